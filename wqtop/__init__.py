@@ -1,0 +1,3 @@
+"""top for Work Queue and TaskVine."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,3 @@
+from wqtop.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,61 @@
+"""Frozen values. What a source did not say is None, never 0."""
+
+from wqtop.model.finding import Depth, Finding, Fit, State
+from wqtop.model.lists import GroupKey, Lists, Phase, Task, TaskGroup, Worker
+from wqtop.model.manager import Category, Engine, Factory, Manager, TaskCounts, WorkerCounts
+from wqtop.model.reading import (
+    CatalogReading,
+    Cause,
+    FileReading,
+    ListsReading,
+    Named,
+    Reading,
+    SummaryReading,
+    Target,
+    Trouble,
+)
+from wqtop.model.resources import RESOURCES, Resources
+from wqtop.model.snapshot import CategoryStatus, Event, Fault, Playback, Sample, Snapshot, Status, Totals
+from wqtop.model.value import Value
+from wqtop.model.wishes import Seek, Wishes
+
+__all__ = [
+    "RESOURCES",
+    "CatalogReading",
+    "Category",
+    "CategoryStatus",
+    "Cause",
+    "Depth",
+    "Engine",
+    "Event",
+    "Factory",
+    "Fault",
+    "FileReading",
+    "Finding",
+    "Fit",
+    "GroupKey",
+    "Lists",
+    "ListsReading",
+    "Manager",
+    "Named",
+    "Phase",
+    "Playback",
+    "Reading",
+    "Resources",
+    "Sample",
+    "Seek",
+    "Snapshot",
+    "State",
+    "Status",
+    "SummaryReading",
+    "Target",
+    "Task",
+    "TaskCounts",
+    "TaskGroup",
+    "Totals",
+    "Trouble",
+    "Value",
+    "Wishes",
+    "Worker",
+    "WorkerCounts",
+]

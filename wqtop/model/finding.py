@@ -1,0 +1,88 @@
+"""What the diagnosis concludes."""
+
+from enum import IntEnum
+
+from wqtop.model.lists import GroupKey, Phase, Task
+from wqtop.model.resources import Resources
+from wqtop.model.value import Value
+
+
+class State(IntEnum):
+    """From best to worst. Only a finding can be a NOTE, which leaves its manager's state alone."""
+
+    NOTE = 0
+    IDLE = 1
+    RUNNING = 2
+    BUSY = 3
+    PENDING = 4
+    WARNING = 5
+    STUCK = 6
+
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+
+class Depth(IntEnum):
+    """How much evidence there is."""
+
+    NOTHING = 0
+    SUMMARY = 1
+    WORKERS = 2
+    TASKS = 3
+
+
+class Finding(Value, frozen=True):
+    code: str
+    state: State
+    brief: str
+    """A few words, for a WHY column."""
+    summary: str
+    advice: str
+    command: str | None = None
+    categories: tuple[str, ...] = ()
+    """Empty if it concerns the manager as a whole."""
+    tasks: int | None = None
+    resources: tuple[str, ...] = ()
+    certain: bool = True
+    phase: Phase | None = None
+    groups: tuple[GroupKey, ...] = ()
+    at_least: float | None = None
+    at_most: float | None = None
+    """Bounds, in seconds, that the evidence itself puts on how long it has lasted."""
+
+    @property
+    def category(self) -> str | None:
+        return self.categories[0] if len(self.categories) == 1 else None
+
+    @property
+    def full_advice(self) -> str:
+        return f"{self.advice} {self.command}" if self.command else self.advice
+
+    def concerns(self, task: Task) -> bool:
+        if self.groups:
+            return task.group in self.groups
+        return self.phase in (None, task.phase) and (not self.categories or task.category in self.categories)
+
+
+class Fit(Value, frozen=True):
+    """Waiting tasks of one category and size, against the connected workers.
+
+    The sets of workers are bit masks over the worker list, which is None where only a summary was read.
+    """
+
+    category: str
+    size: Resources
+    count: int
+    library: str | None = None
+    group: GroupKey | None = None
+    """None if the size was inferred from the summary."""
+    waited: float | None = None
+    ruled_out: tuple[int, ...] | None = None
+    """For each resource, how many workers have too little of it."""
+    if_empty: int = 0
+    blocked: int = 0
+    """Those of `if_empty` that are on blocked hosts."""
+    room: int = 0
+    lacking: tuple[str, ...] = ()
+    """Why none fits or, if some do, what ran out on them."""

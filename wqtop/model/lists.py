@@ -1,0 +1,99 @@
+"""A manager's workers and tasks. Times are seconds by the manager's own clock.
+
+`Worker` and `TaskGroup` are written to recordings: fields may be added, with defaults, and never renamed.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from wqtop.model.resources import Resources
+from wqtop.model.value import Value
+
+Phase = Literal["waiting", "running", "finished"]
+GroupKey = tuple[str, Phase, Resources, str | None, bool]
+Count = Annotated[int, Meta(ge=0)]
+
+
+class Worker(Value, frozen=True):
+    address: str
+    host: str | None = None
+    size: Resources = Resources()
+    used: Resources = Resources()
+    largest: Resources | None = None
+    """Only for a foreman, whose `size` is a sum: the most that one task can have."""
+    machines: Count = 1
+    running: Count | None = None
+    libraries: Count = 0
+    done: Count | None = None
+    started: float | None = None
+
+    @property
+    def empty(self) -> bool:
+        """No task holds room here: an idle library is evicted when its room is needed."""
+        return not any(self.used.only(("cores", "memory", "gpus"))) if self.running is None else not self.tasks
+
+    @property
+    def tasks(self) -> int | None:
+        return None if self.running is None else max(self.running - self.libraries, 0)
+
+
+class Task(Value, frozen=True):
+    id: int | None
+    phase: Phase
+    category: str
+    size: Resources
+    """What a waiting task asks for, or what a running one was given."""
+    command: str = ""
+    library: str | None = None
+    """The library that it is, or whose function it calls."""
+    is_library: bool = False
+    host: str | None = None
+    worker: str | None = None
+    since: float | None = None
+    """When it was submitted or, once it runs, sent to its worker."""
+
+    @property
+    def group(self) -> GroupKey:
+        return (self.category, self.phase, self.size, self.library, self.is_library)
+
+
+class TaskGroup(Value, frozen=True):
+    """Tasks of one category, phase and size."""
+
+    category: str
+    phase: Phase
+    size: Resources
+    count: Annotated[int, Meta(ge=1)]
+    library: str | None = None
+    is_library: bool = False
+    first_id: int | None = None
+    last_id: int | None = None
+    oldest: float | None = None
+    newest: float | None = None
+    command: str = ""
+    """`command`, `host` and `worker` are those of the oldest task."""
+    host: str | None = None
+    worker: str | None = None
+
+    @property
+    def key(self) -> GroupKey:
+        return (self.category, self.phase, self.size, self.library, self.is_library)
+
+
+class Lists(Value, frozen=True):
+    workers: tuple[Worker, ...] | None = None
+    groups: tuple[TaskGroup, ...] | None = None
+    """None unless the whole task list was read."""
+    tasks: tuple[Task, ...] | None = None
+    """None in a recording, which keeps only the groups."""
+    clock: float | None = None
+    task_cost: float | None = None
+    """For a task list too long to fetch unasked, the seconds that it would stall the manager."""
+    faults: tuple[str, ...] = ()
+    worker_records: tuple[bytes, ...] = ()
+    task_records: tuple[bytes, ...] = ()
+    """The records as valid JSON, kept only for the reports that print them."""
+
+    def age(self, moment: float | None) -> float | None:
+        return None if moment is None or self.clock is None else max(self.clock - moment, 0)

@@ -1,0 +1,121 @@
+"""What a summary record says: a manager, its categories, or a factory."""
+
+from typing import Literal
+
+from wqtop.model.resources import Resources
+from wqtop.model.value import Value
+
+Engine = Literal["wq", "vine"]
+
+
+class TaskCounts(Value, frozen=True):
+    """`done` and `failed` are as CCTools counts them; `succeeded` means the same on every version."""
+
+    waiting: int | None = None
+    running: int | None = None
+    done: int | None = None
+    failed: int | None = None
+    succeeded: int | None = None
+
+    @property
+    def unfinished(self) -> int:
+        return (self.waiting or 0) + (self.running or 0)
+
+
+class WorkerCounts(Value, frozen=True):
+    connected: int | None = None
+    busy: int | None = None
+    idle: int | None = None
+    joined: int | None = None
+    lost: int | None = None
+    idled_out: int | None = None
+    released: int | None = None
+    machines: int | None = None
+    """Workers that can run a task: a foreman counts for those behind it."""
+
+
+class Category(Value, frozen=True):
+    name: str
+    tasks: TaskCounts
+    request: Resources = Resources()
+    """What the category declares for a task's first attempt. Single tasks may ask for more."""
+    workers_able: int | None = None
+    learning: bool = False
+    """Its tasks first try less than the declared maximum, which alone decides `workers_able`."""
+
+
+class Manager(Value, frozen=True):
+    """One summary, from a catalog, a file or the manager itself."""
+
+    record: bytes = b"{}"
+    """The whole record as valid JSON."""
+    project: str | None = None
+    owner: str | None = None
+    engine: Engine | None = None
+    version: str | None = None
+    host: str | None = None
+    address: str | None = None
+    port: int | None = None
+    working_dir: str | None = None
+    tls: bool | None = None
+    started: float | None = None
+    reported: float | None = None
+    """When a catalog last heard from it, by the catalog's clock."""
+    upstream: tuple[str, int] | None = None
+    """For a foreman, the host and port of its own manager."""
+    tasks: TaskCounts = TaskCounts()
+    submitted: int | None = None
+    dispatched: int | None = None
+    uncollected: int | None = None
+    """Tasks that have ended, whose results the manager has not fetched."""
+    resized: int = 0
+    """Attempts that ran out of a resource and were retried with more. They count in `tasks.failed`."""
+    resent: int = 0
+    """Dispatches beyond one for each task, those that were resized aside."""
+    workers: WorkerCounts = WorkerCounts()
+    blocked_hosts: tuple[str, ...] = ()
+    total: Resources = Resources()
+    used: Resources = Resources()
+    largest: Resources = Resources()
+    requested: Resources = Resources()
+    """The sum of what the waiting tasks ask for."""
+    allocation: Literal["whole", "shares", "exact"] = "shares"
+    """How it turns a request into a part of a worker: see `diagnosis.allocation`."""
+    time: tuple[tuple[str, float], ...] = ()
+    """Seconds that the manager spent on each activity."""
+    task_seconds: float | None = None
+    """Seconds that workers spent on the tasks that succeeded."""
+    bytes_sent: int | None = None
+    bytes_received: int | None = None
+    categories: tuple[Category, ...] = ()
+    garbled: tuple[str, ...] = ()
+    """Keys whose values made no sense."""
+
+    @property
+    def key(self) -> str | None:
+        """A manager is its address and port."""
+        return endpoint(self.address, self.port) if self.address and self.port else None
+
+    @property
+    def run(self) -> tuple[object, ...] | None:
+        """What tells one run from every other, at whichever of its addresses it is reached."""
+        return None if self.started is None else (self.started, self.port, self.project, self.owner, self.working_dir)
+
+
+class Factory(Value, frozen=True):
+    record: bytes
+    key: str
+    engine: Engine
+    host: str | None = None
+    owner: str | None = None
+    reported: float | None = None
+    serves: tuple[tuple[str | None, int | None], ...] = ()
+    """The project and port of each manager or foreman."""
+    needed: int | None = None
+    submitted: int | None = None
+    to_connect: int | None = None
+    max_workers: int | None = None
+
+
+def endpoint(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,62 @@
+"""What the sources deliver. Verdicts follow from readings alone, so a recording of them replays exactly."""
+
+from typing import Literal
+
+from wqtop.model.lists import Lists
+from wqtop.model.manager import Factory, Manager, endpoint
+from wqtop.model.value import Value
+
+Cause = Literal["refused", "unreachable", "silent", "password", "nonsense"]
+
+
+class Target(Value, frozen=True):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return endpoint(self.host, self.port)
+
+
+class Reading(Value, frozen=True):
+    at: float
+    source: str
+    """A catalog's host and port, a manager's key or a file's name."""
+
+
+class CatalogReading(Reading, frozen=True):
+    """A catalog's answer or, with `clock` None, only the reasons that none came."""
+
+    clock: float | None = None
+    """The time against which the records' own are measured."""
+    managers: tuple[Manager, ...] = ()
+    factories: tuple[Factory, ...] = ()
+    faults: tuple[tuple[str, str], ...] = ()
+
+
+class FileReading(Reading, frozen=True):
+    managers: tuple[Manager, ...] = ()
+    factories: tuple[Factory, ...] = ()
+    faults: tuple[str, ...] = ()
+
+
+class Named(Reading, frozen=True):
+    """The user named this manager. `source` is its key once the name has been resolved."""
+
+    target: Target
+
+
+class SummaryReading(Reading, frozen=True):
+    manager: Manager
+    period: float | None = None
+    """Seconds between readings, if they are spaced out beyond the interval to spare the manager."""
+
+
+class ListsReading(Reading, frozen=True):
+    lists: Lists
+
+
+class Trouble(Reading, frozen=True):
+    """A manager was asked and gave no summary."""
+
+    cause: Cause
+    message: str

@@ -1,0 +1,139 @@
+"""Everything that the screen and the reports show, at one moment."""
+
+from typing import Literal
+
+from wqtop.model.finding import Depth, Finding, Fit, State
+from wqtop.model.lists import Lists
+from wqtop.model.manager import Factory, Manager, TaskCounts
+from wqtop.model.resources import Resources
+from wqtop.model.value import Value
+
+
+class Fault(Value, frozen=True):
+    source: str
+    message: str
+
+
+class Event(Value, frozen=True):
+    at: float
+    key: str
+    name: str
+    kind: Literal["stuck", "recovered", "finished", "ended", "restarted", "workers-lost"]
+    text: str
+    watched: bool
+    """The manager is the user's own, or was named."""
+    command: str | None = None
+
+
+class Sample(Value, frozen=True):
+    at: float
+    waiting: int | None
+    running: int | None
+    workers: int | None
+    finished: int | None
+    """Tasks that have succeeded since the first sample, across restarts."""
+
+
+class CategoryStatus(Value, frozen=True):
+    name: str
+    state: State
+    tasks: TaskCounts
+    needs: Resources | None
+    fits: int | None
+    """Workers that could take its most demanding waiting task, if they were empty."""
+    finding: Finding | None
+    last_success: float | None
+
+
+class Status(Value, frozen=True):
+    """A manager and the verdict on it."""
+
+    key: str
+    manager: Manager
+    host: str | None
+    port: int | None
+    mine: bool
+    named: bool
+    source: Literal["live", "catalog", "file"]
+    heard: float | None
+    """When the figures were current."""
+    depth: Depth
+    state: State
+    since: float | None
+    """When it became stuck, at the latest."""
+    uptime: float | None
+    tasks: TaskCounts
+    """Without libraries."""
+    findings: tuple[Finding, ...]
+    categories: tuple[CategoryStatus, ...]
+    fits: tuple[Fit, ...]
+    lists: Lists
+    route: tuple[str, ...] | None
+    """The arguments with which a worker finds this manager."""
+    factories: tuple[Factory, ...] | None
+    """None if no catalog could say."""
+    time_shares: tuple[tuple[str, float], ...]
+    trend: tuple[Sample, ...] = ()
+    per_minute: float | None = None
+    drains_in: float | None = None
+    trouble: str | None = None
+    """Why the last direct request failed."""
+    limits: tuple[str, ...] = ()
+    """Sentences on what the evidence lacks, and why."""
+    period: float | None = None
+    parent: str | None = None
+    """For a foreman, the key of its manager."""
+
+    @property
+    def name(self) -> str:
+        return self.manager.project or self.key
+
+    @property
+    def ended(self) -> bool:
+        return bool(self.findings) and self.findings[0].code == "stale"
+
+    @property
+    def why(self) -> str:
+        if self.findings:
+            return self.findings[0].brief
+        if self.depth is Depth.NOTHING:
+            return "no answer yet"
+        return {State.BUSY: "tasks wait their turn", State.RUNNING: "nothing waits"}.get(self.state, "no tasks")
+
+
+class Totals(Value, frozen=True):
+    """Over the managers that have not ended, with a foreman's tasks counted once."""
+
+    stuck: int = 0
+    warning: int = 0
+    waiting: int = 0
+    running: int = 0
+    workers: int = 0
+
+
+class Playback(Value, frozen=True):
+    start: float
+    end: float
+    speed: float
+
+
+class Snapshot(Value, frozen=True):
+    at: float
+    managers: tuple[Status, ...] = ()
+    """The user's own first, then the worst, then by tasks waiting; foremen follow their manager."""
+    totals: Totals = Totals()
+    errors: tuple[Fault, ...] = ()
+    events: tuple[Event, ...] = ()
+    """The latest ones, oldest first."""
+    event_count: int = 0
+    catalog: str | None = None
+    catalog_heard: float | None = None
+    answered: bool = False
+    """Some source has been read."""
+    playback: Playback | None = None
+
+    def find(self, key: str | None) -> Status | None:
+        return next((status for status in self.managers if status.key == key), None)
+
+    def age(self, status: Status) -> float | None:
+        return None if status.heard is None else max(self.at - status.heard, 0)

@@ -1,0 +1,170 @@
+"""Asking a catalog for its managers and factories."""
+
+import asyncio
+import base64
+import email.utils
+import logging
+import re
+import time
+from collections.abc import Iterable, Sequence
+from datetime import UTC
+
+from msgspec.structs import replace
+
+from wqtop import words
+from wqtop.model import CatalogReading, Factory, Manager, Target
+from wqtop.sources import jx
+from wqtop.sources.failure import SourceError, reason
+from wqtop.sources.intake import Intake, expect_records
+from wqtop.sources.summary import FACTORY_TYPES, MANAGER_TYPES, read_record
+
+MAX_BYTES = 256 * 2**20
+MAX_RECORDS = 100_000
+_CONNECT_SECONDS = 5
+_EVERYTHING = "/query.json"
+
+log = logging.getLogger(__name__)
+
+
+class _NoQueries(SourceError):
+    """The catalog is too old to filter."""
+
+
+def query_paths(where: str | None) -> list[str]:
+    """A record fails any expression that names a key it lacks, so with `where` the factories need their own query."""
+
+    def of_type(kinds: Iterable[str]) -> str:
+        return " || ".join(f'type=="{kind}"' for kind in kinds)
+
+    if where is None:
+        return [_path(of_type([*MANAGER_TYPES, *FACTORY_TYPES]))]
+    return [_path(f"({of_type(MANAGER_TYPES)}) && ({where})"), _path(of_type(FACTORY_TYPES))]
+
+
+def _path(expression: str) -> str:
+    """The base64 may hold no slash, and in printable ASCII only a question mark can produce one."""
+    escaped = re.sub(r"\\\?|\\.|\?", lambda found: r"\u003f" if found[0].endswith("?") else found[0], expression)
+    return "/query/" + base64.b64encode(escaped.encode()).decode()
+
+
+class Catalog:
+    """A failover list: the first host that answers is used, and those that failed are tried last next time."""
+
+    def __init__(
+        self, hosts: Sequence[Target], timeout: float, projects: re.Pattern[str] | None, where: str | None
+    ) -> None:
+        self._hosts = list(hosts)
+        self._timeout = timeout
+        self._projects = projects
+        self._where = where
+        self._old: set[Target] = set()
+        self._known: dict[int, Manager | Factory | None] = {}
+
+    async def read(self) -> CatalogReading:
+        """The reading's `at` is left for the caller's clock."""
+        faults: list[tuple[str, str]] = []
+        for host in list(self._hosts):
+            try:
+                reading = await self._read(host)
+            except SourceError as error:
+                faults.append((str(host), str(error)))
+                self._hosts.append(self._hosts.pop(self._hosts.index(host)))
+            else:
+                return replace(reading, faults=(*faults, *reading.faults))
+        return CatalogReading(0, faults[0][0], faults=tuple(faults))
+
+    async def _read(self, host: Target) -> CatalogReading:
+        try:
+            async with asyncio.timeout(self._timeout):
+                replies = await self._query(host)
+        except TimeoutError:
+            raise SourceError(f"no whole reply in {words.duration(self._timeout)}") from None
+        return await asyncio.to_thread(self._parse, str(host), [data for data, _ in replies], replies[0][1])
+
+    async def _query(self, host: Target) -> list[tuple[bytearray, str | None]]:
+        if host not in self._old:
+            try:
+                return [await _get(host, path) for path in query_paths(self._where)]
+            except _NoQueries as refusal:
+                if self._where is not None:
+                    raise SourceError(f"cannot evaluate --where: {refusal}") from None
+        reply = await _get(host, _EVERYTHING)
+        self._old.add(host)
+        return [reply]
+
+    def _parse(self, source: str, replies: list[bytearray], date: str | None) -> CatalogReading:
+        known: dict[int, Manager | Factory | None] = {}
+        faults: list[str] = []
+        for data in replies:
+            reply = jx.Reply(data, MAX_RECORDS)
+            for text in reply.texts():
+                # Records change once a minute at most, so half of each reply has been read before.
+                if (digest := hash(text)) in self._known:
+                    known[digest] = self._known[digest]
+                elif (record := reply.decode(text)) is not None:
+                    found = read_record(record)
+                    if isinstance(found, Manager) and found.key is None:
+                        reply.skip("no address or port")
+                    else:
+                        known[digest] = found
+            if reply.unfinished and (not known or len(known) < len(self._known)):
+                raise SourceError("; ".join(reply.faults))
+            faults += reply.faults
+        self._known = known
+        managers = [found for found in known.values() if isinstance(found, Manager)]
+        return CatalogReading(
+            at=0,
+            source=source,
+            clock=_clock(date, max((manager.reported or 0 for manager in managers), default=0)),
+            managers=tuple(m for m in managers if not self._projects or self._projects.fullmatch(m.project or "")),
+            factories=tuple(found for found in known.values() if isinstance(found, Factory)),
+            faults=tuple((source, fault) for fault in faults),
+        )
+
+
+async def _get(host: Target, path: str) -> tuple[bytearray, str | None]:
+    import httpx  # slow to import, and the screen should be up first
+
+    began, outcome = time.monotonic(), "no whole reply"
+    try:
+        # The protocol is plain HTTP, so no certificates are loaded. The caller's time-out covers the whole request.
+        async with (
+            httpx.AsyncClient(
+                verify=False, trust_env=False, timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS)
+            ) as web,
+            web.stream("GET", f"http://{host}{path}", headers={"Accept-Encoding": "identity"}) as response,
+        ):
+            if response.status_code != httpx.codes.OK:
+                status = f"HTTP status {response.status_code}{', a redirect' * response.is_redirect}"
+                raise _NoQueries(status) if response.is_client_error else SourceError(status)
+            with Intake(MAX_BYTES) as intake:
+                async for chunk in response.aiter_raw():
+                    intake.add(chunk)
+                    if intake.data[:64].lstrip().startswith(b"<"):
+                        raise _NoQueries("sent HTML instead of records")
+                expect_records(intake.data)
+            outcome = f"{len(intake.data)} bytes"
+            return intake.data, response.headers.get("date")
+    except httpx.ConnectTimeout:
+        outcome = f"no connection in {words.duration(_CONNECT_SECONDS)}"
+    except httpx.RemoteProtocolError:
+        outcome = "sent no whole HTTP reply"
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        outcome = reason(error)
+    finally:
+        log.debug("%s GET %s: %s in %.3f s", host, path, outcome, time.monotonic() - began)
+    raise SourceError(outcome)
+
+
+def _clock(date: str | None, newest: float) -> float:
+    """The time by which to age records: ours, or the catalog's if that is behind and would make them look stale.
+
+    A catalog's Date has no zone. Zones differ by half hours, so the remainder is how far its clock is off.
+    """
+    now = time.time()
+    try:
+        theirs = email.utils.parsedate_to_datetime(date or "").replace(tzinfo=UTC).timestamp()
+    except (ValueError, OverflowError):
+        return now
+    skew = (theirs - now + 900) % 1800 - 900
+    return now + skew if skew < -5 and abs(theirs - now) < 15 * 3600 and now + skew >= newest - 5 else now

@@ -1,0 +1,25 @@
+import os
+import socket
+import ssl
+
+from wqtop.model import Cause
+
+
+class SourceError(Exception):
+    """A source could not be read. The message is for the user."""
+
+    def __init__(self, message: str, cause: Cause = "nonsense") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+def reason(error: BaseException) -> str:
+    """The innermost cause of an error in a few words, without the wrappers' errno and addresses."""
+    inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
+    if isinstance(error, socket.gaierror | UnicodeError):
+        return "host name not found"
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({(error.reason or 'closed').lower().replace('_', ' ')})"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno).lower()
+    return reason(inner) if inner else str(error)[:200] or type(error).__name__

@@ -1,0 +1,50 @@
+"""Saved records: a catalog's or a manager's JSON, or a pasted detail page."""
+
+import re
+import sys
+from pathlib import Path
+
+from wqtop import words
+from wqtop.model import Factory, FileReading, Manager
+from wqtop.sources import jx
+from wqtop.sources.catalog import MAX_BYTES, MAX_RECORDS
+from wqtop.sources.failure import reason
+from wqtop.sources.page import read_pages
+from wqtop.sources.summary import read_record
+
+_MOST_ROWS = 1_000_000
+_JSON_START = re.compile(rb'^[ \t]*+(?:\[\s*+[\[\]{]|\{\s*+")', re.MULTILINE)
+
+
+def read_file(path: str, at: float) -> FileReading:
+    """A file that cannot be read gives a reading with nothing but the reason."""
+    name = "standard input" if path == "-" else path
+    try:
+        with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        return FileReading(at, name, faults=(reason(error),))
+    if len(data) > MAX_BYTES:
+        return FileReading(at, name, faults=(f"larger than {words.size(MAX_BYTES)}",))
+    return read_text(data.decode("utf-8-sig", errors="replace"), name, at)
+
+
+def read_text(text: str, name: str, at: float) -> FileReading:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    data = text.encode()
+    found: list[Manager | Factory] = []
+    faults: list[str] = []
+    if start := _JSON_START.search(data):
+        end = max(data.rfind(b"]"), data.rfind(b"}")) + 1
+        # A shell prompt below the records is no part of them.
+        reply = jx.Reply(data[start.start() : end if data.find(b"\n", end) >= 0 else None], MAX_RECORDS)
+        found = [known for record in reply.records() if (known := read_record(record, typed=False))]
+        faults = reply.faults
+    if not found:
+        found = [known for record in read_pages(text, _MOST_ROWS) if (known := read_record(record, typed=False))]
+        faults = [] if found else faults
+    managers = tuple(known for known in found if isinstance(known, Manager))
+    if not managers and not faults:
+        faults = ["no manager's record found: expected JSON or a catalog's detail page, as UTF-8 text"]
+    factories = tuple(known for known in found if isinstance(known, Factory))
+    return FileReading(at, name, managers, factories, tuple(faults))

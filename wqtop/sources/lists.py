@@ -1,0 +1,126 @@
+"""A manager's worker and task lists, of either engine."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable
+
+import msgspec
+from msgspec.structs import replace
+
+from wqtop.model import GroupKey, Lists, Phase, Resources, Task, TaskGroup, Worker
+from wqtop.sources.fields import Fields
+from wqtop.sources.jx import Reply
+
+MAX_WORKERS = 200_000
+MAX_TASKS = 2_000_000
+
+# Old managers write a running task's state in lower case. WAITING_RETRIEVAL and all later states are finished tasks.
+_PHASES: dict[str, Phase] = {"WAITING": "waiting", "READY": "waiting", "INITIAL": "waiting", "RUNNING": "running"}
+_SAMPLE_COMMAND = 200
+
+
+def with_workers(lists: Lists, data: bytes | bytearray, *, keep_records: bool = False) -> Lists:
+    reply = Reply(data, MAX_WORKERS)
+    workers: list[Worker] = []
+    records, clock = [], lists.clock
+    for record in reply.records():
+        fields = Fields(record)
+        workers.append(_read_worker(fields, len(workers)))
+        clock = fields.seconds("current_time") or clock
+        if keep_records:
+            records.append(msgspec.json.encode(record))
+    return replace(
+        lists,
+        workers=None if reply.unfinished else tuple(sorted(workers, key=lambda worker: worker.address)),
+        clock=clock,
+        faults=lists.faults + tuple(f"worker list: {fault}" for fault in reply.faults),
+        worker_records=tuple(records),
+    )
+
+
+def _read_worker(fields: Fields, index: int) -> Worker:
+    foreman = fields.text("os") == "foreman"
+    size = fields.resources("{}_total")
+    started = fields.seconds("start_time")
+    return Worker(
+        address=fields.text("address_port", "addrport") or f"#{index + 1}",
+        host=fields.text("hostname"),
+        size=size if any(size) or foreman else Resources(),  # a new worker has yet to say its size
+        used=fields.resources("{}_inuse"),
+        largest=fields.resources("{}_largest").otherwise(size) if foreman else None,
+        machines=(fields.count("workers_total") or int(bool(size.cores))) if foreman else 1,
+        running=fields.count("total_tasks_running"),
+        done=fields.count("total_tasks_complete"),
+        started=int(started) if started else None,
+    )
+
+
+def with_tasks(lists: Lists, data: bytes | bytearray, *, keep_records: bool = False) -> Lists:
+    reply = Reply(data, MAX_TASKS)
+    tasks, records, clock = [], [], lists.clock
+    sizes: dict[Resources, Resources] = {}
+    for record in reply.records():
+        fields = Fields(record)
+        tasks.append(_read_task(fields, sizes))
+        clock = fields.seconds("current_time") or clock
+        if keep_records:
+            records.append(msgspec.json.encode(record))
+    libraries = Counter(task.worker for task in tasks if task.is_library)
+    return replace(
+        lists,
+        workers=lists.workers and tuple(replace(one, libraries=libraries[one.address]) for one in lists.workers),
+        groups=None if reply.unfinished else grouped(tasks),
+        tasks=tuple(tasks),
+        clock=clock,
+        faults=lists.faults + tuple(f"task list: {fault}" for fault in reply.faults),
+        task_records=tuple(records),
+    )
+
+
+def _read_task(fields: Fields, sizes: dict[Resources, Resources]) -> Task:
+    """Sizes and text are shared between tasks, of which there can be a million."""
+    number = fields.number
+    phase = _PHASES.get((fields.text("state") or "").upper(), "finished")
+    size = Resources(number("cores") or None, number("memory") or None, number("disk") or None, number("gpus") or None)
+    provides = fields.text("provides_library")
+    since = fields.seconds("time_when_submitted" if phase == "waiting" else "time_when_commit_start")
+    return Task(
+        id=fields.count("task_id", "taskid"),
+        phase=phase,
+        category=sys.intern(fields.text("category") or "default"),
+        size=sizes.setdefault(size, size),
+        command=fields.text("command") or "",
+        library=provides or fields.text("needs_library"),
+        is_library=provides is not None,
+        host=fields.text("host"),
+        worker=fields.text("addrport", "address_port"),
+        since=int(since) if since else None,
+    )
+
+
+def grouped(tasks: Iterable[Task]) -> tuple[TaskGroup, ...]:
+    members: dict[GroupKey, list[Task]] = {}
+    for task in tasks:
+        members.setdefault(task.group, []).append(task)
+    # A steady order keeps a recording's changes small.
+    return tuple(sorted(map(_group, members.values()), key=lambda group: str(group.key)))
+
+
+def _group(tasks: list[Task]) -> TaskGroup:
+    oldest = min(tasks, key=lambda task: (task.since or 0, task.id or 0))
+    ids = [task.id for task in tasks if task.id is not None]
+    return TaskGroup(
+        category=oldest.category,
+        phase=oldest.phase,
+        size=oldest.size,
+        count=len(tasks),
+        library=oldest.library,
+        is_library=oldest.is_library,
+        first_id=min(ids, default=None),
+        last_id=max(ids, default=None),
+        oldest=oldest.since,
+        newest=max(task.since or 0 for task in tasks) or None,
+        command=oldest.command[:_SAMPLE_COMMAND],
+        host=oldest.host,
+        worker=oldest.worker,
+    )

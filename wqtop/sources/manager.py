@@ -1,0 +1,212 @@
+"""Asking a manager directly: one line out, and the reply read at full speed until it closes."""
+
+import asyncio
+import functools
+import logging
+import socket
+import ssl
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from wqtop import words
+from wqtop.model import Manager, Target, Value
+from wqtop.sources import jx
+from wqtop.sources.failure import SourceError, reason
+from wqtop.sources.intake import Intake, expect_records
+from wqtop.sources.summary import read_record, release
+
+MAX_LIST_BYTES = 512 * 2**20
+_CHUNK = 2**20
+_FOR_EVER = 10**9
+
+log = logging.getLogger(__name__)
+
+
+class Answer(Value, frozen=True):
+    data: bytearray
+    elapsed: float
+    """From the request to the end of the reply: the most that the manager can have spent on it."""
+    sending: float
+    """From the reply's first byte to its last: the least."""
+
+
+class _Dialect(NamedTuple):
+    tls: bool
+    summary_request: str
+
+
+class _Rebuffed(SourceError):
+    """Closed without a word, as a manager does that speaks another dialect."""
+
+
+async def resolve(target: Target) -> Target:
+    """CCTools listens on IPv4 unless told otherwise, so that comes first."""
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(target.host, target.port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError) as error:
+        raise SourceError(reason(error), "unreachable") from error
+    return Target(str(min(found, key=lambda entry: entry[0] != socket.AF_INET)[4][0]), target.port)
+
+
+class Line:
+    """The way to one manager. Its caller makes one request at a time.
+
+    A manager that has accepted the connection is waited for without limit, because abandoned connections fill its
+    listen queue; `on_silence` is told the seconds after each `timeout` of that.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        timeout: float,
+        on_silence: Callable[[float], None],
+        *,
+        tls: bool = False,
+        server_name: str | None = None,
+    ) -> None:
+        self._target = target
+        self._timeout = timeout
+        self._on_silence = on_silence
+        self._always_tls = tls
+        self._server_name = server_name
+        self._dialect: _Dialect | None = None
+        self.connected = False
+        self.receiving = False
+
+    @property
+    def tls(self) -> bool | None:
+        return self._dialect and self._dialect.tls
+
+    async def summary(self, record: Manager | None) -> tuple[Manager, Answer]:
+        """`record` is what a catalog knows of it, which spares the manager a wrong guess."""
+        known = self._dialect
+        dialects = [known] if known else self._guesses(record)
+        self._dialect = None
+        for dialect in dialects:
+            try:
+                answer = await self._ask(dialect.summary_request, dialect.tls, jx.MAX_RECORD_BYTES)
+            except _Rebuffed:
+                continue
+            self._dialect = dialect
+            large = len(answer.data) > 2**16
+            return await asyncio.to_thread(_read_summary, answer.data) if large else _read_summary(answer.data), answer
+        raise SourceError("closed the connection without a reply")
+
+    async def workers(self) -> Answer:
+        return await self._ask("worker_status", bool(self.tls), MAX_LIST_BYTES)
+
+    async def tasks(self) -> Answer:
+        return await self._ask("task_status", bool(self.tls), MAX_LIST_BYTES)
+
+    def _guesses(self, record: Manager | None) -> list[_Dialect]:
+        """Plain before TLS, because a handshake on a plain port counts as a lost worker."""
+        if self._always_tls or (record and record.tls):
+            return [_Dialect(True, "resources_status")]
+        version = record and release(record.version)
+        if version:
+            return [_Dialect(False, "queue_status" if version < (6, 2) else "resources_status")]
+        return [
+            _Dialect(False, "resources_status"),
+            _Dialect(True, "resources_status"),
+            _Dialect(False, "queue_status"),
+        ]
+
+    async def _ask(self, request: str, tls: bool, limit: int) -> Answer:
+        began, outcome = time.monotonic(), "cancelled"
+        try:
+            answer = await self._exchange(request, tls, limit)
+        except SourceError as error:
+            outcome = str(error)
+            raise
+        else:
+            outcome = f"{len(answer.data)} bytes"
+            return answer
+        finally:
+            log.debug("%s %s%s: %s in %.3f s", self._target, request, " (TLS)" * tls, outcome, time.monotonic() - began)
+
+    async def _exchange(self, request: str, tls: bool, limit: int) -> Answer:
+        reader, writer = await self._connect()
+        began = time.monotonic()
+        self.connected = True
+        reminder = asyncio.create_task(self._remind())
+        try:
+            try:
+                if tls:
+                    await writer.start_tls(
+                        _tls_context(), server_hostname=self._server_name, ssl_handshake_timeout=_FOR_EVER
+                    )
+                writer.write(f"{request}\n".encode())
+                first = await reader.read(_CHUNK)
+            except OSError as error:
+                raise _Rebuffed(reason(error)) from error
+            reminder.cancel()
+            if not first or first.startswith(b"\x15\x03"):  # a TLS alert
+                raise _Rebuffed("closed the connection without a reply")
+            self.receiving = True
+            sending_began = time.monotonic()
+            data = await self._receive(reader, first, limit)
+            now = time.monotonic()
+            return Answer(data, now - began, now - sending_began)
+        finally:
+            reminder.cancel()
+            self.connected = self.receiving = False
+            writer.transport.abort()
+
+    async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        try:
+            async with asyncio.timeout(self._timeout):
+                reader, writer = await asyncio.open_connection(self._target.host, self._target.port, limit=_CHUNK)
+        except TimeoutError:
+            raise SourceError(f"no connection in {words.duration(self._timeout)}", "unreachable") from None
+        except OSError as error:
+            refused = isinstance(error, ConnectionRefusedError)
+            raise SourceError(reason(error), "refused" if refused else "unreachable") from error
+        # Without probes, a host that dies while we wait would stay "silent" for ever.
+        connection = writer.get_extra_info("socket")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        if hasattr(socket, "TCP_KEEPIDLE"):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60)
+        return reader, writer
+
+    async def _remind(self) -> None:
+        waited = 0.0
+        while True:
+            await asyncio.sleep(self._timeout)
+            waited += self._timeout
+            self._on_silence(waited)
+
+    async def _receive(self, reader: asyncio.StreamReader, chunk: bytes, limit: int) -> bytearray:
+        with Intake(limit) as intake:
+            try:
+                async with asyncio.timeout(self._timeout):
+                    while chunk:
+                        intake.add(chunk)
+                        if intake.data.startswith(b"auth password"):
+                            raise SourceError("wants a password", "password")
+                        if len(intake.data) >= 1024:
+                            expect_records(intake.data)
+                        chunk = await reader.read(_CHUNK)
+            except TimeoutError:
+                raise SourceError(f"the reply did not end in {words.duration(self._timeout)}") from None
+            except OSError:
+                pass  # what arrived tells whether it is whole: a TLS manager closes without a goodbye
+            expect_records(intake.data)
+            return intake.data
+
+
+def _read_summary(data: bytearray) -> Manager:
+    reply = jx.Reply(data, 1)
+    manager = read_record(next(reply.records(), {}), typed=False)
+    if not isinstance(manager, Manager):
+        raise SourceError("; ".join(reply.faults) or "the reply is not a manager's summary")
+    return manager
+
+
+@functools.cache
+def _tls_context() -> ssl.SSLContext:
+    """Managers sign their own certificates, and CCTools' own clients check none. Nothing secret is sent."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return context

@@ -1,0 +1,48 @@
+"""A catalog's detail page, pasted as `| key | value |` rows or with tabs, whole or in part."""
+
+import re
+from collections.abc import Iterator
+
+from wqtop.sources import jx
+
+_KEY = re.compile(r"[a-z][a-z0-9_]*")
+_ROW = re.compile(rf"({_KEY.pattern})(?:[ \xa0]*+[|\t]|[ \xa0]++(?=[\[{{\d]))\s*+(.*)")
+_NUMBER = re.compile(r"-?\d{1,19}(\.\d{1,19})?")
+_TEXT_KEYS = {"project", "owner", "name", "version", "working_dir"}
+_CATALOG_KEYS = {"name", "address", "lastheardfrom"}
+
+
+def read_pages(text: str, most_rows: int) -> Iterator[jx.Record]:
+    """A key that comes again begins the next page, except those that the catalog itself puts in twice."""
+    record: jx.Record = {}
+    for key, value in _rows(text, most_rows):
+        if key in record and key not in _CATALOG_KEYS:
+            yield record
+            record = {}
+        record.setdefault(key, _value(key, value))
+    yield record
+
+
+def _rows(text: str, most: int) -> Iterator[tuple[str, str]]:
+    lone_key = None
+    for raw_line in text.split("\n", most)[:most]:
+        line = raw_line.strip().strip("|").strip()
+        if row := _ROW.fullmatch(line):
+            yield row[1], row[2]
+        elif lone_key and line.startswith(("[", "{")):  # a long value is pasted on a line of its own
+            yield lone_key, line
+        if line:
+            lone_key = line if _KEY.fullmatch(line) else None
+
+
+def _value(key: str, text: str) -> object:
+    if key in _TEXT_KEYS:
+        return text
+    if text.startswith(("[", "{")):
+        reply = jx.Reply(b'{"value":%b}' % text.encode(), 1)
+        if whole := next(reply.records(), None):
+            return whole["value"]
+        return list(jx.Reply(text.encode(), 100_000).records()) or text  # the whole items of a list that was cut short
+    if number := _NUMBER.fullmatch(text):
+        return float(text) if number[1] else int(text)
+    return {"true": True, "false": False}.get(text.lower(), text)

@@ -1,0 +1,236 @@
+"""A summary record of any engine and version, as a Manager or a Factory."""
+
+import ipaddress
+import math
+import re
+from typing import Literal
+
+import msgspec
+
+from wqtop.model import RESOURCES, Category, Engine, Factory, Manager, Resources, TaskCounts, WorkerCounts
+from wqtop.sources.fields import LARGEST_NUMBER, Fields
+from wqtop.sources.jx import Record
+
+MANAGER_TYPES: dict[str, Engine] = {"wq_master": "wq", "wq_manager": "wq", "vine_manager": "vine"}
+FACTORY_TYPES: dict[str, Engine] = {"wq_factory": "wq", "vine_factory": "vine"}
+
+_ACTIVITIES = {
+    "time_application": "application",
+    "time_send": "sending",
+    "time_receive": "receiving",
+    "time_status_msgs": "status",
+    "time_internal": "internal",
+    "time_polling": "waiting",
+}
+_MOST_GPUS_PER_TASK = 64
+
+
+def read_record(record: Record, *, typed: bool = True) -> Manager | Factory | None:
+    """None for the catalog's many other types. A record without a type is a manager's unless `typed`."""
+    kind = Fields(record).text("type")
+    if kind in FACTORY_TYPES:
+        return _read_factory(record, FACTORY_TYPES[kind])
+    if kind in MANAGER_TYPES or (kind is None and not typed and _describes_manager(record)):
+        return read_manager(record)
+    return None
+
+
+def _describes_manager(record: Record) -> bool:
+    return "category" not in record and not record.keys().isdisjoint(("tasks_waiting", "tasks_running", "categories"))
+
+
+def read_manager(record: Record) -> Manager:
+    fields = Fields(record)
+    engine = MANAGER_TYPES.get(fields.text("type") or "")
+    version = fields.text("version")
+    # "whole queue" (7.2 to 7.4) is a total.
+    listed = [part for part in fields.parts("categories") if part.text("category") not in (None, "whole queue")]
+    categories = tuple({category.name: category for category in map(_read_category, listed)}.values())
+    tasks = _read_tasks(fields, engine, categories)
+    used = fields.resources("{}_inuse")
+    port = fields.count("port")
+    resized, resent = _retries(fields, tasks)
+    return Manager(
+        record=msgspec.json.encode(record),
+        project=fields.text("project"),
+        owner=fields.text("owner"),
+        engine=engine,
+        version=version and version.removesuffix(" FINAL"),
+        host=fields.text("name"),
+        address=_address(fields.text("address")),
+        port=port if port and port < 65_536 else None,
+        working_dir=fields.text("working_dir"),
+        tls=record["ssl"] if isinstance(record.get("ssl"), bool) else None,
+        started=fields.number("starttime") or fields.seconds("time_when_started"),
+        reported=fields.number("lastheardfrom"),
+        upstream=_upstream(fields.text("my_manager", "my_master")),
+        tasks=tasks,
+        submitted=fields.count("tasks_submitted"),
+        dispatched=fields.count("tasks_dispatched"),
+        uncollected=fields.count("tasks_with_results"),
+        resized=resized,
+        resent=resent,
+        workers=_read_workers(fields),
+        blocked_hosts=_blocked_hosts(record),
+        total=fields.resources("{}_total"),
+        used=used,
+        largest=fields.resources("{}_largest"),
+        requested=_requested(fields, tasks, used),
+        allocation=_allocation(engine, release(version), listed),
+        time=_read_time(fields),
+        task_seconds=fields.seconds("time_workers_execute_good"),
+        bytes_sent=fields.count("bytes_sent"),
+        bytes_received=fields.count("bytes_received"),
+        categories=categories,
+        garbled=tuple(dict.fromkeys(key for part in (fields, *listed) for key in part.garbled)),
+    )
+
+
+def release(version: str | None) -> tuple[int, int] | None:
+    found = re.match(r"(\d{1,4})\.(\d{1,4})", version or "")
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def _address(text: str | None) -> str | None:
+    """Only a plain IP address is ever connected to, or put in a command."""
+    try:
+        return None if not text or "%" in text else str(ipaddress.ip_address(text))
+    except ValueError:
+        return None
+
+
+def _upstream(text: str | None) -> tuple[str, int] | None:
+    found = re.fullmatch(r"\[?(.+?)\]?:(\d{1,5})", text or "")
+    return (found[1], int(found[2])) if found else None
+
+
+def _blocked_hosts(record: Record) -> tuple[str, ...]:
+    hosts = record.get("workers_blocked", record.get("workers_blacklisted"))  # a mere count up to 6.1
+    return tuple(host for host in hosts if isinstance(host, str)) if isinstance(hosts, list) else ()
+
+
+def _read_tasks(fields: Fields, engine: Engine | None, categories: tuple[Category, ...]) -> TaskCounts:
+    def summed(figure: str) -> int | None:
+        known = [value for category in categories if (value := getattr(category.tasks, figure)) is not None]
+        return sum(known) if known else None
+
+    def either(reported: int | None, figure: str) -> int | None:
+        return summed(figure) if reported is None else reported
+
+    # Work Queue's tasks_running lags, and is 0 behind a foreman.
+    order = ("tasks_running", "tasks_on_workers") if engine == "vine" else ("tasks_on_workers", "tasks_running")
+    done, failed = fields.count("tasks_done", "tasks_complete"), fields.count("tasks_failed")
+    # tasks_done counts failed attempts too, except those whose input was missing. Categories count only successes.
+    succeeded = None if done is None else max(done - (failed or 0), min(summed("succeeded") or 0, done))
+    return TaskCounts(
+        waiting=either(fields.count("tasks_waiting"), "waiting"),
+        running=either(fields.count(*order), "running"),
+        done=either(done, "done"),
+        failed=either(failed, "failed"),
+        succeeded=either(succeeded, "succeeded"),
+    )
+
+
+def _retries(fields: Fields, tasks: TaskCounts) -> tuple[int, int]:
+    """Attempts that were resized, and other repeated dispatches. CCTools counts neither, but its figures imply them."""
+    exhausted = fields.count("tasks_exhausted_attempts") or 0
+    submitted, dispatched = fields.count("tasks_submitted"), fields.count("tasks_dispatched")
+    if submitted is None or dispatched is None or tasks.waiting is None:
+        return exhausted, 0
+    repeats = max(dispatched - (submitted - tasks.waiting - (fields.count("tasks_cancelled") or 0)), 0)
+    repeats = min(repeats, dispatched)
+    resized = min(exhausted, repeats)
+    return resized, repeats - resized
+
+
+def _read_workers(fields: Fields) -> WorkerCounts:
+    connected = fields.count("workers_connected", "workers")
+    machines = fields.count("workers_total")
+    return WorkerCounts(
+        connected=connected,
+        busy=fields.count("workers_busy"),
+        idle=fields.count("workers_idle"),
+        joined=fields.count("workers_joined"),
+        lost=fields.count("workers_lost"),
+        idled_out=fields.count("workers_idled_out"),
+        released=fields.count("workers_released"),
+        machines=machines if machines is not None and connected and not fields.number("cores_total") else connected,
+    )
+
+
+def _requested(fields: Fields, tasks: TaskCounts, used: Resources) -> Resources:
+    requested = fields.resources("tasks_total_{}").minus(used)
+    # Debian's build can report garbage for GPUs.
+    plausible = (requested.gpus or 0) <= _MOST_GPUS_PER_TASK * (tasks.waiting or 0)
+    return requested if plausible else requested._replace(gpus=None)
+
+
+def _allocation(
+    engine: Engine | None, version: tuple[int, int] | None, categories: list[Fields]
+) -> Literal["whole", "shares", "exact"]:
+    if engine == "vine":
+        return "exact" if version and version >= (7, 15) else "shares"
+    # Debian's build of 2021 calls itself 8.0, so the keys tell more than the version.
+    return "whole" if categories and "first_allocation" not in categories[0].record else "shares"
+
+
+def _read_time(fields: Fields) -> tuple[tuple[str, float], ...]:
+    spent = {word: seconds for key, word in _ACTIVITIES.items() if (seconds := fields.seconds(key)) is not None}
+    if "sending" in spent and (scheduling := fields.seconds("time_scheduling")):
+        spent["scheduling"] = min(scheduling, spent["sending"])
+        spent["sending"] -= spent["scheduling"]
+    return tuple(spent.items())
+
+
+def _read_category(fields: Fields) -> Category:
+    declared = Resources(*(_declared(fields.record.get(f"max_{resource}")) for resource in RESOURCES))
+    first = fields.record.get("first_allocation")
+    request = declared
+    if isinstance(first, dict) and fields.count("first_allocation_count") != 0:
+        # A first allocation is padded to a share of the largest worker, so it only ever lowers what was declared.
+        guess = Fields(first).resources()
+        request = Resources(*(most and min(most, tried or most) for most, tried in zip(declared, guess, strict=True)))
+    # Work Queue's tasks_running lags, and TaskVine's tasks_on_workers is one short.
+    running = [count for key in ("tasks_running", "tasks_on_workers") if (count := fields.count(key)) is not None]
+    return Category(
+        name=fields.text("category") or "",
+        tasks=TaskCounts(
+            waiting=fields.count("tasks_waiting"),
+            running=max(running, default=None),
+            done=fields.count("tasks_done"),
+            failed=fields.count("tasks_failed"),
+            succeeded=fields.count("tasks_successful", "tasks_done"),
+        ),
+        request=request,
+        workers_able=fields.count("workers_able"),
+        learning=request != declared,
+    )
+
+
+def _declared(value: object) -> float | None:
+    """'64000' is declared. '~3200' and '>3200' were only seen, and 'na' is unknown."""
+    try:
+        amount = float(value) if isinstance(value, str | int | float) else math.nan
+    except (ValueError, OverflowError):
+        return None
+    if not 0 < amount < LARGEST_NUMBER:
+        return None
+    return int(amount) if amount.is_integer() else amount
+
+
+def _read_factory(record: Record, engine: Engine) -> Factory:
+    fields = Fields(record)
+    served = [*fields.parts("managers"), *fields.parts("masters"), *fields.parts("foremen")]
+    return Factory(
+        record=msgspec.json.encode(record),
+        key=f"{fields.text('address')} {record.get('port')!s:.20}",  # its port is a negative stand-in
+        engine=engine,
+        host=fields.text("name", "address"),
+        owner=fields.text("owner"),
+        reported=fields.number("lastheardfrom"),
+        serves=tuple((manager.text("project"), manager.count("port")) for manager in served),
+        needed=fields.count("workers_needed"),
+        submitted=fields.count("workers_submitted"),
+        to_connect=fields.count("workers_to_connect"),
+        max_workers=fields.count("max_workers"),
+    )

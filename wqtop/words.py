@@ -1,0 +1,84 @@
+"""Numbers, durations and untrusted text, as a person should read them."""
+
+import unicodedata
+from collections.abc import Iterable
+
+import humanize
+
+UNKNOWN = "-"
+
+_NAME_WIDTH = 48
+_RIGHT_TO_LEFT = {"R", "AL", "AN"}
+_UNITS = ((86_400, "d", " days"), (3_600, "h", " hours"), (60, "m", " min"))
+
+
+def printable(text: str) -> str:
+    """Spell out as escapes the characters that would command a terminal, or reorder or resize a line."""
+    if text.isascii() and text.isprintable():
+        return text
+    return "".join(char if _harmless(char) else char.encode("unicode_escape").decode() for char in text)
+
+
+def _harmless(char: str) -> bool:
+    selects_variant = "\ufe00" <= char <= "\ufe0f"
+    return char.isprintable() and not selects_variant and unicodedata.bidirectional(char) not in _RIGHT_TO_LEFT
+
+
+def name(text: str) -> str:
+    """A name from the network, fit to stand in a sentence."""
+    if len(text) > _NAME_WIDTH:
+        text = f"{text[: _NAME_WIDTH - 15]}...{text[-12:]}"
+    return printable(text)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"{value:,.0f}" if value == int(value) or value >= 100 else f"{value:,.2f}".rstrip("0").rstrip(".")
+
+
+def count(value: float, noun: str) -> str:
+    return f"{number(value)} {noun}{'' if value == 1 else 's'}"
+
+
+def agree(value: float, verb: str) -> str:
+    """The regular verb's form that follows a count."""
+    return f"{verb}s" if value == 1 else verb
+
+
+def listing(items: Iterable[str], most: int = 4) -> str:
+    *first, last = list(items)
+    if len(first) >= most:
+        first, last = first[: most - 1], f"{len(first) - most + 2:,} more"
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def size(byte_count: float | None) -> str:
+    return UNKNOWN if byte_count is None else humanize.naturalsize(byte_count, binary=True).replace("Bytes", "B")
+
+
+def megabytes(amount: float | None) -> str:
+    """CCTools' MB is 2**20 bytes."""
+    if amount is None:
+        return UNKNOWN
+    return f"{amount:,.0f} MiB" if amount < 1024 else size(amount * 2**20)
+
+
+def duration(seconds: float) -> str:
+    """For a sentence: '45 s', '14 min', '6 days'."""
+    return next((f"{seconds // unit:,.0f}{word}" for unit, _, word in _UNITS if seconds >= 2 * unit), None) or (
+        f"{max(seconds, 0):.0f} s"
+    )
+
+
+def age(seconds: float | None) -> str:
+    """For a column: '45s', '14m', '6d'."""
+    if seconds is None:
+        return UNKNOWN
+    return next((f"{seconds // unit:.0f}{letter}" for unit, letter, _ in _UNITS if seconds >= 2 * unit), None) or (
+        f"{max(seconds, 0):.0f}s"
+    )
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}"
