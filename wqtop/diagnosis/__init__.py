@@ -1,0 +1,1 @@
+"""Pure functions: readings in, findings out."""

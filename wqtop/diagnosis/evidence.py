@@ -1,0 +1,85 @@
+"""All that a rule may look at."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from wqtop.diagnosis.past import Past
+from wqtop.model import Depth, Factory, Fit, Lists, Manager, TaskCounts, TaskGroup, Trouble
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A manager is judged as of its last reading; only the rules on silence ask how long ago that was."""
+
+    manager: Manager
+    past: Past
+    grace: float
+    at: float
+    uptime: float | None = None
+    """None for a record that does not tell, which counts as past its grace."""
+    lists: Lists = field(default_factory=Lists)
+    lists_current: bool = True
+    """The lists were read after the summary."""
+    fits: tuple[Fit, ...] = ()
+    factories: tuple[Factory, ...] | None = None
+    route: tuple[str, ...] | None = None
+    live: bool = False
+    """The figures came from the manager itself."""
+    closed: bool = False
+    """It used to answer, and has refused a connection since."""
+    age: float = 0
+    record_age: float | None = None
+    """None if no catalog has a record of it."""
+    trouble: Trouble | None = None
+
+    @cached_property
+    def depth(self) -> Depth:
+        if self.past.manager is None:
+            return Depth.NOTHING
+        if self.lists.workers is None:
+            return Depth.SUMMARY
+        return Depth.WORKERS if self.lists.groups is None else Depth.TASKS
+
+    @cached_property
+    def machines(self) -> int | None:
+        """By the newer of the summary and the worker list."""
+        if self.lists.workers is not None and (self.lists_current or self.manager.workers.machines is None):
+            return sum(worker.machines for worker in self.lists.workers)
+        return self.manager.workers.machines
+
+    @cached_property
+    def running_groups(self) -> list[TaskGroup]:
+        return [group for group in self.lists.groups or () if group.phase == "running"]
+
+    @cached_property
+    def libraries(self) -> Counter[str]:
+        """Running libraries by category."""
+        return _tally(group for group in self.running_groups if group.is_library)
+
+    @cached_property
+    def tasks(self) -> TaskCounts:
+        return without_libraries(self.manager.tasks, self.libraries.total())
+
+    @cached_property
+    def running(self) -> Counter[str]:
+        """Running tasks by category, without libraries."""
+        if self.lists.groups is not None:
+            return _tally(group for group in self.running_groups if not group.is_library)
+        if not self.manager.categories:
+            return Counter({"": self.manager.tasks.running or 0})
+        return Counter({category.name: category.tasks.running or 0 for category in self.manager.categories})
+
+
+def without_libraries(tasks: TaskCounts, libraries: int) -> TaskCounts:
+    return replace(tasks, running=max(tasks.running - libraries, 0)) if tasks.running and libraries else tasks
+
+
+def _tally(groups: Iterable[TaskGroup]) -> Counter[str]:
+    tally = Counter[str]()
+    for group in groups:
+        tally[group.category] += group.count
+    return tally
