@@ -15,7 +15,7 @@ from wqtop.model.reading import (
     Trouble,
 )
 from wqtop.model.resources import RESOURCES, Resources
-from wqtop.model.snapshot import CategoryStatus, Event, Fault, Playback, Sample, Snapshot, Status, Totals
+from wqtop.model.snapshot import CategoryStatus, Event, EventKind, Fault, Playback, Sample, Snapshot, Status, Totals
 from wqtop.model.value import Value
 from wqtop.model.wishes import Seek, Wishes
 
@@ -28,6 +28,7 @@ __all__ = [
     "Depth",
     "Engine",
     "Event",
+    "EventKind",
     "Factory",
     "Fault",
     "FileReading",

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 from wqtop.model.lists import GroupKey, Phase, Task
+from wqtop.model.manager import TaskCounts
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
 
@@ -17,6 +18,11 @@ class State(IntEnum):
     PENDING = 4
     WARNING = 5
     STUCK = 6
+
+    @classmethod
+    def of(cls, tasks: TaskCounts) -> "State":
+        """The state when nothing is found."""
+        return cls.BUSY if tasks.waiting else cls.RUNNING if tasks.running else cls.IDLE
 
     @property
     def word(self) -> str:

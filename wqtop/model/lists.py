@@ -91,6 +91,8 @@ class Lists(Value, frozen=True):
     task_cost: float | None = None
     """For a task list too long to fetch unasked, the seconds that it would stall the manager."""
     faults: tuple[str, ...] = ()
+    period: float | None = None
+    """Seconds between readings, if they are spaced out beyond the interval to spare the manager."""
     worker_records: tuple[bytes, ...] = ()
     task_records: tuple[bytes, ...] = ()
     """The records as valid JSON, kept only for the reports that print them."""

@@ -69,7 +69,7 @@ class Manager(Value, frozen=True):
     uncollected: int | None = None
     """Tasks that have ended, whose results the manager has not fetched."""
     resized: int = 0
-    """Attempts that ran out of a resource and were retried with more. They count in `tasks.failed`."""
+    """Attempts that ran out of a resource and were retried with more. A category counts them as failed."""
     resent: int = 0
     """Dispatches beyond one for each task, those that were resized aside."""
     workers: WorkerCounts = WorkerCounts()
@@ -115,6 +115,11 @@ class Factory(Value, frozen=True):
     submitted: int | None = None
     to_connect: int | None = None
     max_workers: int | None = None
+
+
+def split_endpoint(key: str) -> tuple[str, int | None]:
+    host, _, port = key.rpartition(":")
+    return host.strip("[]"), int(port) if port.isdecimal() and len(port) <= 5 else None
 
 
 def endpoint(host: str, port: int) -> str:

@@ -4,9 +4,11 @@ from typing import Literal
 
 from wqtop.model.finding import Depth, Finding, Fit, State
 from wqtop.model.lists import Lists
-from wqtop.model.manager import Factory, Manager, TaskCounts
+from wqtop.model.manager import Factory, Manager, TaskCounts, endpoint
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
+
+EventKind = Literal["stuck", "recovered", "finished", "ended", "restarted", "workers-lost"]
 
 
 class Fault(Value, frozen=True):
@@ -18,10 +20,13 @@ class Event(Value, frozen=True):
     at: float
     key: str
     name: str
-    kind: Literal["stuck", "recovered", "finished", "ended", "restarted", "workers-lost"]
+    kind: EventKind
     text: str
+    project: str | None
     watched: bool
     """The manager is the user's own, or was named."""
+    news: bool
+    """It happened while we watched, rather than being so when we began."""
     command: str | None = None
 
 
@@ -39,10 +44,18 @@ class CategoryStatus(Value, frozen=True):
     state: State
     tasks: TaskCounts
     needs: Resources | None
+    library: bool
+    """Its waiting tasks are function calls."""
     fits: int | None
     """Workers that could take its most demanding waiting task, if they were empty."""
     finding: Finding | None
     last_success: float | None
+
+    @property
+    def asks(self) -> str:
+        if self.library:
+            return "a library slot"
+        return "-" if self.needs is None else self.needs.brief() or "a whole worker"
 
 
 class Status(Value, frozen=True):
@@ -81,12 +94,17 @@ class Status(Value, frozen=True):
     limits: tuple[str, ...] = ()
     """Sentences on what the evidence lacks, and why."""
     period: float | None = None
+    tasks_heard: float | None = None
     parent: str | None = None
     """For a foreman, the key of its manager."""
 
     @property
     def name(self) -> str:
         return self.manager.project or self.key
+
+    @property
+    def place(self) -> str | None:
+        return endpoint(self.host, self.port) if self.host and self.port else self.host
 
     @property
     def ended(self) -> bool:
@@ -106,9 +124,9 @@ class Totals(Value, frozen=True):
 
     stuck: int = 0
     warning: int = 0
-    waiting: int = 0
-    running: int = 0
-    workers: int = 0
+    waiting: int | None = None
+    running: int | None = None
+    workers: int | None = None
 
 
 class Playback(Value, frozen=True):
@@ -131,6 +149,10 @@ class Snapshot(Value, frozen=True):
     answered: bool = False
     """Some source has been read."""
     playback: Playback | None = None
+
+    def events_since(self, count: int) -> tuple[Event, ...]:
+        """Those that came after the first `count`."""
+        return self.events[count - self.event_count :] if count < self.event_count else ()
 
     def find(self, key: str | None) -> Status | None:
         return next((status for status in self.managers if status.key == key), None)

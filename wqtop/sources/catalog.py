@@ -18,6 +18,8 @@ from wqtop.sources.failure import SourceError, reason
 from wqtop.sources.intake import Intake, expect_records
 from wqtop.sources.summary import FACTORY_TYPES, MANAGER_TYPES, read_record
 
+DEFAULT_PORT = 9097
+DEFAULT_HOSTS = ("catalog.cse.nd.edu", "backup-catalog.cse.nd.edu")
 MAX_BYTES = 256 * 2**20
 MAX_RECORDS = 100_000
 _CONNECT_SECONDS = 5

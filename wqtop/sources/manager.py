@@ -6,7 +6,7 @@ import logging
 import socket
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from wqtop import words
@@ -19,6 +19,7 @@ from wqtop.sources.summary import read_record, release
 MAX_LIST_BYTES = 512 * 2**20
 _CHUNK = 2**20
 _FOR_EVER = 10**9
+_LEAST_PATIENCE = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ class Line:
         self,
         target: Target,
         timeout: float,
-        on_silence: Callable[[float], None],
+        on_silence: Callable[[float], Awaitable[None]],
         *,
         tls: bool = False,
         server_name: str | None = None,
@@ -71,12 +72,8 @@ class Line:
         self._always_tls = tls
         self._server_name = server_name
         self._dialect: _Dialect | None = None
-        self.connected = False
-        self.receiving = False
-
-    @property
-    def tls(self) -> bool | None:
-        return self._dialect and self._dialect.tls
+        self.patience: float | None = None
+        """Seconds of silence left before giving up after all, as a report must."""
 
     async def summary(self, record: Manager | None) -> tuple[Manager, Answer]:
         """`record` is what a catalog knows of it, which spares the manager a wrong guess."""
@@ -86,7 +83,9 @@ class Line:
         for dialect in dialects:
             try:
                 answer = await self._ask(dialect.summary_request, dialect.tls, jx.MAX_RECORD_BYTES)
-            except _Rebuffed:
+            except _Rebuffed as error:
+                if len(dialects) == 1:
+                    raise SourceError(str(error)) from error
                 continue
             self._dialect = dialect
             large = len(answer.data) > 2**16
@@ -94,10 +93,13 @@ class Line:
         raise SourceError("closed the connection without a reply")
 
     async def workers(self) -> Answer:
-        return await self._ask("worker_status", bool(self.tls), MAX_LIST_BYTES)
+        return await self._ask("worker_status", self._speaks_tls(), MAX_LIST_BYTES)
 
     async def tasks(self) -> Answer:
-        return await self._ask("task_status", bool(self.tls), MAX_LIST_BYTES)
+        return await self._ask("task_status", self._speaks_tls(), MAX_LIST_BYTES)
+
+    def _speaks_tls(self) -> bool:
+        return self._dialect is not None and self._dialect.tls
 
     def _guesses(self, record: Manager | None) -> list[_Dialect]:
         """Plain before TLS, because a handshake on a plain port counts as a lost worker."""
@@ -128,37 +130,44 @@ class Line:
     async def _exchange(self, request: str, tls: bool, limit: int) -> Answer:
         reader, writer = await self._connect()
         began = time.monotonic()
-        self.connected = True
-        reminder = asyncio.create_task(self._remind())
         try:
-            try:
-                if tls:
-                    await writer.start_tls(
-                        _tls_context(), server_hostname=self._server_name, ssl_handshake_timeout=_FOR_EVER
-                    )
-                writer.write(f"{request}\n".encode())
-                first = await reader.read(_CHUNK)
-            except OSError as error:
-                raise _Rebuffed(reason(error)) from error
-            reminder.cancel()
-            if not first or first.startswith(b"\x15\x03"):  # a TLS alert
-                raise _Rebuffed("closed the connection without a reply")
-            self.receiving = True
+            first = await self._request(reader, writer, request, tls)
             sending_began = time.monotonic()
+            if self.patience is not None:
+                self.patience = max(self.patience - (sending_began - began), _LEAST_PATIENCE)
             data = await self._receive(reader, first, limit)
             now = time.monotonic()
             return Answer(data, now - began, now - sending_began)
         finally:
-            reminder.cancel()
-            self.connected = self.receiving = False
             writer.transport.abort()
 
-    async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    async def _request(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, line: str, tls: bool) -> bytes:
+        """Returns the reply's first bytes."""
+        reminder = asyncio.create_task(self._remind())
         try:
-            async with asyncio.timeout(self._timeout):
+            async with asyncio.timeout(self.patience) as silence:
+                if tls:
+                    context, name = _tls_context(), self._server_name
+                    await writer.start_tls(context, server_hostname=name, ssl_handshake_timeout=_FOR_EVER)
+                writer.write(f"{line}\n".encode())
+                first = await reader.read(_CHUNK)
+        except (OSError, UnicodeError) as error:
+            if silence.expired():
+                raise SourceError(f"no reply in {words.duration(self.patience or 0)}", "silent") from None
+            raise _Rebuffed(reason(error)) from error
+        finally:
+            reminder.cancel()
+        if not first or first.startswith(b"\x15\x03"):  # a TLS alert
+            raise _Rebuffed("closed the connection without a reply")
+        return first
+
+    async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        limit = self._timeout if self.patience is None else self.patience
+        try:
+            async with asyncio.timeout(limit):
                 reader, writer = await asyncio.open_connection(self._target.host, self._target.port, limit=_CHUNK)
         except TimeoutError:
-            raise SourceError(f"no connection in {words.duration(self._timeout)}", "unreachable") from None
+            raise SourceError(f"no connection in {words.duration(limit)}", "unreachable") from None
         except OSError as error:
             refused = isinstance(error, ConnectionRefusedError)
             raise SourceError(reason(error), "refused" if refused else "unreachable") from error
@@ -171,10 +180,10 @@ class Line:
 
     async def _remind(self) -> None:
         waited = 0.0
-        while True:
+        while self.patience is None:
             await asyncio.sleep(self._timeout)
             waited += self._timeout
-            self._on_silence(waited)
+            await self._on_silence(waited)
 
     async def _receive(self, reader: asyncio.StreamReader, chunk: bytes, limit: int) -> bytearray:
         with Intake(limit) as intake:

@@ -73,6 +73,7 @@ class _Lists(Value, frozen=True):
     clock: float | None = None
     task_cost: _Moment | None = None
     faults: tuple[str, ...] = ()
+    period: _Moment | None = None
 
 
 class _Trouble(Value, frozen=True):
@@ -90,6 +91,7 @@ class Recorder:
             exists = isinstance(error, FileExistsError)
             raise SourceError(reason(error) + "; a recording never overwrites" * exists) from error
         self.path = path
+        self.start = start
         self.failure: str | None = None
         self._compressor = zlib.compressobj(9, wbits=31)
         self._documents: _Documents = {}
@@ -144,7 +146,7 @@ def _content(reading: Reading) -> tuple[_Kind, object]:
             return "summary", {"record": msgspec.Raw(reading.manager.record), "period": reading.period}
         case ListsReading(lists=lists):
             workers = None if lists.workers is None else {worker.address: worker for worker in lists.workers}
-            return "lists", _Lists(workers, lists.groups, lists.clock, lists.task_cost, lists.faults)
+            return "lists", _Lists(workers, lists.groups, lists.clock, lists.task_cost, lists.faults, lists.period)
         case Trouble():
             return "trouble", _Trouble(reading.cause, reading.message)
     raise TypeError(reading)
@@ -248,7 +250,7 @@ class Recording:
             case "lists":
                 saved = msgspec.convert(document, _Lists)
                 workers = None if saved.workers is None else tuple(saved.workers[key] for key in sorted(saved.workers))
-                lists = Lists(workers, saved.groups, None, saved.clock, saved.task_cost, saved.faults)
+                lists = Lists(workers, saved.groups, None, saved.clock, saved.task_cost, saved.faults, saved.period)
                 return ListsReading(at, source, lists)
             case "trouble":
                 trouble = msgspec.convert(document, _Trouble)

@@ -120,14 +120,16 @@ def _read_tasks(fields: Fields, engine: Engine | None, categories: tuple[Categor
     # Work Queue's tasks_running lags, and is 0 behind a foreman.
     order = ("tasks_running", "tasks_on_workers") if engine == "vine" else ("tasks_on_workers", "tasks_running")
     done, failed = fields.count("tasks_done", "tasks_complete"), fields.count("tasks_failed")
-    # tasks_done counts failed attempts too, except those whose input was missing. Categories count only successes.
-    succeeded = None if done is None else max(done - (failed or 0), min(summed("succeeded") or 0, done))
+    succeeded = summed("succeeded")
+    if succeeded is None and done is not None:
+        # tasks_done counts every attempt that came back, and tasks_failed only a task's last.
+        succeeded = max(done - (failed or 0) - (fields.count("tasks_exhausted_attempts") or 0), 0)
     return TaskCounts(
         waiting=either(fields.count("tasks_waiting"), "waiting"),
         running=either(fields.count(*order), "running"),
         done=either(done, "done"),
         failed=either(failed, "failed"),
-        succeeded=either(succeeded, "succeeded"),
+        succeeded=succeeded,
     )
 
 

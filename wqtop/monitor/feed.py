@@ -1,0 +1,94 @@
+"""What the screen and the reports draw Snapshots from, and the event loop that it runs on."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from wqtop.model import Snapshot, Wishes
+
+DRAIN_SECONDS = 3
+"""How long Ctrl-Z waits for replies under way: a list of 100,000 tasks takes two."""
+
+Publish = Callable[[Snapshot], None]
+T = TypeVar("T")
+
+
+class Feed:
+    """One Snapshot that never changes. Its subclasses follow a live pool or a recording."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.first = snapshot
+        """What to show until `run` has published."""
+
+    async def survey(self) -> Snapshot:
+        """One Snapshot for a report."""
+        return self.first
+
+    async def run(self, publish: Publish) -> None:
+        """Publish Snapshots for a screen until cancelled. `publish` must not block."""
+
+    async def follow(self, publish: Publish) -> None:
+        """Publish Snapshots so that no event is missed, and return if there can be no more."""
+        publish(self.first)
+
+    def steer(self, wishes: Wishes) -> None:
+        """Called on the feed's own loop."""
+
+    async def hush(self, seconds: float) -> None:
+        """Ask nothing more, and leave no manager with a reply that nobody reads."""
+
+    def resume(self) -> None:
+        """Undo `hush`."""
+
+    def close(self) -> None:
+        """Release what the feed holds open."""
+
+
+class Clock:
+    """The wall time at which we started, advanced by a clock that cannot jump."""
+
+    def __init__(self) -> None:
+        self._offset = time.time() - self._steady()
+
+    def now(self) -> float:
+        """In whole milliseconds, as a recording keeps it."""
+        return round((self._offset + self._steady()) * 1000) / 1000
+
+    @staticmethod
+    def _steady() -> float:
+        return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+
+async def nap(alarm: asyncio.Event, seconds: float | None) -> None:
+    """Sleep until the time is up or the alarm is set, and clear it."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await alarm.wait()
+    alarm.clear()
+
+
+class _Daemons(ThreadPoolExecutor):
+    """A name look-up cannot be interrupted. In a pool it would hold up the others, and the exit."""
+
+    def submit(self, work: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
+        future = Future[T]()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work(*arguments, **keywords))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return future
+
+
+def new_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(_Daemons())
+    return loop

@@ -1,0 +1,222 @@
+"""Readings in, Snapshots out. It has no clock and does no I/O, so a recording replays to the same verdicts."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from wqtop.diagnosis.rules.contact import FRESH_SECONDS
+from wqtop.diagnosis.verdict import Verdict, judge
+from wqtop.model import (
+    CatalogReading,
+    Depth,
+    Event,
+    Factory,
+    Fault,
+    FileReading,
+    ListsReading,
+    Manager,
+    Named,
+    Reading,
+    Snapshot,
+    Status,
+    SummaryReading,
+    Trouble,
+    Value,
+)
+from wqtop.monitor import roster, status, trend
+from wqtop.monitor.dossier import Dossier, Listing
+from wqtop.monitor.events import Told, events
+from wqtop.monitor.options import Options
+from wqtop.sources.catalog import DEFAULT_HOSTS, DEFAULT_PORT
+
+MAX_EVENTS = 1000
+_OPENING_SECONDS = 10
+_STILL_ANSWERING_SECONDS = 120
+_DEFAULT_CATALOGS = {f"{host}:{DEFAULT_PORT}" for host in DEFAULT_HOSTS}
+
+
+class Entry(Value, frozen=True):
+    dossier: Dossier
+    verdict: Verdict
+    status: Status
+    told: Told
+
+
+class Ledger:
+    def __init__(self, options: Options, start: float) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.event_count = 0
+        self._options = options
+        self._start = start
+        self._faults: dict[str, tuple[Fault, ...]] = {}
+        self._events: list[Event] = []
+        self._catalog = str(options.catalogs[0]) if options.catalogs else None
+        self._catalog_heard: float | None = None
+        self._answered = False
+        self._snapshot: Snapshot | None = None
+
+    def copy(self) -> "Ledger":
+        twin = copy.copy(self)
+        twin.entries, twin._faults, twin._events = dict(self.entries), dict(self._faults), list(self._events)
+        return twin
+
+    def apply(self, reading: Reading) -> None:
+        self._snapshot = None
+        entry = self.entries.get(reading.source)
+        match reading:
+            case CatalogReading():
+                self._read_catalog(reading)
+            case FileReading():
+                self._read_file(reading)
+            case Named():
+                if reading.source != str(reading.target):
+                    self.entries.pop(str(reading.target), None)  # it stood there while its name did not resolve
+                known = entry.dossier if entry else Dossier(reading.source)
+                self._file(replace(known, named=known.named or reading.target), reading.at)
+            case SummaryReading() if entry:
+                self._answered = True
+                self._read_summary(entry.dossier, reading)
+            case ListsReading() if entry and entry.dossier.answered:
+                self._file(entry.dossier.with_lists(reading), reading.at)
+            case Trouble() if entry:
+                self._file(entry.dossier.with_trouble(reading), reading.at)
+
+    def complain(self, source: str, message: str | None) -> None:
+        """Report, or with None withdraw, a fault that is no reading's."""
+        faults = (Fault(source, message),) if message else ()
+        if self._faults.get(source, ()) != faults:
+            self._faults[source], self._snapshot = faults, None
+
+    def snapshot(self, at: float) -> Snapshot:
+        if self._snapshot is None:
+            del self._events[:-MAX_EVENTS]
+            entries = [entry for entry in self.entries.values() if self._is_shown(entry.dossier)]
+            listings = ((entry.dossier.key, entry.dossier.listing) for entry in entries)
+            upstream = {key: one.manager.upstream for key, one in listings if one and one.manager.upstream}
+            managers = roster.arranged((entry.status for entry in entries), upstream)
+            self._snapshot = Snapshot(
+                at=at,
+                managers=managers,
+                totals=roster.totals(managers),
+                errors=(*(fault for faults in self._faults.values() for fault in faults), *_contact_faults(entries)),
+                events=tuple(self._events),
+                event_count=self.event_count,
+                catalog=self._catalog,
+                catalog_heard=self._catalog_heard,
+                answered=self._answered,
+            )
+        return replace(self._snapshot, at=at)
+
+    def _is_shown(self, dossier: Dossier) -> bool:
+        projects = self._options.projects
+        if projects is None or dossier.named in self._options.named:
+            return True
+        return projects.fullmatch(dossier.manager.project or "") is not None
+
+    def _file(self, dossier: Dossier, at: float) -> None:
+        """Judge a dossier afresh and keep the result."""
+        before = self.entries.get(dossier.key)
+        same_run = before is not None and before.dossier.past.first_seen == dossier.past.first_seen
+        evidence = status.evidence(dossier, self._options, self._catalog_heard)
+        verdict = judge(evidence, before.verdict if before and same_run else None)
+        history = before.status.trend if before else ()
+        if verdict.depth is not Depth.NOTHING:
+            then = before.dossier.manager.tasks.succeeded if before and same_run else None
+            new = 0 if then is None else (evidence.tasks.succeeded or 0) - then
+            history = trend.extended(history, dossier.past.at, evidence.tasks, dossier.manager.workers.connected, new)
+        shown = status.status(dossier, evidence, verdict, history, self._options.user)
+        news = at - self._start > _OPENING_SECONDS or (
+            before is not None and any(o.witnessed for o in verdict.onsets.values())
+        )
+        told, happened = events(
+            before.told if before else Told(), before.status if before else None, shown, at, self._options.grace, news
+        )
+        self.entries[dossier.key] = Entry(dossier, verdict, shown, told)
+        if self._is_shown(dossier):
+            self._events += happened
+            self.event_count += len(happened)
+
+    def _read_summary(self, dossier: Dossier, reading: SummaryReading) -> None:
+        """A named manager may turn out to be one that is listed under another of its addresses."""
+        run = reading.manager.run
+        if (named := dossier.named) and run and run != dossier.manager.run:
+            twins = [one.dossier for one in self.entries.values() if one.dossier.manager.run == run]
+            for twin in twins:
+                if twin.named is None:
+                    del self.entries[twin.key]
+                    dossier = dossier.with_listing(twin.listing) if twin.listing else dossier
+                elif twin.named.port == named.port:
+                    del self.entries[dossier.key]
+                    return
+        self._file(dossier.with_summary(reading), reading.at)
+
+    def _read_catalog(self, reading: CatalogReading) -> None:
+        self._faults["catalog"] = tuple(Fault(*fault) for fault in reading.faults)
+        self._catalog = self._catalog or reading.source
+        if reading.clock is None:
+            return
+        at, clock = reading.at, reading.clock
+        self._answered, self._catalog, self._catalog_heard = True, reading.source, at
+        named = {one.dossier.manager.run: key for key, one in self.entries.items() if one.dossier.named}
+        listed = set()
+        private = None if reading.source in _DEFAULT_CATALOGS else reading.source
+        serving = _factories(factory for factory in reading.factories if _is_fresh(factory, clock))
+        names = Counter((one.project, one.engine) for one in reading.managers if _is_fresh(one, clock))
+        for manager in reading.managers:
+            key = (manager.run and named.get(manager.run)) or manager.key or ""
+            listed.add(key)
+            before = self.entries.get(key)
+            earlier = before.dossier.listing if before else None
+            unchanged = earlier is not None and earlier.manager.record == manager.record
+            heard = earlier.heard if earlier and unchanged else at - max(clock - (manager.reported or clock), 0)
+            listing = Listing(manager, heard, serving(manager), names[manager.project, manager.engine] <= 1, private)
+            if not before or listing != earlier or before.told.undecided or at - heard > FRESH_SECONDS:
+                self._file((before.dossier if before else Dossier(key)).with_listing(listing), at)
+        for key in self.entries.keys() - listed:
+            self._unlist(self.entries[key].dossier, at)
+
+    def _unlist(self, dossier: Dossier, at: float) -> None:
+        if dossier.trouble:
+            answering = dossier.trouble.cause == "silent"
+        else:
+            answering = dossier.source == "live" and at - (dossier.heard or 0) < _STILL_ANSWERING_SECONDS + (
+                dossier.period or 0
+            )
+        if not dossier.named and not answering:
+            del self.entries[dossier.key]
+        elif dossier.listing:
+            self._file(replace(dossier, listing=None), at)
+
+    def _read_file(self, reading: FileReading) -> None:
+        """Records of one manager, saved at different times, are its successive readings."""
+        self._faults[reading.source] = tuple(Fault(reading.source, fault) for fault in reading.faults)
+        self._answered |= bool(reading.managers) or not reading.faults
+        serving = _factories(reading.factories)
+        for manager in sorted(reading.managers, key=lambda manager: manager.reported or 0):
+            key = manager.key or f"{reading.source} #{len(self.entries) + 1}"
+            listing = Listing(manager, manager.reported or reading.at, serving(manager) if reading.factories else None)
+            dossier = self.entries[key].dossier if key in self.entries else Dossier(key)
+            self._file(dossier.with_listing(listing, "file"), reading.at)
+
+
+def _is_fresh(record: Manager | Factory, clock: float) -> bool:
+    return clock - (record.reported or clock) <= FRESH_SECONDS
+
+
+def _factories(factories: Iterable[Factory]) -> Callable[[Manager], tuple[Factory, ...]]:
+    """By the managers that each factory says it serves: its regex comes from the network, and is never run."""
+    serving: dict[tuple[str, str | None, int | None], list[Factory]] = {}
+    for factory in factories:
+        for project, port in set(factory.serves):
+            serving.setdefault((factory.engine, project, port), []).append(factory)
+    return lambda manager: tuple(serving.get((manager.engine or "", manager.project, manager.port), ()))
+
+
+def _contact_faults(entries: list[Entry]) -> Iterable[Fault]:
+    for entry in entries:
+        dossier = entry.dossier
+        if dossier.trouble:
+            yield Fault(str(dossier.named or dossier.key), dossier.trouble.message)
+        yield from (Fault(str(dossier.named or dossier.key), fault) for fault in dossier.lists.faults)

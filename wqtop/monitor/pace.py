@@ -1,0 +1,86 @@
+"""How often a manager may be asked. It has one thread, and dispatches nothing while it answers."""
+
+from wqtop.model import Manager
+from wqtop.sources.manager import Answer
+
+# Of the manager's time. The promise is 2%; the rest covers what cannot be measured from outside.
+_SHARE = 0.015
+_SUMMARY_SHARE = 0.01
+MAX_STALL = 0.2
+
+# Seconds of a manager's time, from the figures in docs/performance.md.
+_PER_REQUEST = 0.001
+_PER_TASK_COUNTED = 1.7e-6
+_PER_TASK_AND_CATEGORY = 1e-7
+_PER_TASK_LISTED = 2e-5
+_PER_BYTE = 1e-7
+_SLOW_MACHINE = 4
+
+# A recording may grow by 10 MB a day for each manager.
+_RECORDED_SUMMARY_BYTES = 62
+_RECORDED_LIST_BYTES = 42
+_RECORDED_BURST = 250_000
+
+
+class _Allowance:
+    """Spending puts off the time of the next request by the time that it takes to earn it back."""
+
+    def __init__(self, burst_seconds: float = 0) -> None:
+        self.free_at = 0.0
+        self._burst = burst_seconds
+
+    def spend(self, seconds: float, now: float) -> None:
+        self.free_at = max(self.free_at, now - self._burst) + seconds
+
+
+class Request:
+    """The pace of one kind of request: the summary, or the lists."""
+
+    def __init__(self, recorded_bytes: float) -> None:
+        self._recorded_bytes = recorded_bytes
+        self._time = _Allowance()
+        self._disk = _Allowance(_RECORDED_BURST / recorded_bytes)
+        self._hold = 0.0
+
+    def spend(self, hold: float, now: float) -> None:
+        self._hold = hold
+        self._time.spend(hold, now)
+
+    def recorded(self, size: int, now: float) -> None:
+        self._disk.spend(size / self._recorded_bytes, now)
+
+    def wait(self, now: float, *, urgent: bool = False) -> float:
+        """An urgent request may borrow one turn, so holding a key down gains nothing."""
+        if urgent:
+            return self._time.free_at - self._hold - now
+        return max(self._time.free_at, self._disk.free_at) - now
+
+
+class Pace:
+    def __init__(self) -> None:
+        self.summary = Request(_RECORDED_SUMMARY_BYTES)
+        self.lists = Request(_RECORDED_LIST_BYTES)
+        self._summary_use = 0.0
+        self._per_task: float | None = None
+
+    def asked_summary(self, manager: Manager, answer: Answer, interval: float, now: float) -> None:
+        per_task = _PER_TASK_COUNTED + _PER_TASK_AND_CATEGORY * len(manager.categories)
+        cost = _cost(answer, manager.tasks.unfinished * per_task)
+        self.summary.spend(cost / _SUMMARY_SHARE, now)
+        self._summary_use = min(cost / interval, _SUMMARY_SHARE)
+
+    def asked_lists(self, workers: Answer | None, tasks: Answer | None, task_count: int, now: float) -> None:
+        task_cost = _cost(tasks, task_count * _PER_TASK_LISTED / 2) if tasks else 0
+        if tasks and task_count >= 1000:
+            self._per_task = min(task_cost / task_count, self._per_task or 1)
+        cost = task_cost + (_cost(workers, 0) if workers else 0)
+        self.lists.spend(cost / (_SHARE - self._summary_use), now)
+
+    def task_list_cost(self, manager: Manager) -> float:
+        return manager.tasks.unfinished * max(_PER_TASK_LISTED, self._per_task or 0)
+
+
+def _cost(answer: Answer, expected: float) -> float:
+    """The time that an answer took, unless far more than such a reply needs: then the manager was busy elsewhere."""
+    plausible = _SLOW_MACHINE * (_PER_REQUEST + expected + len(answer.data) * _PER_BYTE)
+    return max(answer.sending, min(answer.elapsed, plausible))

@@ -1,0 +1,61 @@
+"""A manager's last hour, and the rates that it supports."""
+
+from wqtop.model import Sample, TaskCounts
+
+SPAN = 3600
+_MOST_SAMPLES = 180
+_RATE_SECONDS = 90
+_LEAST_SECONDS = 5
+_LEAST_TASKS = 10
+
+
+def extended(
+    trend: tuple[Sample, ...], at: float, tasks: TaskCounts, workers: int | None, new: int
+) -> tuple[Sample, ...]:
+    """`new` tasks have succeeded since the last sample. When the trend is full, it thins where it is densest for its age."""
+    if trend and at <= trend[-1].at:
+        return trend
+    finished = None if tasks.succeeded is None else ((trend and trend[-1].finished) or 0) + max(new, 0)
+    trend = (*trend, Sample(at, tasks.waiting, tasks.running, workers, finished))
+    while len(trend) > 2 and trend[1].at < at - SPAN:
+        trend = trend[1:]
+    if len(trend) <= _MOST_SAMPLES:
+        return trend
+
+    def spacing(index: int) -> float:
+        return (trend[index + 1].at - trend[index - 1].at) / (at - trend[index].at + 120)
+
+    spare = set(sorted(range(1, len(trend) - 1, 2), key=spacing)[: _MOST_SAMPLES // 10])
+    return tuple(sample for index, sample in enumerate(trend) if index not in spare)
+
+
+def _recent(trend: tuple[Sample, ...]) -> tuple[Sample, ...]:
+    """The last minute and a half, but three samples at least."""
+    first = len(trend) - 1
+    while first > 0 and (trend[-1].at - trend[first].at < _RATE_SECONDS or len(trend) - first < 3):
+        first -= 1
+    return trend[first:]
+
+
+def rate(earlier: Sample, later: Sample) -> float | None:
+    """Tasks finished per minute."""
+    if earlier.finished is None or later.finished is None or later.at - earlier.at < _LEAST_SECONDS:
+        return None
+    return 60 * max(later.finished - earlier.finished, 0) / (later.at - earlier.at)
+
+
+def per_minute(trend: tuple[Sample, ...]) -> float | None:
+    return rate(_recent(trend)[0], trend[-1]) if trend else None
+
+
+def drains_in(trend: tuple[Sample, ...]) -> float | None:
+    """Only while the backlog has fallen at a like pace through both halves of the recent past."""
+    recent = _recent(trend)
+    if len(recent) < 3 or recent[-1].at - recent[0].at < 4 * _LEAST_SECONDS:
+        return None
+    points = (recent[0], recent[len(recent) // 2], recent[-1])
+    first, middle, last = ((sample.waiting or 0) + (sample.running or 0) for sample in points)
+    early, late = (first - middle) / (points[1].at - points[0].at), (middle - last) / (points[2].at - points[1].at)
+    if not last or first - last < _LEAST_TASKS or min(early, late) * 2 < max(early, late):
+        return None
+    return last * (points[2].at - points[0].at) / (first - last)

@@ -1,0 +1,184 @@
+"""Asks one manager, one request at a time, as often as it can bear."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from wqtop import words
+from wqtop.model import Lists, ListsReading, Manager, Reading, SummaryReading, Target, Trouble, Wishes
+from wqtop.monitor.feed import Clock, nap
+from wqtop.monitor.ledger import Entry
+from wqtop.monitor.options import Options
+from wqtop.monitor.pace import MAX_STALL, Pace
+from wqtop.sources.failure import SourceError
+from wqtop.sources.lists import with_tasks, with_workers
+from wqtop.sources.manager import Answer, Line
+
+_LONGEST_BACK_OFF = 30
+_LONGEST_BACK_OFF_IF_NEVER_READ = 120
+_UNCHANGED_LISTS_SECONDS = 10
+_SECOND_READING_SECONDS = 1.5
+_INLINE_BYTES = 2**16
+
+
+class Desk(Protocol):
+    """What a watcher needs of the monitor."""
+
+    options: Options
+    wishes: Wishes
+    clock: Clock
+
+    def entry(self, key: str) -> Entry | None: ...
+
+    async def post(self, reading: Reading) -> int:
+        """Stamps the reading with the time, and returns the bytes that recording it took."""
+
+
+class Watcher:
+    def __init__(self, key: str, target: Target, desk: Desk, *, named: Target | None) -> None:
+        options = desk.options
+        self._key = key
+        self._desk = desk
+        self._named = named is not None
+        self._line = Line(
+            target,
+            options.timeout,
+            self._mark_silent,
+            tls=options.tls and self._named,
+            server_name=(options.server_name or named.host) if named else None,
+        )
+        self._pace = Pace()
+        self._alarm = asyncio.Event()
+        self._urgent = self._all_tasks = self._answered = False
+        self._failures = self._list_failures = 0
+        self._asked = self._listed = self._retry_lists = 0.0
+        self._counters: object = None
+        self.wanted = True
+        self.asking = False
+
+    def wake(self, *, urgent: bool = False, all_tasks: bool = False) -> None:
+        self._urgent |= urgent or all_tasks
+        self._all_tasks |= all_tasks
+        self._alarm.set()
+
+    async def watch(self) -> None:
+        """Returns once it is no longer wanted, but never in the middle of a request."""
+        while self.wanted:
+            if self._desk.wishes.paused and not self._urgent:
+                await nap(self._alarm, None)
+            elif (wait := self._wait()) > 0:
+                await nap(self._alarm, wait)
+            else:
+                urgent, self._urgent = self._urgent, False
+                await self._round(urgent=urgent)
+
+    async def visit(self, patience: float) -> None:
+        """One reading for a report, and a second only if a verdict needs it."""
+        self._line.patience = patience
+        await self._round(urgent=True)
+        if self._desk.options.lists in ("cheap", "all") and self._needs_second_reading():
+            await asyncio.sleep(_SECOND_READING_SECONDS)
+            await self._round(urgent=True)
+
+    def _needs_second_reading(self) -> bool:
+        entry = self._desk.entry(self._key)
+        if entry is None or self._failures or self._desk.options.keep_records:
+            return False
+        doubtful = any(finding.code == "manager-bound" and not finding.certain for finding in entry.status.findings)
+        return doubtful or bool(entry.dossier.past.openings)
+
+    def _wait(self) -> float:
+        now, interval = self._desk.clock.now(), self._desk.wishes.interval
+        if self._urgent:
+            return max(self._pace.summary.wait(now, urgent=True), self._asked + 0.25 - now)
+        if self._failures:
+            longest = _LONGEST_BACK_OFF if self._named or self._answered else _LONGEST_BACK_OFF_IF_NEVER_READ
+            return self._asked + max(_backed_off(interval, self._failures - 1, longest), interval) - now
+        # On a common beat, the answers of many managers share one repaint.
+        return max(self._pace.summary.wait(now), (self._asked // interval + 1) * interval - now)
+
+    async def _round(self, *, urgent: bool) -> None:
+        self.asking, self._asked = True, self._desk.clock.now()
+        try:
+            manager = await self._read_summary()
+            if manager and self.wanted and self._lists_are_due(manager, urgent):
+                await self._read_lists(manager)
+        finally:
+            self.asking = False
+
+    async def _read_summary(self) -> Manager | None:
+        desk = self._desk
+        entry = desk.entry(self._key)
+        listing = entry and entry.dossier.listing
+        try:
+            manager, answer = await self._line.summary(listing.manager if listing else None)
+        except SourceError as error:
+            self._failures, self._asked = self._failures + 1, desk.clock.now()
+            await desk.post(Trouble(0, self._key, error.cause, str(error)))
+            return None
+        self._failures, self._answered, now = 0, True, desk.clock.now()
+        self._pace.asked_summary(manager, answer, desk.wishes.interval, now)
+        reading = SummaryReading(0, self._key, manager, self._slowed(self._pace.summary.wait(now)))
+        self._pace.summary.recorded(await desk.post(reading), now)
+        return manager
+
+    def _lists_are_due(self, manager: Manager, urgent: bool) -> bool:
+        entry, now = self._desk.entry(self._key), self._desk.clock.now()
+        if entry is None or self._desk.options.lists == "none":
+            return False
+        if urgent:
+            return self._line.patience is not None or self._pace.lists.wait(now, urgent=True) <= 0
+        settled = entry.dossier.past.list_readings >= 2 and entry.dossier.lists.workers is not None
+        unchanged = settled and _counters(manager) == self._counters and now - self._listed < _UNCHANGED_LISTS_SECONDS
+        return not unchanged and self._pace.lists.wait(now) <= 0 and now >= self._retry_lists
+
+    async def _read_lists(self, manager: Manager) -> None:
+        desk = self._desk
+        cost = self._pace.task_list_cost(manager)
+        wants_tasks = (
+            desk.options.lists == "all" or self._all_tasks or (desk.options.lists == "cheap" and cost <= MAX_STALL)
+        )
+        self._all_tasks = False
+        lists = Lists(task_cost=None if wants_tasks else round(cost, 1))
+        workers = tasks = None
+        try:
+            workers = await self._line.workers()
+            tasks = await self._line.tasks() if wants_tasks and self.wanted else None
+        except SourceError as error:
+            lists = replace(lists, faults=(f"{'task' if workers else 'worker'} list: {error}",))
+        now = desk.clock.now()
+        self._pace.asked_lists(workers, tasks, manager.tasks.unfinished, now)
+        for answer, read in ((workers, with_workers), (tasks, with_tasks)):
+            if answer:
+                lists = await self._parse(read, lists, answer)
+        whole = lists.workers is not None and (lists.groups is not None or not wants_tasks)
+        self._list_failures = 0 if whole else self._list_failures + 1
+        self._retry_lists = 0 if whole else now + _backed_off(desk.wishes.interval, self._list_failures, 300)
+        self._counters, self._listed = _counters(manager), now
+        lists = replace(
+            lists, period=self._slowed(self._pace.lists.wait(now) / 2) and round(self._pace.lists.wait(now))
+        )
+        self._pace.lists.recorded(await desk.post(ListsReading(0, self._key, lists)), now)
+
+    async def _parse(self, read: Callable[..., Lists], lists: Lists, answer: Answer) -> Lists:
+        keep = self._desk.options.keep_records
+        if len(answer.data) < _INLINE_BYTES:
+            return read(lists, answer.data, keep_records=keep)
+        return await asyncio.to_thread(read, lists, answer.data, keep_records=keep)
+
+    def _slowed(self, wait: float) -> float | None:
+        return round(wait) if wait > self._desk.wishes.interval + 0.5 and self._line.patience is None else None
+
+    async def _mark_silent(self, seconds: float) -> None:
+        await self._desk.post(Trouble(0, self._key, "silent", f"no reply in {words.duration(seconds)}"))
+
+
+def _backed_off(interval: float, failures: int, longest: float) -> float:
+    return min(interval * 2.0 ** min(failures, 16), longest)
+
+
+def _counters(manager: Manager) -> object:
+    """While these stand still, so do the lists."""
+    return (manager.started, manager.tasks, manager.dispatched, manager.workers, manager.used, manager.blocked_hosts)
