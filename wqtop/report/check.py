@@ -1,0 +1,40 @@
+"""--check: one line and an exit status, by the conventions of a Nagios plugin."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import asdict
+
+from wqtop import words
+from wqtop.model import Depth, Fault, State, Status
+from wqtop.monitor import roster
+
+UNKNOWN = 3
+_LEVELS = {State.STUCK: (2, "CRITICAL"), State.WARNING: (1, "WARNING")}
+
+
+def check(managers: Sequence[Status], errors: Sequence[Fault], nobody: str) -> tuple[int, str]:
+    """`nobody` says why there are no managers to judge."""
+    if all(status.depth is Depth.NOTHING for status in managers):
+        return UNKNOWN, unknown("; ".join(f"{fault.source}: {fault.message}" for fault in errors[:3]) or nobody)
+    worst = max(managers, key=lambda status: status.state)
+    status, level = _LEVELS.get(worst.state, (0, "OK"))
+    others = sum(one.state in _LEVELS for one in managers) - 1
+    if status:
+        text = f"{words.name(worst.name)} {worst.state.word}: {worst.findings[0].summary}"
+        text += f" ({others:,} more with problems)" if others else ""
+    elif len(managers) == 1:
+        text = f"{words.name(worst.name)} {worst.state.word}: {worst.why}"
+    else:
+        text = f"{len(managers):,} managers, none worse than {worst.state.word}"
+    totals = roster.totals(managers)
+    figures = " ".join(f"{figure}={'U' if value is None else value}" for figure, value in asdict(totals).items())
+    return status, f"WQTOP {level} - {_plain(text)} | {figures}"
+
+
+def unknown(why: str) -> str:
+    return f"WQTOP UNKNOWN - {_plain(why)}"
+
+
+def _plain(text: str) -> str:
+    """To Nagios, a bar begins the performance data."""
+    return words.printable(text).replace("|", "/")

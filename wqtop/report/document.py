@@ -1,0 +1,128 @@
+"""The JSON report. Its keys are public: add to them, and never change one."""
+
+from typing import Any
+
+from msgspec.structs import asdict
+
+from wqtop.diagnosis.explain import explain, worker_sizes
+from wqtop.model import CategoryStatus, Event, Factory, Finding, Fit, Snapshot, Status, TaskCounts
+from wqtop.monitor import roster
+
+SCHEMA = 1
+Json = dict[str, Any]
+
+
+def report(snapshot: Snapshot) -> Json:
+    return {
+        "schema": SCHEMA,
+        "time": snapshot.at,
+        "recording": snapshot.playback is not None,
+        "errors": [{"source": fault.source, "message": fault.message} for fault in snapshot.errors],
+        "totals": asdict(roster.totals(snapshot.managers)),
+        "managers": [_manager(status, snapshot) for status in snapshot.managers],
+    }
+
+
+def event(happened: Event) -> Json:
+    return {
+        "schema": SCHEMA,
+        "time": happened.at,
+        "event": happened.kind,
+        "manager": happened.key,
+        "project": happened.project,
+        "text": happened.text,
+        "command": happened.command,
+    }
+
+
+def _manager(status: Status, snapshot: Snapshot) -> Json:
+    manager = status.manager
+    return {
+        "id": status.key,
+        "project": manager.project,
+        "host": status.host,
+        "port": status.port,
+        "owner": manager.owner,
+        "engine": manager.engine,
+        "version": manager.version,
+        "source": status.source,
+        "age_seconds": _whole(snapshot.age(status)),
+        "uptime_seconds": _whole(status.uptime),
+        "state": status.state.word,
+        "stuck_seconds": None if status.since is None or status.heard is None else _whole(status.heard - status.since),
+        "evidence": status.depth.name.lower(),
+        "limits": status.limits,
+        "tasks": _tasks(status.tasks),
+        "workers": manager.workers.connected,
+        "resources": {"total": manager.total._asdict(), "used": manager.used._asdict()},
+        "finished_per_minute": status.per_minute,
+        "drains_in_seconds": _whole(status.drains_in),
+        "foreman_of": status.parent,
+        "factories": None if status.factories is None else [_factory(factory) for factory in status.factories],
+        "categories": [_category(category) for category in status.categories],
+        "findings": [_finding(finding) for finding in status.findings],
+        "explain": {
+            "tasks": [_explanation(status, fit) for fit in status.fits],
+            "workers": None
+            if status.lists.workers is None
+            else [{"size": size._asdict(), "workers": count} for size, count in worker_sizes(status)],
+        },
+    }
+
+
+def _whole(seconds: float | None) -> int | None:
+    return None if seconds is None else max(round(seconds), 0)
+
+
+def _tasks(tasks: TaskCounts) -> Json:
+    return {"waiting": tasks.waiting, "running": tasks.running, "done": tasks.done, "failed": tasks.failed}
+
+
+def _category(category: CategoryStatus) -> Json:
+    return {
+        "name": category.name,
+        "state": category.state.word,
+        "tasks": _tasks(category.tasks),
+        "needs": category.needs and category.needs._asdict(),
+        "fits": category.fits,
+    }
+
+
+def _finding(finding: Finding) -> Json:
+    return {
+        "code": finding.code,
+        "state": finding.state.word,
+        "category": finding.category,
+        "categories": finding.categories,
+        "tasks": finding.tasks,
+        "resources": finding.resources,
+        "certain": finding.certain,
+        "summary": finding.summary,
+        "advice": finding.full_advice,
+        "command": finding.command,
+    }
+
+
+def _factory(factory: Factory) -> Json:
+    return {key: getattr(factory, key) for key in ("host", "owner", "needed", "submitted", "to_connect", "max_workers")}
+
+
+def _explanation(status: Status, fit: Fit) -> Json:
+    why = explain(status, fit)
+    miss, listed = why.nearest_miss, why.workers is not None
+    return {
+        "category": fit.category or None,
+        "tasks": fit.count,
+        "size": fit.size._asdict(),
+        "library": fit.library,
+        "certain": fit.group is not None,
+        "workers": why.workers,
+        "ruled_out": why.ruled_out,
+        "fit_if_empty": fit.if_empty.bit_count() if listed else None,
+        "blocked": fit.blocked.bit_count() if listed else None,
+        "room_now": fit.room.bit_count() if listed else None,
+        "nearest_miss": miss
+        and {"host": miss.worker.host, "address": miss.worker.address, "short": miss.short._asdict()},
+        "worker_command": why.worker_command,
+        "factory_command": why.factory_command,
+    }

@@ -1,0 +1,120 @@
+"""Runs a feed without a screen, and prints what was asked for."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from collections.abc import Coroutine, Iterable
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from wqtop import words
+from wqtop.model import Fault, Snapshot, Status
+from wqtop.monitor.feed import DRAIN_SECONDS, Feed, new_loop
+from wqtop.report import check, document, tables, text
+from wqtop.settings import TABLES, Settings
+from wqtop.settings.hints import where_we_looked
+
+T = TypeVar("T")
+
+
+def run(feed: Feed, settings: Settings) -> int:
+    """Returns the exit status."""
+    if settings.output == "follow":
+        return _drive(feed, _follow(feed, settings))
+    snapshot = _drive(feed, feed.survey())
+    managers = _chosen(snapshot, settings)
+    if settings.output == "check":
+        status, line = check.check(managers, snapshot.errors, where_we_looked(settings, snapshot)[0])
+        print(line)
+        return status
+    snapshot = replace(snapshot, managers=managers)
+    is_document = settings.form == "json" and settings.output not in TABLES
+    if not is_document or settings.files or settings.replay or settings.record:
+        _complain(snapshot.errors)
+    if is_document:
+        print(json.dumps(document.report(snapshot), indent=1))
+    elif snapshot.answered:
+        return _print(snapshot, settings)
+    return 0 if snapshot.answered else 1
+
+
+def _print(snapshot: Snapshot, settings: Settings) -> int:
+    managers, table = snapshot.managers, settings.output
+    listed = (status.lists.groups if table == "tasks" else status.lists.workers for status in managers)
+    if managers and settings.options.keep_records and all(rows is None for rows in listed):
+        _complain([Fault(f"--{table}", "no manager gave its whole list")])
+        return 1
+    lines: Iterable[str]
+    if table in TABLES:
+        lines = tables.lines(table, managers, settings.form)
+    else:
+        lines = () if not managers else text.explanation(snapshot) if table == "explain" else text.once(snapshot)
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+    if not managers:
+        print(*where_we_looked(settings, snapshot), sep="\n", file=sys.stderr if table in TABLES else sys.stdout)
+    return 0
+
+
+def _chosen(snapshot: Snapshot, settings: Settings) -> tuple[Status, ...]:
+    """--check and the tables of one manager take the named managers, else those asked for, else the user's own."""
+    options = settings.options
+    narrow = settings.output == "check" or settings.output in tables.OF_ONE_MANAGER
+    if narrow and options.named:
+        return tuple(status for status in snapshot.managers if status.named)
+    asked_for = options.projects or options.where or settings.files or settings.replay
+    if settings.mine or (narrow and not asked_for):
+        return tuple(status for status in snapshot.managers if status.mine or status.named)
+    return snapshot.managers
+
+
+def _complain(faults: Iterable[Fault]) -> None:
+    for fault in faults:
+        print(words.printable(f"wqtop: {fault.source}: {fault.message}"), file=sys.stderr, flush=True)
+
+
+async def _follow(feed: Feed, settings: Settings) -> int:
+    """Printing happens in a thread: a full pipe must not keep us from reading a manager's reply."""
+    latest, changed = feed.first, asyncio.Event()
+
+    def publish(snapshot: Snapshot) -> None:
+        nonlocal latest
+        latest = snapshot
+        changed.set()
+
+    following = asyncio.create_task(feed.follow(publish))
+    following.add_done_callback(lambda _: changed.set())
+    told, failing = 0, set[str]()
+    try:
+        while not following.done() or changed.is_set():
+            await changed.wait()
+            changed.clear()
+            snapshot = latest
+            events = [one for one in snapshot.events_since(told) if one.watched or not settings.mine]
+            lines = [json.dumps(document.event(one)) if settings.form == "json" else text.event(one) for one in events]
+            if lines:
+                await asyncio.to_thread(print, *lines, sep="\n", flush=True)
+            if faults := [fault for fault in snapshot.errors if fault.source not in failing]:
+                await asyncio.to_thread(_complain, faults)
+            told, failing = snapshot.event_count, {fault.source for fault in snapshot.errors}
+        following.result()
+    finally:
+        following.cancel()
+    return 0 if latest.answered else 1
+
+
+def _drive(feed: Feed, work: Coroutine[Any, Any, T]) -> T:
+    """Ctrl-Z waits for replies under way. Ctrl-C and SIGTERM raise KeyboardInterrupt."""
+
+    async def suspend() -> None:
+        await feed.hush(DRAIN_SECONDS)
+        os.kill(os.getpid(), signal.SIGSTOP)
+        feed.resume()
+
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        loop, suspensions = runner.get_loop(), []
+        loop.add_signal_handler(signal.SIGTSTP, lambda: suspensions.append(loop.create_task(suspend())))
+        loop.add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
+        return runner.run(work)

@@ -1,0 +1,89 @@
+"""The reports that a person reads: --once, --explain and --follow."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from wqtop import words
+from wqtop.diagnosis.explain import FACTORY_HINT, explain, worker_sizes
+from wqtop.model import Event, Finding, Snapshot, State, Status
+from wqtop.monitor import roster
+from wqtop.report import grid
+from wqtop.report.grid import Cell
+
+_MANAGERS = ("STATE", "PROJECT", "OWNER", "WAITING", "RUNNING", "DONE", "WORKERS", "SOURCE", "WHY")
+_CATEGORIES = ("CATEGORY", "STATE", "WAITING", "RUNNING", "DONE", "FAILED", "NEEDS")
+
+
+def once(snapshot: Snapshot) -> Iterator[str]:
+    managers, totals = snapshot.managers, roster.totals(snapshot.managers)
+    yield (
+        f"{words.count(len(managers), 'manager')}, {totals.stuck:,} stuck, {totals.warning:,} warning; "
+        f"waiting {words.number(totals.waiting)}, running {words.number(totals.running)}, "
+        f"workers {words.number(totals.workers)}"
+        f"{' (the end of a recording)' if snapshot.playback else ''}"
+    )
+    yield ""
+    yield from grid.as_text(_MANAGERS, [_row(status, snapshot) for status in managers], separators=True)
+    for status in managers:
+        if len(managers) == 1 or status.state >= State.PENDING or status.named:
+            yield from _verdict(status)
+    if len(managers) == 1 and managers[0].categories:
+        yield ""
+        rows: list[list[Cell]] = [
+            [one.name, one.state.word, one.tasks.waiting, one.tasks.running, one.tasks.done, one.tasks.failed, one.asks]
+            for one in managers[0].categories
+        ]
+        yield from grid.as_text(_CATEGORIES, rows, separators=True)
+
+
+def _row(status: Status, snapshot: Snapshot) -> list[Cell]:
+    tasks, manager = status.tasks, status.manager
+    return [
+        status.state.word,
+        "> " * (status.parent is not None) + status.name,
+        manager.owner or "",
+        tasks.waiting,
+        tasks.running,
+        tasks.done,
+        manager.workers.connected,
+        f"{status.source} {words.age(snapshot.age(status))}",
+        status.why,
+    ]
+
+
+def _verdict(status: Status) -> Iterator[str]:
+    yield ""
+    yield words.printable(f"{status.name} ({status.place}): {status.state.word}" if status.place else status.name)
+    for finding in status.findings:
+        yield from _finding(finding)
+    yield from (f"  {words.printable(limit)}" for limit in status.limits)
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    yield f"  {finding.code}: {words.printable(finding.summary)}"
+    yield f"    {finding.advice}"
+    if finding.command:
+        yield f"      {finding.command}"
+
+
+def explanation(snapshot: Snapshot) -> Iterator[str]:
+    waiting = [status for status in snapshot.managers if status.fits and not status.ended]
+    yield f"Tasks wait at {len(waiting):,} of {words.count(len(snapshot.managers), 'manager')}."
+    for status in snapshot.managers if len(snapshot.managers) == 1 else waiting:
+        yield from _verdict(status)
+        yield ""
+        for size, count in worker_sizes(status):
+            yield f"  {words.count(count, 'worker')} of {size.spelled()}"
+        for fit in status.fits:
+            why = explain(status, fit)
+            yield f"  {why.title}"
+            yield from (f"    {sentence}" for sentence in why.sentences())
+            if why.worker_command:
+                yield f"    A worker that would serve them:\n      {why.worker_command}"
+                yield f"    {FACTORY_HINT}\n      {why.factory_command}"
+
+
+def event(happened: Event) -> str:
+    moment = datetime.fromtimestamp(happened.at).isoformat(" ", "seconds")
+    fix = f" Try: {happened.command}" if happened.command else ""
+    return words.printable(f"{moment} {happened.name} {happened.text}{fix}")

@@ -1,0 +1,77 @@
+"""The optional settings file. wqtop only ever reads it."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, get_args
+
+import msgspec
+
+from wqtop import words
+from wqtop.model import Value
+from wqtop.settings.values import UsageError
+from wqtop.sources.failure import reason
+
+Theme = Literal["auto", "dark", "light", "terminal"]
+Sort = Literal["state", "project", "owner", "waiting", "running", "done", "workers"]
+
+_MAX_BYTES = 2**20
+_CHOICES = {"theme": get_args(Theme), "sort": get_args(Sort)}
+
+
+class Preferences(Value, frozen=True):
+    catalogs: list[str] | None = None
+    managers: list[str | int] = []
+    interval: float = 2
+    grace: float = 120
+    theme: Theme = "auto"
+    sort: Sort = "state"
+    ascii: bool = False
+    mouse: bool = True
+    bell: bool = False
+
+
+def location(environment: Mapping[str, str]) -> Path | None:
+    home, config = environment.get("HOME"), environment.get("XDG_CONFIG_HOME", "")
+    base = Path(config) if config.startswith("/") else Path(home, ".config") if home else None
+    return base and base / "wqtop" / "config.toml"
+
+
+def load(path: Path | None) -> Preferences:
+    if path is None:
+        return Preferences()
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        if isinstance(error, FileNotFoundError | NotADirectoryError) or not _exists(path):
+            return Preferences()
+        raise UsageError(f"{path}: {reason(error)}") from None
+    if len(data) > _MAX_BYTES:
+        raise UsageError(f"{path}: larger than {words.size(_MAX_BYTES)}")
+    try:
+        table = tomllib.loads(data.decode("utf-8-sig", errors="replace"))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from None
+    for key, value in table.items():
+        _check(key, value, path)
+    return msgspec.convert(table, Preferences)
+
+
+def _exists(path: Path) -> bool:
+    """A home that we may not enter holds no file, as far as we can know."""
+    try:
+        return path.exists()
+    except OSError:
+        return False
+
+
+def _check(key: str, value: object, path: Path) -> None:
+    keys = Preferences.__struct_fields__
+    if key not in keys:
+        raise UsageError(f"{path}: unknown key {key!r}; the keys are {', '.join(keys)}")
+    try:
+        msgspec.convert({key: value}, Preferences)
+    except msgspec.ValidationError as error:
+        expected = f"one of {', '.join(_CHOICES[key])}" if key in _CHOICES else str(error).partition(" - at")[0].lower()
+        raise UsageError(f"{path}: {key} = {value!r:.60} is wrong: {expected}") from None

@@ -1,0 +1,72 @@
+"""Hosts, patterns and numbers as a user types them."""
+
+import math
+import re
+import warnings
+from collections.abc import Sequence
+
+from wqtop.model import Target
+
+MANAGER_PORT = 9123
+
+_ENDPOINT = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w][\w.-]{0,252}))(?::(\w*))?", re.ASCII)
+_POSIX_CLASSES = {
+    "alnum": "A-Za-z0-9",
+    "alpha": "A-Za-z",
+    "digit": "0-9",
+    "lower": "a-z",
+    "upper": "A-Z",
+    "space": r"\s",
+}
+
+
+class UsageError(Exception):
+    """A wrong call. The message is for the user."""
+
+
+def port(text: str, where: str) -> int:
+    if not (text.isascii() and text.isdecimal() and len(text) <= 5 and 0 < int(text) < 65_536):
+        raise UsageError(f"{where}: {text!r} is not a port from 1 to 65535")
+    return int(text)
+
+
+def target(text: str, default_port: int, where: str) -> Target:
+    if not (found := _ENDPOINT.fullmatch(text.strip())):
+        raise UsageError(f"{where}: {text!r} is not HOST, HOST:PORT or [IPV6]:PORT")
+    return Target(found[1] or found[2], default_port if found[3] is None else port(found[3], where))
+
+
+def managers(words: Sequence[str], where: str = "manager") -> tuple[Target, ...]:
+    """HOST:PORT, a PORT on this machine, or HOST followed by PORT as the status tools take them."""
+    named: list[Target] = []
+    awaits_port = False
+    for word in words:
+        if word.isdecimal():
+            named.append(Target(named.pop().host if awaits_port else "localhost", port(word, where)))
+        else:
+            named.append(target(word, MANAGER_PORT, where))
+        awaits_port = not word.isdecimal() and (":" not in word or word.endswith("]"))
+    return tuple(dict.fromkeys(named))
+
+
+def catalogs(hosts: Sequence[str], default_port: int, where: str) -> tuple[Target, ...]:
+    found = tuple(dict.fromkeys(target(host, default_port, where) for host in hosts if host.strip()))
+    if not found:
+        raise UsageError(f"{where}: no catalog is named")
+    return found
+
+
+def pattern(text: str) -> re.Pattern[str]:
+    """The status tools take POSIX regexes, whose character classes Python lacks."""
+    python = re.sub(r"\[:(\w+):\]", lambda found: _POSIX_CLASSES.get(found[1], found[0]), text)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return re.compile(python)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UsageError(f"-M: {text!r} is not a regular expression: {error}") from None
+
+
+def seconds(value: float, least: float, where: str) -> float:
+    if not (math.isfinite(value) and least <= value <= 86_400):
+        raise UsageError(f"{where}: {value:g} is not from {least:g} to 86400 seconds")
+    return value
