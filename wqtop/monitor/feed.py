@@ -8,7 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from wqtop.model import Snapshot, Wishes
+from wqtop.model import Reading, Snapshot, Wishes
+from wqtop.monitor.ledger import Ledger
+from wqtop.sources.failure import unforeseen
 
 DRAIN_SECONDS = 3
 """How long Ctrl-Z waits for replies under way: a list of 100,000 tasks takes two."""
@@ -61,6 +63,16 @@ class Clock:
     @staticmethod
     def _steady() -> float:
         return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+
+def enter(ledger: Ledger, reading: Reading) -> None:
+    """A reading that cannot be judged is named as a fault, and the feed goes on."""
+    try:
+        ledger.apply(reading)
+    except Exception as error:
+        ledger.complain(reading.source, unforeseen(error))
+    else:
+        ledger.complain(reading.source, None)
 
 
 async def nap(alarm: asyncio.Event, seconds: float | None) -> None:

@@ -1,12 +1,14 @@
 """Watches a live pool: one task for the catalog, and one for each manager that is asked directly."""
 
 import asyncio
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from wqtop.model import CatalogReading, ListsReading, Named, Reading, Snapshot, Target, Trouble, Wishes
 from wqtop.model.manager import split_endpoint
-from wqtop.monitor.feed import Clock, Feed, Publish, nap
+from wqtop.monitor import contacts
+from wqtop.monitor.feed import Clock, Feed, Publish, enter, nap
 from wqtop.monitor.ledger import Entry, Ledger
 from wqtop.monitor.options import Options
 from wqtop.monitor.watcher import Watcher
@@ -33,14 +35,16 @@ class Monitor(Feed):
         self._ledger = Ledger(options, recorder.start if recorder else clock.now())
         super().__init__(self._ledger.snapshot(clock.now()))
         self._catalog = Catalog(options.catalogs, options.timeout, options.projects, options.where)
-        self._addresses: dict[str, Target] = {}
+        self._unresolved = set(options.named)
+        self._untried = set(options.named)
         self._watchers: dict[str, Watcher] = {}
         self._watching: dict[str, asyncio.Task[None]] = {}
         self._tasks: asyncio.TaskGroup | None = None
-        self._hushed = False
+        self._awake = asyncio.Event()
+        self._awake.set()
         self._writing = asyncio.Lock()
         self._changed, self._catalog_alarm, self._catalog_tried = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._catalog_wanted = False
+        self._catalog_wanted = self._reconciling = False
 
     def entry(self, key: str) -> Entry | None:
         return self._ledger.entries.get(key)
@@ -52,24 +56,19 @@ class Monitor(Feed):
         async with self._writing:
             reading = replace(reading, at=self.clock.now())
             before = self.entry(reading.source)
-            # Long work goes to a thread, so that this loop keeps reading the managers' replies.
-            heavy = isinstance(reading, CatalogReading) or (isinstance(reading, ListsReading) and _is_long(reading))
+            # Long work, and a disk that may hang, go to a thread, so that this loop keeps reading the replies.
+            heavy = self._recorder is not None or _is_long(reading)
             size = await asyncio.to_thread(self._enter, reading) if heavy else self._enter(reading)
         after = self.entry(reading.source)
         if before and after and after.dossier.closed and not before.dossier.closed:
             self._ask_catalog()  # its last record tells whether it finished
-        if (
-            not before
-            or not after
-            or before.dossier.heard is None
-            or (isinstance(reading, Trouble) and not before.dossier.trouble)
-        ):
-            self._reconcile()
+        if not before or not after or contacts.standing(before) != contacts.standing(after):
+            self._reconcile_soon()
         self._changed.set()
         return size
 
     def _enter(self, reading: Reading) -> int:
-        self._ledger.apply(reading)
+        enter(self._ledger, reading)
         if self._recorder is None:
             return 0
         size = self._recorder.add(reading)
@@ -78,42 +77,55 @@ class Monitor(Feed):
 
     async def survey(self) -> Snapshot:
         async def named(target: Target) -> None:
-            if await self._name(target):
+            if key := await self._name(target):
                 await self._give_catalog_a_head_start()
-                await visit(str(self._addresses[str(target)]))
+                await visit_if_wanted(key)
 
-        async def visit(key: str) -> None:
-            entry = self.entry(key)
-            if entry and key not in self._watchers and self._is_wanted(entry, set()):
-                on_record = entry.dossier.listing and self.options.lists != "all"
-                patience = min(_PATIENCE_WITH_RECORD, self.options.timeout) if on_record else self.options.timeout
-                await self._watcher(entry).visit(patience)
+        async def after(twins: list[asyncio.Task[None]], key: str) -> None:
+            await asyncio.wait(twins)  # it may be a named manager at another of its addresses
+            await visit_if_wanted(key)
+
+        async def visit_if_wanted(key: str) -> None:
+            if key in self._wanted():
+                await self._visit(key, tasks)
 
         async with asyncio.TaskGroup() as tasks:
             visits = {tasks.create_task(named(target)): target.port for target in self.options.named}
             if self.options.catalogs:
                 await self._read_catalog()
-
-            async def listed(key: str, port: int | None) -> None:
-                if twins := [task for task, named_port in visits.items() if named_port == port]:
-                    await asyncio.wait(twins)  # it may be a named manager at another of its addresses
-                await visit(key)
-
+            wanted = self._wanted()
             for key, entry in list(self._ledger.entries.items()):
-                if not entry.dossier.named and self._is_wanted(entry, set()):
-                    tasks.create_task(listed(key, entry.status.port))
+                if entry.dossier.named:
+                    continue
+                if twins := [task for task, port in visits.items() if port == entry.status.port]:
+                    tasks.create_task(after(twins, key))
+                elif key in wanted:
+                    tasks.create_task(self._visit(key, tasks))
         return self._ledger.snapshot(self.clock.now())
 
+    async def _visit(self, key: str, tasks: asyncio.TaskGroup) -> None:
+        """A visit that `hush` cuts short is made again."""
+        entry = self.entry(key)
+        if entry is None or key in self._watchers:
+            return
+        watcher, timeout = self._watcher(entry), self.options.timeout
+        on_record = entry.dossier.listing and self.options.lists != "all"
+        while key not in self._watching or self._watching[key].cancelled():
+            await self._awake.wait()
+            patience = min(_PATIENCE_WITH_RECORD, timeout) if on_record else timeout
+            self._watching[key] = tasks.create_task(watcher.visit(patience))
+            await asyncio.wait([self._watching[key]])
+
     async def run(self, publish: Publish) -> None:
-        try:
-            async with asyncio.TaskGroup() as self._tasks:
-                if self.options.catalogs:
-                    self._tasks.create_task(self._follow_catalog())
-                for target in self.options.named:
-                    self._tasks.create_task(self._keep_naming(target))
+        async with asyncio.TaskGroup() as self._tasks:
+            if self.options.catalogs:
+                self._tasks.create_task(self._follow_catalog())
+            for target in self.options.named:
+                self._tasks.create_task(self._keep_naming(target))
+            try:
                 await self._publish(publish)
-        finally:
-            self._tasks = None
+            finally:
+                self._tasks = None  # a group that is winding down takes no new task
 
     async def follow(self, publish: Publish) -> None:
         await self.run(publish)
@@ -144,7 +156,7 @@ class Monitor(Feed):
 
     async def hush(self, seconds: float) -> None:
         """A connection still unanswered after `seconds` is closed: unread, its reply could freeze the manager."""
-        self._hushed = True
+        self._awake.clear()
         self._reconcile()
         deadline = self.clock.now() + seconds
         while any(watcher.asking for watcher in self._watchers.values()) and self.clock.now() < deadline:
@@ -155,7 +167,7 @@ class Monitor(Feed):
         await asyncio.sleep(0)  # sockets close on the loop's next turn
 
     def resume(self) -> None:
-        self._hushed = False
+        self._awake.set()
         self._reconcile()
 
     def close(self) -> None:
@@ -176,7 +188,6 @@ class Monitor(Feed):
         failures = 0
         while True:
             failures = 0 if await self._read_catalog() else failures + 1
-            self._reconcile()
             due = self.clock.now() + (_retry_in(failures) if failures else CATALOG_SECONDS)
             await asyncio.sleep(1)  # however often it is asked for
             while not self._catalog_wanted and (self.wishes.paused or self.clock.now() < due):
@@ -186,34 +197,34 @@ class Monitor(Feed):
     async def _give_catalog_a_head_start(self) -> None:
         """Its record says whether the manager speaks TLS, and how long a report should wait for it."""
         if self.options.catalogs:
-            await asyncio.wait([asyncio.ensure_future(self._catalog_tried.wait())], timeout=_CATALOG_HEAD_START)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._catalog_tried.wait(), _CATALOG_HEAD_START)
 
-    async def _name(self, target: Target) -> bool:
+    async def _name(self, target: Target) -> str | None:
+        """Returns the manager's key, if its name resolves."""
+        key = None
         try:
-            address = await resolve(target)
+            key = str(await resolve(target))
         except SourceError as error:
             await self.post(Named(0, str(target), target))
             await self.post(Trouble(0, str(target), error.cause, str(error)))
-            return False
-        self._addresses[str(target)] = address
-        await self.post(Named(0, str(address), target))
-        return True
+        else:
+            await self.post(Named(0, key, target))
+            self._unresolved.discard(target)
+        self._untried.discard(target)
+        self._reconcile_soon()
+        return key
 
     async def _keep_naming(self, target: Target) -> None:
         failures = 0
         while not await self._name(target):
             failures += 1
             await asyncio.sleep(_retry_in(failures))
-        self._reconcile()
 
-    def _is_wanted(self, entry: Entry, unsettled_ports: set[int]) -> bool:
-        dossier, status = entry.dossier, entry.status
-        if self.options.live == "none" or self._hushed:
-            return False
-        if dossier.named:
-            return str(dossier.named) in self._addresses
-        chosen = self.options.live == "all" or status.mine or dossier.key == self.wishes.selected
-        return chosen and status.port not in unsettled_ports
+    def _wanted(self) -> set[str]:
+        entries = [one for one in list(self._ledger.entries.values()) if one.dossier.named not in self._unresolved]
+        watched = {key for key, task in self._watching.items() if not task.done()}
+        return contacts.to_ask(entries, self.options, self.wishes.selected, self._untried, watched)
 
     def _watcher(self, entry: Entry) -> Watcher:
         dossier = entry.dossier
@@ -222,35 +233,42 @@ class Monitor(Feed):
             self._watchers[dossier.key] = Watcher(dossier.key, Target(host, port or 0), self, named=dossier.named)
         return self._watchers[dossier.key]
 
+    def _reconcile_soon(self) -> None:
+        """Once for a burst of readings, as each time takes a look at every manager."""
+        if self._tasks and not self._reconciling:
+            self._reconciling = True
+            asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._reconcile)
+
     def _reconcile(self) -> None:
-        """Start and stop watchers. One that is merely no longer wanted finishes its request first."""
+        """Start and stop watchers. One that is no longer wanted finishes its request first."""
+        self._reconciling = False
         if self._tasks is None:
             return
-        entries = dict(self._ledger.entries)
-        # Until a named manager has answered, a record with its port may be the same one at another address.
-        settled = {one.dossier.named for one in entries.values() if one.dossier.answered or one.dossier.trouble}
-        named = {one.dossier.named for one in entries.values()} - settled
-        unsettled = {target.port for target in named if target}
-        for key in self._watchers.keys() - entries.keys():
-            del self._watchers[key]
-            if task := self._watching.pop(key, None):
-                task.cancel()
-            if self._recorder:
-                self._recorder.forget(key)
-        for key, entry in entries.items():
-            wanted = self._is_wanted(entry, unsettled)
-            if wanted or key in self._watchers:
-                watcher = self._watcher(entry)
-                if watcher.wanted != wanted:
-                    watcher.wanted = wanted
-                    watcher.wake()
-                if wanted and (key not in self._watching or self._watching[key].done()):
-                    self._watching[key] = self._tasks.create_task(watcher.watch())
+        wanted = self._wanted() if self._awake.is_set() else set()
+        for key in wanted | self._watchers.keys():
+            entry, running = self.entry(key), key in self._watching and not self._watching[key].done()
+            if entry is None and not running:
+                self._forget(key)
+                continue
+            watcher = self._watcher(entry) if entry else self._watchers[key]
+            if watcher.wanted != (key in wanted):
+                watcher.wanted = key in wanted
+                watcher.wake()
+            if watcher.wanted and not running:
+                self._watching[key] = self._tasks.create_task(watcher.watch())
+
+    def _forget(self, key: str) -> None:
+        self._watchers.pop(key, None)
+        self._watching.pop(key, None)
+        if self._recorder:
+            self._recorder.forget(key)
 
 
 def _retry_in(failures: int) -> float:
     return _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS)) - 1]
 
 
-def _is_long(reading: ListsReading) -> bool:
-    return len(reading.lists.workers or ()) + len(reading.lists.groups or ()) > 200
+def _is_long(reading: Reading) -> bool:
+    if isinstance(reading, ListsReading):
+        return len(reading.lists.workers or ()) + len(reading.lists.groups or ()) > 200
+    return isinstance(reading, CatalogReading)

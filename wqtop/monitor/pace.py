@@ -7,6 +7,7 @@ from wqtop.sources.manager import Answer
 _SHARE = 0.015
 _SUMMARY_SHARE = 0.01
 MAX_STALL = 0.2
+_LONGEST_STALL = 5  # Work Queue gives up on a reply after that
 
 # Seconds of a manager's time, from the figures in docs/performance.md.
 _PER_REQUEST = 0.001
@@ -15,6 +16,7 @@ _PER_TASK_AND_CATEGORY = 1e-7
 _PER_TASK_LISTED = 2e-5
 _PER_BYTE = 1e-7
 _SLOW_MACHINE = 4
+_SOCKET_BUFFER = 2**16
 
 # A recording may grow by 10 MB a day for each manager.
 _RECORDED_SUMMARY_BYTES = 62
@@ -40,14 +42,19 @@ class Request:
         self._recorded_bytes = recorded_bytes
         self._time = _Allowance()
         self._disk = _Allowance(_RECORDED_BURST / recorded_bytes)
-        self._hold = 0.0
+        self._hold = self._disk_hold = 0.0
 
     def spend(self, hold: float, now: float) -> None:
         self._hold = hold
         self._time.spend(hold, now)
 
     def recorded(self, size: int, now: float) -> None:
-        self._disk.spend(size / self._recorded_bytes, now)
+        self._disk_hold = size / self._recorded_bytes
+        self._disk.spend(self._disk_hold, now)
+
+    def period(self, now: float) -> float:
+        """The wait after the reading in hand. It must say so itself, so it is taken to be as large as the last."""
+        return max(self._time.free_at, self._disk.free_at + self._disk_hold) - now
 
     def wait(self, now: float, *, urgent: bool = False) -> float:
         """An urgent request may borrow one turn, so holding a key down gains nothing."""
@@ -76,6 +83,10 @@ class Pace:
         cost = task_cost + (_cost(workers, 0) if workers else 0)
         self.lists.spend(cost / (_SHARE - self._summary_use), now)
 
+    def lost_task_list(self, manager: Manager, now: float) -> None:
+        """The manager built the list, even though it never arrived."""
+        self.lists.spend(min(self.task_list_cost(manager), _LONGEST_STALL) / _SHARE, now)
+
     def task_list_cost(self, manager: Manager) -> float:
         return manager.tasks.unfinished * max(_PER_TASK_LISTED, self._per_task or 0)
 
@@ -83,4 +94,5 @@ class Pace:
 def _cost(answer: Answer, expected: float) -> float:
     """The time that an answer took, unless far more than such a reply needs: then the manager was busy elsewhere."""
     plausible = _SLOW_MACHINE * (_PER_REQUEST + expected + len(answer.data) * _PER_BYTE)
-    return max(answer.sending, min(answer.elapsed, plausible))
+    held = answer.sending if len(answer.data) > _SOCKET_BUFFER else 0  # a short reply never waits for its reader
+    return max(held, min(answer.elapsed, plausible))

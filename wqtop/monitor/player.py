@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from wqtop.model import Playback, Reading, Seek, Snapshot, Value, Wishes
-from wqtop.monitor.feed import Feed, Publish, nap
+from wqtop.monitor.feed import Feed, Publish, enter, nap
 from wqtop.monitor.ledger import Ledger
 from wqtop.monitor.options import Options
 from wqtop.sources.recording import Bookmark, Recording
@@ -85,9 +85,11 @@ class Player(Feed):
             earlier = [event.at for event in self._snapshot().events if event.at < self._position - 1]
             await self._go_to(earlier[-1] if earlier else self._playback.start, publish)
         elif seek.unit == "events":
-            told = self._ledger.event_count
-            await self._advance(lambda _: self._ledger.event_count == told, publish)
+            told, end = self._ledger.event_count, self._playback.end  # the file may have grown since
+            await self._advance(lambda reading: self._ledger.event_count == told and reading.at <= end, publish)
             self._position = max(self._position, self._applied)
+        elif seek.amount < 0:
+            await self._go_to(self._applied - _FRAME_SECONDS, publish)
         elif upcoming := self._peek():
             await self._go_to(upcoming.at + _FRAME_SECONDS, publish)  # the whole round of readings that it opens
 
@@ -122,7 +124,7 @@ class Player(Feed):
     def _step(self) -> bool:
         if (reading := self._peek()) is None:
             return False
-        self._ledger.apply(reading)
+        enter(self._ledger, reading)
         self._next, self._applied = None, reading.at
         if reading.at >= self._checkpoints[-1].at + self._spacing:
             self._checkpoints.append(_Checkpoint(reading.at, self._recording.bookmark(), self._ledger.copy()))

@@ -12,7 +12,7 @@ from wqtop.monitor.feed import Clock, nap
 from wqtop.monitor.ledger import Entry
 from wqtop.monitor.options import Options
 from wqtop.monitor.pace import MAX_STALL, Pace
-from wqtop.sources.failure import SourceError
+from wqtop.sources.failure import SourceError, unforeseen
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.manager import Answer, Line
 
@@ -103,24 +103,29 @@ class Watcher:
         self.asking, self._asked = True, self._desk.clock.now()
         try:
             manager = await self._read_summary()
-            if manager and self.wanted and self._lists_are_due(manager, urgent):
+            if self.wanted and self._lists_are_due(manager, urgent):
                 await self._read_lists(manager)
+        except SourceError as error:
+            await self._fail(error)
+        except Exception as error:
+            await self._fail(SourceError(unforeseen(error)))
+        else:
+            self._failures = 0
         finally:
             self.asking = False
 
-    async def _read_summary(self) -> Manager | None:
+    async def _fail(self, error: SourceError) -> None:
+        self._failures, self._asked = self._failures + 1, self._desk.clock.now()
+        await self._desk.post(Trouble(0, self._key, error.cause, str(error)))
+
+    async def _read_summary(self) -> Manager:
         desk = self._desk
         entry = desk.entry(self._key)
         listing = entry and entry.dossier.listing
-        try:
-            manager, answer = await self._line.summary(listing.manager if listing else None)
-        except SourceError as error:
-            self._failures, self._asked = self._failures + 1, desk.clock.now()
-            await desk.post(Trouble(0, self._key, error.cause, str(error)))
-            return None
-        self._failures, self._answered, now = 0, True, desk.clock.now()
+        manager, answer = await self._line.summary(listing.manager if listing else None)
+        self._answered, now = True, desk.clock.now()
         self._pace.asked_summary(manager, answer, desk.wishes.interval, now)
-        reading = SummaryReading(0, self._key, manager, self._slowed(self._pace.summary.wait(now)))
+        reading = SummaryReading(0, self._key, manager, self._slowed(self._pace.summary.period(now)))
         self._pace.summary.recorded(await desk.post(reading), now)
         return manager
 
@@ -140,16 +145,20 @@ class Watcher:
         wants_tasks = (
             desk.options.lists == "all" or self._all_tasks or (desk.options.lists == "cheap" and cost <= MAX_STALL)
         )
-        self._all_tasks = False
         lists = Lists(task_cost=None if wants_tasks else round(cost, 1))
         workers = tasks = None
         try:
             workers = await self._line.workers()
-            tasks = await self._line.tasks() if wants_tasks and self.wanted else None
+            if not self.wanted:
+                return  # half a reading would weaken the verdict that stays on show
+            self._all_tasks &= not wants_tasks
+            tasks = await self._line.tasks() if wants_tasks else None
         except SourceError as error:
             lists = replace(lists, faults=(f"{'task' if workers else 'worker'} list: {error}",))
         now = desk.clock.now()
         self._pace.asked_lists(workers, tasks, manager.tasks.unfinished, now)
+        if workers and wants_tasks and not tasks:
+            self._pace.lost_task_list(manager, now)
         for answer, read in ((workers, with_workers), (tasks, with_tasks)):
             if answer:
                 lists = await self._parse(read, lists, answer)
@@ -157,9 +166,8 @@ class Watcher:
         self._list_failures = 0 if whole else self._list_failures + 1
         self._retry_lists = 0 if whole else now + _backed_off(desk.wishes.interval, self._list_failures, 300)
         self._counters, self._listed = _counters(manager), now
-        lists = replace(
-            lists, period=self._slowed(self._pace.lists.wait(now) / 2) and round(self._pace.lists.wait(now))
-        )
+        period = self._pace.lists.period(now)
+        lists = replace(lists, period=self._slowed(period / 2) and round(period))
         self._pace.lists.recorded(await desk.post(ListsReading(0, self._key, lists)), now)
 
     async def _parse(self, read: Callable[..., Lists], lists: Lists, answer: Answer) -> Lists:

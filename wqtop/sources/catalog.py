@@ -14,15 +14,17 @@ from msgspec.structs import replace
 from wqtop import words
 from wqtop.model import CatalogReading, Factory, Manager, Target
 from wqtop.sources import jx
-from wqtop.sources.failure import SourceError, reason
+from wqtop.sources.failure import SourceError, reason, unforeseen
 from wqtop.sources.intake import Intake, expect_records
-from wqtop.sources.summary import FACTORY_TYPES, MANAGER_TYPES, read_record
+from wqtop.sources.summary import FACTORY_TYPES, MANAGER_TYPES, newest, read_record
 
 DEFAULT_PORT = 9097
 DEFAULT_HOSTS = ("catalog.cse.nd.edu", "backup-catalog.cse.nd.edu")
 MAX_BYTES = 256 * 2**20
 MAX_RECORDS = 100_000
 _CONNECT_SECONDS = 5
+_RECORD_LIFETIME = 1800
+_SKEW_TOLERATED = 5
 _EVERYTHING = "/query.json"
 
 log = logging.getLogger(__name__)
@@ -68,8 +70,8 @@ class Catalog:
         for host in list(self._hosts):
             try:
                 reading = await self._read(host)
-            except SourceError as error:
-                faults.append((str(host), str(error)))
+            except Exception as error:
+                faults.append((str(host), str(error) if isinstance(error, SourceError) else unforeseen(error)))
                 self._hosts.append(self._hosts.pop(self._hosts.index(host)))
             else:
                 return replace(reading, faults=(*faults, *reading.faults))
@@ -109,17 +111,18 @@ class Catalog:
                         reply.skip("no address or port")
                     else:
                         known[digest] = found
+            reply.require_some(known)
             if reply.unfinished and (not known or len(known) < len(self._known)):
                 raise SourceError("; ".join(reply.faults))
             faults += reply.faults
         self._known = known
-        managers = [found for found in known.values() if isinstance(found, Manager)]
+        managers, factories = newest(known.values())
         return CatalogReading(
             at=0,
             source=source,
             clock=_clock(date, max((manager.reported or 0 for manager in managers), default=0)),
             managers=tuple(m for m in managers if not self._projects or self._projects.fullmatch(m.project or "")),
-            factories=tuple(found for found in known.values() if isinstance(found, Factory)),
+            factories=factories,
             faults=tuple((source, fault) for fault in faults),
         )
 
@@ -158,15 +161,17 @@ async def _get(host: Target, path: str) -> tuple[bytearray, str | None]:
     raise SourceError(outcome)
 
 
-def _clock(date: str | None, newest: float) -> float:
-    """The time by which to age records: ours, or the catalog's if that is behind and would make them look stale.
+def _clock(date: str | None, latest: float) -> float:
+    """The catalog's time, by which its records are aged: ours may be minutes off, or jump.
 
-    A catalog's Date has no zone. Zones differ by half hours, so the remainder is how far its clock is off.
+    Its Date has no zone. But zones differ by half hours, and the latest record is under half an hour old.
     """
     now = time.time()
     try:
         theirs = email.utils.parsedate_to_datetime(date or "").replace(tzinfo=UTC).timestamp()
     except (ValueError, OverflowError):
         return now
-    skew = (theirs - now + 900) % 1800 - 900
-    return now + skew if skew < -5 and abs(theirs - now) < 15 * 3600 and now + skew >= newest - 5 else now
+    in_step = (theirs - now + _SKEW_TOLERATED) % 900 <= 2 * _SKEW_TOLERATED and now >= latest - _SKEW_TOLERATED
+    if in_step or not latest:
+        return now
+    return latest + max((theirs - latest + _SKEW_TOLERATED) % _RECORD_LIFETIME - _SKEW_TOLERATED, 0)

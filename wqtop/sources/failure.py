@@ -1,8 +1,13 @@
+"""Why a source could not be read, in words for the user."""
+
+import logging
 import os
 import socket
 import ssl
 
 from wqtop.model import Cause
+
+log = logging.getLogger(__name__)
 
 
 class SourceError(Exception):
@@ -23,3 +28,9 @@ def reason(error: BaseException) -> str:
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno).lower()
     return reason(inner) if inner else str(error)[:200] or type(error).__name__
+
+
+def unforeseen(error: Exception) -> str:
+    """A fault of our own must cost only the source that revealed it."""
+    log.debug("unforeseen error", exc_info=error)
+    return f"wqtop failed on this reply ({type(error).__name__}; --debug-file has the details)"

@@ -14,6 +14,9 @@ from wqtop.sources.summary import read_record
 
 _MOST_ROWS = 1_000_000
 _JSON_START = re.compile(rb'^[ \t]*+(?:\[\s*+[\[\]{]|\{\s*+")', re.MULTILINE)
+# What a terminal shows below the records is no part of them.
+_PROMPT = re.compile(rb'}[\s\]]*+(?!,)([^"{}]*+)\Z')
+_LONGEST_PROMPT = 1024
 
 
 def read_file(path: str, at: float) -> FileReading:
@@ -35,14 +38,15 @@ def read_text(text: str, name: str, at: float) -> FileReading:
     found: list[Manager | Factory] = []
     faults: list[str] = []
     if start := _JSON_START.search(data):
-        end = max(data.rfind(b"]"), data.rfind(b"}")) + 1
-        # A shell prompt below the records is no part of them.
-        reply = jx.Reply(data[start.start() : end if data.find(b"\n", end) >= 0 else None], MAX_RECORDS)
+        prompt = _PROMPT.search(data, max(len(data) - _LONGEST_PROMPT, start.start()))
+        reply = jx.Reply(data[start.start() : prompt.start(1) if prompt else None], MAX_RECORDS)
         found = [known for record in reply.records() if (known := read_record(record, typed=False))]
         faults = reply.faults
     if not found:
-        found = [known for record in read_pages(text, _MOST_ROWS) if (known := read_record(record, typed=False))]
-        faults = [] if found else faults
+        page_faults: list[str] = []
+        pages = read_pages(text, _MOST_ROWS, page_faults)
+        found = [known for record in pages if (known := read_record(record, typed=False))]
+        faults = page_faults[:1] if found else faults
     managers = tuple(known for known in found if isinstance(known, Manager))
     if not managers and not faults:
         faults = ["no manager's record found: expected JSON or a catalog's detail page, as UTF-8 text"]

@@ -11,7 +11,7 @@ _ALWAYS_ADMITTED = 2**20
 
 
 class Intake:
-    """One reply's bytes. Besides its own limit, all large replies share one, so that many endless ones cannot add up."""
+    """One reply's bytes. Besides its own limit, all large replies share one, so that endless ones cannot add up."""
 
     _in_flight: ClassVar[int] = 0
 

@@ -72,6 +72,11 @@ class Reply:
         faults = [f"skipped {words.count(times, 'record')}: {why}" for why, times in self._skipped.items()]
         return [*faults, self.unfinished] if self.unfinished else faults
 
+    def require_some(self, found: object) -> None:
+        """A reply of nothing but bad records must not pass for an empty one."""
+        if self._skipped and not found:
+            self.unfinished = self.unfinished or "no record could be read"
+
     def skip(self, why: str) -> None:
         self._skipped[why] = self._skipped.get(why, 0) + 1
 
@@ -92,6 +97,9 @@ class Reply:
             gap = _RECORD_START.match(data, position)
             assert gap
             start = gap.end()
+            if data.count(b"[", position, start) > MAX_DEPTH:
+                self.unfinished = f"the reply is nested deeper than {MAX_DEPTH} levels"
+                return
             if start == len(data):
                 if data[:64].lstrip().startswith(b"[") and data.find(b"]", position) < 0:
                     self.unfinished = "the reply was cut off"
@@ -128,6 +136,6 @@ class Reply:
                 break
         if deepest > MAX_DEPTH:
             return None if depth else position, f"nested deeper than {MAX_DEPTH} levels"
-        if depth:
+        if depth or data[position - 1] != ord("}"):  # a bracket left open would swallow the rest of the array
             return None, f"larger than {words.size(MAX_RECORD_BYTES)}" if len(data) > limit else "incomplete"
         return position, None

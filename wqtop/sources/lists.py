@@ -21,17 +21,19 @@ _SAMPLE_COMMAND = 200
 
 def with_workers(lists: Lists, data: bytes | bytearray, *, keep_records: bool = False) -> Lists:
     reply = Reply(data, MAX_WORKERS)
-    workers: list[Worker] = []
+    workers: dict[str, Worker] = {}
     records, clock = [], lists.clock
     for record in reply.records():
         fields = Fields(record)
-        workers.append(_read_worker(fields, len(workers)))
+        worker = _read_worker(fields, len(workers))
+        workers.setdefault(worker.address, worker)
         clock = fields.seconds("current_time") or clock
         if keep_records:
             records.append(msgspec.json.encode(record))
+    reply.require_some(workers)
     return replace(
         lists,
-        workers=None if reply.unfinished else tuple(sorted(workers, key=lambda worker: worker.address)),
+        workers=None if reply.unfinished else tuple(workers[address] for address in sorted(workers)),
         clock=clock,
         faults=lists.faults + tuple(f"worker list: {fault}" for fault in reply.faults),
         worker_records=tuple(records),
@@ -65,6 +67,7 @@ def with_tasks(lists: Lists, data: bytes | bytearray, *, keep_records: bool = Fa
         clock = fields.seconds("current_time") or clock
         if keep_records:
             records.append(msgspec.json.encode(record))
+    reply.require_some(tasks)
     libraries = Counter(task.worker for task in tasks if task.is_library)
     return replace(
         lists,

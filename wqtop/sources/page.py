@@ -10,16 +10,24 @@ _ROW = re.compile(rf"({_KEY.pattern})(?:[ \xa0]*+[|\t]|[ \xa0]++(?=[\[{{\d]))\s*
 _NUMBER = re.compile(r"-?\d{1,19}(\.\d{1,19})?")
 _TEXT_KEYS = {"project", "owner", "name", "version", "working_dir"}
 _CATALOG_KEYS = {"name", "address", "lastheardfrom"}
+_MOST_ITEMS = 100_000
 
 
-def read_pages(text: str, most_rows: int) -> Iterator[jx.Record]:
-    """A key that comes again begins the next page, except those that the catalog itself puts in twice."""
+def read_pages(text: str, most_rows: int, faults: list[str]) -> Iterator[jx.Record]:
+    """A key that comes again begins the next page.
+
+    The catalog's own keys lead a page, but a sender may repeat them, so they count only by the row that follows.
+    """
     record: jx.Record = {}
+    repeated: jx.Record = {}
     for key, value in _rows(text, most_rows):
-        if key in record and key not in _CATALOG_KEYS:
+        if key in record and key in _CATALOG_KEYS:
+            repeated.setdefault(key, _value(key, value, faults))
+            continue
+        if key in record:
             yield record
-            record = {}
-        record.setdefault(key, _value(key, value))
+            record = repeated
+        record[key], repeated = _value(key, value, faults), {}
     yield record
 
 
@@ -35,14 +43,16 @@ def _rows(text: str, most: int) -> Iterator[tuple[str, str]]:
             lone_key = line if _KEY.fullmatch(line) else None
 
 
-def _value(key: str, text: str) -> object:
+def _value(key: str, text: str, faults: list[str]) -> object:
     if key in _TEXT_KEYS:
         return text
     if text.startswith(("[", "{")):
         reply = jx.Reply(b'{"value":%b}' % text.encode(), 1)
         if whole := next(reply.records(), None):
             return whole["value"]
-        return list(jx.Reply(text.encode(), 100_000).records()) or text  # the whole items of a list that was cut short
+        if key == "categories":
+            faults.append("the list of categories is cut short or damaged; only its whole items were read")
+        return list(jx.Reply(text.encode(), _MOST_ITEMS).records()) or text
     if number := _NUMBER.fullmatch(text):
         return float(text) if number[1] else int(text)
     return {"true": True, "false": False}.get(text.lower(), text)

@@ -2,8 +2,10 @@
 
 import gzip
 import os
+import threading
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -30,14 +32,16 @@ from wqtop.sources import patch
 from wqtop.sources.failure import SourceError, reason
 from wqtop.sources.fields import LARGEST_NUMBER
 from wqtop.sources.jx import MAX_DEPTH, Record
-from wqtop.sources.summary import read_manager, read_record
+from wqtop.sources.summary import newest, read_manager, read_record
 
 VERSION = 1
 MAX_LINE_BYTES = 128 * 2**20
 _FORMAT = "wqtop recording"
+_TOO_LARGE = f"a reading is larger than {words.size(MAX_LINE_BYTES)}"
 
 _Kind = Literal["catalog", "named", "summary", "lists", "trouble"]
 _Moment = Annotated[float, msgspec.Meta(ge=0, le=2**35)]
+_Amount = Annotated[float, msgspec.Meta(ge=0, le=2.0 * LARGEST_NUMBER)]
 _Documents = dict[tuple[str, str], Any]
 
 
@@ -57,8 +61,8 @@ class _Line(Value, array_like=True, frozen=True):
 
 
 class _Catalog(Value, frozen=True):
-    clock: _Moment | None = None
-    records: dict[str, Record] = {}
+    clock: _Amount | None = None
+    records: dict[str, Record] = msgspec.field(default_factory=dict)
     faults: tuple[tuple[str, str], ...] = ()
 
 
@@ -71,7 +75,7 @@ class _Lists(Value, frozen=True):
     workers: dict[str, Worker] | None = None
     groups: tuple[TaskGroup, ...] | None = None
     clock: float | None = None
-    task_cost: _Moment | None = None
+    task_cost: _Amount | None = None
     faults: tuple[str, ...] = ()
     period: _Moment | None = None
 
@@ -93,6 +97,7 @@ class Recorder:
         self.path = path
         self.start = start
         self.failure: str | None = None
+        self._lock = threading.Lock()  # a thread may still be adding when the program closes it
         self._compressor = zlib.compressobj(9, wbits=31)
         self._documents: _Documents = {}
         self._milliseconds = round(start * 1000)
@@ -116,13 +121,18 @@ class Recorder:
             self._documents.pop((kind, source), None)
 
     def close(self) -> None:
-        if not self.failure:
-            self._store(self._compressor.flush())
-        self._file.close()
+        with self._lock, suppress(OSError), self._file:  # NFS reports a full disk once more on closing
+            if not self.failure and not self._file.closed:
+                self._store(self._compressor.flush())
 
     def _write(self, line: object) -> int:
         text = msgspec.json.encode(line) + b"\n"
-        return self._store(self._compressor.compress(text) + self._compressor.flush(zlib.Z_SYNC_FLUSH))
+        if len(text) >= MAX_LINE_BYTES:
+            self.failure = f"the recording stopped: {_TOO_LARGE}"
+        with self._lock:
+            if self.failure or self._file.closed:
+                return 0
+            return self._store(self._compressor.compress(text) + self._compressor.flush(zlib.Z_SYNC_FLUSH))
 
     def _store(self, data: bytes) -> int:
         written = 0
@@ -152,6 +162,18 @@ def _content(reading: Reading) -> tuple[_Kind, object]:
     raise TypeError(reading)
 
 
+def _read_header(file: gzip.GzipFile) -> _Header:
+    try:
+        header = msgspec.json.decode(file.readline(4096), type=_Header)
+    except (OSError, EOFError, zlib.error, ValueError, msgspec.MsgspecError, RecursionError):
+        raise SourceError("not a wqtop recording") from None
+    if header.format != _FORMAT:
+        raise SourceError("not a wqtop recording")
+    if header.version != VERSION:
+        raise SourceError(f"recording format {header.version} needs a newer wqtop; this one reads format {VERSION}")
+    return header
+
+
 class Bookmark(Value, frozen=True):
     offset: int
     milliseconds: int
@@ -163,16 +185,16 @@ class Recording:
 
     def __init__(self, path: Path) -> None:
         try:
+            if path.is_fifo():
+                raise SourceError("a pipe cannot be replayed; save it to a file first")
             self._file = gzip.GzipFile(path, "rb")
-            header = msgspec.json.decode(self._file.readline(4096), type=_Header)
-        except (gzip.BadGzipFile, EOFError, zlib.error, ValueError, msgspec.MsgspecError, RecursionError):
-            raise SourceError("not a wqtop recording") from None
         except OSError as error:
             raise SourceError(reason(error)) from error
-        if header.format != _FORMAT:
-            raise SourceError("not a wqtop recording")
-        if header.version != VERSION:
-            raise SourceError(f"recording format {header.version} needs a newer wqtop; this one reads format {VERSION}")
+        try:
+            header = _read_header(self._file)
+        except SourceError:
+            self.close()
+            raise
         self.path = path
         self.user = header.user
         self.start = header.start
@@ -224,7 +246,7 @@ class Recording:
                 self._milliseconds += line.step
                 yield line
             if len(text) == MAX_LINE_BYTES:
-                raise ValueError(f"a reading is larger than {words.size(MAX_LINE_BYTES)}")
+                raise ValueError(_TOO_LARGE)
         except EOFError:
             return  # the recorder was killed, or is still at work
         except (OSError, zlib.error, ValueError, RecursionError, msgspec.MsgspecError) as error:
@@ -238,9 +260,7 @@ class Recording:
         match line.kind:
             case "catalog":
                 catalog = msgspec.convert(document, _Catalog)
-                found = self._catalog_records(catalog.records)
-                managers = tuple(known for known in found if isinstance(known, Manager) and known.key)
-                factories = tuple(known for known in found if isinstance(known, Factory))
+                managers, factories = newest(self._catalog_records(catalog.records))
                 return CatalogReading(at, source, catalog.clock, managers, factories, catalog.faults)
             case "named":
                 return Named(at, source, msgspec.convert(document, Target))

@@ -3,6 +3,7 @@
 import ipaddress
 import math
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -33,6 +34,17 @@ def read_record(record: Record, *, typed: bool = True) -> Manager | Factory | No
     if kind in MANAGER_TYPES or (kind is None and not typed and _describes_manager(record)):
         return read_manager(record)
     return None
+
+
+def newest(records: Iterable[Manager | Factory | None]) -> tuple[tuple[Manager, ...], tuple[Factory, ...]]:
+    """One record for each address and port, in a steady order. A catalog keeps a run's after the next has begun."""
+    dated = sorted((known for known in records if known), key=lambda known: known.reported or 0)
+    by_key = {known.key: known for known in dated if known.key}
+    ordered = [by_key[key] for key in sorted(by_key)]
+    return (
+        tuple(known for known in ordered if isinstance(known, Manager)),
+        tuple(known for known in ordered if isinstance(known, Factory)),
+    )
 
 
 def _describes_manager(record: Record) -> bool:

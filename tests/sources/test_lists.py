@@ -1,0 +1,46 @@
+import pytest
+
+from tests.servers import array, captures
+from wqtop.model import Lists, Resources
+from wqtop.sources.lists import with_tasks, with_workers
+
+REAL = captures("7.16.4")
+
+
+@pytest.mark.parametrize(
+    ("state", "phase"),
+    [("WAITING", "waiting"), ("READY", "waiting"), ("running", "running"), ("WAITING_RETRIEVAL", "finished")],
+)
+def test_states_of_both_engines_are_phases(state: str, phase: str) -> None:
+    assert [group.phase for group in with_tasks(Lists(), array({"state": state})).groups or ()] == [phase]
+
+
+def test_zero_and_minus_one_are_no_request() -> None:
+    tasks = with_tasks(Lists(), array({"taskid": 7, "cores": 0, "gpus": -1, "memory": 5})).tasks
+    assert [(task.id, task.size) for task in tasks or ()] == [(7, Resources(memory=5))]
+
+
+def test_foreman_fits_a_task_by_its_largest_worker() -> None:
+    foreman = {"os": "foreman", "cores_total": 8, "cores_largest": 4, "workers_total": 2}
+    (worker,) = with_workers(Lists(), array(foreman)).workers or ()
+    assert (worker.size.cores, worker.largest, worker.machines) == (8, Resources(cores=4), 2)
+
+
+def test_list_that_was_cut_off_is_not_evidence() -> None:
+    lists = with_tasks(Lists(), REAL["wq-full.task_status"][:1000])
+    assert lists.groups is None
+    assert "cut off" in lists.faults[0]
+    assert with_workers(Lists(), REAL["wq-full.worker_status"][:-5]).workers is None
+
+
+def test_list_of_only_bad_records_is_not_an_empty_list() -> None:
+    assert with_workers(Lists(), b'[{"a":oops}]').workers is None
+    assert with_tasks(Lists(), b'[{"a":oops}]').groups is None
+    assert with_workers(Lists(), b"[]").workers == ()
+
+
+@pytest.mark.parametrize("engine", ["wq", "vine"])
+def test_awkward_text_arrives_intact(engine: str) -> None:
+    (group,) = with_tasks(Lists(), REAL[f"{engine}-awkward-text.task_status"]).groups or ()
+    assert (group.category, group.count) == ("[bold]o'clock", 3)
+    assert group.command.startswith("echo 'it is \x1b[2J[/b]'")

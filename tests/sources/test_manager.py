@@ -1,0 +1,74 @@
+import json
+
+import pytest
+
+from tests.servers import CAPTURES, REQUESTS, FakeManager, captures, summary
+from wqtop.model import Lists
+from wqtop.sources.failure import SourceError
+from wqtop.sources.lists import with_tasks, with_workers
+from wqtop.sources.manager import Line
+from wqtop.sources.summary import read_manager
+
+
+def line_to(server: FakeManager, *, tls: bool = False) -> Line:
+    async def ignore(seconds: float) -> None:
+        pass
+
+    return Line(server.target, 20, ignore, tls=tls)
+
+
+@pytest.mark.parametrize("version", CAPTURES)
+async def test_real_managers_are_read_without_a_fault(version: str) -> None:
+    for truth in json.loads(captures(version)["truth.json"]):
+        if truth["code"] == "not-answering":
+            continue
+        with FakeManager.captured(version, f"{truth['engine']}-{truth['stage']}", tls=truth["ssl"]) as server:
+            line = line_to(server)
+            manager, _ = await line.summary(None)
+            lists = with_tasks(with_workers(Lists(), (await line.workers()).data), (await line.tasks()).data)
+        assert (manager.project, manager.engine, manager.port) == (truth["project"], truth["engine"], truth["port"])
+        assert (manager.garbled, lists.faults) == ((), ())
+        assert (server.requests, server.lost) == (list(REQUESTS), 0)
+        if truth["stage"] == "full":
+            assert (manager.tasks.waiting, manager.tasks.running) == (36, 4)
+            assert {group.phase: group.count for group in lists.groups or ()} == {"waiting": 36, "running": 4}
+            assert [(one.size.cores, one.used.cores, one.running) for one in lists.workers or ()] == [(4, 4, 4)]
+
+
+async def test_tls_is_found_once_and_remembered() -> None:
+    with FakeManager(tls=True) as server:
+        line = line_to(server)
+        for _ in range(3):
+            await line.summary(None)
+    assert server.connections == 4
+
+
+async def test_record_that_says_tls_spares_the_plain_attempt() -> None:
+    with FakeManager(tls=True) as server:
+        await line_to(server).summary(read_manager(summary(ssl=True)))
+    assert server.connections == 1
+
+
+async def test_record_that_says_plain_is_never_met_with_tls() -> None:
+    with FakeManager() as server, pytest.raises(SourceError, match="without a reply"):
+        server.replies.clear()
+        await line_to(server).summary(read_manager(summary()))
+    assert (server.connections, server.lost) == (1, 0)
+
+
+@pytest.mark.parametrize("on_record", [True, False])
+async def test_manager_before_6_2_is_asked_for_queue_status(on_record: bool) -> None:
+    old = summary(type="wq_master", version="6.0.14")
+    with FakeManager(old) as server:
+        server.replies["queue_status"] = server.replies.pop("resources_status")
+        manager, _ = await line_to(server).summary(read_manager(old) if on_record else None)
+    assert manager.version == "6.0.14"
+    assert server.requests == (["queue_status"] if on_record else ["resources_status", "queue_status"])
+
+
+@pytest.mark.parametrize("tls", [False, True])
+async def test_password_is_named_and_not_tried_again(tls: bool) -> None:
+    with FakeManager(tls=tls) as server, pytest.raises(SourceError, match="wants a password") as raised:
+        server.replies["resources_status"] = b"auth password sha1\n"
+        await line_to(server, tls=tls).summary(None)
+    assert (raised.value.cause, server.connections) == ("password", 1)
