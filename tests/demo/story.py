@@ -1,0 +1,106 @@
+"""The demo's managers: work flows, one is stuck throughout, one becomes stuck, one recovers and one finishes."""
+
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "lab"))
+
+from stages import FOREVER, Queue, Stage, main
+from workloads import SMALL, serve_for
+
+NODES = itertools.count(1 + os.getpid() % 80)
+
+
+def rename(q, project):
+    q.call(q.raw, "specify_name", "set_name", project)
+
+
+def hire(q, count, cores, memory):
+    """Each worker gets a host name of its own, as on a cluster."""
+    for _ in range(count):
+        program = "vine_worker" if q.vine else "work_queue_worker"
+        size = f"--cores={cores} --memory={memory} --disk=20000 --workdir={tempfile.mkdtemp(dir='.')}"
+        script = f"hostname node{next(NODES):02}; exec {program} {size} 127.0.0.1 {q.raw.port}"
+        subprocess.Popen(["unshare", "--uts", "sh", "-c", script])
+
+
+def mixed(q, count, category, seconds, **size):
+    for number in range(count):
+        q.submit(1, f"sleep {seconds * (1 + number % 7 / 6):.1f}", category, **size)
+
+
+def genome(q: Queue):
+    rename(q, "genome")
+    mixed(q, 900, "align", 4, cores=1, memory=2000, disk=500)
+    mixed(q, 60, "index", 6, cores=2, memory=4000, disk=500)
+    q.submit(20, FOREVER, "assemble", cores=4, memory=64000, disk=500)
+    hire(q, 3, 4, 16000)
+    hire(q, 1, 8, 32000)
+
+
+def skim(q: Queue):
+    rename(q, "skim")
+    Path("calibration.dat").write_bytes(bytes(8 * 2**20))
+    for number in range(2400):
+        task = q.api.Task(f"sleep {3 + number % 5}")
+        task.specify_category("select")
+        task.specify_cores(1)
+        task.specify_input_file("calibration.dat")
+        q.raw.submit(task)
+    hire(q, 4, 8, 16000)
+
+
+def force_fit(q: Queue):
+    rename(q, "force-fit")
+    mixed(q, 150, "optimize", 4, **SMALL)
+
+
+def workers_come_late(q: Queue):
+    serve_for(q, 70)
+    hire(q, 2, 4, 8000)
+    q.serve()
+
+
+def classifier(q: Queue):
+    rename(q, "classifier")
+    mixed(q, 80, "prepare", 3, **SMALL)
+    hire(q, 2, 4, 8000)
+
+
+def training_needs_gpus(q: Queue):
+    serve_for(q, 40)
+    q.submit(12, FOREVER, "train", gpus=1, **SMALL)
+    q.serve()
+
+
+def model_search(q: Queue):
+    rename(q, "model-search")
+    q.submit(400, "sleep 2", "fit", output="model.out", **SMALL)
+    hire(q, 1, 4, 8000)
+
+
+def render(q: Queue):
+    rename(q, "render")
+    mixed(q, 110, "frame", 4, **SMALL)
+    size = ["--cores=4", "--memory=8000", "--disk=20000"]
+    subprocess.Popen(["vine_factory", "-Tlocal", "-Mrender", "-w2", "-W2", "--factory-period=5", *size])
+
+
+STAGES = {
+    name: Stage(setup, "", workers=(), engines=(engine,), run=run)
+    for name, setup, engine, run in (
+        ("genome", genome, "vine", Queue.serve),
+        ("skim", skim, "wq", Queue.serve),
+        ("force-fit", force_fit, "wq", workers_come_late),
+        ("classifier", classifier, "vine", training_needs_gpus),
+        ("model-search", model_search, "wq", Queue.serve),
+        ("render", render, "vine", Queue.serve),
+    )
+}
+
+if __name__ == "__main__":
+    main(STAGES)

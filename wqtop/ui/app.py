@@ -1,0 +1,174 @@
+"""Wires the screens to the feed: Snapshots come in, Wishes go out."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from msgspec.structs import replace
+from textual.app import App
+from textual.binding import Binding
+from textual.filter import LineFilter
+from textual.message import Message
+from textual.reactive import var
+from textual.timer import Timer
+
+from wqtop import words
+from wqtop.model import Seek, Snapshot, Wishes
+from wqtop.settings import Settings
+from wqtop.ui import palette
+from wqtop.ui.ascii import AsciiOnly
+from wqtop.ui.link import Link
+from wqtop.ui.screens.base import View
+from wqtop.ui.screens.overview import Overview, Selected
+
+REST_SECONDS = 1.0
+"""How long the cursor must stay on a manager before it is asked."""
+
+_INTERVALS = (0.5, 1, 2, 5, 10, 30, 60)
+_SPEEDS = (0.5, 1, 2, 5, 10, 30, 100, 1000)
+_MOST_TOASTS = 3
+_SEVERITY: dict[str, Literal["information", "warning", "error"]] = {
+    "stuck": "error",
+    "ended": "warning",
+    "finished": "information",
+}
+
+
+class Wqtop(App[None]):
+    CSS_PATH = "wqtop.tcss"
+    TITLE = "wqtop"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS = [
+        Binding("q", "quit"),
+        Binding("ctrl+c", "quit", priority=True),
+        Binding("ctrl+z", "suspend_process", priority=True),
+        Binding("question_mark,f1", "manual"),
+        Binding("e", "events"),
+        Binding("y", "copy"),
+        Binding("p,space", "pause"),
+        Binding("r", "refresh"),
+        Binding("T", "all_tasks"),
+        Binding("plus,equals_sign", "pace(1)"),
+        Binding("minus", "pace(-1)"),
+        Binding("full_stop", "step('readings', 1)"),
+        Binding("comma", "step('seconds', -2)"),
+        Binding("right_square_bracket", "seek('seconds', 30)"),
+        Binding("left_square_bracket", "seek('seconds', -30)"),
+        Binding("right_curly_bracket", "seek('seconds', 600)"),
+        Binding("left_curly_bracket", "seek('seconds', -600)"),
+        Binding("greater_than_sign", "seek('events', 1)"),
+        Binding("less_than_sign", "seek('events', -1)"),
+    ]
+
+    snapshot: var[Snapshot] = var(Snapshot(0), init=False)
+    wishes: var[Wishes] = var(Wishes(), init=False)
+
+    class Published(Message):
+        pass
+
+    def __init__(self, link: Link, settings: Settings) -> None:
+        super().__init__()
+        self.link = link
+        self._settings = settings
+        # The Linux console's font lacks most of the glyphs.
+        self._ascii = [AsciiOnly()] if settings.ascii or os.environ.get("TERM") == "linux" else []
+        self._under_cursor: str | None = None
+        self._resting: Timer | None = None
+        self.animation_level = "none"
+        self.set_reactive(Wqtop.snapshot, link.take())
+        self.set_reactive(Wqtop.wishes, Wishes(settings.options.interval))
+        colours = palette.theme(palette.choose(settings.theme, self.console.color_system, os.environ))
+        self.register_theme(colours)
+        self.theme = colours.name
+
+    def get_default_screen(self) -> Overview:
+        return Overview(self._settings)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._ascii]
+
+    def on_mount(self) -> None:
+        self.run_worker(lambda: self.link.run(lambda: self.post_message(self.Published())), "feed", thread=True)
+
+    def on_unmount(self) -> None:
+        self.link.stop()
+
+    def on_wqtop_published(self) -> None:
+        self.snapshot = self.link.take()
+
+    def on_wanted(self) -> None:
+        self._present()
+
+    def watch_snapshot(self, before: Snapshot, snapshot: Snapshot) -> None:
+        self._present()
+        events = snapshot.events_since(before.event_count)
+        if snapshot.playback:  # what a seek has jumped over is no news
+            events = tuple(event for event in events if snapshot.at - event.at <= snapshot.playback.speed)
+        alerts = [event for event in events if event.watched and event.news and event.kind in _SEVERITY]
+        for event in alerts[-_MOST_TOASTS:]:
+            text = words.printable(f"{words.name(event.name)} {event.text}")
+            self.notify(text, severity=_SEVERITY[event.kind], timeout=8, markup=False)
+        if alerts and self._settings.bell:
+            self.bell()
+
+    def watch_wishes(self, wishes: Wishes) -> None:
+        self.link.steer(wishes)
+        self._present()
+
+    def _present(self) -> None:
+        if self.screen_stack and isinstance(self.screen, View) and self.screen.is_mounted:
+            self.screen.show(self.snapshot, self.wishes)
+
+    def _wish(self, **changes: Any) -> None:
+        self.wishes = replace(self.wishes, **changes)
+
+    def on_selected(self, message: Selected) -> None:
+        self._under_cursor = message.key
+        if self._resting:
+            self._resting.stop()
+        if message.firmly:
+            self._wish(selected=message.key)
+        else:
+            self._resting = self.set_timer(REST_SECONDS, lambda: self._wish(selected=message.key))
+
+    def action_pause(self) -> None:
+        self._wish(paused=not self.wishes.paused)
+
+    def action_refresh(self) -> None:
+        self._wish(selected=self._under_cursor, refreshes=self.wishes.refreshes + 1)
+
+    def action_all_tasks(self) -> None:
+        self._wish(selected=self._under_cursor, task_fetches=self.wishes.task_fetches + 1)
+
+    def action_pace(self, direction: int) -> None:
+        """The interval or, in a recording, the speed."""
+        name, steps = ("speed", _SPEEDS) if self._settings.replay else ("interval", _INTERVALS)
+        now = getattr(self.wishes, name)
+        self._wish(**{name: next((step for step in steps[::direction] if (step - now) * direction > 0), now)})
+
+    def action_seek(self, unit: Literal["seconds", "readings", "events"], amount: float) -> None:
+        self._wish(seek=Seek(unit, amount), seeks=self.wishes.seeks + 1)
+
+    def action_step(self, unit: Literal["seconds", "readings"], amount: float) -> None:
+        if self._settings.replay:
+            self._wish(paused=True)
+            self.action_seek(unit, amount)
+
+    def action_copy(self) -> None:
+        from wqtop.ui.screens.command import Copied
+
+        if command := self.screen.command() if isinstance(self.screen, View) else None:
+            self.copy_to_clipboard(command)
+            self.push_screen(Copied(command))
+        else:
+            self.notify("No command is advised here.", timeout=2)
+
+    def action_events(self) -> None:
+        from wqtop.ui.screens.log import Log
+
+        self.push_screen(Log(self._settings))
+
+    def action_manual(self) -> None:
+        from wqtop.ui.screens.manual import Manual  # Markdown is slow to import
+
+        self.push_screen(Manual())

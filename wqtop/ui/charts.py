@@ -1,0 +1,81 @@
+"""Bars and graphs, in block characters that any font has."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from wqtop import words
+from wqtop.model import Sample
+from wqtop.monitor import trend
+from wqtop.ui.spans import Line, heading
+
+Series = list[tuple[float, float | None]]
+
+_LEVELS = " ▁▂▃▄▅▆▇█"
+_GAP_SECONDS = 200
+_RATE_SECONDS = 10
+
+
+def bar(parts: Sequence[tuple[float, str]], total: float, width: int) -> Line:
+    """The filled part is heavy and the rest is thin, so that it reads without colour."""
+    spans, filled, reached = [], 0, 0.0
+    for amount, role in parts:
+        reached += amount
+        edge = min(max(round(width * reached / total), filled + (amount > 0)), width) if total > 0 else 0
+        spans.append(("━" * (edge - filled), role))
+        filled = edge
+    return (*spans, ("·" * (width - filled), "rule"))
+
+
+def series(samples: Sequence[Sample], figure: Callable[[Sample], float | None]) -> Series:
+    return [(sample.at, figure(sample)) for sample in samples]
+
+
+def finished_per_minute(samples: Sequence[Sample]) -> Series:
+    times = [sample.at for sample in samples]
+    return [
+        (one.at, trend.rate(samples[max(bisect_right(times, one.at - _RATE_SECONDS) - 1, 0)], one)) for one in samples
+    ]
+
+
+def _columns(points: Series, width: int) -> list[float | None]:
+    """One value for each column. Where readings were missed, the graph stays empty."""
+    if len(points) < 2 or width < 2:
+        return [None] * (width - len(points[:1])) + [value for _, value in points[-1:]]
+    times = [at for at, _ in points]
+    missed = {index for index, (earlier, later) in enumerate(pairwise(times)) if later - earlier > _GAP_SECONDS}
+    indices = (
+        bisect_right(times, times[0] + (times[-1] - times[0]) * x / (width - 1) + 1e-3) - 1 for x in range(width)
+    )
+    return [None if index in missed else points[index][1] for index in indices]
+
+
+def _rows(values: list[float | None], height: int) -> list[str]:
+    top = max(filter(None, values), default=1)
+    levels = [0 if value is None else max(round(8 * height * value / top), 1) for value in values]
+    return ["".join(_LEVELS[min(max(level - 8 * row, 0), 8)] for level in levels) for row in reversed(range(height))]
+
+
+def sparkline(points: Series, width: int) -> str:
+    return _rows(_columns(points, width), 1)[0] if len(points) > 1 else ""
+
+
+def graph(title: str, points: Series, role: str, width: int, height: int) -> list[Line]:
+    """`height` includes the heading, which has the present value, the peak and the time that the graph spans."""
+    values = _columns(points, width)
+    known = [value for value in values if value is not None]
+    note = (
+        f"now {words.number(round(known[-1]))}, peak {words.number(round(max(known)))}" if known else "no readings yet"
+    )
+    if known and len(title) + len(note) + 14 < width:
+        note += f" in {words.duration(points[-1][0] - points[0][0])}"
+    return [heading(title, width, note), *(((row, role),) for row in _rows(values, max(height - 1, 1)))]
+
+
+def trends(samples: Sequence[Sample], width: int, height: int) -> list[list[Line]]:
+    return [
+        graph("Waiting", series(samples, lambda sample: sample.waiting), "pending", width, height),
+        graph("Running", series(samples, lambda sample: sample.running), "busy", width, height),
+        graph("Finished/min", finished_per_minute(samples), "running", width, height),
+        graph("Workers", series(samples, lambda sample: sample.workers), "accent", width, height),
+    ]

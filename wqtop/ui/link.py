@@ -1,0 +1,71 @@
+"""Runs a feed on a loop of its own. The screen's loop blocks when the terminal does; this one never waits for it."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from wqtop.model import Snapshot, Wishes
+from wqtop.monitor.feed import DRAIN_SECONDS, Feed, new_loop
+
+_DRAIN_ON_EXIT = 0.5
+
+
+class Link:
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
+        self._latest = feed.first
+        self._unread = False
+        self._loop = new_loop()
+        self._stopping = asyncio.Event()
+        self._idle = threading.Event()
+        self._idle.set()
+
+    def run(self, announce: Callable[[], object]) -> None:
+        """Blocks until `stop`. A Snapshot that is not taken is replaced by the next, and announced only once."""
+
+        def publish(snapshot: Snapshot) -> None:
+            self._latest = snapshot
+            if not self._unread:
+                self._unread = True
+                announce()
+
+        async def follow() -> None:
+            async with asyncio.TaskGroup() as tasks:
+                following = tasks.create_task(self._feed.run(publish))
+                await self._stopping.wait()
+                await self._feed.hush(_DRAIN_ON_EXIT)
+                following.cancel()
+
+        self._idle.clear()
+        try:
+            with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+                runner.run(follow())
+        finally:
+            self._idle.set()
+
+    def take(self) -> Snapshot:
+        self._unread = False
+        return self._latest
+
+    def steer(self, wishes: Wishes) -> None:
+        self._call(lambda: self._feed.steer(wishes))
+
+    def hush(self) -> None:
+        """Blocks until no reply is under way."""
+        if not self._idle.is_set():
+            with suppress(TimeoutError):
+                asyncio.run_coroutine_threadsafe(self._feed.hush(DRAIN_SECONDS), self._loop).result(DRAIN_SECONDS + 1)
+
+    def resume(self) -> None:
+        self._call(self._feed.resume)
+
+    def stop(self) -> None:
+        self._call(self._stopping.set)
+
+    def wait(self) -> None:
+        self._idle.wait()
+
+    def _call(self, action: Callable[[], object]) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(action)

@@ -1,0 +1,89 @@
+"""The single lines around the panes: summary, failing sources and keys."""
+
+from collections.abc import Sequence
+
+from textual.reactive import var
+
+from wqtop import words
+from wqtop.model import Fault, Snapshot, State, Wishes
+from wqtop.ui.spans import GLYPHS, Line, joined, plain, spread, width_of
+from wqtop.ui.widgets.canvas import Canvas
+
+
+def _as_many_as_fit(parts: Sequence[Line], width: int) -> Line:
+    """The last parts give way."""
+    lines = (joined(parts[:count], "  ") for count in range(len(parts), 0, -1))
+    return next((line for line in lines if width_of(line) <= width), parts[0])
+
+
+def _clock(seconds: float) -> str:
+    minutes, second = divmod(max(int(seconds), 0), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
+
+
+class Summary(Canvas):
+    snapshot: var[Snapshot] = var(Snapshot(0))
+    wishes: var[Wishes] = var(Wishes())
+    saving = False
+
+    def watch_snapshot(self) -> None:
+        self.redraw()
+
+    def watch_wishes(self) -> None:
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        totals = self.snapshot.totals
+        right = (*joined(self._source(), " "), (" ", ""))
+        problems = ((State.STUCK, totals.stuck), (State.WARNING, totals.warning))
+        figures = (("waiting", totals.waiting), ("running", totals.running), ("workers", totals.workers))
+        parts: list[Line] = [
+            ((" wqtop ", "brand"),),
+            plain(words.count(len(self.snapshot.managers), "manager")),
+            *(((f"{GLYPHS[state]} {count:,} {state.word}", state.word),) for state, count in problems if count),
+            *(((f"{name} ", "dim"), (words.number(amount), "strong")) for name, amount in figures),
+        ]
+        return [spread(_as_many_as_fit(parts, width - width_of(right) - 1), right, width)]
+
+    def _source(self) -> list[Line]:
+        snapshot, wishes = self.snapshot, self.wishes
+        parts = [plain(" PAUSED ", "flag")] * wishes.paused + [plain(" REC ", "flag")] * self.saving
+        if playback := snapshot.playback:
+            position = f"{_clock(snapshot.at - playback.start)}/{_clock(playback.end - playback.start)}"
+            speed = [plain(f"x{playback.speed:g}", "strong")] * (playback.speed != 1)
+            return [*parts, plain("recording", "warning"), plain(position), *speed]
+        if wishes.interval != Wishes().interval:
+            parts.append(plain(f"every {wishes.interval:g}s", "dim"))
+        if snapshot.catalog_heard is not None:
+            parts.append(
+                (("catalog ", "dim"), (f"{words.age(snapshot.at - snapshot.catalog_heard):>3}", "dim"), (" ago", "dim"))
+            )
+        elif snapshot.catalog:
+            parts.append(plain("no catalog yet", "dim"))
+        return parts
+
+
+class Faults(Canvas):
+    """Takes no room while every source answers."""
+
+    faults: var[tuple[Fault, ...]] = var(())
+
+    def watch_faults(self) -> None:
+        self.display = bool(self.faults)
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        named = joined(plain(f"{fault.source}: {fault.message}", "warning") for fault in self.faults[:8])
+        more = plain(f" e: all {len(self.faults):,} " if len(self.faults) > 1 else " ", "dim")
+        return [spread((*plain(f" {GLYPHS[State.WARNING]} ", "warning"), *named), more, width)]
+
+
+class Keys(Canvas):
+    def __init__(self, keys: str) -> None:
+        """`keys` reads like 'q Quit, ? Help'."""
+        super().__init__()
+        pairs = (entry.split(" ", 1) for entry in keys.split(", "))
+        self._parts: list[Line] = [((key, "key"), (f" {action}", "dim")) for key, action in pairs]
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        return [((" ", ""), *_as_many_as_fit(self._parts, width - 1))]

@@ -1,0 +1,90 @@
+"""The selected manager: findings first, then its figures, and always their source and age."""
+
+from textual.reactive import var
+
+from wqtop import words
+from wqtop.model import Depth, Status
+from wqtop.ui import charts
+from wqtop.ui.panes.figures import BLOCKS, ENGINES, digest
+from wqtop.ui.panes.findings import verdict_lines
+from wqtop.ui.spans import BLANK, Line, joined, plain, side_by_side, spread
+from wqtop.ui.widgets.scroller import Scroller
+
+_BLOCK_WIDTH = 35
+_GAP = 3
+_LEAST_GRAPH = 4
+_LEAST_BLOCKS = 6
+
+
+def title_of(status: Status) -> str:
+    version = f"{ENGINES[status.manager.engine]} {words.name(status.manager.version or '')}".strip()
+    return " · ".join(filter(None, (words.name(status.name), status.place and words.name(status.place), version)))
+
+
+def freshness(status: Status, now: float, width: int, lead: Line = ()) -> Line:
+    left = [] if status.uptime is None else [plain(f"up {words.duration(status.uptime)}", "dim")]
+    if status.since is not None and status.heard is not None:
+        left.insert(0, plain(f"stuck for {words.duration(status.heard - status.since)}", "stuck"))
+    role = "warning" if status.trouble else "dim"
+    right = [plain(f"slowed to {words.age(status.period)}", "warning")] if status.period else []
+    if status.heard is None:
+        right.append(plain(f"{'file' if status.source == 'file' else 'no answer'}, no date ", role))
+    else:
+        right.append(((f"{status.source} ", role), (f"{words.age(now - status.heard):>3}", role), (" ago ", role)))
+    return spread(((" ", ""), *joined([lead, *left])), joined(right), width)
+
+
+def grid(blocks: list[list[Line]], columns: int, width: int) -> list[Line]:
+    rows = (side_by_side(blocks[start : start + columns], width, _GAP) for start in range(0, len(blocks), columns))
+    return [((" ", ""), *line) for row in rows for line in (BLANK, *row)]
+
+
+def block_width(width: int, columns: int) -> int:
+    return max((width - 1 - _GAP * (columns - 1)) // columns, 1)
+
+
+class Detail(Scroller):
+    status: var[Status | None] = var(None)
+    now: var[float] = var(0.0)
+
+    def __init__(self) -> None:
+        super().__init__(id="detail", classes="pane")
+        self._body: list[Line] = []
+        self._body_size = (0, 0)
+
+    def watch_status(self, before: Status | None, status: Status | None) -> None:
+        if not (before and status and before.key == status.key):
+            self.top = 0
+        self._body_size = (0, 0)
+        self.entitle(title_of(status) if status else "Detail")
+        self.redraw()
+
+    def watch_now(self) -> None:
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if self.status is None:
+            return []
+        room = max(height - 1, 1)
+        if self._body_size != (width, room):
+            self._body, self._body_size = _body(self.status, width - 1, room), (width, room)
+        return [*self.window(self._body, width, room), freshness(self.status, self.now, width)]
+
+
+def _body(status: Status, width: int, height: int) -> list[Line]:
+    lines = verdict_lines(status, width, height)
+    if status.depth is Depth.NOTHING:
+        return lines
+    columns = next(
+        count for count in (6, 3, 2, 1) if block_width(width, count) >= _BLOCK_WIDTH - 6 * (count == 6) or count == 1
+    )
+    each = block_width(width, columns)
+    if height - len(lines) < _LEAST_BLOCKS:
+        lines += digest(status, width)
+    lines += grid([block(status, each) for block in BLOCKS], columns, each)
+    spare = height - len(lines) - 1
+    if spare >= _LEAST_GRAPH and len(status.trend) > 1:
+        columns = 4 if block_width(width, 4) >= _BLOCK_WIDTH else 2
+        each = block_width(width, columns)
+        lines += grid(charts.trends(status.trend, each, min(spare, 10))[:columns], columns, each)
+    return lines

@@ -1,0 +1,34 @@
+"""A finding as lines: what is wrong, what to do, and the command."""
+
+from wqtop.model import Finding, State, Status
+from wqtop.ui.spans import GLYPHS, Line, tone, wrapped
+
+_INDENT: Line = (("   ", ""),)
+
+
+def command_lines(command: str | None, width: int) -> list[Line]:
+    return wrapped(command, width, "command", ((" $ ", "dim"),)) if command else []
+
+
+def finding_lines(finding: Finding, width: int, height: int, *, advise: bool = True) -> list[Line]:
+    """Where it is taller than `height`, the command comes before the advice, so that it shows."""
+    glyph = ((f" {GLYPHS[finding.state]} ", finding.state.word),)
+    summary = wrapped(finding.summary, width, tone(finding.state), glyph)
+    if not advise:
+        return summary
+    advice, command = wrapped(finding.advice, width, "dim", _INDENT), command_lines(finding.command, width)
+    fits = len(summary) + len(advice) + len(command) <= height
+    return summary + (advice + command if fits else command + advice)
+
+
+def verdict_lines(status: Status, width: int, height: int, most: int = 6) -> list[Line]:
+    lines: list[Line] = []
+    for index, finding in enumerate(status.findings[:most]):
+        lines += finding_lines(finding, width, height, advise=index == 0 or finding.state >= State.PENDING)
+    if not status.findings:
+        lines += wrapped(f"{status.why.capitalize()}.", width, "", ((f" {GLYPHS[status.state]} ", status.state.word),))
+    if (hidden := len(status.findings) - most) > 0:
+        lines += wrapped(f"and {hidden:,} more: enter lists them", width, "dim", _INDENT)
+    for limit in status.limits:
+        lines += wrapped(limit, width, "warning" if status.trouble else "dim", ((" · ", "dim"),))
+    return lines

@@ -1,0 +1,74 @@
+"""The Time tab: graphs, the pace of each category, and events."""
+
+from collections.abc import Hashable
+from datetime import datetime
+
+from textual.reactive import var
+
+from wqtop import words
+from wqtop.model import Event, Status
+from wqtop.ui import charts
+from wqtop.ui.panes.categories import since_success
+from wqtop.ui.panes.detail import block_width, grid
+from wqtop.ui.spans import Line, joined, plain, wrapped
+from wqtop.ui.widgets.columns import Column, label
+from wqtop.ui.widgets.scroller import Scroller
+from wqtop.ui.widgets.table import Table
+
+_MOST_CATEGORIES = 20
+_ROLES = {
+    "stuck": "stuck",
+    "ended": "warning",
+    "workers-lost": "warning",
+    "recovered": "running",
+    "finished": "running",
+}
+
+
+class Graphs(Scroller):
+    status: var[Status | None] = var(None)
+
+    def __init__(self) -> None:
+        super().__init__(id="graphs", classes="pane")
+        self.entitle("Trends")
+
+    def watch_status(self) -> None:
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if (status := self.status) is None:
+            return []
+        rate = (
+            "no rate yet"
+            if status.per_minute is None
+            else f"{words.number(round(status.per_minute, 1))} tasks finish a minute"
+        )
+        eta = "no steady drain" if status.drains_in is None else f"drains in about {words.duration(status.drains_in)}"
+        last = ", ".join(
+            f"{words.name(one.name)} {since_success(one, status)}" for one in status.categories[:_MOST_CATEGORIES]
+        )
+        lines = [((" ", ""), *joined([plain(rate, "strong"), plain(eta)]))]
+        lines += wrapped(last or words.UNKNOWN, width - 1, "", ((" since the last success: ", "dim"),))
+        each = block_width(width - 1, 2)
+        lines += grid(charts.trends(status.trend, each, max((height - len(lines)) // 2 - 1, 3)), 2, each)
+        return self.window(lines, width, height)
+
+
+def _moment(event: Event, _width: int) -> Line:
+    return plain(f"{datetime.fromtimestamp(event.at):%a %H:%M:%S}", "dim")
+
+
+class Events(Table[Event]):
+    TITLE = "Events"
+
+    def __init__(self, *, with_managers: bool) -> None:
+        columns: list[Column[Event]] = [
+            Column("TIME", 12, _moment, rank=1),
+            *([label("MANAGER", lambda event: event.name, 12)] if with_managers else []),
+            Column("EVENT", 24, lambda one, _: plain(one.text, _ROLES.get(one.kind, "")), text=lambda one: one.text),
+        ]
+        super().__init__(columns, id="events")
+        self.nothing = ["Nothing has happened while wqtop watched."]
+
+    def key_of(self, row: Event) -> Hashable:
+        return (row.at, row.key, row.kind)

@@ -1,0 +1,95 @@
+"""The manager list."""
+
+from wqtop import words
+from wqtop.model import State, Status
+from wqtop.ui import charts
+from wqtop.ui.spans import Line, badge, joined, plain, tone
+from wqtop.ui.widgets.columns import Column, figure, label
+from wqtop.ui.widgets.table import Table
+
+
+def _name(status: Status) -> str:
+    return f"└ {status.name}" if status.parent else status.name
+
+
+def _trend(status: Status, width: int) -> Line:
+    return ((charts.sparkline(charts.series(status.trend, lambda sample: sample.waiting), width), "rule"),)
+
+
+def _source(status: Status, _width: int) -> Line:
+    """No age here: on every row it would repaint the list each second. The detail pane has it."""
+    if status.trouble:
+        return plain(f"{status.source}!", "warning")
+    return plain("slowed" if status.period else status.source, "dim")
+
+
+def _why(status: Status, _width: int) -> Line:
+    parts = [plain(status.why, tone(status.state) or "dim")]
+    if status.trouble and status.trouble != status.why and not status.ended:
+        parts.insert(status.state >= State.PENDING, plain(status.trouble, "warning"))
+    return joined(parts)
+
+
+def _lasted(status: Status, _width: int) -> Line:
+    """In whole minutes, so that it seldom repaints."""
+    if status.since is None or status.heard is None:
+        return ()
+    seconds = status.heard - status.since
+    return plain(
+        f"{seconds // 60:.0f}m" if 60 <= seconds < 120 else "<1m" if seconds < 60 else words.age(seconds), "stuck"
+    )
+
+
+_STATE: list[Column[Status]] = [
+    Column("STATE", 9, lambda status, _: badge(status.state), sort=lambda status: -status.state),
+    Column("FOR", 4, _lasted, rank=7, right=True),
+]
+_FIGURES: list[Column[Status]] = [
+    label("OWNER", lambda status: status.manager.owner, 8, rank=5, role="dim"),
+    label("HOST", lambda status: status.place, 15, rank=11, role="dim"),
+    Column("ENGINE", 6, lambda status, _: plain(status.manager.engine or words.UNKNOWN, "dim"), rank=12),
+    figure("WAITING", lambda status: status.tasks.waiting, rank=1),
+    Column("TREND", 10, _trend, rank=6),
+    figure("RUNNING", lambda status: status.tasks.running, rank=2),
+    figure("DONE", lambda status: status.tasks.done, rank=4, width=6),
+    figure("FAILED", lambda status: status.tasks.failed, rank=10, width=6),
+    figure("PER MIN", lambda status: status.per_minute and round(status.per_minute), rank=9),
+    figure("WORKERS", lambda status: status.manager.workers.connected, rank=3),
+    Column("SOURCE", 8, _source, rank=8),
+    Column("WHY", 29, _why),
+]
+
+
+class Managers(Table[Status]):
+    TITLE = "Managers"
+
+    def __init__(self, sort: str) -> None:
+        project = Column("PROJECT", 10, self._project, sort=lambda status: status.name.casefold(), text=_name)
+        super().__init__([*_STATE, project, *_FIGURES], id="managers")
+        self.sorted_by = next((one for one in self.columns[1:] if one.title == sort.upper()), None)
+
+    def _project(self, status: Status, width: int) -> Line:
+        return ((self.short_name(status, _name, width), "strong" if status.mine else ""),)
+
+    def key_of(self, row: Status) -> str:
+        return row.key
+
+    def searched_text(self, row: Status) -> str:
+        codes = " ".join(finding.code for finding in row.findings[:8])
+        return f"{super().searched_text(row)} {row.state.word} {row.manager.engine} {row.why} {codes}"
+
+    def next_problem(self) -> bool:
+        count = len(self.rows)
+        ahead = ((self.cursor + step) % count for step in range(1, count + 1))
+        index = next((index for index in ahead if is_problem(self.rows[index])), None)
+        if index is not None:
+            self.go_to(index)
+        return index is not None
+
+
+def is_problem(status: Status) -> bool:
+    return status.state >= State.WARNING
+
+
+def is_mine(status: Status) -> bool:
+    return status.mine or status.named

@@ -1,0 +1,115 @@
+"""The Tasks tab."""
+
+from collections.abc import Hashable, Sequence
+
+from textual.reactive import var
+
+from wqtop import words
+from wqtop.diagnosis.stragglers import overlong_after
+from wqtop.model import Lists, Status, Task, TaskGroup
+from wqtop.ui.panes.workers import not_read
+from wqtop.ui.spans import Line, plain
+from wqtop.ui.widgets.columns import Column, label
+from wqtop.ui.widgets.table import Table
+
+_ROLES = {"overlong": "warning", "running": "busy", "waiting": "pending", "finished": "dim", "library": "accent"}
+_ORDER = {state: index for index, state in enumerate(_ROLES)}
+_LONGEST_COMMAND = 500
+
+
+class _Several(Task, frozen=True):
+    """A recording keeps only groups. Each is shown as its oldest task, and their number."""
+
+    count: int = 1
+
+
+def _stand_in(group: TaskGroup) -> Task:
+    return _Several(
+        group.first_id,
+        group.phase,
+        group.category,
+        group.size,
+        group.command,
+        group.library,
+        group.is_library,
+        group.host,
+        group.worker,
+        group.oldest,
+        group.count,
+    )
+
+
+def _id(task: Task, _width: int) -> Line:
+    if isinstance(task, _Several) and task.count > 1:
+        return plain(f"{task.count:,} x", "strong")
+    return plain(words.UNKNOWN if task.id is None else str(task.id), "dim")
+
+
+def _size(task: Task) -> str:
+    if task.library and not task.is_library:
+        return f"in {task.library}"
+    return task.size.brief() or "no request"
+
+
+def _command(task: Task) -> str:
+    return f"{task.library}: {task.command[:_LONGEST_COMMAND]}" if task.is_library else task.command[:_LONGEST_COMMAND]
+
+
+class Tasks(Table[Task]):
+    TITLE = "Tasks"
+
+    status: var[Status | None] = var(None)
+
+    def __init__(self) -> None:
+        super().__init__(
+            [
+                Column("ID", 7, _id, right=True, sort=lambda task: task.id or 0),
+                Column("STATE", 8, lambda task, _: plain(state := self._state(task), _ROLES[state])),
+                Column("FOR", 4, self._age, rank=1, right=True, sort=lambda task: task.since or float("inf")),
+                label("CATEGORY", lambda task: task.category, 9, rank=2),
+                Column("SIZE", 17, lambda task, _: plain(_size(task)), 4, sort=_bulk, text=_size),
+                label("HOST", lambda task: task.host, 8, rank=3, role="dim"),
+                Column("COMMAND", 16, lambda task, _: plain(_command(task)), sort=_command),
+            ],
+            id="tasks",
+        )
+        self._lists = Lists()
+        self._limits: dict[str, float] = {}
+
+    def key_of(self, row: Task) -> Hashable:
+        return row.group if isinstance(row, _Several) else row.id
+
+    def searched_text(self, row: Task) -> str:
+        return f"{row.id} {self._state(row)} {row.category} {row.host or ''} {row.library or ''} {row.command}"
+
+    def natural_order(self, rows: Sequence[Task]) -> Sequence[Task]:
+        return sorted(rows, key=lambda task: _ORDER[self._state(task)] * 2**64 + (task.id or 0))
+
+    def watch_status(self, status: Status | None) -> None:
+        lists = status.lists if status else Lists()
+        self.nothing = ["There are no tasks."] if lists.groups is not None else not_read("task", status)
+        if status and lists is not self._lists:
+            self._lists, self._limits = lists, overlong_after(status)
+            kept = lists.tasks and lists.groups is None and status.heard and status.tasks_heard
+            self.border_subtitle = (
+                f"as of {words.duration((status.heard or 0) - (status.tasks_heard or 0))} ago; T reads it again"
+                if kept
+                else "a recording keeps tasks in groups"
+                if lists.tasks is None and lists.groups
+                else None
+            )
+            self.show(tuple(map(_stand_in, lists.groups or ())) if lists.tasks is None else lists.tasks)
+        self.redraw()
+
+    def _state(self, task: Task) -> str:
+        if task.is_library:
+            return "library"
+        limit = self._limits.get(task.category) if task.phase == "running" else None
+        return "overlong" if limit and (self._lists.age(task.since) or 0) > limit else task.phase
+
+    def _age(self, task: Task, _width: int) -> Line:
+        return plain(words.age(self._lists.age(task.since)), "warning" if self._state(task) == "overlong" else "dim")
+
+
+def _bulk(task: Task) -> tuple[float, ...]:
+    return tuple(-(amount or 0) for amount in task.size)

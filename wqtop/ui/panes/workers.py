@@ -1,0 +1,79 @@
+"""The Workers tab."""
+
+from textual.reactive import var
+
+from wqtop import words
+from wqtop.model import Status, Worker
+from wqtop.ui.charts import bar
+from wqtop.ui.panes.figures import use_of
+from wqtop.ui.spans import Line, plain
+from wqtop.ui.widgets.columns import Column, figure, label
+from wqtop.ui.widgets.table import Table
+
+_ROLES = {"blocked": "stuck", "idle while tasks wait": "warning"}
+
+
+def _use(resource: str, width: int, rank: int) -> Column[Worker]:
+    def cell(worker: Worker, _width: int) -> Line:
+        total = worker.size.get(resource)
+        return plain(use_of(resource, worker.used.get(resource), total), "" if total else "dim")
+
+    return Column(resource.upper(), width, cell, rank, True, lambda worker: -(worker.size.get(resource) or 0))
+
+
+def _load(worker: Worker, width: int) -> Line:
+    return bar([(worker.used.cores or 0, "busy")], worker.size.cores or 0, width)
+
+
+class Workers(Table[Worker]):
+    TITLE = "Workers"
+
+    status: var[Status | None] = var(None)
+
+    def __init__(self) -> None:
+        super().__init__(
+            [
+                label("HOST", lambda worker: worker.host, 9),
+                label("ADDRESS", lambda worker: worker.address, 15, rank=7, role="dim"),
+                Column("", 12, _load, rank=8),
+                _use("cores", 5, 1),
+                _use("memory", 13, 3),
+                _use("disk", 13, 6),
+                _use("gpus", 4, 5),
+                figure("RUN", lambda worker: worker.tasks, rank=2, width=3),
+                figure("DONE", lambda worker: worker.done, rank=4, width=5),
+                Column("UP", 4, self._uptime, rank=4, right=True, sort=lambda worker: worker.started or 0),
+                Column("STATE", 21, self._state_cell, sort=self._state, text=self._state),
+            ],
+            id="workers",
+        )
+
+    def key_of(self, row: Worker) -> str:
+        return row.address
+
+    def watch_status(self, status: Status | None) -> None:
+        workers = status.lists.workers if status else None
+        self.nothing = ["No worker is connected."] if workers is not None else not_read("worker", status)
+        self.show(workers or ())
+
+    def _uptime(self, worker: Worker, _width: int) -> Line:
+        return plain(words.age(self.status.lists.age(worker.started) if self.status else None), "dim")
+
+    def _state(self, worker: Worker) -> str:
+        status = self.status
+        if status and worker.host in status.manager.blocked_hosts:
+            return "blocked"
+        if worker.largest:
+            return f"foreman of {words.count(worker.machines, 'worker')}"
+        if not worker.empty:
+            return "busy"
+        return "idle while tasks wait" if status and status.tasks.waiting else "idle"
+
+    def _state_cell(self, worker: Worker, _width: int) -> Line:
+        state = self._state(worker)
+        return plain(state, _ROLES.get(state, "dim"))
+
+
+def not_read(what: str, status: Status | None) -> list[str]:
+    reasons = status.limits if status else ()
+    return [f"The {what} list has not been read.", *(reasons or ["Only a manager that is asked directly gives it."])]

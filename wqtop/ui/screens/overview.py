@@ -1,0 +1,108 @@
+"""The first screen: managers, the selected one's detail, and its categories."""
+
+from typing import Any
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.message import Message
+
+from wqtop.model import Finding, Snapshot
+from wqtop.settings import Settings
+from wqtop.settings.hints import where_we_looked
+from wqtop.ui.panes.categories import Categories
+from wqtop.ui.panes.detail import Detail
+from wqtop.ui.panes.managers import Managers, is_mine, is_problem
+from wqtop.ui.screens.base import View
+from wqtop.ui.widgets.table import Table
+
+_FRAME = 3
+_ROOM_FOR_HINTS = 5
+
+
+class Selected(Message):
+    """The cursor is on this manager. Unless `firmly`, it may only be passing."""
+
+    def __init__(self, key: str | None, *, firmly: bool = False) -> None:
+        super().__init__()
+        self.key = key
+        self.firmly = firmly
+
+
+class Overview(View):
+    BINDINGS = [
+        Binding("exclamation_mark", "problems"),
+        Binding("u", "mine"),
+        Binding("n", "next_problem"),
+        Binding("enter", "open"),
+        Binding("t", "open(True)"),
+    ]
+    KEYS = (
+        "q Quit, ? Help, enter Open, / Filter, s Sort, ! Problems, y Copy, u Mine, {time}, "
+        "n Next, t Tasks, e Events, tab Pane"
+    )
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.managers, self.detail, self.categories = Managers(settings.sort), Detail(), Categories()
+        self._selected: str | None = None
+
+    def panes(self) -> ComposeResult:
+        yield from (self.managers, self.detail, self.categories)
+
+    def on_mount(self) -> None:
+        if self.settings.mine:
+            self.action_mine()
+
+    def present(self) -> None:
+        snapshot: Snapshot = self.snapshot
+        self.managers.nothing = () if snapshot.managers else where_we_looked(self.settings, snapshot)
+        self.managers.styles.max_height = _FRAME + (len(snapshot.managers) or _ROOM_FOR_HINTS)
+        self.managers.show(snapshot.managers)
+        self.detail.now = snapshot.at
+        self._follow_cursor()
+
+    def on_table_moved(self) -> None:
+        self._follow_cursor()
+
+    def _follow_cursor(self) -> None:
+        status = self.detail.status = self.categories.status = self.managers.selected
+        if (key := status.key if status else None) != self._selected:
+            self._selected = key
+            self.post_message(Selected(key))
+
+    def searched_table(self) -> Table[Any]:
+        return super().searched_table() or self.managers
+
+    def _finding(self) -> Finding | None:
+        """The selected category's if that pane has the focus, else the manager's worst."""
+        if self.categories.has_focus and (category := self.categories.selected):
+            return category.finding
+        status = self.managers.selected
+        return status.findings[0] if status and status.findings else None
+
+    def command(self) -> str | None:
+        finding = self._finding()
+        return finding.command if finding else None
+
+    def on_table_opened(self) -> None:
+        self.action_open(self.categories.has_focus)
+
+    def action_open(self, tasks: bool = False) -> None:
+        from wqtop.ui.screens.manager import ManagerScreen  # not needed for the first paint
+
+        if status := self.managers.selected:
+            self.managers.go_to(self.managers.cursor)
+            self.post_message(Selected(status.key, firmly=True))
+            category = self.categories.selected if self.categories.has_focus else None
+            subject = (category.name if category else self._finding()) if tasks else None
+            self.app.push_screen(ManagerScreen(self.settings, status, tab="Tasks" if tasks else "Why", subject=subject))
+
+    def action_problems(self) -> None:
+        self.managers.narrow("problems", is_problem)
+
+    def action_mine(self) -> None:
+        self.managers.narrow("mine", is_mine)
+
+    def action_next_problem(self) -> None:
+        if not self.managers.next_problem():
+            self.notify("No manager is stuck or has a warning.", timeout=2)

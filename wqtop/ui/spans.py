@@ -1,0 +1,109 @@
+"""Lines as plain data: pieces of text, each with a role that the palette gives a style. Never markup."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from os.path import commonprefix
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+
+from wqtop import words
+from wqtop.model import State
+
+Span = tuple[str, str]
+Line = tuple[Span, ...]
+
+GLYPHS = {
+    State.STUCK: "✖",
+    State.WARNING: "▲",
+    State.PENDING: "◐",
+    State.BUSY: "●",
+    State.RUNNING: "►",
+    State.IDLE: "○",
+    State.NOTE: "·",
+}
+BLANK: Line = ()
+
+
+def plain(text: str, role: str = "") -> Line:
+    return ((words.printable(text), role),)
+
+
+def badge(state: State) -> Line:
+    return ((f"{GLYPHS[state]} {state.word}", state.word),)
+
+
+def tone(state: State) -> str:
+    """Only problems colour their text."""
+    return state.word if state >= State.PENDING else ""
+
+
+def width_of(line: Line) -> int:
+    return sum(cell_len(text) for text, _ in line)
+
+
+def shortened(name: str, width: int) -> str:
+    """Names differ at their ends more often than in the middle, so both ends stay."""
+    name = words.printable(name)
+    if cell_len(name) <= width or width < 4:
+        return name
+    tail = set_cell_size(name[::-1], width // 2)[::-1].lstrip()
+    return f"{set_cell_size(name, width - 1 - cell_len(tail))}…{tail}"
+
+
+def told_apart(names: Iterable[str], width: int) -> dict[str, str]:
+    """Shortened names. Where that makes some look alike, they show the part in which they first differ instead."""
+    alike: dict[str, list[str]] = {}
+    for name in set(names):
+        alike.setdefault(shortened(name, width), []).append(name)
+    short = {}
+    for default, group in alike.items():
+        shared = max(len(commonprefix(group)) - 2, 0)
+        for name in group:
+            head = words.printable(name[: width // 3])
+            short[name] = f"{head}…{words.printable(name[shared:])}" if len(group) > 1 else default
+    return short
+
+
+def fitted(line: Line, width: int, *, right: bool = False) -> Line:
+    """Padded or cut to exactly `width` cells."""
+    spare = width - width_of(line)
+    if spare >= 0:
+        padding = ((" " * spare, ""),) if spare else ()
+        return padding + line if right else line + padding
+    kept: list[Span] = []
+    for text, role in line:
+        if (length := cell_len(text)) >= width:
+            return (*kept, (set_cell_size(text, width - 1) + "…", role)) if width > 0 else ()
+        kept.append((text, role))
+        width -= length
+    return tuple(kept)
+
+
+def wrapped(text: str, width: int, role: str = "", lead: Line = (("  ", ""),)) -> list[Line]:
+    """`lead` begins the first line, and the others hang under it."""
+    indent = width_of(lead)
+    room = max(width - indent, 4)
+    rows = textwrap.wrap(words.printable(text), room, break_on_hyphens=False)
+    pieces = [piece for row in rows for piece in ([row] if row.isascii() else chop_cells(row, room))]
+    return [(*(((" " * indent, ""),) if index else lead), (piece, role)) for index, piece in enumerate(pieces)]
+
+
+def spread(left: Line, right: Line, width: int) -> Line:
+    """`left` gives way."""
+    return fitted(left, max(width - width_of(right), 0)) + right
+
+
+def joined(parts: Iterable[Line], separator: str = " · ") -> Line:
+    spans = [span for part in parts if part for span in ((separator, "dim"), *part)]
+    return tuple(spans[1:])
+
+
+def side_by_side(blocks: Sequence[Sequence[Line]], width: int, gap: int = 3) -> list[Line]:
+    """Each block is `width` cells wide."""
+    return [joined((fitted(line, width) for line in row), " " * gap) for row in zip_longest(*blocks, fillvalue=BLANK)]
+
+
+def heading(title: str, width: int, note: str = "") -> Line:
+    note = f" {note}" if note else ""
+    return ((title, "heading"), (" " + "─" * (width - len(title) - len(note) - 1), "rule"), (note, "dim"))

@@ -1,0 +1,86 @@
+"""Runs the app, and sees to it that it ends and gives the terminal back, whatever became of the terminal."""
+
+import gc
+import os
+import select
+import signal
+import termios
+import threading
+from contextlib import suppress
+from types import FrameType
+
+from wqtop.monitor.feed import Feed
+from wqtop.settings import Settings
+from wqtop.ui.app import Wqtop
+from wqtop.ui.link import Link
+
+_LAST_RESORT_SECONDS = 1.5
+# Mouse, bracketed paste, focus and resize reports off; wrapping on; the usual keyboard, screen and cursor.
+_RESTORE = b"\x1b[?1000;1003;1006;1015;2004;1004;2048l\x1b[?7h\x1b[<u\x1b[?1049l\x1b[?25h"
+
+
+class _OnTerminal(Wqtop):
+    CSS_PATH = Wqtop.CSS_PATH
+
+    def __init__(self, link: Link, settings: Settings) -> None:
+        super().__init__(link, settings)
+        self._tty_modes = termios.tcgetattr(0)
+        self._last_resort = threading.Timer(_LAST_RESORT_SECONDS, self._force_exit)
+        self._last_resort.daemon = True
+        self.exit_status = 0
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, self._on_signal)
+        threading.Thread(target=self._await_hang_up, daemon=True).start()
+
+    def on_mount(self) -> None:
+        """Textual's driver has set its own handler for Ctrl-Z by now."""
+        suspend = signal.getsignal(signal.SIGTSTP)
+
+        def drain_and_suspend(number: int, frame: FrameType | None) -> None:
+            self.link.hush()
+            if callable(suspend):
+                suspend(number, frame)
+            self.link.resume()
+
+        signal.signal(signal.SIGTSTP, drain_and_suspend)
+        gc.freeze()  # what was imported is never garbage, and looking it over would delay keys
+
+    async def action_quit(self) -> None:
+        self._leave()
+
+    def _on_signal(self, number: int, _frame: FrameType | None) -> None:
+        self.exit_status = 128 + number
+        self._leave()
+
+    def _await_hang_up(self) -> None:
+        """With SIGHUP ignored or never sent, Textual would spin on a dead terminal for ever."""
+        terminal = select.poll()
+        terminal.register(0, select.POLLHUP)
+        terminal.poll()
+        self._force_exit()
+
+    def _leave(self) -> None:
+        with suppress(RuntimeError):  # already counting
+            self._last_resort.start()
+        self.link.stop()
+        if self._loop:
+            self._loop.call_soon_threadsafe(self.exit)
+
+    def _force_exit(self) -> None:
+        """A terminal that does not read blocks Textual's own exit, so nothing here may wait for it."""
+        with suppress(OSError, termios.error):
+            termios.tcsetattr(0, termios.TCSANOW, self._tty_modes)
+            termios.tcflush(0, termios.TCIOFLUSH)
+            os.write(os.open(os.ttyname(0), os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY), _RESTORE)
+        os._exit(self.exit_status)
+
+
+def run(feed: Feed, settings: Settings) -> int:
+    link = Link(feed)
+    app = _OnTerminal(link, settings)
+    try:
+        app.run(mouse=settings.mouse)
+    finally:
+        link.stop()
+        link.wait()
+    return app.return_code or app.exit_status
