@@ -13,7 +13,7 @@ from textual.reactive import var
 from textual.timer import Timer
 
 from wqtop import words
-from wqtop.model import Seek, Snapshot, Wishes
+from wqtop.model import Event, Seek, Snapshot, Wishes
 from wqtop.settings import Settings
 from wqtop.ui import palette
 from wqtop.ui.ascii import AsciiOnly
@@ -26,7 +26,6 @@ REST_SECONDS = 1.0
 
 _INTERVALS = (0.5, 1, 2, 5, 10, 30, 60)
 _SPEEDS = (0.5, 1, 2, 5, 10, 30, 100, 1000)
-_MOST_TOASTS = 3
 _SEVERITY: dict[str, Literal["information", "warning", "error"]] = {
     "stuck": "error",
     "ended": "warning",
@@ -105,10 +104,16 @@ class Wqtop(App[None]):
         if snapshot.playback:  # what a seek has jumped over is no news
             events = tuple(event for event in events if snapshot.at - event.at <= snapshot.playback.speed)
         alerts = [event for event in events if event.watched and event.news and event.kind in _SEVERITY]
-        for event in alerts[-_MOST_TOASTS:]:
-            text = words.printable(f"{words.name(event.name)} {event.text}")
-            self.notify(text, severity=_SEVERITY[event.kind], timeout=8, markup=False)
-        if alerts and self._settings.bell:
+        if alerts:
+            self._alert(alerts)
+
+    def _alert(self, events: list[Event]) -> None:
+        """One toast at a time: a stack of them would hide the verdict that they announce."""
+        last, others = events[-1], f"(+{len(events) - 1} more: e) " if len(events) > 1 else ""
+        self.clear_notifications()
+        text = words.printable(f"{others}{words.name(last.name)} {last.text}")
+        self.notify(text, severity=_SEVERITY[last.kind], timeout=8, markup=False)
+        if self._settings.bell:
             self.bell()
 
     def watch_wishes(self, wishes: Wishes) -> None:
@@ -159,6 +164,7 @@ class Wqtop(App[None]):
 
         if command := self.screen.command() if isinstance(self.screen, View) else None:
             self.copy_to_clipboard(command)
+            self.clear_notifications()
             self.push_screen(Copied(command))
         else:
             self.notify("No command is advised here.", timeout=2)

@@ -50,14 +50,29 @@ def _columns(points: Series, width: int) -> list[float | None]:
     return [None if index in missed else points[index][1] for index in indices]
 
 
-def _rows(values: list[float | None], height: int) -> list[str]:
+def _levels(values: list[float | None], highest: int) -> list[int]:
+    """In eighths of a line. Zero still shows as the lowest, to tell it from a missed reading."""
     top = max(filter(None, values), default=1)
-    levels = [0 if value is None else max(round(8 * height * value / top), 1) for value in values]
-    return ["".join(_LEVELS[min(max(level - 8 * row, 0), 8)] for level in levels) for row in reversed(range(height))]
+    return [0 if value is None else max(round(highest * value / top), 1) for value in values]
+
+
+def _rows(values: list[float | None], height: int, role: str) -> list[Line]:
+    """The colour fades towards the floor."""
+    levels = _levels(values, 8 * height - 2)
+    return [
+        (
+            (
+                "".join(_LEVELS[min(max(level - 8 * row, 0), 8)] for level in levels),
+                f"{role}/{35 + 65 * (row + 1) // height}",
+            ),
+        )
+        for row in reversed(range(height))
+    ]
 
 
 def sparkline(points: Series, width: int) -> str:
-    return _rows(_columns(points, width), 1)[0] if len(points) > 1 else ""
+    """Never a full block, which would run into the row above."""
+    return "".join(_LEVELS[level] for level in _levels(_columns(points, width), 6)) if len(points) > 1 else ""
 
 
 def graph(title: str, points: Series, role: str, width: int, height: int) -> list[Line]:
@@ -69,7 +84,7 @@ def graph(title: str, points: Series, role: str, width: int, height: int) -> lis
     )
     if known and len(title) + len(note) + 14 < width:
         note += f" in {words.duration(points[-1][0] - points[0][0])}"
-    return [heading(title, width, note), *(((row, role),) for row in _rows(values, max(height - 1, 1)))]
+    return [heading(title, width, note), *_rows(values, max(height - 1, 1), role)]
 
 
 def trends(samples: Sequence[Sample], width: int, height: int) -> list[list[Line]]:

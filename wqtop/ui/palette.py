@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from rich.style import Style
+from textual.color import Color
 from textual.theme import BUILTIN_THEMES, Theme
 
 _NAMES = ("background", "bar", "cursor", "text", "dim", "rule", "accent", "red", "yellow", "violet", "cyan", "green")
@@ -50,9 +51,18 @@ def choose(wanted: str, colour_system: str | None, environment: Mapping[str, str
 
 @cache
 def style(palette: str, roles: str) -> Style:
-    """`roles` are separated by spaces, and later ones win."""
-    known = _ROLES | _WITHOUT_SHADES if palette == "terminal" else _ROLES
-    return sum((Style.parse(known[role].format(**_COLOURS[palette])) for role in roles.split()), Style())
+    """`roles` are separated by spaces, and later ones win. 'busy/40' is 40% of that colour, over the background."""
+    return sum((_style(palette, *role.split("/")) for role in roles.split()), Style())
+
+
+def _style(palette: str, role: str, strength: str | None = None) -> Style:
+    colours = _COLOURS[palette]
+    if palette == "terminal":
+        return Style.parse((_ROLES | _WITHOUT_SHADES)[role].format(**colours))
+    described = _ROLES[role].format(**colours)
+    if strength:
+        described = Color.parse(colours["background"]).blend(Color.parse(described), int(strength) / 100).hex6
+    return Style.parse(described)
 
 
 def theme(palette: str) -> Theme:

@@ -12,8 +12,9 @@ from wqtop.ui.widgets.scroller import Scroller
 
 _BLOCK_WIDTH = 35
 _GAP = 3
-_LEAST_GRAPH = 4
-_LEAST_BLOCKS = 6
+_NARROW_BLOCK = 30
+_BLOCK_HEIGHT = 6
+_LEAST_GRAPH = 5
 
 
 def title_of(status: Status) -> str:
@@ -31,7 +32,7 @@ def freshness(status: Status, now: float, width: int, lead: Line = ()) -> Line:
         right.append(plain(f"{'file' if status.source == 'file' else 'no answer'}, no date ", role))
     else:
         right.append(((f"{status.source} ", role), (f"{words.age(now - status.heard):>3}", role), (" ago ", role)))
-    return spread(((" ", ""), *joined([lead, *left])), joined(right), width)
+    return spread(((" ", ""), *joined([lead, *left])), ((" ", ""), *joined(right)), width)
 
 
 def grid(blocks: list[list[Line]], columns: int, width: int) -> list[Line]:
@@ -75,16 +76,21 @@ def _body(status: Status, width: int, height: int) -> list[Line]:
     lines = verdict_lines(status, width, height)
     if status.depth is Depth.NOTHING:
         return lines
-    columns = next(
-        count for count in (6, 3, 2, 1) if block_width(width, count) >= _BLOCK_WIDTH - 6 * (count == 6) or count == 1
-    )
-    each = block_width(width, columns)
-    if height - len(lines) < _LEAST_BLOCKS:
+    spare = height - len(lines)
+    if spare < _BLOCK_HEIGHT:
         lines += digest(status, width)
+    in_one_row = spare < 2 * _BLOCK_HEIGHT + _LEAST_GRAPH and block_width(width, 6) >= _NARROW_BLOCK
+    columns = 6 if in_one_row else min(max(width // (_BLOCK_WIDTH + _GAP), 1), 3)
+    each = block_width(width, columns)
     lines += grid([block(status, each) for block in BLOCKS], columns, each)
-    spare = height - len(lines) - 1
-    if spare >= _LEAST_GRAPH and len(status.trend) > 1:
-        columns = 4 if block_width(width, 4) >= _BLOCK_WIDTH else 2
-        each = block_width(width, columns)
-        lines += grid(charts.trends(status.trend, each, min(spare, 10))[:columns], columns, each)
-    return lines
+    return lines + _graphs(status, width, height - len(lines))
+
+
+def _graphs(status: Status, width: int, height: int) -> list[Line]:
+    """As many as the room that is left can hold."""
+    if height < _LEAST_GRAPH or len(status.trend) < 2:
+        return []
+    rows = 2 if height >= 3 * _LEAST_GRAPH else 1
+    columns = 4 if rows == 1 and block_width(width, 4) >= _BLOCK_WIDTH else 2
+    each = block_width(width, columns)
+    return grid(charts.trends(status.trend, each, height // rows - 1)[: rows * columns], columns, each)

@@ -112,9 +112,10 @@ def _resources(status: Status, width: int) -> list[Line]:
 
 
 def _time(status: Status, width: int) -> list[Line]:
-    shares = sorted(status.time_shares, key=lambda pair: -pair[1])[:4]
+    named = ((name.replace("waiting", "idle"), share) for name, share in status.time_shares)  # tasks "wait" here
+    shares = sorted(named, key=lambda pair: -pair[1])[:4]
     gauges = [
-        _gauge(name, round(share, 2), words.percent(share), "dim" if name == "waiting" else "accent", width, _LABEL, 4)
+        _gauge(name, round(share, 2), words.percent(share), "dim" if name == "idle" else "accent", width, _LABEL, 4)
         for name, share in shares
     ]
     return [heading("Manager's time", width), *(gauges or [plain(words.UNKNOWN, "dim")])]

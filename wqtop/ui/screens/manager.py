@@ -22,7 +22,7 @@ from wqtop.ui.widgets.canvas import Canvas
 from wqtop.ui.widgets.tabs import Tabs
 
 _TABS = ("Why", "Workers", "Tasks", "Time", "Record")
-_FRAME = 3
+_WIDE = 110
 
 Subject = Finding | Fit | Worker | str
 """What a set of tasks is chosen by; a string is a category."""
@@ -35,7 +35,14 @@ class _Freshness(Canvas):
 
     def draw(self, width: int, height: int) -> list[Line]:
         status = self._of.status
-        return [freshness(status, self._of.snapshot.at, width, plain(title_of(status), "strong"))]
+        return [
+            freshness(
+                status,
+                self._of.snapshot.at,
+                width,
+                plain(title_of(status) if width >= _WIDE else words.name(status.name), "strong"),
+            )
+        ]
 
 
 class ManagerScreen(View):
@@ -90,8 +97,8 @@ class ManagerScreen(View):
         self._freshness.redraw()
         match _TABS[self.tabs.active]:
             case "Why":
-                for table, rows in ((self.findings, status.findings), (self.groups, status.fits)):
-                    table.styles.max_height = _FRAME + len(rows)
+                self.findings.needs_rows(len(status.findings))
+                self.groups.needs_rows(len(status.fits))
                 self.findings.show(status.findings)
                 self.groups.show(status.fits)
                 self._explain()
@@ -127,7 +134,9 @@ class ManagerScreen(View):
 
     def action_tasks(self) -> None:
         subject = self.focused.selected if isinstance(self.focused, Findings | Groups | Workers) else None
-        if subject is not None:
+        if isinstance(subject, Worker) and self.snapshot.playback:
+            self.notify("A recording keeps tasks by category and size, not by worker.", timeout=3)
+        elif subject is not None:
             self.tasks.widen()
             self.tasks.rewind()
             self.tasks.narrow(*_tasks_of(subject))

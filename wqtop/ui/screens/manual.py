@@ -15,9 +15,9 @@ PAGES = {
     "Keys": "screen.md",
     "Verdicts": "verdicts.md",
     "Flags": "command-line.md",
-    "Status tools": "status-tools.md",
+    "Tools": "status-tools.md",
     "Sources": "sources.md",
-    "Recordings": "recordings.md",
+    "Replay": "recordings.md",
     "Speed": "performance.md",
     "Code": "architecture.md",
 }

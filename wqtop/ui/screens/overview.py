@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.message import Message
 
-from wqtop.model import Finding, Snapshot
+from wqtop.model import Finding
 from wqtop.settings import Settings
 from wqtop.settings.hints import where_we_looked
 from wqtop.ui.panes.categories import Categories
@@ -15,7 +15,7 @@ from wqtop.ui.panes.managers import Managers, is_mine, is_problem
 from wqtop.ui.screens.base import View
 from wqtop.ui.widgets.table import Table
 
-_FRAME = 3
+_SAMPLE = 200
 _ROOM_FOR_HINTS = 5
 
 
@@ -54,9 +54,11 @@ class Overview(View):
             self.action_mine()
 
     def present(self) -> None:
-        snapshot: Snapshot = self.snapshot
+        snapshot = self.snapshot
         self.managers.nothing = () if snapshot.managers else where_we_looked(self.settings, snapshot)
-        self.managers.styles.max_height = _FRAME + (len(snapshot.managers) or _ROOM_FOR_HINTS)
+        self.managers.needs_rows(len(snapshot.managers) or _ROOM_FOR_HINTS)
+        # Sized for the manager with the most, so that the panes stand still while the cursor moves.
+        self.categories.needs_rows(max((len(one.categories) for one in snapshot.managers[:_SAMPLE]), default=1))
         self.managers.show(snapshot.managers)
         self.detail.now = snapshot.at
         self._follow_cursor()

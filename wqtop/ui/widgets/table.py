@@ -15,6 +15,8 @@ from wqtop.ui.widgets.scroller import Scroller
 
 _SORTED_AT_ONCE = 2000
 _MEASURED_ROWS = 100
+_FRAME = 3
+_TALLEST = 100
 
 
 class Table(Scroller, Generic[Row]):
@@ -85,6 +87,10 @@ class Table(Scroller, Generic[Row]):
         else:
             self._all = rows
             self.rearrange()
+
+    def needs_rows(self, count: int) -> None:
+        """Leave any further height to the other panes."""
+        self.styles.max_height = _FRAME + min(max(count, 1), _TALLEST)
 
     def narrow(self, name: str, condition: Callable[[Row], bool]) -> None:
         """Add a named condition, or drop it if it is there."""
