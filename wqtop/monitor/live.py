@@ -19,6 +19,7 @@ from wqtop.sources.recording import Recorder
 
 CATALOG_SECONDS = 30
 _RETRY_SECONDS = (2, 4, 8, 16, 30, 60)
+_CATALOG_REST = 1
 _CATALOG_HEAD_START = 2
 _PATIENCE_WITH_RECORD = 5
 _GATHER_SECONDS = 0.05
@@ -189,7 +190,7 @@ class Monitor(Feed):
         while True:
             failures = 0 if await self._read_catalog() else failures + 1
             due = self.clock.now() + (_retry_in(failures) if failures else CATALOG_SECONDS)
-            await asyncio.sleep(1)  # however often it is asked for
+            await asyncio.sleep(_CATALOG_REST)  # however often it is asked for
             while not self._catalog_wanted and (self.wishes.paused or self.clock.now() < due):
                 await nap(self._catalog_alarm, None if self.wishes.paused else due - self.clock.now())
             self._catalog_wanted = False

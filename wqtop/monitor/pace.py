@@ -4,12 +4,12 @@ from wqtop.model import Manager
 from wqtop.sources.manager import Answer
 
 # Of the manager's time. The promise is 2%; the rest covers what cannot be measured from outside.
-_SHARE = 0.015
-_SUMMARY_SHARE = 0.01
+_SHARE = 0.012
+_SUMMARY_SHARE = 0.008
 MAX_STALL = 0.2
 _LONGEST_STALL = 5  # Work Queue gives up on a reply after that
 
-# Seconds of a manager's time, from the figures in docs/performance.md.
+# Seconds of a manager's time, as measured on CCTools 7.16.4.
 _PER_REQUEST = 0.001
 _PER_TASK_COUNTED = 1.7e-6
 _PER_TASK_AND_CATEGORY = 1e-7
@@ -69,18 +69,21 @@ class Pace:
         self.lists = Request(_RECORDED_LIST_BYTES)
         self._summary_use = 0.0
         self._per_task: float | None = None
+        self._status_time: float | None = None
+        self._charged = self._waited = 0.0
 
     def asked_summary(self, manager: Manager, answer: Answer, interval: float, now: float) -> None:
         per_task = _PER_TASK_COUNTED + _PER_TASK_AND_CATEGORY * len(manager.categories)
-        cost = _cost(answer, manager.tasks.unfinished * per_task)
+        arrears = self._settle(manager)
+        cost = self._charge(answer, manager.tasks.unfinished * per_task) + arrears
         self.summary.spend(cost / _SUMMARY_SHARE, now)
         self._summary_use = min(cost / interval, _SUMMARY_SHARE)
 
     def asked_lists(self, workers: Answer | None, tasks: Answer | None, task_count: int, now: float) -> None:
-        task_cost = _cost(tasks, task_count * _PER_TASK_LISTED / 2) if tasks else 0
+        task_cost = self._charge(tasks, task_count * _PER_TASK_LISTED / 2) if tasks else 0
         if tasks and task_count >= 1000:
             self._per_task = min(task_cost / task_count, self._per_task or 1)
-        cost = task_cost + (_cost(workers, 0) if workers else 0)
+        cost = task_cost + (self._charge(workers, 0) if workers else 0)
         self.lists.spend(cost / (_SHARE - self._summary_use), now)
 
     def lost_task_list(self, manager: Manager, now: float) -> None:
@@ -89,6 +92,23 @@ class Pace:
 
     def task_list_cost(self, manager: Manager) -> float:
         return manager.tasks.unfinished * max(_PER_TASK_LISTED, self._per_task or 0)
+
+    def _charge(self, answer: Answer, expected: float) -> float:
+        cost = _cost(answer, expected)
+        self._charged += cost
+        self._waited += answer.elapsed
+        return cost
+
+    def _settle(self, manager: Manager) -> float:
+        """What the last round cost beyond our estimate, by the manager's own account.
+
+        That account includes its workers' messages and other watchers, so it is believed only within bounds.
+        """
+        before, self._status_time = self._status_time, dict(manager.time).get("status")
+        spent = 0 if before is None or self._status_time is None else self._status_time - before
+        arrears = max(min(spent, self._waited, _SLOW_MACHINE * self._charged) - self._charged, 0)
+        self._charged = self._waited = 0
+        return arrears
 
 
 def _cost(answer: Answer, expected: float) -> float:

@@ -1,0 +1,186 @@
+import asyncio
+import socket
+import threading
+from typing import Any
+
+import pytest
+
+from tests.monitor.watching import monitor, some_rounds, watching
+from tests.servers import LOOPBACK, REQUESTS, FakeCatalog, FakeManager, array, held, listed, silent, summary
+from wqtop.model import Target
+
+OTHER_ADDRESS = "127.0.0.2"
+
+
+@pytest.mark.parametrize("tls", [False, True])
+async def test_silent_manager_keeps_its_one_connection_whatever_the_user_does(tls: bool) -> None:
+    gate = threading.Event()
+    with (
+        FakeManager(summary(owner="other", ssl=tls), tls=tls) as manager,
+        FakeCatalog(listed(manager.record)) as catalog,
+    ):
+        manager.replies["resources_status"] = held(gate, array(manager.record | {"tasks_waiting": 7}))
+        async with watching(monitor(catalogs=(catalog.target,), timeout=0.5)) as viewer:
+            viewer.wish(selected=manager.address)
+            await viewer.until(lambda: f"{manager.address}: no reply in" in viewer.errors)
+            for turn in range(1, 9):
+                viewer.wish(selected=manager.address if turn % 2 == 0 else None, paused=turn % 3 == 0, refreshes=turn)
+                viewer.wish(task_fetches=turn, interval=0.05 + turn / 1000)
+                await asyncio.sleep(0.03)
+            assert (manager.connections, manager.open) == (1, 1)
+            gate.set()
+            await viewer.until(lambda: viewer.waiting == [7] and not viewer.errors)
+    assert manager.lost == 0
+
+
+async def test_silent_manager_that_leaves_the_catalog_and_returns_keeps_its_connection() -> None:
+    with FakeManager() as manager, FakeCatalog(listed(manager.record)) as catalog:
+        manager.replies["resources_status"] = silent
+        async with watching(monitor(catalogs=(catalog.target,))) as viewer:
+            await viewer.until(lambda: manager.requests and viewer.waiting)
+            catalog.records = []
+            await viewer.until(lambda: not viewer.waiting)
+            catalog.records = [listed(manager.record)]
+            await viewer.until(lambda: viewer.waiting)
+            await some_rounds()
+            assert (manager.connections, manager.open) == (1, 1)
+
+
+@pytest.mark.parametrize("named", [True, False])
+async def test_silent_manager_at_two_addresses_gets_one_connection(named: bool) -> None:
+    with (
+        FakeManager(hosts=(LOOPBACK, OTHER_ADDRESS)) as manager,
+        FakeCatalog(listed(manager.record, OTHER_ADDRESS)) as catalog,
+    ):
+        manager.replies["resources_status"] = silent
+        catalog.records += [] if named else [listed(manager.record)]
+        options: dict[str, Any] = {"catalogs": (catalog.target,), "named": (manager.target,) * named, "timeout": 0.5}
+        async with watching(monitor(**options)) as viewer:
+            await viewer.until(lambda: "no reply in" in viewer.errors and len(viewer.waiting) == 2)
+            await some_rounds()
+        assert manager.connections == 1
+        await monitor(**options).survey()
+        assert manager.connections == 2
+
+
+async def test_named_manager_is_listed_once_at_whichever_address_the_catalog_has_it() -> None:
+    with (
+        FakeManager(hosts=(LOOPBACK, OTHER_ADDRESS)) as manager,
+        FakeCatalog(listed(manager.record, OTHER_ADDRESS)) as catalog,
+    ):
+        names = (manager.target, Target("localhost", manager.port))
+        async with watching(monitor(catalogs=(catalog.target,), named=names)) as viewer:
+            await viewer.until(
+                lambda: len(catalog.requests) > 1 and len(manager.requests) > 6 and viewer.waiting == [0]
+            )
+            manager.report(starttime=manager.record["starttime"] + 60, tasks_waiting=3)
+            await viewer.until(lambda: 3 in viewer.waiting)
+            catalog.records = [listed(manager.record, OTHER_ADDRESS)]
+            await viewer.until(lambda: viewer.waiting == [3])
+
+
+async def test_only_named_own_and_selected_managers_are_contacted() -> None:
+    theirs = summary(owner="other")
+    with (
+        FakeManager() as mine,
+        FakeManager(theirs) as named,
+        FakeManager(theirs) as chosen,
+        FakeManager(theirs) as rest,
+    ):
+        records = [listed(manager.record) for manager in (mine, named, chosen, rest)]
+        with FakeCatalog(*records) as catalog:
+            await monitor(catalogs=(catalog.target,), named=(named.target,)).survey()
+            assert [one.requests for one in (mine, named, chosen)] == [list(REQUESTS), list(REQUESTS), []]
+            async with watching(monitor(catalogs=(catalog.target,), named=(named.target,))) as viewer:
+                viewer.wish(selected=chosen.address)
+                await viewer.until(lambda: all(len(one.requests) > 4 for one in (mine, named, chosen)))
+                viewer.wish(selected=None)
+                await some_rounds()
+                before = chosen.connections
+                await some_rounds()
+                assert chosen.connections <= before + 1
+    assert rest.connections == 0
+    assert [(one.most_open, one.lost) for one in (mine, named, chosen)] == [(1, 0)] * 3
+
+
+async def test_live_none_contacts_nobody() -> None:
+    with FakeManager() as manager, FakeCatalog(listed(manager.record)) as catalog:
+        async with watching(monitor(catalogs=(catalog.target,), named=(manager.target,), live="none")) as viewer:
+            viewer.wish(selected=manager.address, refreshes=1, task_fetches=1)
+            await viewer.until(lambda: len(catalog.requests) > 2)
+    assert manager.connections == 0
+
+
+async def test_pause_asks_nothing_but_what_the_user_requests() -> None:
+    with FakeManager() as manager, FakeCatalog() as catalog:
+        async with watching(monitor(catalogs=(catalog.target,), named=(manager.target,))) as viewer:
+            viewer.wish(paused=True, selected=manager.address)
+            await viewer.until(lambda: viewer.snapshot.catalog_heard and viewer.waiting)
+            await some_rounds()
+            assert (manager.connections, catalog.connections) == (0, 1)
+            viewer.wish(refreshes=1)
+            await viewer.until(lambda: viewer.waiting == [0] and catalog.connections == 2)
+
+
+async def test_failing_manager_is_retried_ever_more_slowly() -> None:
+    times: list[float] = []
+
+    def refuse(link: socket.socket) -> None:
+        times.append(feed.clock.now())
+        link.sendall(b"go away")
+
+    with FakeManager() as manager:
+        manager.replies["resources_status"] = refuse
+        async with watching(feed := monitor(named=(manager.target,))) as viewer:
+            await viewer.until(lambda: len(times) >= 5)
+    assert all(times[turn + 1] - times[turn] >= 0.045 * 2**turn for turn in range(4))
+
+
+async def test_long_task_list_is_fetched_only_on_request() -> None:
+    with FakeManager(summary(tasks_waiting=100_000)) as manager:
+        manager.replies["task_status"] = array({"task_id": 1, "state": "READY"})
+        async with watching(monitor(named=(manager.target,))) as viewer:
+            await viewer.until(lambda: viewer.waiting and viewer.status.lists.workers is not None)
+            assert "task_status" not in manager.requests
+            assert "about 2.0 s" in viewer.status.limits[0]
+            viewer.wish(selected=manager.address, task_fetches=1)
+            await viewer.until(lambda: viewer.status.lists.tasks)
+            await some_rounds()
+    assert manager.requests.count("task_status") == 1
+
+
+async def test_hush_reads_a_reply_under_way_and_asks_no_more_until_resumed() -> None:
+    gate = threading.Event()
+    with FakeManager() as manager:
+        manager.replies["resources_status"] = held(gate, array(summary(tasks_waiting=7)))
+        async with watching(feed := monitor(named=(manager.target,))) as viewer:
+            await viewer.until(lambda: manager.requests)
+            asyncio.get_running_loop().call_later(0.1, gate.set)
+            await feed.hush(20)
+            await viewer.until(lambda: viewer.waiting == [7])
+            await some_rounds()
+            assert (manager.connections, manager.open) == (1, 0)
+            feed.resume()
+            await viewer.until(lambda: "task_status" in manager.requests)
+
+
+async def test_hush_closes_a_connection_that_stays_silent() -> None:
+    with FakeManager() as manager:
+        manager.replies["resources_status"] = silent
+        async with watching(feed := monitor(named=(manager.target,))) as viewer:
+            await viewer.until(lambda: manager.requests)
+            await feed.hush(0.05)
+            assert manager.open == 0
+
+
+async def test_report_that_was_hushed_asks_again() -> None:
+    with FakeManager() as manager:
+        manager.replies["resources_status"] = silent
+        survey = asyncio.create_task((feed := monitor(named=(manager.target,))).survey())
+        while not manager.requests:
+            await asyncio.sleep(0.01)
+        await feed.hush(0.05)
+        assert manager.open == 0
+        manager.report(tasks_waiting=7)
+        feed.resume()
+        assert (await survey).managers[0].manager.tasks.waiting == 7

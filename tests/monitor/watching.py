@@ -1,0 +1,75 @@
+"""Runs a feed as a screen would."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from wqtop.model import Snapshot, Status, Wishes
+from wqtop.monitor.feed import Clock, Feed
+from wqtop.monitor.live import Monitor
+from wqtop.monitor.options import Options
+from wqtop.sources.recording import Recorder
+
+INTERVAL = 0.05
+OPTIONS = Options(user="user1", interval=INTERVAL, timeout=20)
+
+
+def monitor(recorder: Recorder | None = None, **options: Any) -> Monitor:
+    return Monitor(replace(OPTIONS, **options), Clock(), recorder)
+
+
+class Viewer:
+    def __init__(self, feed: Feed) -> None:
+        self.feed = feed
+        self.snapshots = [feed.first]
+        self.wishes = Wishes(INTERVAL)
+        self.task = asyncio.create_task(feed.run(self.snapshots.append))
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.snapshots[-1]
+
+    @property
+    def status(self) -> Status:
+        return self.snapshot.managers[0]
+
+    @property
+    def waiting(self) -> list[int | None]:
+        return [status.manager.tasks.waiting for status in self.snapshot.managers]
+
+    @property
+    def errors(self) -> str:
+        return "\n".join(f"{fault.source}: {fault.message}" for fault in self.snapshot.errors)
+
+    def wish(self, **changes: Any) -> None:
+        self.wishes = replace(self.wishes, **changes)
+        self.feed.steer(self.wishes)
+
+    async def until(self, holds: Callable[[], object]) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(30):
+                while not holds() and not self.task.done():
+                    await asyncio.sleep(0.005)
+        if self.task.done():
+            self.task.result()
+        assert holds(), (self.waiting, self.errors)
+
+
+@asynccontextmanager
+async def watching(feed: Feed) -> AsyncIterator[Viewer]:
+    viewer = Viewer(feed)
+    try:
+        yield viewer
+    finally:
+        viewer.task.cancel()
+        with suppress(asyncio.CancelledError):
+            await viewer.task
+        feed.close()
+
+
+async def some_rounds() -> None:
+    """Time for what must not happen."""
+    await asyncio.sleep(6 * INTERVAL)
