@@ -13,4 +13,5 @@ def hurried(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(live, "_GATHER_SECONDS", 0.01)
     monkeypatch.setattr(watcher, "_SECOND_READING_SECONDS", 0.05)
     monkeypatch.setattr(player, "_FRAME_SECONDS", 0.05)
+    monkeypatch.setattr(player, "_WORK_SECONDS", 60)
     monkeypatch.setattr(pace, "_SLOW_MACHINE", 0.1)

@@ -47,6 +47,11 @@ def test_part_of_a_page_gives_the_same_figures_or_none(name: str) -> None:
     assert found - {None} == {EXPECTED[name]["waiting"]}
 
 
+def test_page_that_went_through_a_spreadsheet_keeps_its_categories() -> None:
+    (manager,) = read_text('categories\t"[{""category"":""fit"",""tasks_waiting"":3}]"', "saved", 0).managers
+    assert [(one.name, one.tasks.waiting) for one in manager.categories] == [("fit", 3)]
+
+
 def test_category_list_that_was_cut_short_says_so() -> None:
     reading = read_text((RECORDS / "categories-only.txt").read_text()[:1000], "saved", 0)
     assert len(reading.managers[0].categories) == 2

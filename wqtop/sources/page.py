@@ -44,11 +44,13 @@ def _rows(text: str, most: int) -> Iterator[tuple[str, str]]:
 
 
 def _value(key: str, text: str, faults: list[str]) -> object:
+    if text.startswith('"') and text.endswith('"') and '""' in text:  # a spreadsheet quotes a cell that holds quotes
+        text = text[1:-1].replace('""', '"')
     if key in _TEXT_KEYS:
         return text
     if text.startswith(("[", "{")):
         reply = jx.Reply(b'{"value":%b}' % text.encode(), 1)
-        if whole := next(reply.records(), None):
+        if "value" in (whole := next(reply.records(), {})):
             return whole["value"]
         if key == "categories":
             faults.append("the list of categories is cut short or damaged; only its whole items were read")
