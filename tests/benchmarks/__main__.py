@@ -1,0 +1,78 @@
+"""Measure wqtop against its targets, and print a Markdown table. Exits with 1 if one is missed."""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from tests.benchmarks.figure import Figure, hardware, table
+
+_ROOT = Path(__file__).parents[2]
+_LAB = [sys.executable, "tests/lab/lab.py", "--stages=tests/lab/workloads.py", "--settle=3"]
+
+# The function, the seconds after which it is given up, and the lab's flags if it needs real managers.
+_BENCHMARKS = {
+    "start": ("starting.start", 60),
+    "once": ("starting.once", 60),
+    "scale": ("starting.scale", 120),
+    "watch": ("watching.watch", 120),
+    "output": ("watching.output", 60),
+    "silent": ("watching.silent", 90),
+    "managers": ("keys.managers", 120),
+    "categories": ("keys.categories", 120),
+    "workers": ("keys.workers", 120),
+    "tasks": ("keys.tasks", 120),
+    "week": ("week.week", 180),
+    "recording": ("recording.recording", 90),
+    "deep": ("harmless.deep", 300, "--only=deep"),
+    "short-wq": ("harmless.throughput", 150, "--only=short-tasks", "--engine=wq"),
+    "short-vine": ("harmless.throughput", 150, "--only=short-tasks", "--engine=vine"),
+}
+
+
+def _run(function, seconds, *lab):
+    """In a process of its own, so that it can be ended and leaves nothing behind for the next."""
+    command = [*([*_LAB, *lab, "--"] if lab else []), sys.executable, "-m", "tests.benchmarks.one", function]
+    with subprocess.Popen(command, cwd=_ROOT, stdout=subprocess.PIPE, process_group=0) as process:
+        try:
+            output, _ = process.communicate(timeout=seconds)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        raise subprocess.SubprocessError(f"exit status {process.returncode}")
+    return [msgspec.json.decode(line, type=Figure | str) for line in output.splitlines()]
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(_BENCHMARKS)}")
+    names = parser.parse_args().names or _BENCHMARKS
+    if unknown := [name for name in names if name not in _BENCHMARKS]:
+        parser.error(f"no such benchmark: {', '.join(unknown)}")
+    results, failed = [f"{hardware()}; load {os.getloadavg()[0]:.1f} at the start."], False
+    for name in names:
+        function, seconds, *lab = _BENCHMARKS[name]
+        if lab and "CCTOOLS_PREFIX" not in os.environ:
+            results.append(f"Skipped {name}: it needs real managers, and CCTOOLS_PREFIX is not set.")
+            continue
+        began = time.monotonic()
+        try:
+            results += _run(function, seconds, *lab)
+        except subprocess.SubprocessError as error:
+            results.append(f"Failed {name}: {error}.")
+            failed = True
+        print(f"{name}: {time.monotonic() - began:.0f} s", file=sys.stderr)
+    figures = [result for result in results if isinstance(result, Figure)]
+    print(table(figures), "", *(f"- {result}" for result in results if isinstance(result, str)), sep="\n")
+    return int(failed or any(figure.met is False for figure in figures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

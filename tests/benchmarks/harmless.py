@@ -1,0 +1,112 @@
+"""What watching costs real managers, by their own counters. These run inside the lab."""
+
+import json
+import os
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+from tests.benchmarks.figure import Figure
+from tests.benchmarks.terminal import Terminal, wqtop
+from tests.servers import LOOPBACK
+
+_STATUS_TOOLS = {"wq": "work_queue_status", "vine": "vine_status"}
+
+
+def _managers():
+    return json.loads(Path(os.environ["LAB_TRUTH"]).read_text())
+
+
+def _ask(manager, request):
+    with socket.create_connection((LOOPBACK, manager["port"]), timeout=60) as link, link.makefile("rb") as reply:
+        link.sendall(f"{request}\n".encode())
+        return reply.read()
+
+
+def _counters(manager):
+    """The time, the seconds spent on status requests before this one, and the tasks done."""
+    record = json.loads(_ask(manager, "resources_status"))[0]
+    return time.monotonic(), record["time_status_msgs"] / 1e6, record["tasks_done"]
+
+
+def _stall(manager, *requests):
+    """Of these requests and one summary."""
+    before = _counters(manager)[1]
+    for request in requests:
+        _ask(manager, request)
+    return _counters(manager)[1] - before
+
+
+@contextmanager
+def _nothing(_manager):
+    yield
+
+
+@contextmanager
+def _wqtop(manager):
+    with Terminal(wqtop(f"{LOOPBACK}:{manager['port']}")) as terminal:
+        terminal.wait_for(manager["project"][:10])
+        yield
+        terminal.cpu_seconds()
+
+
+@contextmanager
+def _status_tool(manager):
+    tool = Path(os.environ["CCTOOLS_PREFIX"], "bin", _STATUS_TOOLS[manager["engine"]])
+    with Terminal(["sh", "-c", f'while :; do "$0" {LOOPBACK} {manager["port"]} & sleep 2; done', tool]) as terminal:
+        terminal.wait_for("WAITING")
+        yield
+
+
+def _share(manager, monitor, seconds, summary_stall):
+    """From before the monitor starts, so that its first requests count. Our own first reading does not."""
+    began, before, _ = _counters(manager)
+    with monitor(manager):
+        time.sleep(seconds)
+    ended, after, _ = _counters(manager)
+    return 100 * (after - before - summary_stall) / (ended - began)
+
+
+def _deep(manager):
+    engine = manager["engine"]
+    summary = median(_stall(manager) for _ in range(5))
+    task_list = median(_stall(manager, "task_status") for _ in range(3)) - summary
+    ours, tool = _share(manager, _wqtop, 60, summary), _share(manager, _status_tool, 11, summary)
+    return [
+        Figure(f"{engine}: time, deep queue", ours, "%", tool, most=2),
+        Figure(f"{engine}: stall per summary", 1000 * summary, "ms"),
+        Figure(f"{engine}: stall per task list", 1000 * task_list, "ms"),
+    ]
+
+
+def deep():
+    with ThreadPoolExecutor() as threads:
+        for figures in threads.map(_deep, _managers()):
+            yield from figures
+
+
+def _flow(manager, monitor):
+    with monitor(manager):
+        time.sleep(0.5)
+        before = _counters(manager)
+        time.sleep(4)
+        seconds, status, done = (b - a for a, b in zip(before, _counters(manager), strict=True))
+    return done / seconds, 100 * status / seconds
+
+
+def throughput():
+    [manager] = _managers()
+    monitors, engine = (_nothing, _wqtop, _status_tool), manager["engine"]
+    runs = {monitor: [] for monitor in monitors}
+    for turn in range(4):
+        for monitor in monitors[:: -1 if turn % 2 else 1]:  # a drift in speed then favours none
+            runs[monitor].append(_flow(manager, monitor))
+    alone, ours, tool = ([median(column) for column in zip(*runs[monitor], strict=True)] for monitor in monitors)
+    unwatched = sorted(rate for rate, _ in runs[_nothing])
+    yield f"Unwatched, {engine} finished from {unwatched[0]:.0f} to {unwatched[-1]:.0f} tasks a second."
+    yield Figure(f"{engine}: time, short tasks", ours[1], "%", tool[1], most=2)
+    yield Figure(f"{engine}: tasks a second", ours[0], "", alone[0], least_times=0.98)
+    yield Figure("  with the status tool", tool[0], "", alone[0])

@@ -1,0 +1,48 @@
+"""The ledger's memory over a week in which managers come and go."""
+
+import gc
+import os
+import sys
+
+from tests.benchmarks import records
+from tests.benchmarks.figure import Figure
+from tests.benchmarks.terminal import peak_megabytes
+from tests.servers import STARTED
+from wqtop.model import CatalogReading, Lists, ListsReading, SummaryReading
+from wqtop.monitor.ledger import MAX_EVENTS, Ledger
+from wqtop.monitor.options import Options
+from wqtop.sources.lists import with_tasks, with_workers
+from wqtop.sources.summary import read_manager
+
+_PLACES = 10
+_LIFE_MINUTES = 90
+_DAY_MINUTES = 24 * 60
+
+
+def _readings(minute, at):
+    """Each place holds one manager after another. One more stays all week, and is read directly."""
+    lives = (divmod(minute + place * _LIFE_MINUTES // _PLACES, _LIFE_MINUTES) for place in range(_PLACES))
+    listed = [records.listed(1 + life * _PLACES + place, age, at) for place, (life, age) in enumerate(lives)]
+    busy = records.Busy(0, workers=2, tasks=12, clock=lambda: at)
+    lasting = read_manager(records.listed(0, 0, at) | busy.summary())
+    yield CatalogReading(at, "catalog", at, (lasting, *map(read_manager, listed)))
+    yield SummaryReading(at + 1, lasting.key, lasting)
+    lists = with_tasks(with_workers(Lists(), records.array(busy.workers())), records.array(busy.tasks()))
+    yield ListsReading(at + 2, lasting.key, lists)
+
+
+def week():
+    ledger, days = Ledger(Options(user="user0"), STARTED), []
+    for minute in range(7 * _DAY_MINUTES):
+        at = STARTED + 60 * minute
+        for reading in _readings(minute, at):
+            ledger.apply(reading)
+        events = len(ledger.snapshot(at).events)
+        if (minute + 1) % _DAY_MINUTES == 0:
+            gc.collect()
+            days.append((peak_megabytes(os.getpid()), sys.getallocatedblocks(), events))
+    by_day = ", ".join(f"{megabytes:.1f}" for megabytes, _, _ in days)
+    yield f"Peak MB after each day of the week: {by_day}."
+    full = next((day for day, (_, _, events) in enumerate(days[:5]) if events == MAX_EVENTS), 4)
+    yield Figure(f"Memory, day 7 to day {full + 1}", days[-1][0], "MB", days[full][0], times=1.02)
+    yield Figure("  allocated blocks", days[-1][1], "", days[full][1], times=1.02)
