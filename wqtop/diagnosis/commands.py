@@ -56,7 +56,7 @@ def _command(manager: Manager, role: str, way: tuple[str, ...] | None, flags: li
 
 
 def _size_flags(sizes: Iterable[Resources], with_disk: bool) -> list[str]:
-    """--disk can only lower a worker's real disk, so it is left out unless it matters, and then leaves room to cache."""
+    """--disk can only lower the real disk, so it is left out unless it matters, and then leaves room to cache."""
     size = Resources.most(sizes)
     size = size._replace(disk=size.disk * _DISK_HEADROOM if size.disk and with_disk else None)
     return [word for flag, need in size._asdict().items() if need for word in (f"--{flag}", str(math.ceil(need)))]

@@ -22,8 +22,8 @@ class Evidence:
     uptime: float | None = None
     """None for a record that does not tell, which counts as past its grace."""
     lists: Lists = field(default_factory=Lists)
-    lists_current: bool = True
-    """The lists were read after the summary."""
+    lists_lag: float = 0
+    """Seconds by which the lists are older than the summary."""
     fits: tuple[Fit, ...] = ()
     factories: tuple[Factory, ...] | None = None
     route: tuple[str, ...] | None = None
@@ -31,6 +31,8 @@ class Evidence:
     """The figures came from the manager itself."""
     closed: bool = False
     """It used to answer, and has refused a connection since."""
+    kept_us_waiting: bool = False
+    """Its first answer was slow to come, though it had already sent out tasks."""
     age: float = 0
     record_age: float | None = None
     """None if no catalog has a record of it."""
@@ -47,7 +49,7 @@ class Evidence:
     @cached_property
     def machines(self) -> int | None:
         """By the newer of the summary and the worker list."""
-        if self.lists.workers is not None and (self.lists_current or self.manager.workers.machines is None):
+        if self.lists.workers is not None and (not self.lists_lag or self.manager.workers.machines is None):
             return sum(worker.machines for worker in self.lists.workers)
         return self.manager.workers.machines
 
@@ -57,7 +59,11 @@ class Evidence:
 
     @cached_property
     def libraries(self) -> Counter[str]:
-        """Running libraries by category."""
+        """Running libraries by category. Nobody submits one, so they are what runs once every task has succeeded."""
+        manager = self.manager
+        if self.lists.groups is None and manager.engine == "vine" and manager.submitted:
+            all_done = manager.categories and (manager.tasks.succeeded or 0) >= manager.submitted
+            return Counter({one.name: one.tasks.running or 0 for one in manager.categories if all_done})
         return _tally(group for group in self.running_groups if group.is_library)
 
     @cached_property
@@ -71,7 +77,7 @@ class Evidence:
             return _tally(group for group in self.running_groups if not group.is_library)
         if not self.manager.categories:
             return Counter({"": self.manager.tasks.running or 0})
-        return Counter({category.name: category.tasks.running or 0 for category in self.manager.categories})
+        return Counter({one.name: one.tasks.running or 0 for one in self.manager.categories}) - self.libraries
 
 
 def without_libraries(tasks: TaskCounts, libraries: int) -> TaskCounts:

@@ -51,16 +51,19 @@ class Past(Value, frozen=True):
 
 
 def after_summary(past: Past, manager: Manager, at: float) -> Past:
-    earlier = past.manager
+    earlier, elapsed = past.manager, max(at - past.at, 0)
     worked = max((manager.task_seconds or 0) - ((earlier and earlier.task_seconds) or 0), 0)
-    final_failures = manager.tasks.failed
+    final_failures = _final_failures(manager)
+    ran = {one.name for one in earlier.categories if one.tasks.running} if earlier else set()
     categories = {}
     for category in manager.categories:
         # A category counts attempts that were retried as failed; the manager counts only a task's last.
         failed = max((category.tasks.failed or 0) - manager.resized, 0)
         failed = failed if final_failures is None else min(failed, final_failures)
         before = past.categories.get(category.name, Progress(marked=at) if earlier and earlier.categories else None)
-        categories[category.name] = advanced(before, category.tasks.succeeded or 0, failed, worked, at)
+        progress = advanced(before, category.tasks.succeeded or 0, failed, worked, at)
+        resumed = earlier and category.tasks.running and category.name not in ran
+        categories[category.name] = replace(progress, resumed=at) if resumed else progress
     unlisted_failures = max((final_failures or 0) - sum(one.tasks.failed or 0 for one in manager.categories), 0)
     dispatching = earlier is not None and manager.dispatched != earlier.dispatched
     idle = manager.tasks.waiting and manager.workers.machines and manager.tasks.running == 0
@@ -71,12 +74,20 @@ def after_summary(past: Past, manager: Manager, at: float) -> Past:
         first_seen=past.first_seen if earlier else at,
         overall=advanced(past.overall, manager.tasks.succeeded or 0, unlisted_failures, worked, at),
         categories=categories,
-        resends=resends(past.resends, earlier, manager, at),
-        effort=effort(past.effort, earlier, manager, max(at - past.at, 0)),
+        resends=resends(past.resends, earlier, manager, at, elapsed),
+        effort=effort(past.effort, earlier, manager, elapsed),
         dispatching=dispatching,
         idle_since=None if not idle else at if dispatching or past.idle_since is None else past.idle_since,
         released_before=(earlier and earlier.workers.released) or 0,
     )
+
+
+def _final_failures(manager: Manager) -> int | None:
+    """TaskVine counts a library that was lost with its worker as failed, though no task has left the queue."""
+    tasks = manager.tasks
+    if not (manager.engine == "vine" and manager.resent and manager.categories and manager.submitted and tasks.failed):
+        return tasks.failed
+    return min(tasks.failed, max(manager.submitted - tasks.unfinished - (tasks.succeeded or 0), 0))
 
 
 def after_lists(past: Past, lists: Lists, fits: tuple[Fit, ...], at: float) -> Past:

@@ -8,6 +8,10 @@ from wqtop.model import Manager, Value
 
 _RECENT_SECONDS = 60
 _RECENT_OUTCOMES = 10
+CALM_SECONDS = 300
+_ONE_ROUND_SECONDS = 10
+_LULL_SECONDS = 30
+_ROUNDS = 3
 
 
 class Progress(Value, frozen=True):
@@ -19,6 +23,8 @@ class Progress(Value, frozen=True):
     mark: tuple[int, int] = (0, 0)
     marked: float = 0
     last_success: float | None = None
+    resumed: float = -math.inf
+    """When it was last seen to begin running tasks after a time with none."""
     longest_gap: float = 0
     task_seconds: float = 0
     """All the worker time that its successes may have taken: the manager does not count that by category."""
@@ -55,13 +61,15 @@ class Resends(Value, frozen=True):
     lost: int = 0
     last: float = 0
     from_start: bool = False
-    """The first reading's totals already showed it."""
+    """Nothing has ever succeeded, and the totals alone show a loop."""
+
+    @property
+    def looping(self) -> bool:
+        """Evicted workers cause resends too. A loop takes several rounds, and every running task twice over."""
+        return self.from_start or (self.rounds >= _ROUNDS and self.count >= 2 * self.peak)
 
 
-_CALM_SECONDS = 300
-
-
-def resends(before: Resends, earlier: Manager | None, manager: Manager, at: float) -> Resends:
+def resends(before: Resends, earlier: Manager | None, manager: Manager, at: float, elapsed: float) -> Resends:
     running = manager.tasks.running or 0
     if not manager.tasks.unfinished:
         return Resends()
@@ -71,16 +79,21 @@ def resends(before: Resends, earlier: Manager | None, manager: Manager, at: floa
         return Resends(manager.resent, 1, running, manager.workers.lost or 0, at, _bounces(manager))
     resent = max(manager.resent - earlier.resent, 0)
     succeeded = (manager.tasks.succeeded or 0) - (earlier.tasks.succeeded or 0)
-    calm = running and at - before.last > _CALM_SECONDS
-    if succeeded > resent or (calm and not resent):
+    calm = running and at - before.last > CALM_SECONDS
+    # The odd success between two rounds does not end a loop.
+    odd = before.looping and 2 * succeeded < before.peak and at - before.last < _LULL_SECONDS
+    if (succeeded > resent and not odd) or (calm and not resent):
         return Resends(peak=running, last=at)
+    lost = max((manager.workers.lost or 0) - (earlier.workers.lost or 0), 0)
+    # Totals cannot tell workers that died in turn from workers evicted together, but close readings can.
+    one_eviction = lost and elapsed < _ONE_ROUND_SECONDS
     return Resends(
         count=before.count + resent,
         rounds=before.rounds + bool(resent),
         peak=max(before.peak, running, resent),
-        lost=before.lost + max((manager.workers.lost or 0) - (earlier.workers.lost or 0), 0),
+        lost=before.lost + lost,
         last=at if resent else before.last,
-        from_start=before.from_start,
+        from_start=before.from_start or (resent > 0 and not one_eviction and _bounces(manager)),
     )
 
 
@@ -89,7 +102,8 @@ def _bounces(manager: Manager) -> bool:
     tasks = manager.tasks
     departed = max((manager.submitted or 0) - tasks.unfinished, 0)
     in_vain = max((tasks.done or 0) - manager.resized, tasks.failed or 0) - departed
-    return manager.resent >= 3 * tasks.unfinished or min(manager.resent, in_vain) >= 5
+    enough = max(5 if manager.workers.lost else 3, tasks.running or 0)
+    return tasks.succeeded == 0 and (manager.resent >= 3 * tasks.unfinished or min(manager.resent, in_vain) >= enough)
 
 
 class Effort(Value, frozen=True):
@@ -113,9 +127,13 @@ class Effort(Value, frozen=True):
         return tuple((activity, seconds / total) for activity, seconds in self.spent) if total else ()
 
 
+def whole_run(manager: Manager) -> Effort:
+    return Effort(manager.time, manager.task_seconds or 0, manager.tasks.succeeded or 0)
+
+
 def effort(before: Effort, earlier: Manager | None, manager: Manager, elapsed: float) -> Effort:
     if earlier is None or not earlier.time:
-        return Effort(manager.time, manager.task_seconds or 0, manager.tasks.succeeded or 0)
+        return whole_run(manager)
     under_load = bool(earlier.tasks.waiting and manager.workers.machines)
     keep = 0 if before.whole_run or under_load != before.under_load else math.exp(-elapsed / _RECENT_SECONDS)
     kept, then = dict(before.spent), dict(earlier.time)

@@ -42,13 +42,16 @@ def judge(evidence: Evidence, before: Verdict | None = None) -> Verdict:
             else:
                 stuck_since.append(min(onset.at, evidence.at - _known_to_have_lasted(finding)))
         findings.append(finding)
+    waiting = frozenset(fit.category for fit in evidence.fits)
+    if before and evidence.lists_lag:  # a new summary beside old lists may hide a cause that the next lists will show
+        onsets = {name: onset for name, onset in before.onsets.items() if name in waiting} | onsets
     findings.sort(key=lambda finding: -finding.state)
     return Verdict(
         state=_state(findings, evidence),
         findings=tuple(findings),
         since=min(stuck_since, default=None),
         onsets=onsets,
-        waiting=frozenset(fit.category for fit in evidence.fits),
+        waiting=waiting,
         depth=evidence.depth,
         at=evidence.at,
     )

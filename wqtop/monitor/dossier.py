@@ -9,6 +9,7 @@ from wqtop.diagnosis.past import Past, after_lists, after_summary
 from wqtop.model import Factory, Fit, Lists, ListsReading, Manager, SummaryReading, Target, Trouble, Value
 
 _OVERDUE_SECONDS = 20
+_SLOW_SECONDS = 5
 _WHOLE_SECONDS = 1.5  # lastheardfrom is rounded down
 
 
@@ -39,6 +40,8 @@ class Dossier(Value, frozen=True):
     """The manager's clock less ours, once a list has shown it."""
     trouble: Trouble | None = None
     answered: bool = False
+    named_at: float | None = None
+    kept_us_waiting: bool = False
     closed: bool = False
     fits: tuple[Fit, ...] = ()
     past: Past = Past()
@@ -52,6 +55,8 @@ class Dossier(Value, frozen=True):
 
     def with_summary(self, reading: SummaryReading) -> "Dossier":
         known = self._with_figures(reading.manager, reading.at, self.lists)
+        if not self.answered and self.named_at is not None and reading.manager.dispatched:
+            known = replace(known, kept_us_waiting=reading.at - self.named_at >= _SLOW_SECONDS)
         return replace(known, source="live", period=reading.period, trouble=None, answered=True, closed=False)
 
     def with_lists(self, reading: ListsReading) -> "Dossier":

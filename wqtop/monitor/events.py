@@ -28,61 +28,83 @@ class Told(Value, frozen=True):
         return self.calm_since is not None or self.empty_since is not None
 
 
+class _Teller:
+    """Collects the events of one reading, and holds back a kind that was told lately."""
+
+    def __init__(self, told: Told, status: Status, at: float, news: bool) -> None:
+        self.last = dict(told.last)
+        self.found: list[Event] = []
+        self.status = status
+        self.at = at
+        self.news = news
+
+    def tell(self, kind: EventKind, text: str, command: str | None = None) -> bool:
+        if kind in self.last and self.at - self.last[kind] < _QUIET_SECONDS:
+            return False
+        self.last[kind], status = self.at, self.status
+        watched, project = status.mine or status.named, status.manager.project
+        self.found.append(Event(self.at, status.key, status.name, kind, text, project, watched, self.news, command))
+        return True
+
+
 def events(
     told: Told, before: Status | None, status: Status, at: float, grace: float, news: bool
 ) -> tuple[Told, list[Event]]:
-    found: list[Event] = []
-
-    def tell(kind: EventKind, text: str, command: str | None = None) -> bool:
-        nonlocal told
-        if kind in told.last and at - told.last[kind] < _QUIET_SECONDS:
-            return False
-        told = replace(told, last=told.last | {kind: at})
-        watched = status.mine or status.named
-        found.append(Event(at, status.key, status.name, kind, text, status.manager.project, watched, news, command))
-        return True
-
-    if (
-        before
-        and before.manager.started
-        and before.manager.started != (status.manager.started or before.manager.started)
-    ):
-        tell("restarted", "restarted")
-        told = Told(told.last)
-    elif before and (lost := _lost(before.manager.workers, status.manager.workers)):
-        lost += told.lost if at - told.lost_at < _LOSS_SECONDS else 0
-        many = lost >= _LOSS_SHARE * (lost + (status.manager.workers.connected or 0))
-        lost = 0 if many and tell("workers-lost", f"lost {words.count(lost, 'worker')}") else lost
-        told = replace(told, lost=lost, lost_at=at)
-    if status.depth is Depth.NOTHING:
-        return told, found
-
+    teller = _Teller(told, status, at, news)
+    starts = (before.manager.started if before else None, status.manager.started)
+    if None not in starts and starts[0] != starts[1]:
+        teller.tell("restarted", "restarted")
+        told = Told()
+    elif before:
+        told = _losses(told, before, teller)
     if status.ended:
         if told.working and status.state is State.WARNING:
-            tell("ended", status.findings[0].brief)
+            teller.tell("ended", status.findings[0].brief)
         elif told.working:
-            tell("finished", _finished(status))
-        return Told(told.last), found
+            teller.tell("finished", _finished(status))
+        told = Told()
+    elif status.depth is not Depth.NOTHING:
+        told = _finishing(_sticking(told, teller), teller, grace)
+    return replace(told, last=teller.last), teller.found
 
-    worst = status.findings[0] if status.state is State.STUCK else None
-    if (
-        worst
-        and not told.stuck
-        and tell("stuck", f"{'became' if news else 'is'} stuck: {worst.summary}", worst.command)
-    ):
-        told = replace(told, stuck=True)
-    calm = told.stuck and status.state not in (State.STUCK, State.PENDING)
-    calm_since = (told.calm_since or at) if calm else None
-    if calm_since and at - calm_since >= _SETTLE_SECONDS and tell("recovered", f"recovered: {status.why}"):
-        told, calm_since = replace(told, stuck=False), None
 
+def _losses(told: Told, before: Status, teller: _Teller) -> Told:
+    workers = teller.status.manager.workers
+    if not (lost := _lost(before.manager.workers, workers)):
+        return told
+    lost += told.lost if teller.at - told.lost_at < _LOSS_SECONDS else 0
+    many = lost >= _LOSS_SHARE * (lost + (workers.connected or 0))
+    untold = 0 if many and teller.tell("workers-lost", f"lost {words.count(lost, 'worker')}") else lost
+    return replace(told, lost=untold, lost_at=teller.at)
+
+
+def _sticking(told: Told, teller: _Teller) -> Told:
+    status = teller.status
+    if status.state is State.STUCK and not told.stuck:
+        worst = status.findings[0]
+        text = f"{'became' if teller.news else 'is'} stuck: {worst.summary}"
+        return replace(told, stuck=teller.tell("stuck", text, worst.command))
+    if status.state is State.WARNING and not status.tasks.unfinished:
+        return replace(told, stuck=False, calm_since=None)  # its tasks left the queue by failing: no recovery
+    if not told.stuck or status.state in (State.STUCK, State.PENDING):
+        return replace(told, calm_since=None)
+    since = teller.at if told.calm_since is None else told.calm_since
+    text = f"{'is no longer stuck' if status.state is State.WARNING else 'recovered'}: {status.why}"
+    if teller.at - since >= _SETTLE_SECONDS and teller.tell("recovered", text):
+        return replace(told, stuck=False, calm_since=None)
+    return replace(told, calm_since=since)
+
+
+def _finishing(told: Told, teller: _Teller, grace: float) -> Told:
+    status = teller.status
+    if status.tasks.unfinished or not told.working:
+        return replace(told, working=bool(status.tasks.unfinished), empty_since=None)
     # Where a factory serves it, an empty queue may only be the lull before the next wave.
     lull = grace if status.factories else min(grace, _SETTLE_SECONDS)
-    empty_since = (told.empty_since or at) if told.working and not status.tasks.unfinished else None
-    working = told.working or bool(status.tasks.unfinished)
-    if empty_since and at - empty_since >= lull and tell("finished", _finished(status)):
-        working, empty_since = False, None
-    return replace(told, calm_since=calm_since, empty_since=empty_since, working=working), found
+    since = teller.at if told.empty_since is None else told.empty_since
+    if teller.at - since >= lull and teller.tell("finished", _finished(status)):
+        return replace(told, working=False, empty_since=None)
+    return replace(told, empty_since=since)
 
 
 def _lost(before: WorkerCounts, now: WorkerCounts) -> int:
@@ -96,4 +118,6 @@ def _lost(before: WorkerCounts, now: WorkerCounts) -> int:
 
 
 def _finished(status: Status) -> str:
-    return f"finished: {words.number(status.tasks.succeeded)} succeeded, {words.number(status.tasks.failed)} failed"
+    tasks = status.tasks
+    unseen = f", {tasks.unfinished:,} more under way at the last reading" if tasks.unfinished else ""
+    return f"finished: {words.number(tasks.succeeded)} succeeded, {words.number(tasks.failed)} failed{unseen}"

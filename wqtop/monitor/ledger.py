@@ -74,7 +74,7 @@ class Ledger:
                 if reading.source != str(reading.target):
                     self.entries.pop(str(reading.target), None)  # it stood there while its name did not resolve
                 known = entry.dossier if entry else Dossier(reading.source)
-                self._file(replace(known, named=known.named or reading.target), reading.at)
+                self._file(replace(known, named=known.named or reading.target, named_at=reading.at), reading.at)
             case SummaryReading() if entry:
                 self._answered = True
                 self._read_summary(entry.dossier, reading)
@@ -181,9 +181,8 @@ class Ledger:
         if dossier.trouble:
             answering = dossier.trouble.cause == "silent"
         else:
-            answering = dossier.source == "live" and at - (dossier.heard or 0) < _STILL_ANSWERING_SECONDS + (
-                dossier.period or 0
-            )
+            overdue = at - (dossier.heard or 0) - (dossier.period or 0)
+            answering = dossier.source == "live" and overdue < _STILL_ANSWERING_SECONDS
         if not dossier.named and not answering:
             del self.entries[dossier.key]
         elif dossier.listing:

@@ -12,7 +12,7 @@ _LEAST_TASKS = 10
 def extended(
     trend: tuple[Sample, ...], at: float, tasks: TaskCounts, workers: int | None, new: int
 ) -> tuple[Sample, ...]:
-    """`new` tasks have succeeded since the last sample. When the trend is full, it thins where it is densest for its age."""
+    """`new` tasks have succeeded since the last sample. A full trend thins where it is densest for its age."""
     if trend and at <= trend[-1].at:
         return trend
     finished = None if tasks.succeeded is None else ((trend and trend[-1].finished) or 0) + max(new, 0)

@@ -65,6 +65,8 @@ def unreachable(evidence: Evidence) -> Iterator[Finding]:
     trouble = evidence.trouble
     if trouble is None or trouble.cause == "silent" or evidence.record_age is not None:
         return
+    if evidence.depth and evidence.age < _LAST_GASP_SECONDS:
+        return  # a manager that exits drops the request under way, and refuses only the next
     if trouble.cause == "password":
         advice = "A manager with a password shows its figures only through a catalog: name one with -C."
     else:

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from wqtop import words
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.evidence import Evidence
+from wqtop.diagnosis.progress import Effort, whole_run
 from wqtop.model import Finding, State
 
 _SECONDS = 15
@@ -12,15 +13,14 @@ _UNDERUSED = 0.4
 
 
 def manager_bound(evidence: Evidence) -> Iterator[Finding]:
-    effort = evidence.past.effort
+    effort = _telling_effort(evidence)
     fits = [fit for fit in evidence.fits if fit.if_empty != fit.blocked or not (fit.ruled_out or fit.lacking)]
-    if not fits or not evidence.machines or effort.seconds < _SECONDS or not (effort.under_load or effort.whole_run):
+    if not fits or not evidence.machines or effort is None or effort.seconds < _SECONDS:
         return
-    shares = dict(effort.shares)
-    application, transfers = shares.get("application", 0), shares.get("sending", 0) + shares.get("receiving", 0)
+    application, transfers = _held_up(effort)
     if application + transfers < (_WHOLE_RUN_SHARE if effort.whole_run else _RECENT_SHARE):
         return
-    if not (idleness := _idleness(evidence)):
+    if not (idleness := _idleness(evidence, effort)):
         return
     if application >= transfers:
         where, share = "the application", application
@@ -42,9 +42,25 @@ def manager_bound(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-def _idleness(evidence: Evidence) -> str | None:
+def _telling_effort(evidence: Evidence) -> Effort | None:
+    """The recent past or, while that is too short, the whole run."""
+    recent = evidence.past.effort
+    if not recent.whole_run and recent.seconds >= _SECONDS:
+        return recent if recent.under_load else None
+    # The whole run includes the application's start-up, so a manager that is asked must bear it out now.
+    borne_out = evidence.kept_us_waiting or _held_up(recent)[1] >= _RECENT_SHARE
+    return whole_run(evidence.manager) if borne_out or not evidence.live else None
+
+
+def _held_up(effort: Effort) -> tuple[float, float]:
+    """The shares of the application and of transfers."""
+    shares = dict(effort.shares)
+    return shares.get("application", 0), shares.get("sending", 0) + shares.get("receiving", 0)
+
+
+def _idleness(evidence: Evidence, effort: Effort) -> str | None:
     """A worker whose results have not been collected still counts as busy, so the time that tasks took must tell."""
-    manager, effort = evidence.manager, evidence.past.effort
+    manager = evidence.manager
     idle, running = manager.workers.idle or 0, evidence.tasks.running or 0
     if idle and 4 * idle >= (manager.workers.connected or 0):
         return f"{words.count(idle, 'worker')} {words.agree(idle, 'stand')} idle"

@@ -17,6 +17,8 @@ def no_workers(evidence: Evidence) -> Iterator[Finding]:
     # The record that a manager sends on first entering wait() cannot show a worker yet.
     spent = dict(manager.time)
     first_record = spent.get("waiting", 1) < 1 and spent.get("application", 0) >= (evidence.uptime or 0) / 2 - 1
+    if first_record and not evidence.live:
+        brief, history = "likely no worker yet", "likely no worker has joined, though a first record never shows one"
     yield phrases.about(
         fits,
         Finding(
@@ -26,7 +28,7 @@ def no_workers(evidence: Evidence) -> Iterator[Finding]:
             f"{phrases.waiting(fits, 'wait')}, and {history}.{gpus}{factories}",
             f"{check or factory_check}Start a worker:",
             commands.worker_command(manager, evidence.route, [most]),
-            certain=not first_record,
+            certain=evidence.live or not first_record,
             at_least=evidence.uptime if manager.workers.joined == 0 else None,
             at_most=0 if first_record and not evidence.live else None,
         ),
@@ -48,9 +50,14 @@ def _history(evidence: Evidence) -> tuple[str, str, str]:
             f"Check that the workers are not {other}'s, and match its version, TLS and password. ",
         )
     if joined:
-        ways = (("idled out", workers.idled_out), ("lost", lost), ("released", workers.released))
+        ways = (
+            ("idled out", workers.idled_out),
+            ("lost", phrases.really_lost(workers)),
+            ("released", workers.released),
+        )
         how = ", ".join(f"{amount:,} {way}" for way, amount in ways if amount)
-        return "all workers have left", f"its {words.count(joined, 'worker')} left{f' ({how})' if how else ''}", ""
+        who = "its only worker has" if joined == 1 else f"its {joined:,} workers have"
+        return "all workers have left", f"{who} left{f' ({how})' if how else ''}", ""
     if workers.joined is None:
         return "no workers", "no worker is connected", ""
     never = f"no worker has joined{f' in {words.duration(evidence.uptime)}' if evidence.uptime else ''}"

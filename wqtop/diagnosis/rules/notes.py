@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from wqtop import words
+from wqtop.diagnosis import phrases
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.model import Depth, Finding, State
 
@@ -13,9 +14,7 @@ _INSTANT_SECONDS = 0.05
 
 def worker_churn(evidence: Evidence) -> Iterator[Finding]:
     workers = evidence.manager.workers
-    joined, idled_out = workers.joined or 0, workers.idled_out or 0
-    # workers_lost also counts connections that never joined.
-    lost = max(min(workers.lost or 0, joined - (workers.connected or 0) - idled_out - (workers.released or 0)), 0)
+    joined, idled_out, lost = workers.joined or 0, workers.idled_out or 0, phrases.really_lost(workers)
     if joined < _CHURN_JOINED or 2 * (idled_out + lost) <= joined:
         return
     yield Finding(

@@ -3,22 +3,22 @@ from math import inf
 
 from wqtop import words
 from wqtop.diagnosis.evidence import Evidence
+from wqtop.diagnosis.progress import CALM_SECONDS
 from wqtop.model import Finding, State
-
-_ROUNDS = 3
 
 
 def retrying(evidence: Evidence) -> Iterator[Finding]:
-    past = evidence.past
+    past, manager = evidence.past, evidence.manager
     resends = past.resends
-    # Evicted workers cause resends too. It takes several rounds, and every running task twice over, to be a loop.
-    if not (resends.from_start or (resends.rounds >= _ROUNDS and resends.count >= 2 * resends.peak)):
+    if not _loops(evidence):
         return
     if evidence.tasks.succeeded:
         quiet = evidence.at - ((past.overall and past.overall.last_success) or past.first_seen)
     else:
         quiet = inf if evidence.uptime is None else evidence.uptime
-    if past.uses_libraries:
+    # Only a library can fail without any task leaving the queue.
+    departed = max((manager.submitted or 0) - manager.tasks.unfinished, 0)
+    if past.uses_libraries or (manager.engine == "vine" and (manager.tasks.failed or 0) > departed):
         brief = "a library keeps failing"
         advice = "The library most likely crashes on start. Run its code by hand, and read its log in vine-run-info."
     elif resends.lost >= 2:
@@ -30,7 +30,7 @@ def retrying(evidence: Evidence) -> Iterator[Finding]:
             "An input most likely cannot be fetched. Check each URL and file from a worker's host, and the debug log."
         )
     lost = f", and {words.count(resends.lost, 'worker')} lost" if resends.lost else ""
-    categories = [category.name for category in evidence.manager.categories if category.tasks.unfinished]
+    categories = [category.name for category in manager.categories if category.tasks.unfinished]
     yield Finding(
         "retrying",
         State.STUCK if quiet >= evidence.grace else State.WARNING,
@@ -43,3 +43,16 @@ def retrying(evidence: Evidence) -> Iterator[Finding]:
         at_least=None if quiet == inf else quiet,
         at_most=inf,
     )
+
+
+def _loops(evidence: Evidence) -> bool:
+    manager, resends = evidence.manager, evidence.past.resends
+    if not resends.looping:
+        return False
+    # A task may be tried once more to learn its size, and TaskVine does not count every such attempt as exhausted.
+    learning = manager.resized or any(category.learning for category in manager.categories)
+    if learning and not resends.lost and manager.resent + manager.resized <= (manager.submitted or 0):
+        return False
+    # Totals never forget, but the task list shows when the last attempt began.
+    ages = [evidence.lists.age(group.newest) or 0 for group in evidence.running_groups]
+    return bool(evidence.tasks.waiting and resends.rounds > 1) or min(ages, default=0) < CALM_SECONDS

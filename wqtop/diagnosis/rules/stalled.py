@@ -23,20 +23,21 @@ def stalled(evidence: Evidence) -> Iterator[Finding]:
             group for group in evidence.running_groups if group.category == category.name and not group.is_library
         ]
         oldest = min(groups, key=lambda group: group.oldest or 0, default=None)
-        longest = evidence.lists.age(oldest.oldest) if oldest else None
-        quiet = _quiet(progress, groups, evidence)
+        longest = _longest_run(oldest, evidence)
+        quiet = min(_quiet(progress, groups, evidence), evidence.at - progress.resumed)
         if quiet < limit or (longest is not None and longest < limit):
             continue
         # A last task that began only when the others had ended, such as a merge, is another kind of work.
         if not category.tasks.waiting and (longest is None or longest < quiet + max(5, 2 * usual)):
             continue
         suspect = _suspect(oldest, running, evidence)
+        culprit = f" Worker {suspect} stands out." if suspect else ""
         yield Finding(
             "stalled",
             State.WARNING,
             f"{words.name(category.name)} has stopped finishing",
             f"Of {phrases.tasks(running, category.name)} running, none has finished for {words.duration(quiet)}; "
-            f"they used to take {words.number(round(usual, 2))} s.{f' Worker {suspect} stands out.' if suspect else ''}",
+            f"they used to take {words.number(round(usual, 2))} s.{culprit}",
             f"See whether {'that' if suspect else 'a'} worker hangs, is suspended or waits for a file system. "
             "If you kill it, its tasks go back to the queue.",
             categories=(category.name,),
@@ -45,6 +46,11 @@ def stalled(evidence: Evidence) -> Iterator[Finding]:
             phase="running",
             groups=tuple(group.key for group in groups),
         )
+
+
+def _longest_run(oldest: TaskGroup | None, evidence: Evidence) -> float | None:
+    age = evidence.lists.age(oldest.oldest) if oldest else None
+    return None if age is None else age + evidence.lists_lag
 
 
 def _quiet(progress: Progress, groups: list[TaskGroup], evidence: Evidence) -> float:
@@ -56,8 +62,9 @@ def _quiet(progress: Progress, groups: list[TaskGroup], evidence: Evidence) -> f
 
 
 def _suspect(oldest: TaskGroup | None, running: int, evidence: Evidence) -> str | None:
-    """The worker of the oldest task, if it holds half of those that hang."""
-    for worker in evidence.lists.workers or ():
-        if oldest and worker.address == oldest.worker and 2 * (worker.tasks or 0) >= running:
+    """The worker of the oldest task, if it holds half of those that hang; or the only one with any task."""
+    busy = [worker for worker in evidence.lists.workers or () if worker.tasks]
+    for worker in busy:
+        if len(busy) == 1 or (oldest and worker.address == oldest.worker and 2 * (worker.tasks or 0) >= running):
             return f"{words.name(worker.host or '')} ({words.name(worker.address)})"
     return None
