@@ -9,6 +9,7 @@ import contextlib
 import functools
 import json
 import select
+import shutil
 import socket
 import ssl
 import subprocess
@@ -16,6 +17,7 @@ import tarfile
 import tempfile
 import threading
 import time
+import unittest
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
@@ -256,6 +258,8 @@ class FakeCatalog(_Server):
 
 @functools.cache
 def _tls_context() -> ssl.SSLContext:
+    if not shutil.which("openssl"):
+        raise unittest.SkipTest("openssl is needed to make a certificate")
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key.pem -out cert.pem"
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     with tempfile.TemporaryDirectory() as folder:

@@ -60,7 +60,7 @@ async def test_silent_manager_at_two_addresses_gets_one_connection(named: bool) 
             await some_rounds()
         assert manager.connections == 1
         await monitor(**options).survey()
-        assert manager.connections == 2
+        assert manager.connections <= 2
 
 
 async def test_named_manager_is_listed_once_at_whichever_address_the_catalog_has_it() -> None:

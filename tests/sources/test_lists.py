@@ -33,6 +33,14 @@ def test_list_that_was_cut_off_is_not_evidence() -> None:
     assert with_workers(Lists(), REAL["wq-full.worker_status"][:-5]).workers is None
 
 
+def test_list_beyond_the_limit_is_refused_whole(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("wqtop.sources.lists.MAX_TASKS", 3)
+    task = {"command": "awk '{print}'"}
+    assert len(with_tasks(Lists(), array(*[task] * 3)).tasks or ()) == 3
+    refused = with_tasks(Lists(), array(*[task] * 4))
+    assert (refused.tasks, refused.groups, refused.faults) == ((), None, ("task list: more than 3 records",))
+
+
 def test_list_of_only_bad_records_is_not_an_empty_list() -> None:
     assert with_workers(Lists(), b'[{"a":oops}]').workers is None
     assert with_tasks(Lists(), b'[{"a":oops}]').groups is None

@@ -91,6 +91,13 @@ class Reply:
     def records(self) -> Iterator[Record]:
         return (record for text in self.texts() if (record := self.decode(text)) is not None)
 
+    def records_unless_too_many(self) -> Iterator[Record]:
+        """Counting is quick, and spares decoding millions of records only to refuse them."""
+        if self._data.count(b"{") > self._most and sum(1 for _ in Reply(self._data, self._most).texts()) > self._most:
+            self.unfinished = f"more than {self._most:,} records"
+            return iter(())
+        return self.records()
+
     def texts(self) -> Iterator[bytes]:
         data, position = self._data, 0
         for _ in range(self._most + 1):

@@ -23,7 +23,7 @@ def with_workers(lists: Lists, data: bytes | bytearray, *, keep_records: bool = 
     reply = Reply(data, MAX_WORKERS)
     workers: dict[str, Worker] = {}
     records, clock = [], lists.clock
-    for record in reply.records():
+    for record in reply.records_unless_too_many():
         fields = Fields(record)
         worker = _read_worker(fields, len(workers))
         workers.setdefault(worker.address, worker)
@@ -61,7 +61,7 @@ def with_tasks(lists: Lists, data: bytes | bytearray, *, keep_records: bool = Fa
     reply = Reply(data, MAX_TASKS)
     tasks, records, clock = [], [], lists.clock
     sizes: dict[Resources, Resources] = {}
-    for record in reply.records():
+    for record in reply.records_unless_too_many():
         fields = Fields(record)
         tasks.append(_read_task(fields, sizes))
         clock = fields.seconds("current_time") or clock
