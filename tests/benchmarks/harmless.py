@@ -76,7 +76,7 @@ def _deep(manager):
     task_list = median(_stall(manager, "task_status") for _ in range(3)) - summary
     ours, tool = _share(manager, _wqtop, 60, summary), _share(manager, _status_tool, 11, summary)
     return [
-        Figure(f"{engine}: time, deep queue", ours, "%", tool, most=2),
+        Figure(f"{engine}: share of its time", ours, "%", tool, most=2),
         Figure(f"{engine}: stall per summary", 1000 * summary, "ms"),
         Figure(f"{engine}: stall per task list", 1000 * task_list, "ms"),
     ]
@@ -88,13 +88,14 @@ def deep():
             yield from figures
 
 
-def _flow(manager, monitor):
+def _tasks_a_second(manager, monitor):
+    """`time_status_msgs` would tell nothing here: it also counts the workers' messages about each task."""
     with monitor(manager):
         time.sleep(0.5)
-        before = _counters(manager)
+        began, _, before = _counters(manager)
         time.sleep(4)
-        seconds, status, done = (b - a for a, b in zip(before, _counters(manager), strict=True))
-    return done / seconds, 100 * status / seconds
+        ended, _, after = _counters(manager)
+    return (after - before) / (ended - began)
 
 
 def throughput():
@@ -103,10 +104,8 @@ def throughput():
     runs = {monitor: [] for monitor in monitors}
     for turn in range(4):
         for monitor in monitors[:: -1 if turn % 2 else 1]:  # a drift in speed then favours none
-            runs[monitor].append(_flow(manager, monitor))
-    alone, ours, tool = ([median(column) for column in zip(*runs[monitor], strict=True)] for monitor in monitors)
-    unwatched = sorted(rate for rate, _ in runs[_nothing])
-    yield f"Unwatched, {engine} finished from {unwatched[0]:.0f} to {unwatched[-1]:.0f} tasks a second."
-    yield Figure(f"{engine}: time, short tasks", ours[1], "%", tool[1], most=2)
-    yield Figure(f"{engine}: tasks a second", ours[0], "", alone[0], least_times=0.98)
-    yield Figure("  with the status tool", tool[0], "", alone[0])
+            runs[monitor].append(_tasks_a_second(manager, monitor))
+    alone, ours, tool = (median(runs[monitor]) for monitor in monitors)
+    yield f"Unwatched, {engine} finished from {min(runs[_nothing]):.0f} to {max(runs[_nothing]):.0f} tasks a second."
+    yield Figure(f"{engine}: tasks a second", ours, "", alone, least_times=0.98)
+    yield Figure("  with the status tool", tool, "", alone)

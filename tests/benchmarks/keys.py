@@ -11,7 +11,7 @@ from tests.benchmarks.starting import browsing
 from tests.benchmarks.terminal import Terminal, wqtop
 
 _BETWEEN_KEYS = 0.05
-_SHIFT_TAB = "\x1b[Z"
+_SHIFT_TAB, _PAGE_DOWN = "\x1b[Z", "\x1b[6~"
 _QUIET_SECONDS = 5
 _REFRESHING_SECONDS = 9
 
@@ -33,6 +33,7 @@ def _p95(terminal, row, seconds, *, refreshing=False):
 
 
 def _quiet_and_refreshing(terminal, row, mock):
+    terminal.press(_PAGE_DOWN)  # at the top, a key could find the cursor with nowhere to go
     time.sleep(1)
     quiet, before = _p95(terminal, row, _QUIET_SECONDS), mock("refreshes")
     refreshing = _p95(terminal, row, _REFRESHING_SECONDS, refreshing=True)

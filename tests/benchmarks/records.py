@@ -65,6 +65,12 @@ def listed(number, minute, heard, categories=None):
     return record | _identity(number) | place | {"lastheardfrom": int(heard), "time_polling": polled}
 
 
+def _unevenly(per_second, now):
+    """A counter that never falls. One that rose evenly would compress far better than a real one."""
+    second = int(now - STARTED)
+    return int(per_second * (second + random.Random(second + per_second).random()))
+
+
 class Busy:
     """A manager whose full workers finish each task in about a minute, and whose queue is kept topped up."""
 
@@ -74,10 +80,10 @@ class Busy:
         self._clock = clock
 
     def _done(self):
-        return int((self._clock() - STARTED) * self._running / 60)
+        return _unevenly(self._running / 60, self._clock())
 
     def summary(self):
-        record, done, age = _captured("resources_status")[0], self._done(), self._clock() - STARTED
+        record, done, now = _captured("resources_status")[0], self._done(), self._clock()
         counts = {"tasks_waiting": self._waiting, "tasks_done": done}
         counts |= dict.fromkeys(("tasks_running", "tasks_on_workers"), self._running)
         return (
@@ -92,8 +98,8 @@ class Busy:
                 for resource in ("cores", "memory", "disk")
                 for key in ("total", "inuse")
             }
-            | {key: int(record[key] * age / 75) for key in record if key.startswith("time_") and "when" not in key}
-            | dict.fromkeys(_EXECUTING, done * 60_000_000)
+            | {key: _unevenly(record[key] / 75, now) for key in record if key.startswith("time_") and "when" not in key}
+            | dict.fromkeys(_EXECUTING, _unevenly(self._running * 10**6, now))
             | {"categories": [record["categories"][0] | counts | {"workers_able": self._workers}]}
         )
 

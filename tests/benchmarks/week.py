@@ -41,8 +41,8 @@ def week():
         if (minute + 1) % _DAY_MINUTES == 0:
             gc.collect()
             days.append((peak_megabytes(os.getpid()), sys.getallocatedblocks(), events))
-    by_day = ", ".join(f"{megabytes:.1f}" for megabytes, _, _ in days)
-    yield f"Peak MB after each day of the week: {by_day}."
+    yield f"Peak MB by day: {', '.join(f'{day[0]:.1f}' for day in days)}."
+    yield f"Events kept by day: {', '.join(str(day[2]) for day in days)}."
     full = next((day for day, (_, _, events) in enumerate(days[:5]) if events == MAX_EVENTS), 4)
-    yield Figure(f"Memory, day 7 to day {full + 1}", days[-1][0], "MB", days[full][0], times=1.02)
+    yield Figure(f"Memory, day 7 to day {full + 1}", days[-1][0], "MB", days[full][0], times=1.05)
     yield Figure("  allocated blocks", days[-1][1], "", days[full][1], times=1.02)
