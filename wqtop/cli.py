@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         settings = read(arguments, os.environ, terminal=_has_terminal())
         _prepare_process(settings)
-        with closing(_feed(settings)) as feed:
+        with closing(open_feed(settings)) as feed:
             status = _show(feed, settings)
         sys.stdout.flush()
     except UsageError as error:
@@ -74,7 +74,7 @@ def _prepare_process(settings: Settings) -> None:
         logging.getLogger("wqtop").setLevel(logging.DEBUG)
 
 
-def _feed(settings: Settings) -> Feed:
+def open_feed(settings: Settings) -> Feed:
     options, clock = settings.options, Clock()
     ledger = Ledger(options, now := clock.now())
     if settings.replay:

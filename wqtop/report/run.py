@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.model import Fault, Snapshot, Status
+from wqtop.model import Event, Fault, Snapshot, Status
 from wqtop.monitor.feed import DRAIN_SECONDS, Feed, new_loop
 from wqtop.report import check, document, tables, text
 from wqtop.settings import TABLES, Settings
@@ -77,28 +77,28 @@ def _complain(faults: Iterable[Fault]) -> None:
 
 async def _follow(feed: Feed, settings: Settings) -> int:
     """Printing happens in a thread: a full pipe must not keep us from reading a manager's reply."""
-    latest, changed = feed.first, asyncio.Event()
+    news = asyncio.Queue[tuple[list[Event], list[Fault]] | None]()
+    latest = Snapshot(0)
 
     def publish(snapshot: Snapshot) -> None:
         nonlocal latest
+        events = [one for one in snapshot.events_since(latest.event_count) if one.watched or not settings.mine]
+        failing = {fault.source for fault in latest.errors}
+        faults = [fault for fault in snapshot.errors if fault.source not in failing]
         latest = snapshot
-        changed.set()
+        if events or faults:
+            news.put_nowait((events, faults))
+
+    def tell(events: list[Event], faults: list[Fault]) -> None:
+        _complain(faults)
+        for event in events:
+            print(json.dumps(document.event(event)) if settings.form == "json" else text.event(event), flush=True)
 
     following = asyncio.create_task(feed.follow(publish))
-    following.add_done_callback(lambda _: changed.set())
-    told, failing = 0, set[str]()
+    following.add_done_callback(lambda _: news.put_nowait(None))
     try:
-        while not following.done() or changed.is_set():
-            await changed.wait()
-            changed.clear()
-            snapshot = latest
-            events = [one for one in snapshot.events_since(told) if one.watched or not settings.mine]
-            lines = [json.dumps(document.event(one)) if settings.form == "json" else text.event(one) for one in events]
-            if lines:
-                await asyncio.to_thread(print, *lines, sep="\n", flush=True)
-            if faults := [fault for fault in snapshot.errors if fault.source not in failing]:
-                await asyncio.to_thread(_complain, faults)
-            told, failing = snapshot.event_count, {fault.source for fault in snapshot.errors}
+        while item := await news.get():
+            await asyncio.to_thread(tell, *item)
         following.result()
     finally:
         following.cancel()

@@ -102,7 +102,9 @@ def _options(
     saved = given.file or given.replay is not None or given.demo
     named = values.managers(given.managers)
     if not named and not saved:
-        named = tuple(one for entry in preferred.managers for one in values.managers([str(entry)], f"{path}: managers"))
+        named = tuple(
+            one for entry in preferred.managers for one in values.managers(str(entry).split(), f"{path}: managers")
+        )
     about_lists = output in ("workers", "tasks", "explain")
     return Options(
         user=_user(),

@@ -9,7 +9,6 @@ from wqtop.settings.values import UsageError
 
 _EXAMPLES = """examples:
   wqtop --demo                  try it, without a network
-  wqtop                         every manager in the catalog, yours first
   wqtop login.example.edu 9123  one manager, asked directly
   wqtop -M genome --explain     why its tasks wait
   wqtop 9123 -W --csv           its workers, for a spreadsheet
@@ -34,8 +33,8 @@ class _Layout(argparse.RawDescriptionHelpFormatter):
 def parser() -> argparse.ArgumentParser:
     root = _Parser(
         prog="wqtop",
-        usage="wqtop [HOST:PORT | HOST PORT | PORT]... [flags]",
-        description="top for Work Queue and TaskVine: which tasks are stuck, why, and what to type.",
+        usage="wqtop [HOST:PORT | HOST PORT | PORT]... [flags]\n"
+        "top for Work Queue and TaskVine: which tasks are stuck, why, and what to type.",
         epilog=_EXAMPLES,
         formatter_class=_Layout,
         add_help=False,
@@ -47,7 +46,13 @@ def parser() -> argparse.ArgumentParser:
     add("-M", "--project-name", metavar="REGEX", help="only projects whose whole name matches")
     add("--where", metavar="EXPR", help="only records that pass this JX expression")
     add("--mine", action="store_true", help="only your own and named managers")
-    add("--live", choices=("auto", "all", "none"), default="auto", metavar="auto|all|none", help="whom to ask directly")
+    add(
+        "--live",
+        choices=("auto", "all", "none"),
+        default="auto",
+        metavar="auto|all|none",
+        help="whom to ask directly; auto: yours and the selected",
+    )
     add("--all-tasks", action="store_true", help="fetch long task lists too (2 s stall per 100,000)")
     add("-n", "--interval", type=float, metavar="SECONDS", help="between readings (2)")
     add("-t", "--timeout", type=float, default=30, metavar="SECONDS", help="for one whole reply (30)")
@@ -59,7 +64,7 @@ def parser() -> argparse.ArgumentParser:
     add("--replay", metavar="FILE", help="play a recording")
     add("--demo", action="store_true", help="play the bundled recording")
 
-    group = root.add_argument_group("instead of the screen")
+    group = root.add_argument_group("what to show (the screen, unless a flag asks for something else)")
     add = group.add_argument
     add("--once", action="store_true", help="print one report (implied in a pipe)")
     add("--json", action="store_true", help="as JSON")
@@ -80,7 +85,7 @@ def parser() -> argparse.ArgumentParser:
     add("--csv", action="store_true", help="the table as CSV")
     add("-l", "--verbose", action="store_true", help="the table's raw records as JSON")
 
-    add = root.add_argument_group("screen and others").add_argument
+    add = group.add_argument
     add("--theme", choices=get_args(Theme), metavar="NAME", help=", ".join(get_args(Theme)))
     add("--sort", choices=get_args(Sort), metavar="KEY", help=f"{', '.join(get_args(Sort)[:5])}, ...")
     add("--ascii", action="store_true", default=None, help="send nothing but ASCII")
@@ -88,5 +93,5 @@ def parser() -> argparse.ArgumentParser:
     add("--bell", action="store_true", default=None, help="ring when a manager of yours is stuck or finishes")
     add("-o", "--debug-file", metavar="FILE", help="log each request with its duration")
     add("-v", "--version", action="version", version=f"wqtop {__version__}", help="print the version")
-    add("-h", "--help", action="help", help="print this")
+    add("-h", "--help", action="help", help=argparse.SUPPRESS)
     return root

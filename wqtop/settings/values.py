@@ -31,9 +31,13 @@ def port(text: str, where: str) -> int:
 
 
 def target(text: str, default_port: int, where: str) -> Target:
-    if not (found := _ENDPOINT.fullmatch(text.strip())):
+    if not (found := _ENDPOINT.fullmatch(f"[{text}]" if _is_bare_ipv6(text) else text.strip())):
         raise UsageError(f"{where}: {text!r} is not HOST, HOST:PORT or [IPV6]:PORT")
     return Target(found[1] or found[2], default_port if found[3] is None else port(found[3], where))
+
+
+def _is_bare_ipv6(text: str) -> bool:
+    return text.count(":") > 1 and "[" not in text
 
 
 def managers(words: Sequence[str], where: str = "manager") -> tuple[Target, ...]:
@@ -45,7 +49,7 @@ def managers(words: Sequence[str], where: str = "manager") -> tuple[Target, ...]
             named.append(Target(named.pop().host if awaits_port else "localhost", port(word, where)))
         else:
             named.append(target(word, MANAGER_PORT, where))
-        awaits_port = not word.isdecimal() and (":" not in word or word.endswith("]"))
+        awaits_port = not word.isdecimal() and (":" not in word or word.endswith("]") or _is_bare_ipv6(word))
     return tuple(dict.fromkeys(named))
 
 

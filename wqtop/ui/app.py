@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec.structs import replace
+from textual import events
 from textual.app import App
-from textual.binding import Binding
 from textual.filter import LineFilter
 from textual.message import Message
 from textual.reactive import var
@@ -17,6 +17,7 @@ from wqtop.model import Event, Seek, Snapshot, Wishes
 from wqtop.settings import Settings
 from wqtop.ui import palette
 from wqtop.ui.ascii import AsciiOnly
+from wqtop.ui.keys import TakesInput, bind
 from wqtop.ui.link import Link
 from wqtop.ui.screens.base import View
 from wqtop.ui.screens.overview import Overview, Selected
@@ -38,25 +39,25 @@ class Wqtop(App[None]):
     TITLE = "wqtop"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS = [
-        Binding("q", "quit"),
-        Binding("ctrl+c", "quit", priority=True),
-        Binding("ctrl+z", "suspend_process", priority=True),
-        Binding("question_mark,f1", "manual"),
-        Binding("e", "events"),
-        Binding("y", "copy"),
-        Binding("p,space", "pause"),
-        Binding("r", "refresh"),
-        Binding("T", "all_tasks"),
-        Binding("plus,equals_sign", "pace(1)"),
-        Binding("minus", "pace(-1)"),
-        Binding("full_stop", "step('readings', 1)"),
-        Binding("comma", "step('seconds', -2)"),
-        Binding("right_square_bracket", "seek('seconds', 30)"),
-        Binding("left_square_bracket", "seek('seconds', -30)"),
-        Binding("right_curly_bracket", "seek('seconds', 600)"),
-        Binding("left_curly_bracket", "seek('seconds', -600)"),
-        Binding("greater_than_sign", "seek('events', 1)"),
-        Binding("less_than_sign", "seek('events', -1)"),
+        bind("q", "quit"),
+        bind("ctrl+c", "quit"),
+        bind("ctrl+z", "suspend_process"),
+        bind("question_mark,f1", "manual"),
+        bind("e", "events"),
+        bind("y", "copy"),
+        bind("p,space", "pause"),
+        bind("r", "refresh"),
+        bind("T", "all_tasks"),
+        bind("plus,equals_sign", "pace(1)"),
+        bind("minus", "pace(-1)"),
+        bind("full_stop", "step(1)"),
+        bind("comma", "step(-1)"),
+        bind("right_square_bracket", "seek('seconds', 30)"),
+        bind("left_square_bracket", "seek('seconds', -30)"),
+        bind("right_curly_bracket", "seek('seconds', 600)"),
+        bind("left_curly_bracket", "seek('seconds', -600)"),
+        bind("greater_than_sign", "seek('events', 1)"),
+        bind("less_than_sign", "seek('events', -1)"),
     ]
 
     snapshot: var[Snapshot] = var(Snapshot(0), init=False)
@@ -66,7 +67,8 @@ class Wqtop(App[None]):
         pass
 
     def __init__(self, link: Link, settings: Settings) -> None:
-        super().__init__()
+        # Otherwise Textual answers NO_COLOR with greys, and the terminal's own colours all become black.
+        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.link = link
         self._settings = settings
         # The Linux console's font lacks most of the glyphs.
@@ -89,6 +91,13 @@ class Wqtop(App[None]):
     def on_mount(self) -> None:
         self.run_worker(lambda: self.link.run(lambda: self.post_message(self.Published())), "feed", thread=True)
 
+    async def on_event(self, event: events.Event) -> None:
+        if not (isinstance(event, events.Key | events.Paste) and self._screen_takes(event)):
+            await super().on_event(event)
+
+    def _screen_takes(self, event: events.Key | events.Paste) -> bool:
+        return not event.is_forwarded and isinstance(self.screen, TakesInput) and self.screen.take(event)
+
     def on_unmount(self) -> None:
         self.link.stop()
 
@@ -100,16 +109,16 @@ class Wqtop(App[None]):
 
     def watch_snapshot(self, before: Snapshot, snapshot: Snapshot) -> None:
         self._present()
-        events = snapshot.events_since(before.event_count)
-        if snapshot.playback:  # what a seek has jumped over is no news
-            events = tuple(event for event in events if snapshot.at - event.at <= snapshot.playback.speed)
-        alerts = [event for event in events if event.watched and event.news and event.kind in _SEVERITY]
+        if snapshot.playback and snapshot.at - before.at > snapshot.playback.speed:
+            return  # what a seek has jumped over is no news
+        fresh = snapshot.events_since(before.event_count)
+        alerts = [event for event in fresh if event.watched and event.news and event.kind in _SEVERITY]
         if alerts:
             self._alert(alerts)
 
-    def _alert(self, events: list[Event]) -> None:
+    def _alert(self, alerts: list[Event]) -> None:
         """One toast at a time: a stack of them would hide the verdict that they announce."""
-        last, others = events[-1], f"(+{len(events) - 1} more: e) " if len(events) > 1 else ""
+        last, others = alerts[-1], f"(+{len(alerts) - 1} more: e) " if len(alerts) > 1 else ""
         self.clear_notifications()
         text = words.printable(f"{others}{words.name(last.name)} {last.text}")
         self.notify(text, severity=_SEVERITY[last.kind], timeout=8, markup=False)
@@ -154,10 +163,10 @@ class Wqtop(App[None]):
     def action_seek(self, unit: Literal["seconds", "readings", "events"], amount: float) -> None:
         self._wish(seek=Seek(unit, amount), seeks=self.wishes.seeks + 1)
 
-    def action_step(self, unit: Literal["seconds", "readings"], amount: float) -> None:
+    def action_step(self, readings: int) -> None:
         if self._settings.replay:
             self._wish(paused=True)
-            self.action_seek(unit, amount)
+            self.action_seek("readings", readings)
 
     def action_copy(self) -> None:
         from wqtop.ui.screens.command import Copied
@@ -169,12 +178,12 @@ class Wqtop(App[None]):
         else:
             self.notify("No command is advised here.", timeout=2)
 
-    def action_events(self) -> None:
+    async def action_events(self) -> None:
         from wqtop.ui.screens.log import Log
 
-        self.push_screen(Log(self._settings))
+        await (self.pop_screen() if isinstance(self.screen, Log) else self.push_screen(Log(self._settings)))
 
-    def action_manual(self) -> None:
+    async def action_manual(self) -> None:
         from wqtop.ui.screens.manual import Manual  # Markdown is slow to import
 
-        self.push_screen(Manual())
+        await (self.pop_screen() if isinstance(self.screen, Manual) else self.push_screen(Manual()))

@@ -12,7 +12,7 @@ _NAMES = ("background", "bar", "cursor", "text", "dim", "rule", "accent", "red",
 _COLOURS = {
     name: dict(zip(_NAMES, colours.split(), strict=True))
     for name, colours in {
-        "dark": "#14161b #22262f #30394d #d7dae0 #8b93a3 #4a5162 #7aa2f7 #ff6b7a #f0b454 #bb9af7 #56c8d8 #8fd16a",
+        "dark": "#14161b #24272d #343a45 #d7dae0 #8b93a3 #4a5162 #7aa2f7 #ff6b7a #f0b454 #bb9af7 #56c8d8 #8fd16a",
         "light": "#fbfbf9 #e9eaee #d3def5 #24292f #5f6773 #b4bac4 #1f5fcf #c4192d #935f00 #7a3fc4 #0b7285 #2a7a2e",
         # The terminal's own colours suit whatever background it has.
         "terminal": "default default default default default default blue red yellow magenta cyan green",
@@ -68,7 +68,8 @@ def _style(palette: str, role: str, strength: str | None = None) -> Style:
 def theme(palette: str) -> Theme:
     if palette == "terminal":
         ansi = BUILTIN_THEMES["ansi-dark"]
-        return replace(ansi, name=palette, variables=ansi.variables | {"border-blurred": "ansi_default"})
+        own = dict.fromkeys(("border-blurred", "ansi-background", "ansi-foreground"), "ansi_default")
+        return replace(ansi, name=palette, variables=ansi.variables | own)
     colours = _COLOURS[palette]
     return Theme(
         name=palette,

@@ -58,7 +58,7 @@ def told_apart(names: Iterable[str], width: int) -> dict[str, str]:
         alike.setdefault(shortened(name, width), []).append(name)
     short = {}
     for default, group in alike.items():
-        shared = max(len(commonprefix(group)) - 2, 0)
+        shared = max(len(commonprefix(group)) - 2, 0)  # noqa: RUF071 (these are no paths)
         for name in group:
             head = words.printable(name[: width // 3])
             short[name] = f"{head}…{words.printable(name[shared:])}" if len(group) > 1 else default

@@ -79,11 +79,20 @@ class Faults(Canvas):
 
 
 class Keys(Canvas):
+    typed: var[str | None] = var(None)
+    """A filter that is being typed takes the place of the keys."""
+
     def __init__(self, keys: str) -> None:
         """`keys` reads like 'q Quit, ? Help'."""
         super().__init__()
         pairs = (entry.split(" ", 1) for entry in keys.split(", "))
         self._parts: list[Line] = [((key, "key"), (f" {action}", "dim")) for key, action in pairs]
 
+    def watch_typed(self) -> None:
+        self.redraw()
+
     def draw(self, width: int, height: int) -> list[Line]:
+        if self.typed is not None:
+            typed = ((" / ", "key"), *plain(self.typed), ("_", "strong"))
+            return [_as_many_as_fit([typed, plain("enter keeps it, esc clears it", "dim")], width)]
         return [((" ", ""), *_as_many_as_fit(self._parts, width - 1))]

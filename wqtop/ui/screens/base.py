@@ -2,16 +2,18 @@
 
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.message import Message
 from textual.screen import Screen
 
 from wqtop.model import Snapshot, Wishes
 from wqtop.settings import Settings
+from wqtop.ui.keys import bind
 from wqtop.ui.panes.bars import Faults, Keys, Summary
 from wqtop.ui.widgets.table import Table
 
+_LONGEST_FILTER = 100
 _LIVE_KEYS = "p Pause, r Refresh, +/- Interval"
 _REPLAY_KEYS = "p Pause, [/] Seek, </> Event, +/- Speed, . Step"
 
@@ -21,7 +23,12 @@ class Wanted(Message):
 
 
 class View(Screen[None]):
-    BINDINGS = [Binding("slash", "search"), Binding("escape", "back")]
+    BINDINGS = [
+        bind("slash", "search"),
+        bind("escape", "back"),
+        bind("tab", "app.focus_next"),
+        bind("shift+tab", "app.focus_previous"),
+    ]
     VERTICAL_BREAKPOINTS = [(0, "-tiny"), (12, "-short"), (20, "-tall")]
     KEYS: ClassVar[str]
 
@@ -31,6 +38,8 @@ class View(Screen[None]):
         self.snapshot = Snapshot(0)
         self._summary, self._faults = Summary(), Faults()
         self._summary.saving = settings.record is not None
+        self._keys = Keys(self.KEYS.format(time=_REPLAY_KEYS if settings.replay else _LIVE_KEYS))
+        self._searching: Table[Any] | None = None
 
     def panes(self) -> ComposeResult:
         raise NotImplementedError
@@ -49,7 +58,7 @@ class View(Screen[None]):
         yield self._summary
         yield self._faults
         yield from self.panes()
-        yield Keys(self.KEYS.format(time=_REPLAY_KEYS if self.settings.replay else _LIVE_KEYS))
+        yield self._keys
 
     def on_screen_resume(self) -> None:
         self.post_message(Wanted())
@@ -60,11 +69,23 @@ class View(Screen[None]):
         self.present()
 
     def action_search(self) -> None:
-        from wqtop.ui.widgets.search import Search  # Textual's Input is slow to import
+        self._searching = self.searched_table()
+        self._keys.typed = self._searching.search if self._searching else None
 
-        if table := self.searched_table():
-            self.mount(search := Search(table))
-            self.set_focus(search)
+    def take(self, event: events.Key | events.Paste) -> bool:
+        """While a filter is being typed. Any key that is not text ends it, and then acts as usual."""
+        if (table := self._searching) is None:
+            return False
+        name = event.key if isinstance(event, events.Key) else None
+        text = event.text if isinstance(event, events.Paste) else event.character if event.is_printable else None
+        if text is None and name not in ("backspace", "ctrl+h", "ctrl+u", "escape"):
+            self._searching = self._keys.typed = None
+            return name == "enter"
+        erased = "" if name in ("ctrl+u", "escape") else table.search[:-1]
+        table.search = erased if text is None else (table.search + text)[:_LONGEST_FILTER]
+        table.rearrange()
+        self._searching, self._keys.typed = (None, None) if name == "escape" else (table, table.search)
+        return True
 
     def action_back(self) -> None:
         table = self.searched_table()

@@ -43,9 +43,8 @@ class Copied(ModalScreen[None]):
     def compose(self) -> ComposeResult:
         yield _Text(self._command)
 
-    def on_key(self, event: events.Key) -> None:
-        event.stop()
-        if event.key == "q":
-            self.app.exit()
-        elif self.is_active:
-            self.dismiss()
+    def take(self, event: events.Key | events.Paste) -> bool:
+        quits = isinstance(event, events.Key) and event.key in ("q", "ctrl+c")
+        if not quits:
+            self.app.pop_screen()
+        return not quits

@@ -1,7 +1,6 @@
 """Every manager's events, and every source that is failing."""
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 
 from wqtop.model import Fault
 from wqtop.settings import Settings
@@ -26,7 +25,6 @@ class _Sources(Table[Fault]):
 
 
 class Log(View):
-    BINDINGS = [Binding("e", "app.pop_screen")]
     KEYS = "esc Back, ? Help, / Filter, y Copy, {time}, tab Pane, q Quit"
 
     def __init__(self, settings: Settings) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Vertical
 
 from wqtop import words
 from wqtop.diagnosis.explain import explain
 from wqtop.model import Finding, Fit, Status, Task, Worker
 from wqtop.settings import Settings
+from wqtop.ui.keys import bind
 from wqtop.ui.panes.detail import freshness, title_of
 from wqtop.ui.panes.history import Events, Graphs
 from wqtop.ui.panes.record import Record
@@ -47,17 +47,17 @@ class _Freshness(Canvas):
 
 class ManagerScreen(View):
     BINDINGS = [
-        *(Binding(str(index + 1), f"tab({index})") for index in range(len(_TABS))),
-        Binding("left,h", "turn(-1)"),
-        Binding("right,l", "turn(1)"),
-        Binding("t", "tasks"),
+        *(bind(str(index + 1), f"tab({index})") for index in range(len(_TABS))),
+        bind("left,h", "turn(-1)"),
+        bind("right,l", "turn(1)"),
+        bind("t,enter", "tasks"),
     ]
     KEYS = "esc Back, ? Help, 1-5 Tab, enter Its tasks, / Filter, s Sort, y Copy, {time}, T All tasks, tab Pane, q Quit"
 
     def __init__(self, settings: Settings, status: Status, *, tab: str, subject: Subject | None) -> None:
         super().__init__(settings)
         self.status = status
-        self.tabs = Tabs(_TABS, _TABS.index(tab))
+        self.tabs = Tabs(_TABS, self._turn_to_tab, _TABS.index(tab))
         self.findings, self.groups, self.proof = Findings(), Groups(), Proof()
         self.workers_table, self.tasks, self.record = Workers(), Tasks(), Record()
         self.graphs, self.events = Graphs(), Events(with_managers=False)
@@ -81,9 +81,9 @@ class ManagerScreen(View):
     def on_mount(self) -> None:
         if self._subject is not None:
             self.tasks.narrow(*_tasks_of(self._subject))
-        self.on_tabs_changed()
+        self._turn_to_tab()
 
-    def on_tabs_changed(self) -> None:
+    def _turn_to_tab(self) -> None:
         for index, page in enumerate(self._pages):
             page.display = index == self.tabs.active
         self.set_focus(self._pages[self.tabs.active].children[0])
@@ -108,7 +108,9 @@ class ManagerScreen(View):
                 self.tasks.status = status
             case "Time":
                 self.graphs.status = status
-                self.events.show([event for event in reversed(self.snapshot.events) if event.key == status.key])
+                events = [event for event in reversed(self.snapshot.events) if event.key == status.key]
+                self.events.needs_rows(len(events))
+                self.events.show(events)
             case "Record":
                 self.record.status = status
 
@@ -128,9 +130,6 @@ class ManagerScreen(View):
         if isinstance(subject, Fit):
             return explain(self.status, subject).worker_command
         return subject.command if subject else None
-
-    def on_table_opened(self) -> None:
-        self.action_tasks()
 
     def action_tasks(self) -> None:
         subject = self.focused.selected if isinstance(self.focused, Findings | Groups | Workers) else None

@@ -3,11 +3,11 @@
 from importlib.resources import files
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Markdown
 
+from wqtop.ui.keys import bind
 from wqtop.ui.panes.bars import Keys
 from wqtop.ui.widgets.tabs import Tabs
 
@@ -25,24 +25,24 @@ PAGES = {
 
 class _Page(VerticalScroll):
     BINDINGS = [
-        Binding("j", "scroll_down"),
-        Binding("k", "scroll_up"),
-        Binding("g", "scroll_home"),
-        Binding("G", "scroll_end"),
+        bind("j", "scroll_down"),
+        bind("k", "scroll_up"),
+        bind("g", "scroll_home"),
+        bind("G", "scroll_end"),
     ]
 
 
 class Manual(Screen[None]):
     BINDINGS = [
-        Binding("escape,question_mark", "dismiss"),
-        *(Binding(str(index + 1), f"page({index})") for index in range(len(PAGES))),
-        Binding("left,h,shift+tab", "turn(-1)", priority=True),
-        Binding("right,l,tab", "turn(1)", priority=True),
+        bind("escape", "app.pop_screen"),
+        *(bind(str(index + 1), f"page({index})") for index in range(len(PAGES))),
+        bind("left,h,shift+tab", "turn(-1)"),
+        bind("right,l,tab", "turn(1)"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self.tabs, self._text = Tabs(list(PAGES)), Markdown(open_links=False)
+        self.tabs, self._text = Tabs(list(PAGES), lambda: self.call_later(self._load)), Markdown(open_links=False)
 
     def compose(self) -> ComposeResult:
         yield self.tabs
@@ -50,9 +50,9 @@ class Manual(Screen[None]):
         yield Keys("esc Back, left/right Page, up/down Scroll, q Quit")
 
     async def on_mount(self) -> None:
-        await self.on_tabs_changed()
+        await self._load()
 
-    async def on_tabs_changed(self) -> None:
+    async def _load(self) -> None:
         page = list(PAGES.values())[self.tabs.active]
         await self._text.update((files("wqtop") / "docs" / page).read_text(encoding="utf-8"))
         self.query_one(_Page).scroll_home(animate=False)

@@ -3,12 +3,12 @@
 from typing import Any
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.message import Message
 
 from wqtop.model import Finding
 from wqtop.settings import Settings
 from wqtop.settings.hints import where_we_looked
+from wqtop.ui.keys import bind
 from wqtop.ui.panes.categories import Categories
 from wqtop.ui.panes.detail import Detail
 from wqtop.ui.panes.managers import Managers, is_mine, is_problem
@@ -30,11 +30,11 @@ class Selected(Message):
 
 class Overview(View):
     BINDINGS = [
-        Binding("exclamation_mark", "problems"),
-        Binding("u", "mine"),
-        Binding("n", "next_problem"),
-        Binding("enter", "open"),
-        Binding("t", "open(True)"),
+        bind("exclamation_mark", "problems"),
+        bind("u", "mine"),
+        bind("n", "next_problem"),
+        bind("enter", "open"),
+        bind("t", "tasks"),
     ]
     KEYS = (
         "q Quit, ? Help, enter Open, / Filter, s Sort, ! Problems, y Copy, u Mine, {time}, "
@@ -86,18 +86,20 @@ class Overview(View):
         finding = self._finding()
         return finding.command if finding else None
 
-    def on_table_opened(self) -> None:
-        self.action_open(self.categories.has_focus)
+    async def action_open(self) -> None:
+        await (self.action_tasks() if self.categories.has_focus else self._open("Why", None))
 
-    def action_open(self, tasks: bool = False) -> None:
+    async def action_tasks(self) -> None:
+        category = self.categories.selected if self.categories.has_focus else None
+        await self._open("Tasks", category.name if category else self._finding())
+
+    async def _open(self, tab: str, subject: Finding | str | None) -> None:
         from wqtop.ui.screens.manager import ManagerScreen  # not needed for the first paint
 
         if status := self.managers.selected:
             self.managers.go_to(self.managers.cursor)
             self.post_message(Selected(status.key, firmly=True))
-            category = self.categories.selected if self.categories.has_focus else None
-            subject = (category.name if category else self._finding()) if tasks else None
-            self.app.push_screen(ManagerScreen(self.settings, status, tab="Tasks" if tasks else "Why", subject=subject))
+            await self.app.push_screen(ManagerScreen(self.settings, status, tab=tab, subject=subject))
 
     def action_problems(self) -> None:
         self.managers.narrow("problems", is_problem)

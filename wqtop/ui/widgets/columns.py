@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 import humanize
@@ -56,13 +57,13 @@ def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap:
         return max(column.width, wish)
 
     shown = list(columns)
-    while len(shown) > 1 and sum(least(column) + gap for column in shown) - gap > width:
+    while len(shown) > 1 and sum(map(least, shown)) + sum(_gaps(shown, gap)) > width:
         spare = max(shown[:-1], key=lambda column: column.rank)
         if not spare.rank:
             break
         shown.remove(spare)
     widths = [least(column) for column in shown]
-    left = width - sum(widths) - gap * (len(shown) - 1)
+    left = width - sum(widths) - sum(_gaps(shown, gap))
     for index, column in sorted(enumerate(shown[:-1]), key=lambda pair: pair[1].rank):
         growth = max(min(longest.get(id(column), 0) - widths[index], left * 2 // 3), 0)
         widths[index] += growth
@@ -72,9 +73,14 @@ def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap:
 
 
 def cells(columns: Sequence[tuple[Column[Row], int]], content: Callable[[Column[Row], int], Line], gap: int) -> Line:
-    spans = [
+    gaps = _gaps([column for column, _ in columns], gap)
+    return tuple(
         span
-        for column, width in columns
-        for span in ((" " * gap, ""), *fitted(content(column, width), width, right=column.right))
-    ]
-    return tuple(spans[1:])
+        for (column, width), before in zip(columns, gaps, strict=True)
+        for span in ((" " * before, ""), *fitted(content(column, width), width, right=column.right))
+    )
+
+
+def _gaps(columns: Sequence[Column[Row]], gap: int) -> list[int]:
+    """Before each column. A figure and the text after it would run together with less than two."""
+    return [0, *(2 if left.right and not right.right else gap for left, right in pairwise(columns))]

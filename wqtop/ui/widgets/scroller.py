@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from textual import events
-from textual.binding import Binding
 
+from wqtop.ui.keys import bind
 from wqtop.ui.spans import BLANK, Line, fitted
 from wqtop.ui.widgets.canvas import Canvas
 
@@ -14,12 +14,12 @@ _WHEEL = 3
 
 class Scroller(Canvas, can_focus=True):
     BINDINGS = [
-        Binding("up,k", "move(-1)"),
-        Binding("down,j", "move(1)"),
-        Binding("pageup,ctrl+b", "turn(-1)"),
-        Binding("pagedown,ctrl+f", "turn(1)"),
-        Binding("home,g", f"move({-_FAR})"),
-        Binding("end,G", f"move({_FAR})"),
+        bind("up,k", "move(-1)"),
+        bind("down,j", "move(1)"),
+        bind("pageup,ctrl+b", "turn(-1)"),
+        bind("pagedown,ctrl+f", "turn(1)"),
+        bind("home,g", f"move({-_FAR})"),
+        bind("end,G", f"move({_FAR})"),
     ]
 
     top = 0

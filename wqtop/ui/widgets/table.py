@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any, ClassVar, Generic
 
 from textual import events
-from textual.binding import Binding
 from textual.message import Message
 
 from wqtop import words
+from wqtop.ui.keys import bind
 from wqtop.ui.spans import Line, told_apart, wrapped
 from wqtop.ui.widgets.columns import Column, Row, cells, layout
 from wqtop.ui.widgets.scroller import Scroller
@@ -22,16 +22,11 @@ _TALLEST = 100
 class Table(Scroller, Generic[Row]):
     """The cursor stays on the top row until the user moves it, and from then on follows its row."""
 
-    BINDINGS = [Binding("s", "sort"), Binding("S", "reverse"), Binding("enter", "open")]
+    BINDINGS = [bind("s", "sort"), bind("S", "reverse")]
     TITLE: ClassVar[str] = ""
 
     class Moved(Message):
         """The row under the cursor is another one, or has changed."""
-
-    class Opened(Message):
-        def __init__(self, table: "Table[Any]") -> None:
-            super().__init__()
-            self.table = table
 
     class Arranged(Message, bubble=False):
         def __init__(self, rows: Sequence[Any]) -> None:
@@ -167,16 +162,12 @@ class Table(Scroller, Generic[Row]):
         self._reversed = not self._reversed
         self.rearrange()
 
-    def action_open(self) -> None:
-        if self.rows:
-            self.post_message(self.Opened(self))
-
     def on_click(self, event: events.Click) -> None:
         spot = event.get_content_offset(self)
         if spot and 0 < spot.y <= len(self.rows) - self.top:
             self.go_to(self.top + spot.y - 1)
             if event.chain == 2:
-                self.action_open()
+                self.app.simulate_key("enter")
 
     def watch_has_focus(self, _has_focus: bool) -> None:
         super().watch_has_focus(_has_focus)

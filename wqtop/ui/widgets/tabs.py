@@ -1,9 +1,8 @@
 """A row of numbered tabs, without Textual's animation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from textual import events
-from textual.message import Message
 from textual.reactive import var
 
 from wqtop.ui.spans import Line, spread
@@ -11,16 +10,14 @@ from wqtop.ui.widgets.canvas import Canvas
 
 
 class Tabs(Canvas):
-    class Changed(Message):
-        pass
-
     active: var[int] = var(0, init=False)
     beside: var[Line] = var(())
     """Stands at the right end."""
 
-    def __init__(self, names: Sequence[str], active: int = 0) -> None:
+    def __init__(self, names: Sequence[str], changed: Callable[[], object], active: int = 0) -> None:
         super().__init__()
         self.names = names
+        self._changed = changed
         self.set_reactive(Tabs.active, active)
         self._ends: list[int] = []
 
@@ -29,7 +26,7 @@ class Tabs(Canvas):
 
     def watch_active(self) -> None:
         self.redraw()
-        self.post_message(self.Changed())
+        self._changed()
 
     def watch_beside(self) -> None:
         self.redraw()
