@@ -1,0 +1,17 @@
+"""Checks an installed wqtop from another folder: python -m tests.installed PATH/TO/wqtop"""
+
+import os
+import sys
+import tempfile
+
+from tests.terminal import Terminal
+
+if __name__ == "__main__":
+    os.chdir(tempfile.gettempdir())
+    with Terminal(sys.argv[1], "--demo", environment={"LC_ALL": "C.UTF-8", "TERM": "xterm"}) as terminal:
+        terminal.sees("vine_worker -M genome")
+        terminal.sees("╭─ Managers")  # the stylesheet draws the border
+        terminal.type("?")
+        terminal.sees("Keys and screen")
+        terminal.type("q")
+        sys.exit(terminal.exit_status())

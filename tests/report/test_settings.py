@@ -1,0 +1,126 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from wqtop.settings import read
+from wqtop.settings.flags import parser
+
+DEFAULT_CATALOGS = ["catalog.cse.nd.edu:9097", "backup-catalog.cse.nd.edu:9097"]
+
+
+@pytest.fixture
+def config():
+    path = Path(os.environ["XDG_CONFIG_HOME"], "wqtop", "config.toml")
+    path.parent.mkdir()
+    return path
+
+
+def chosen(line="", **environment):
+    """Only reads the settings: nothing is contacted."""
+    return read(line.split(), {"XDG_CONFIG_HOME": os.environ["XDG_CONFIG_HOME"]} | environment, terminal=True)
+
+
+def names(targets):
+    return [str(target) for target in targets]
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("9123", ["localhost:9123"]),
+        ("login 9000", ["login:9000"]),
+        ("login", ["login:9123"]),
+        ("login:1 2", ["login:1", "localhost:2"]),
+        ("a 1 -W b 2 3", ["a:1", "b:2", "localhost:3"]),
+        ("[::1]:5 [::1] 6 ::1 7", ["[::1]:5", "[::1]:6", "[::1]:7"]),
+    ],
+)
+def test_managers_are_named_as_the_status_tools_take_them_and_turn_the_catalog_off(line, named):
+    options = chosen(line, CATALOG_HOST="cat").options
+    assert (names(options.named), options.catalogs) == (named, ())
+
+
+def test_flags_beat_the_environment_which_beats_the_file(config):
+    assert names(chosen().options.catalogs) == DEFAULT_CATALOGS
+    config.write_bytes(b'\xef\xbb\xbfcatalogs = ["file"]\r\ninterval = 7\r\ntheme = "light"\r\nsort = "owner"\r\n')
+    assert names(chosen().options.catalogs) == ["file:9097"]
+    assert names(chosen(CATALOG_HOST="a,b:2", CATALOG_PORT="1").options.catalogs) == ["a:1", "b:2"]
+    assert names(chosen("-C flag", CATALOG_HOST="a").options.catalogs) == ["flag:9097"]
+    assert (chosen().options.interval, chosen().theme, chosen().sort) == (7, "light", "owner")
+    assert (chosen("-n 3").options.interval, chosen("--theme dark").theme) == (3, "dark")
+
+
+def test_managers_in_the_file_do_not_bring_in_the_public_catalog(config):
+    config.write_text('managers = ["login:9000", 9001, "other 9002"]')
+    assert names(chosen().options.named) == ["login:9000", "localhost:9001", "other:9002"]
+    assert chosen().options.catalogs == ()
+    assert names(chosen("5").options.named) == ["localhost:5"]
+
+
+@pytest.mark.parametrize("environment", [{}, {"HOME": "/no/such/home"}, {"HOME": os.devnull}])
+def test_missing_home_is_fine(environment):
+    assert read([], environment, terminal=True).options.interval == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("intervall = 2", "unknown key 'intervall'"),
+        ('interval = "fast"', "interval = 'fast' is wrong"),
+        ("interval = -1", "interval: -1 is not"),
+        ('theme = "pink"', "one of auto, dark, light, terminal"),
+        ('managers = ["a:b"]', "managers: 'b' is not a port"),
+        ("theme = dark", "not valid TOML"),
+        ("a = " + "[" * 5000, "not valid TOML"),
+        ("#" * 2**21, "larger than"),
+    ],
+    ids=lambda value: value[:16],
+)
+def test_wrong_setting_is_named_in_one_line(wqtop, config, content, cause):
+    config.write_text(content)
+    outcome = wqtop("--once")
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+    assert cause in outcome.err
+    assert str(config) in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "cause"),
+    [
+        ("--nope", 2, "unrecognized arguments: --nope"),
+        ("-M (", 2, "not a regular expression"),
+        ("-n nan", 2, "--interval: nan"),
+        ("--live some", 2, "invalid choice: 'some'"),
+        ("host:99999", 2, "not a port"),
+        ("http://host/", 2, "is not HOST"),
+        ("-C ,", 2, "no catalog"),
+        ("-W -T", 2, "not allowed with"),
+        ("--demo 9123", 2, "--demo cannot be used with a named manager"),
+        ("--demo -T", 2, "only a live manager"),
+        (f"--record {os.devnull}", 2, "never overwrites"),
+        ("--debug-file /no/such/log", 2, "no such file"),
+        ("--file /no/such/file", 1, "no such file"),
+        ("--file /", 1, "is a directory"),
+        (f"--file {os.devnull}", 1, "no manager's record"),
+        (f"--replay {__file__}", 1, "not a wqtop recording"),
+    ],
+)
+def test_wrong_call_gets_one_line_that_names_the_cause(wqtop, line, status, cause):
+    outcome = wqtop(*line.split())
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (status, "", 1)
+    assert cause in outcome.err
+
+
+def test_project_pattern_is_posix_and_matches_the_whole_name():
+    pattern = chosen("-M run[[:digit:]]+").options.projects
+    assert [name for name in ("run12", "run", "rerun1") if pattern.fullmatch(name)] == ["run12"]
+
+
+def test_help_fits_two_screens_and_every_flag_is_in_the_manual():
+    lines = parser().format_help().splitlines()
+    assert len(lines) <= 48
+    assert max(map(len, lines)) <= 80
+    docs = Path(__file__).parents[2] / "wqtop" / "docs"
+    manual = (docs / "command-line.md").read_text() + (docs / "status-tools.md").read_text()
+    assert [flag for flag in parser()._option_string_actions if flag not in manual] == []

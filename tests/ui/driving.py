@@ -1,0 +1,80 @@
+"""The app under Textual's pilot."""
+
+import asyncio
+import os
+import time
+from contextlib import asynccontextmanager, closing
+
+from msgspec.structs import replace
+
+from wqtop.cli import open_feed
+from wqtop.model import Playback
+from wqtop.monitor.feed import Feed
+from wqtop.monitor.ledger import Ledger
+from wqtop.settings import DEMO, read
+from wqtop.sources.recording import Recording
+from wqtop.ui.app import Wqtop
+from wqtop.ui.link import Link
+
+
+def settings(*arguments):
+    return read([str(argument) for argument in arguments], os.environ, terminal=True)
+
+
+def demo_at(seconds):
+    """A feed that stands still at one moment of the demo."""
+    with closing(Recording(DEMO)) as recording:
+        start, end = recording.start, recording.end()
+        ledger = Ledger(replace(settings("--demo").options, user=recording.user), start)
+        for reading in recording.readings():
+            if reading.at <= start + seconds:
+                ledger.apply(reading)
+    return Feed(replace(ledger.snapshot(start + seconds), playback=Playback(start, end, 1)))
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+
+    @property
+    def lines(self):
+        return [strip.text.rstrip() for strip in self.app.screen._compositor.render_strips()]
+
+    @property
+    def text(self):
+        return "\n".join(self.lines)
+
+    @property
+    def cursor(self):
+        """The row under the focused table's cursor."""
+        top = self.app.focused.region.y
+        return next(line for line in self.lines[top:] if "▸" in line)
+
+    async def press(self, *keys):
+        for key in keys:
+            await self.pilot.press(key)
+            await self.pilot.pause()
+
+    async def until(self, condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline, self.text
+            await asyncio.sleep(0.03)
+
+    async def sees(self, text):
+        await self.until(lambda: text in self.text)
+
+
+@asynccontextmanager
+async def running(*arguments, feed=None, size=(80, 24)):
+    chosen = settings(*arguments)
+    with closing(feed or open_feed(chosen)) as feed:
+        link = Link(feed)
+        try:
+            async with Wqtop(link, chosen).run_test(size=size, notifications=True) as pilot:
+                await pilot.pause()
+                yield User(pilot)
+        finally:
+            link.stop()
+            link.wait()

@@ -1,0 +1,244 @@
+import json
+from pathlib import Path
+
+import pytest
+from rich.cells import cell_len
+from textual.events import MouseScrollDown
+
+from tests.servers import FakeCatalog, FakeManager, array, closed_port, listed, silent, summary
+from tests.ui.driving import demo_at, running
+from wqtop.ui import app as app_module
+from wqtop.ui.screens.command import continued
+from wqtop.ui.screens.manual import PAGES
+from wqtop.ui.spans import told_apart
+
+RECORDS = Path(__file__).parent.parent / "records"
+FLOWING = {"tasks_running": 4, "workers_connected": 1, "workers_joined": 1, "tasks_dispatched": 4}
+
+
+def demo(**options):
+    return running("--demo", feed=demo_at(110), **options)
+
+
+def pool(*projects, owner="user2"):
+    return [listed(summary(project=name, owner=owner, port=closed_port())) for name in projects]
+
+
+async def test_first_screen_at_80x24_has_the_stuck_manager_its_category_the_cause_and_the_whole_command():
+    with FakeManager.captured("7.16.4", "wq-one-category-starves") as manager:
+        async with running(manager.address, "--grace=0") as user:
+            await user.sees(f"work_queue_worker 127.0.0.1 {manager.port} --cores 16 --memory 1000")
+            assert "✖ stuck" in user.cursor
+            assert '5 "merge" tasks need 16 cores' in user.text
+            assert "too big: cores" in user.text
+
+
+async def test_screen_is_up_and_takes_keys_before_any_source_answers():
+    with FakeCatalog() as catalog:
+        catalog.reply = silent
+        async with running("-C", catalog.address) as user:
+            assert f"Asking the catalog at {catalog.address}" in user.text
+            await user.press("p")
+            assert "PAUSED" in user.lines[0]
+
+
+async def test_empty_list_says_where_it_looked_and_what_to_try():
+    with FakeCatalog() as catalog:
+        async with running("-C", catalog.address) as user:
+            await user.sees(f"No manager found in the catalog at {catalog.address}")
+            assert "wqtop HOST:PORT" in user.text
+
+
+async def test_failing_source_is_named_and_its_last_figures_stay():
+    with FakeManager(summary(tasks_waiting=1234, **FLOWING)) as manager:
+        async with running(manager.address, "-n", "0.1") as user:
+            await user.sees("1,234")
+            manager.replies["resources_status"] = b"<html>"
+            await user.sees(f"{manager.address}: sent HTML")
+            assert "1,234" in user.cursor
+            manager.report(tasks_waiting=77)
+            await user.until(lambda: "HTML" not in user.text and " 77 " in user.cursor)
+
+
+async def test_cursor_stays_on_top_until_moved_and_then_follows_its_manager():
+    with FakeManager(summary(project="a", **FLOWING)) as first, FakeManager(summary(project="b", **FLOWING)) as second:
+        async with running(first.address, second.address, "-n", "0.1") as user:
+            await user.until(lambda: user.text.count("► running") == 2)
+            second.report(tasks_waiting=50)
+            await user.until(lambda: " b " in user.cursor)
+            await user.press("j")
+            assert " a " in user.cursor
+            first.report(tasks_waiting=900)
+            await user.until(lambda: "900" in user.lines[3])
+            assert user.cursor == user.lines[3]
+
+
+@pytest.mark.parametrize(
+    ("keys", "project"),
+    [
+        (["down"], "classifier"),
+        (["j", "j", "k"], "classifier"),
+        (["G"], "skim"),
+        (["pagedown", "g"], "genome"),
+        (["n", "n"], "model-search"),
+        (["n", "n", "n"], "genome"),
+        (["s", "s"], "classifier"),
+        (["s", "s", "S"], "skim"),
+        (["/", *"fail", "enter"], "model-search"),
+    ],
+)
+async def test_keys_move_the_cursor(keys, project):
+    async with demo() as user:
+        await user.press(*keys)
+        assert project in user.cursor
+        assert f"╭─ {project} · " in user.text
+
+
+async def test_filters_combine_show_in_the_title_and_are_cleared_by_escape():
+    async with demo() as user:
+        await user.press("!")
+        assert "Managers 3 of 6 · problems" in user.text
+        await user.press("u")
+        assert "Managers 2 of 6 · problems · mine" in user.text
+        await user.press("/", *"q[", "enter")
+        assert "Nothing passes the filter" in user.text
+        await user.press("escape")
+        assert "Managers 6 " in user.text
+
+
+async def test_mouse_selects_and_scrolls():
+    async with demo(size=(160, 50)) as user:
+        await user.pilot.click("#managers", offset=(10, 3))
+        assert "classifier" in user.cursor
+        await user.pilot._post_mouse_events([MouseScrollDown], "#managers")
+        assert "model-search" in user.cursor
+
+
+async def test_y_copies_the_command_and_shows_it_whole():
+    async with demo() as user:
+        await user.press("y")
+        assert user.app.clipboard == "vine_worker -M genome -C 127.0.0.1:9097 --cores 4 --memory 64000"
+        assert user.app.clipboard in user.lines
+
+
+def test_long_command_is_broken_so_that_it_still_pastes():
+    lines = continued("vine_worker -M 'my run' --cores 16 --memory 64000", 25)
+    assert lines == ["vine_worker -M 'my run' \\", "--cores 16 --memory \\", "64000"]
+
+
+async def test_plus_and_minus_change_the_interval():
+    async with running() as user:
+        await user.press("+")
+        assert "every 5s" in user.lines[0]
+        await user.press("-", "-")
+        assert "every 1s" in user.lines[0]
+
+
+async def test_only_the_manager_on_which_the_cursor_rests_is_contacted(monkeypatch):
+    monkeypatch.setattr(app_module, "REST_SECONDS", 3600)
+    with (
+        FakeManager(summary(project="b", owner="user2")) as passed,
+        FakeManager(summary(project="c", owner="user2")) as chosen,
+        FakeCatalog(*pool("a"), listed(passed.record), listed(chosen.record)) as catalog,
+    ):
+        async with running("-C", catalog.address) as user:
+            await user.sees("Managers 3")
+            await user.press("j")
+            monkeypatch.setattr(app_module, "REST_SECONDS", 0.01)
+            await user.press("j")
+            await user.until(lambda: chosen.requests)
+            assert passed.connections == 0
+
+
+async def test_manager_that_becomes_stuck_raises_a_toast_and_rings(monkeypatch):
+    rung = []
+    monkeypatch.setattr(app_module.Wqtop, "bell", lambda _: rung.append(True))
+    with FakeManager(summary(project="[red]run")) as manager:
+        async with running(manager.address, "-n", "0.1", "--grace=0", "--bell") as user:
+            await user.sees("idle")
+            manager.replies["task_status"] = array({"task_id": 1, "state": "READY", "category": "fit"})
+            manager.report(tasks_waiting=1)
+            await user.sees("[red]run became stuck")
+            assert rung == [True]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "\x1b[2J\x1b]0;title\x07",
+        "[/bold][link=x]@click",
+        "数据" * 30,
+        "abc\u202edef שלום",
+        "a\r\nb\tc\x9b",
+        "❤\ufe0f\u200d🔥",
+    ],
+)
+async def test_text_from_the_network_stays_text_and_keeps_the_columns(name, tmp_path):
+    record = summary(
+        project=name,
+        owner=name,
+        version=name,
+        tasks_waiting=777,
+        categories=[{"category": name, "tasks_waiting": 777}],
+    )
+    (tmp_path / "saved").write_text(json.dumps([record, summary(project="plain", owner="x", tasks_waiting=555)]))
+    async with running("--file", tmp_path / "saved", size=(120, 30)) as user:
+        columns = {
+            cell_len(line[: line.index(count)]) for line, count in zip(user.lines[3:5], ("777", "555"), strict=True)
+        }
+        assert len(columns) == 1
+        for keys in ([], ["enter"], ["5"]):
+            await user.press(*keys)
+            assert all(line.isprintable() and not set(line) & set("שלום\ufe0f") for line in user.lines)
+            assert {cell_len(line) for line in user.lines if line.startswith(("│", "╭"))} == {120}
+
+
+def test_long_names_keep_what_tells_them_apart():
+    names = [f"workflow_user2_run3_{kind}_20250206_0949" for kind in ("muons", "electrons")]
+    assert [short[:15] for _, short in sorted(told_apart(names, 16).items())] == ["workf…3_electro", "workf…3_muons_2"]
+
+
+@pytest.mark.parametrize("page", sorted(RECORDS.glob("*.txt")), ids=lambda page: page.stem)
+async def test_every_figure_of_a_saved_record_can_be_seen(page):
+    async with running("--file", page, size=(120, 160)) as user:
+        await user.press("enter", "5")
+        rows = [line.strip("│▸┃ ").split(None, 1) for line in user.lines]
+        for line in page.read_text().splitlines():
+            key, *value = [cell.strip() for cell in line.strip("| ").split("|")]
+            if value and not value[0].startswith("["):
+                assert [key, value[0]] in rows
+        assert any(row[:1] == ["categories[0].tasks_waiting"] for row in rows)
+
+
+@pytest.mark.parametrize("size", [(20, 5), (39, 11), (60, 15), (250, 70)])
+async def test_every_view_survives_a_resize(size):
+    async with demo() as user:
+        await user.pilot.resize_terminal(*size)
+        await user.pilot.pause()
+        assert "stuck" in user.text
+        await user.press("enter", "2", "3", "4", "5", "escape", "e", "escape", "y", "space", "?", "escape")
+        await user.pilot.resize_terminal(80, 24)
+        await user.sees("--memory 64000")
+
+
+async def test_help_shows_every_page_of_the_manual():
+    docs = Path(app_module.__file__).parent.parent / "docs"
+    assert sorted(PAGES.values()) == sorted(page.name for page in docs.iterdir())
+    async with demo() as user:
+        await user.press("?")
+        for page in PAGES.values():
+            await user.sees((docs / page).read_text().splitlines()[0].removeprefix("# "))
+            await user.press("right")
+
+
+async def test_replay_says_that_it_is_a_recording_and_seeks():
+    async with running("--demo") as user:
+        await user.sees("recording 0:2")
+        await user.press("p", "{")
+        await user.sees("recording 0:00")
+        await user.press("]", "]")
+        await user.sees("recording 1:00")
+        await user.press("}")
+        await user.until(lambda: "force-fit" in user.text and "no worker" not in user.text)
+        await user.press("+")
+        await user.sees("x2")
