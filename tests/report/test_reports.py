@@ -131,12 +131,13 @@ def test_demo_tells_its_story_and_reports_its_end(wqtop):
 def test_follow_prints_an_event_as_it_happens_and_ends_on_sigterm():
     with FakeManager(summary(**STUCK)) as manager:
         manager.replies["task_status"] = b'[{"task_id":1,"state":"READY"}]'
-        with subprocess.Popen(
-            [*WQTOP, manager.address, "--follow"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-        ) as process:
+        in_background = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]  # as a script's `&` leaves it
+        command = [*in_background, *WQTOP, manager.address, "--follow"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
             line = process.stdout.readline()
             process.terminate()
             assert process.communicate(timeout=30) == ("", "")
+    assert process.returncode == 143
     assert "genome is stuck" in line
 
 

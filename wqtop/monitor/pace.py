@@ -71,10 +71,15 @@ class Pace:
         self._per_task: float | None = None
         self._status_time: float | None = None
         self._charged = self._waited = 0.0
+        self._listed = False
 
     def asked_summary(self, manager: Manager, answer: Answer, interval: float, now: float) -> None:
         per_task = _PER_TASK_COUNTED + _PER_TASK_AND_CATEGORY * len(manager.categories)
         arrears = self._settle(manager)
+        if self._listed and arrears:  # the lists cost far more than a summary, so the misjudgement was theirs
+            self.lists.spend(arrears / (_SHARE - self._summary_use), now)
+            arrears = 0
+        self._listed = False
         cost = self._charge(answer, manager.tasks.unfinished * per_task) + arrears
         self.summary.spend(cost / _SUMMARY_SHARE, now)
         self._summary_use = min(cost / interval, _SUMMARY_SHARE)
@@ -83,6 +88,7 @@ class Pace:
         task_cost = self._charge(tasks, task_count * _PER_TASK_LISTED / 2) if tasks else 0
         if tasks and task_count >= 1000:
             self._per_task = min(task_cost / task_count, self._per_task or 1)
+        self._listed = True
         cost = task_cost + (self._charge(workers, 0) if workers else 0)
         self.lists.spend(cost / (_SHARE - self._summary_use), now)
 

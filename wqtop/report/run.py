@@ -92,7 +92,9 @@ async def _follow(feed: Feed, settings: Settings) -> int:
     def tell(events: list[Event], faults: list[Fault]) -> None:
         _complain(faults)
         for event in events:
-            print(json.dumps(document.event(event)) if settings.form == "json" else text.event(event), flush=True)
+            line = json.dumps(document.event(event)) if settings.form == "json" else text.event(event)
+            # Unbuffered: a thread that a full pipe blocks in print() would hold a lock that the exit needs.
+            os.write(1, f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
     following = asyncio.create_task(feed.follow(publish))
     following.add_done_callback(lambda _: news.put_nowait(None))
@@ -106,7 +108,7 @@ async def _follow(feed: Feed, settings: Settings) -> int:
 
 
 def _drive(feed: Feed, work: Coroutine[Any, Any, T]) -> T:
-    """Ctrl-Z waits for replies under way. Ctrl-C and SIGTERM raise KeyboardInterrupt."""
+    """Ctrl-Z waits for replies under way. SIGTERM unwinds, so that a recording is closed."""
 
     async def suspend() -> None:
         await feed.hush(DRAIN_SECONDS)
@@ -116,5 +118,5 @@ def _drive(feed: Feed, work: Coroutine[Any, Any, T]) -> T:
     with asyncio.Runner(loop_factory=new_loop) as runner:
         loop, suspensions = runner.get_loop(), []
         loop.add_signal_handler(signal.SIGTSTP, lambda: suspensions.append(loop.create_task(suspend())))
-        loop.add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
+        loop.add_signal_handler(signal.SIGTERM, sys.exit, 128 + signal.SIGTERM)
         return runner.run(work)
