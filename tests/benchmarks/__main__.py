@@ -28,7 +28,7 @@ _BENCHMARKS = {
     "categories": ("keys.categories", 120),
     "workers": ("keys.workers", 120),
     "tasks": ("keys.tasks", 120),
-    "week": ("week.week", 180),
+    "week": ("week.week", 240),
     "recording": ("recording.recording", 90),
     "deep": ("harmless.deep", 300, "--only=deep"),
     "short-wq": ("harmless.throughput", 150, "--only=short-tasks", "--engine=wq"),

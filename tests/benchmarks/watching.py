@@ -39,7 +39,7 @@ def watch():
     yield Figure("Peak memory", ours, "MB", bare, times=1.5)
     bare, paused, ours = _by_command([(a[0] + 3 * b[0]) / 4 for a, b in zip(early, late, strict=True)])
     yield Figure("CPU, watching", ours, "%", bare, times=1)
-    yield Figure("CPU, paused", paused, "%", bare, most=0.1)
+    yield Figure("CPU, paused", paused, "%", bare, most=0.25)  # Textual's wait for keys alone takes about half of that
     bare, _, ours = _by_command([sent for _, sent in early])
     yield Figure("Output, only ages change", ours, "B/s", bare, most=500)
 

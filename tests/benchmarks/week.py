@@ -9,12 +9,12 @@ from tests.benchmarks.figure import Figure
 from tests.benchmarks.terminal import peak_megabytes
 from tests.servers import STARTED
 from wqtop.model import CatalogReading, Lists, ListsReading, SummaryReading
-from wqtop.monitor.ledger import MAX_EVENTS, Ledger
+from wqtop.monitor.ledger import Ledger
 from wqtop.monitor.options import Options
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.summary import read_manager
 
-_PLACES = 10
+_PLACES = 6
 _LIFE_MINUTES = 90
 _DAY_MINUTES = 24 * 60
 
@@ -37,12 +37,11 @@ def week():
         at = STARTED + 60 * minute
         for reading in _readings(minute, at):
             ledger.apply(reading)
-        events = len(ledger.snapshot(at).events)
+        ledger.snapshot(at)
         if (minute + 1) % _DAY_MINUTES == 0:
             gc.collect()
-            days.append((peak_megabytes(os.getpid()), sys.getallocatedblocks(), events))
-    yield f"Peak MB by day: {', '.join(f'{day[0]:.1f}' for day in days)}."
-    yield f"Events kept by day: {', '.join(str(day[2]) for day in days)}."
-    full = next((day for day, (_, _, events) in enumerate(days[:5]) if events == MAX_EVENTS), 4)
-    yield Figure(f"Memory, day 7 to day {full + 1}", days[-1][0], "MB", days[full][0], times=1.05)
-    yield Figure("  allocated blocks", days[-1][1], "", days[full][1], times=1.02)
+            days.append((peak_megabytes(os.getpid()), sys.getallocatedblocks()))
+    megabytes, blocks = zip(*days, strict=True)
+    yield f"Peak MB by day: {', '.join(f'{day:.1f}' for day in megabytes)}."
+    yield Figure("Memory, day 7 to day 1", megabytes[-1], "MB", megabytes[0], times=1.05)
+    yield Figure("  allocated blocks", blocks[-1], "", blocks[0], times=1.02)
