@@ -128,3 +128,13 @@ async def test_records_are_aged_by_the_catalogs_clock(zone: float, skew: int) ->
     head = f"HTTP/1.1 200 OK\nDate: {time.asctime(time.gmtime(theirs + zone))}\n\n".encode()
     reading = await read(head + array(GENOME | {"lastheardfrom": theirs - 400}))
     assert reading.clock == pytest.approx(theirs, abs=6)
+
+
+@pytest.mark.parametrize(("date_off", "record_off"), [(-700, 0), (0, 10**9)])
+async def test_one_wrong_time_does_not_age_the_other_records(date_off: int, record_off: int) -> None:
+    now = int(time.time())
+    head = f"HTTP/1.1 200 OK\nDate: {time.ctime(now + date_off)}\n\n".encode()
+    reading = await read(
+        head + array(GENOME | {"lastheardfrom": now}, GENOME | {"port": 1, "lastheardfrom": now + record_off})
+    )
+    assert reading.clock == pytest.approx(now, abs=6)

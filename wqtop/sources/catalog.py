@@ -24,6 +24,7 @@ MAX_BYTES = 256 * 2**20
 MAX_RECORDS = 100_000
 _CONNECT_SECONDS = 5
 _RECORD_LIFETIME = 1800
+_REPORT_PERIOD = 60
 _SKEW_TOLERATED = 5
 _EVERYTHING = "/query.json"
 
@@ -120,7 +121,7 @@ class Catalog:
         return CatalogReading(
             at=0,
             source=source,
-            clock=_clock(date, max((manager.reported or 0 for manager in managers), default=0)),
+            clock=_clock(date, [manager.reported for manager in managers if manager.reported]),
             managers=tuple(m for m in managers if not self._projects or self._projects.fullmatch(m.project or "")),
             factories=factories,
             faults=tuple((source, fault) for fault in faults),
@@ -161,7 +162,7 @@ async def _get(host: Target, path: str) -> tuple[bytearray, str | None]:
     raise SourceError(outcome)
 
 
-def _clock(date: str | None, latest: float) -> float:
+def _clock(date: str | None, reported: list[float]) -> float:
     """The catalog's time, by which its records are aged: ours may be minutes off, or jump.
 
     Its Date has no zone. But zones differ by half hours, and the latest record is under half an hour old.
@@ -171,7 +172,9 @@ def _clock(date: str | None, latest: float) -> float:
         theirs = email.utils.parsedate_to_datetime(date or "").replace(tzinfo=UTC).timestamp()
     except (ValueError, OverflowError):
         return now
-    in_step = (theirs - now + _SKEW_TOLERATED) % 900 <= 2 * _SKEW_TOLERATED and now >= latest - _SKEW_TOLERATED
-    if in_step or not latest:
+    if not reported:
         return now
+    latest, in_step = max(reported), (theirs - now + _SKEW_TOLERATED) % 900 <= 2 * _SKEW_TOLERATED
+    if (in_step and now >= min(reported) - _SKEW_TOLERATED) or -_SKEW_TOLERATED <= now - latest <= _REPORT_PERIOD:
+        return now  # the Date or the records agree with us, so the other is what is off
     return latest + max((theirs - latest + _SKEW_TOLERATED) % _RECORD_LIFETIME - _SKEW_TOLERATED, 0)
