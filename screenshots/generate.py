@@ -1,9 +1,14 @@
-"""Makes the screenshots again from the demo: python screenshots/generate.py"""
+"""Makes the screenshots again from the demo: python screenshots/generate.py
+
+It needs the `screenshots` extra and the font DejaVu Sans Mono.
+"""
 
 import asyncio
 import os
 import sys
 from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
 
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
@@ -11,12 +16,14 @@ sys.path.insert(0, str(HERE.parent))
 from tests.ui.driving import demo_at, running  # noqa: E402
 
 MOMENT = 120
+WIDTH, HEIGHT = 12, 24
+BLOCKS = "▁▂▃▄▅▆▇█"
 # Name, size, flags and keys.
 SHOTS = (
-    ("overview", (120, 36), ["--theme=dark"], []),
+    ("overview", (132, 44), ["--theme=dark"], []),
     ("overview-80x24", (80, 24), ["--theme=dark"], []),
     ("overview-200x60", (200, 60), ["--theme=dark"], []),
-    ("why", (120, 36), ["--theme=dark"], ["enter", "tab"]),
+    ("why", (120, 31), ["--theme=dark"], ["enter", "tab"]),
     ("workers", (120, 16), ["--theme=dark"], ["enter", "2"]),
     ("tasks", (120, 16), ["--theme=dark"], ["enter", "3"]),
     ("time", (120, 36), ["--theme=dark"], ["j", "j", "enter", "4"]),
@@ -25,13 +32,38 @@ SHOTS = (
 )
 
 
+def picture(strips, size):
+    fonts = {bold: ImageFont.truetype(f"DejaVuSansMono{'-Bold' * bold}.ttf", 20) for bold in (False, True)}
+    image = Image.new("RGB", (size[0] * WIDTH, size[1] * HEIGHT))
+    draw = ImageDraw.Draw(image)
+    cells = [
+        (
+            x * WIDTH,
+            y * HEIGHT,
+            char,
+            style,
+            *[style.color.get_truecolor(), style.bgcolor.get_truecolor()][:: -1 if style.reverse else 1],
+        )
+        for y, strip in enumerate(strips)
+        for x, (char, style) in enumerate((char, part.style) for part in strip for char in part.text)
+    ]
+    for x, y, _, _, _, background in cells:
+        draw.rectangle((x, y, x + WIDTH, y + HEIGHT), background)
+    for x, y, char, style, colour, _ in cells:
+        if char in BLOCKS:  # terminals draw these to the cell's edges, which fonts do not
+            draw.rectangle((x, y + HEIGHT * (7 - BLOCKS.index(char)) // 8, x + WIDTH - 1, y + HEIGHT - 1), colour)
+        else:
+            draw.text((x, y), char, colour, fonts[bool(style.bold)])
+    return image
+
+
 async def main():
     os.environ.update(LC_ALL="C.UTF-8", TERM="xterm-256color", XDG_CONFIG_HOME=os.devnull)
     os.environ.pop("NO_COLOR", None)
     for name, size, flags, keys in SHOTS:
         async with running("--demo", *flags, feed=demo_at(MOMENT), size=size) as user:
             await user.press(*keys)
-            (HERE / f"{name}.svg").write_text(user.app.export_screenshot(title="wqtop --demo", simplify=True))
+            picture(user.strips, size).save(HERE / f"{name}.png", optimize=True)
 
 
 if __name__ == "__main__":
