@@ -147,3 +147,10 @@ def test_odd_success_does_not_make_retrying_flap():
     watch = Watch()
     states = [watch.ask(full(succeeded=90 + step // 13, resent=8 * (step // 3))).state.word for step in range(90)]
     assert set(states[states.index("warning") :]) == {"warning"}
+
+
+@pytest.mark.parametrize(("resent", "expected"), [(13, "running"), (24, "stuck retrying")])
+def test_learning_a_size_excuses_a_few_attempts_for_each_task_but_no_loop(resent, expected):
+    tasks = TaskCounts(0, 8, resent + 4, 0, 0)
+    state = queue([running(8)], [worker(tasks=8)], "vine", tasks=tasks, resized=4, resent=resent)
+    assert verdict(report(state)) == expected

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Record the lab's workloads again, one file for each: `record.py [FOLDER]`, about four minutes.
 
-Run it with the Python that has wqtop. CCTOOLS_PREFIX needs dask-core beside ndcctools.
+Run it with the Python that has wqtop. CCTOOLS_PREFIX needs dask-core beside ndcctools 7.16.
 """
 
 import json

@@ -6,6 +6,8 @@ from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.progress import CALM_SECONDS
 from wqtop.model import Finding, State
 
+_LEARNING_ATTEMPTS = 3
+
 
 def retrying(evidence: Evidence) -> Iterator[Finding]:
     past, manager = evidence.past, evidence.manager
@@ -49,9 +51,9 @@ def _loops(evidence: Evidence) -> bool:
     manager, resends = evidence.manager, evidence.past.resends
     if not resends.looping:
         return False
-    # A task may be tried once more to learn its size, and TaskVine does not count every such attempt as exhausted.
+    # Learning a size can take a task a few attempts, and TaskVine does not count every one of them as exhausted.
     learning = manager.resized or any(category.learning for category in manager.categories)
-    if learning and not resends.lost and manager.resent + manager.resized <= (manager.submitted or 0):
+    if learning and not resends.lost and manager.resent < _LEARNING_ATTEMPTS * (manager.submitted or 0):
         return False
     # Totals never forget, but the task list shows when the last attempt began.
     ages = [evidence.lists.age(group.newest) or 0 for group in evidence.running_groups]
