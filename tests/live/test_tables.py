@@ -78,6 +78,7 @@ def test_watching_does_not_raise_workers_lost(lab):
         return [one["workers_lost"] for one in json.loads(lab.wqtop("-Q -l --live=all"))]
 
     before = lost()
-    lab.run(f"timeout 4 {WQTOP} --follow -n 0.5 --live=all")
+    lab.paste(f"{WQTOP} --follow -n 0.5 --live=all")
+    lab.run("sleep 4")
     lab.wqtop(f"--json -C $CATALOG_HOST {named}")
     assert lost() == before == [0] * len(lab.truths)
