@@ -1,11 +1,13 @@
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
-from tests.servers import FakeCatalog, FakeManager, closed_port, listed, summary
+from tests.servers import FakeCatalog, FakeManager, array, closed_port, listed, summary
 from tests.terminal import WQTOP
 from wqtop.settings import DEMO
 
@@ -139,6 +141,23 @@ def test_follow_prints_an_event_as_it_happens_and_ends_on_sigterm():
             assert process.communicate(timeout=30) == ("", "")
     assert process.returncode == 143
     assert "genome is stuck" in line
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_follow_reads_the_reply_under_way_before_it_ends(number, tmp_path):
+    log = tmp_path / "log"
+    with FakeManager() as manager:
+
+        def signal_and_answer(link):
+            process.send_signal(number)
+            time.sleep(0.1)
+            link.sendall(array(manager.record))
+
+        manager.replies["resources_status"] = signal_and_answer
+        command = [*WQTOP, manager.address, "--follow", "-o", log]
+        with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+            assert process.wait(30) == 128 + number
+    assert " bytes in " in log.read_text().splitlines()[0]
 
 
 def test_closed_pipe_is_silent():

@@ -12,6 +12,7 @@ from wqtop.model import Reading, Snapshot, Wishes
 from wqtop.monitor.ledger import Ledger
 from wqtop.sources.failure import unforeseen
 
+DRAIN_ON_EXIT = 0.5
 DRAIN_SECONDS = 3
 """How long Ctrl-Z waits for replies under way: a list of 100,000 tasks takes two."""
 

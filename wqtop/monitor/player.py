@@ -51,7 +51,7 @@ class Player(Feed):
             if self._ledger.event_count != told:
                 told = self._ledger.event_count
                 publish(self._snapshot())
-                await asyncio.sleep(0)
+            await asyncio.sleep(0)
         self._playback = replace(self._playback, end=self._position)
         publish(self._snapshot())
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.model import Event, Fault, Snapshot, Status
-from wqtop.monitor.feed import DRAIN_SECONDS, Feed, new_loop
+from wqtop.monitor.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed, new_loop
 from wqtop.report import check, document, tables, text
 from wqtop.settings import TABLES, Settings
 from wqtop.settings.hints import where_we_looked
@@ -108,15 +108,21 @@ async def _follow(feed: Feed, settings: Settings) -> int:
 
 
 def _drive(feed: Feed, work: Coroutine[Any, Any, T]) -> T:
-    """Ctrl-Z waits for replies under way. SIGTERM unwinds, so that a recording is closed."""
+    """Signals wait for requests under way: one that is dropped can stall its manager, or count as a lost worker."""
 
     async def suspend() -> None:
         await feed.hush(DRAIN_SECONDS)
         os.kill(os.getpid(), signal.SIGSTOP)
         feed.resume()
 
+    async def end(number: int) -> None:
+        await feed.hush(DRAIN_ON_EXIT)
+        asyncio.get_running_loop().call_soon(sys.exit, 128 + number)
+
     with asyncio.Runner(loop_factory=new_loop) as runner:
-        loop, suspensions = runner.get_loop(), []
-        loop.add_signal_handler(signal.SIGTSTP, lambda: suspensions.append(loop.create_task(suspend())))
-        loop.add_signal_handler(signal.SIGTERM, sys.exit, 128 + signal.SIGTERM)
+        loop, handling = runner.get_loop(), []
+        loop.add_signal_handler(signal.SIGTSTP, lambda: handling.append(loop.create_task(suspend())))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                loop.add_signal_handler(number, lambda heard: handling.append(loop.create_task(end(heard))), number)
         return runner.run(work)

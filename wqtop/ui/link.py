@@ -6,9 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from wqtop.model import Snapshot, Wishes
-from wqtop.monitor.feed import DRAIN_SECONDS, Feed, new_loop
-
-_DRAIN_ON_EXIT = 0.5
+from wqtop.monitor.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed, new_loop
 
 
 class Link:
@@ -34,7 +32,7 @@ class Link:
             async with asyncio.TaskGroup() as tasks:
                 following = tasks.create_task(self._feed.run(publish))
                 await self._stopping.wait()
-                await self._feed.hush(_DRAIN_ON_EXIT)
+                await self._feed.hush(DRAIN_ON_EXIT)
                 following.cancel()
 
         self._idle.clear()
