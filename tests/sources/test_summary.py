@@ -71,3 +71,7 @@ def test_bad_field_costs_only_itself(bad: Any) -> None:
 def test_unreadable_field_is_named() -> None:
     manager = read_manager(summary(tasks_waiting="many"))
     assert (manager.tasks.waiting, manager.garbled) == (None, ("tasks_waiting",))
+
+
+def test_nothing_succeeded_if_tasks_failed_and_no_category_is_listed() -> None:
+    assert read_manager({"tasks_done": 80, "tasks_failed": 40, "categories": []}).tasks.succeeded == 0

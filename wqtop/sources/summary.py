@@ -133,7 +133,9 @@ def _read_tasks(fields: Fields, engine: Engine | None, categories: tuple[Categor
     order = ("tasks_running", "tasks_on_workers") if engine == "vine" else ("tasks_on_workers", "tasks_running")
     done, failed = fields.count("tasks_done", "tasks_complete"), fields.count("tasks_failed")
     succeeded = summed("succeeded")
-    if succeeded is None and done is not None:
+    if failed and fields.record.get("categories") == []:
+        succeeded = 0  # a category with a success is always listed
+    elif succeeded is None and done is not None:
         # tasks_done counts every attempt that came back, and tasks_failed only a task's last.
         succeeded = max(done - (failed or 0) - (fields.count("tasks_exhausted_attempts") or 0), 0)
     return TaskCounts(
