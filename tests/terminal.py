@@ -93,6 +93,11 @@ class Terminal:
         self._screen.resize(rows, columns)
         fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
+    def clear(self):
+        while self.read(0.2):
+            pass
+        self._screen.reset()
+
     def freeze(self):
         """As Ctrl-S or a stalled link does: whatever the program writes from now on blocks it."""
         termios.tcflow(self._slave, termios.TCOOFF)

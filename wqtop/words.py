@@ -9,7 +9,7 @@ UNKNOWN = "-"
 
 _NAME_WIDTH = 48
 _RIGHT_TO_LEFT = {"R", "AL", "AN"}
-_UNITS = ((86_400, "d", " days"), (3_600, "h", " hours"), (60, "m", " min"))
+_UNITS = ((31_557_600, "y", " years"), (86_400, "d", " days"), (3_600, "h", " hours"), (60, "m", " min"))
 
 
 def printable(text: str) -> str:

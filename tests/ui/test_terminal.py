@@ -68,8 +68,10 @@ def test_ctrl_z_reads_the_reply_under_way_before_it_suspends(tmp_path):
             terminal.until(lambda: is_stopped(terminal.process) and not manager.open)
             assert re.search(r"resources_status: \d+ bytes", log.read_text())
             asked = len(manager.requests)
+            terminal.clear()
             terminal.process.send_signal(signal.SIGCONT)
-            terminal.until(lambda: len(manager.requests) > asked and "idle" in terminal.text)
+            terminal.until(lambda: len(manager.requests) > asked)
+            terminal.until(lambda: "╭─ Managers" in terminal.text and "q Quit" in terminal.text)
 
 
 @pytest.mark.parametrize(

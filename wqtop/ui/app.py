@@ -42,6 +42,7 @@ class Wqtop(App[None]):
         bind("q", "quit"),
         bind("ctrl+c", "quit"),
         bind("ctrl+z", "suspend_process"),
+        bind("ctrl+l", "repaint"),
         bind("question_mark,f1", "manual"),
         bind("e", "events"),
         bind("y", "copy"),
@@ -89,6 +90,7 @@ class Wqtop(App[None]):
         return [*super().get_line_filters(), *self._ascii]
 
     def on_mount(self) -> None:
+        self.app_resume_signal.subscribe(self, lambda _: self.action_repaint())
         self.run_worker(lambda: self.link.run(lambda: self.post_message(self.Published())), "feed", thread=True)
 
     async def on_event(self, event: events.Event) -> None:
@@ -144,6 +146,9 @@ class Wqtop(App[None]):
             self._wish(selected=message.key)
         else:
             self._resting = self.set_timer(REST_SECONDS, lambda: self._wish(selected=message.key))
+
+    def action_repaint(self) -> None:
+        self.screen.refresh()
 
     def action_pause(self) -> None:
         self._wish(paused=not self.wishes.paused)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from textual.app import ComposeResult
 from textual.reactive import var
 
 from wqtop import words
 from wqtop.model import Fault, Snapshot, State, Wishes
 from wqtop.ui.spans import GLYPHS, Line, joined, plain, spread, width_of
+from wqtop.ui.widgets import age
 from wqtop.ui.widgets.canvas import Canvas
 
 
@@ -24,9 +26,18 @@ def _clock(seconds: float) -> str:
 class Summary(Canvas):
     snapshot: var[Snapshot] = var(Snapshot(0))
     wishes: var[Wishes] = var(Wishes())
-    saving = False
 
-    def watch_snapshot(self) -> None:
+    def __init__(self, *, saving: bool) -> None:
+        super().__init__()
+        self._saving = saving
+        self._age = age.Age()
+
+    def compose(self) -> ComposeResult:
+        yield self._age
+
+    def watch_snapshot(self, snapshot: Snapshot) -> None:
+        heard = None if snapshot.playback else snapshot.catalog_heard
+        self._age.tell(None if heard is None else snapshot.at - heard)
         self.redraw()
 
     def watch_wishes(self) -> None:
@@ -47,7 +58,7 @@ class Summary(Canvas):
 
     def _source(self) -> list[Line]:
         snapshot, wishes = self.snapshot, self.wishes
-        parts = [plain(" PAUSED ", "flag")] * wishes.paused + [plain(" REC ", "flag")] * self.saving
+        parts = [plain(" PAUSED ", "flag")] * wishes.paused + [plain(" REC ", "flag")] * self._saving
         if playback := snapshot.playback:
             position = f"{_clock(snapshot.at - playback.start)}/{_clock(playback.end - playback.start)}"
             speed = [plain(f"x{playback.speed:g}", "strong")] * (playback.speed != 1)
@@ -55,9 +66,7 @@ class Summary(Canvas):
         if wishes.interval != Wishes().interval:
             parts.append(plain(f"every {wishes.interval:g}s", "dim"))
         if snapshot.catalog_heard is not None:
-            parts.append(
-                (("catalog ", "dim"), (f"{words.age(snapshot.at - snapshot.catalog_heard):>3}", "dim"), (" ago", "dim"))
-            )
+            parts.append(plain("catalog".ljust(len("catalog") + age.WIDTH - 1), "dim"))
         elif snapshot.catalog:
             parts.append(plain("no catalog yet", "dim"))
         return parts

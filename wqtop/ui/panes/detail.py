@@ -1,13 +1,15 @@
 """The selected manager: findings first, then its figures, and always their source and age."""
 
+from textual.app import ComposeResult
 from textual.reactive import var
 
-from wqtop import words
 from wqtop.model import Depth, Status
 from wqtop.ui import charts
-from wqtop.ui.panes.figures import BLOCKS, ENGINES, digest
+from wqtop.ui.panes.figures import BLOCKS, digest
 from wqtop.ui.panes.findings import verdict_lines
-from wqtop.ui.spans import BLANK, Line, joined, plain, side_by_side, spread
+from wqtop.ui.panes.headline import freshness, tell_age, title_of
+from wqtop.ui.spans import BLANK, Line, side_by_side
+from wqtop.ui.widgets import age
 from wqtop.ui.widgets.scroller import Scroller
 
 _BLOCK_WIDTH = 35
@@ -15,24 +17,6 @@ _GAP = 3
 _NARROW_BLOCK = 30
 _BLOCK_HEIGHT = 6
 _LEAST_GRAPH = 5
-
-
-def title_of(status: Status) -> str:
-    version = f"{ENGINES[status.manager.engine]} {words.name(status.manager.version or '')}".strip()
-    return " · ".join(filter(None, (words.name(status.name), status.place and words.name(status.place), version)))
-
-
-def freshness(status: Status, now: float, width: int, lead: Line = ()) -> Line:
-    left = [] if status.uptime is None else [plain(f"up {words.duration(status.uptime)}", "dim")]
-    if status.since is not None and status.heard is not None:
-        left.insert(0, plain(f"stuck for {words.duration(status.heard - status.since)}", "stuck"))
-    role = "warning" if status.trouble else "dim"
-    right = [plain(f"slowed to {words.age(status.period)}", "warning")] if status.period else []
-    if status.heard is None:
-        right.append(plain(f"{'file' if status.source == 'file' else 'no answer'}, no date ", role))
-    else:
-        right.append(((f"{status.source} ", role), (f"{words.age(now - status.heard):>3}", role), (" ago ", role)))
-    return spread(((" ", ""), *joined([lead, *left])), ((" ", ""), *joined(right)), width)
 
 
 def grid(blocks: list[list[Line]], columns: int, width: int) -> list[Line]:
@@ -52,16 +36,21 @@ class Detail(Scroller):
         super().__init__(id="detail", classes="pane")
         self._body: list[Line] = []
         self._body_size = (0, 0)
+        self._age = age.Age()
+
+    def compose(self) -> ComposeResult:
+        yield self._age
 
     def watch_status(self, before: Status | None, status: Status | None) -> None:
         if not (before and status and before.key == status.key):
             self.top = 0
         self._body_size = (0, 0)
         self.entitle(title_of(status) if status else "Detail")
+        self.watch_now()
         self.redraw()
 
     def watch_now(self) -> None:
-        self.redraw()
+        tell_age(self._age, self.status, self.now)
 
     def draw(self, width: int, height: int) -> list[Line]:
         if self.status is None:
@@ -69,7 +58,7 @@ class Detail(Scroller):
         room = max(height - 1, 1)
         if self._body_size != (width, room):
             self._body, self._body_size = _body(self.status, width - 1, room), (width, room)
-        return [*self.window(self._body, width, room), freshness(self.status, self.now, width)]
+        return [*self.window(self._body, width, room), freshness(self.status, width)]
 
 
 def _body(status: Status, width: int, height: int) -> list[Line]:

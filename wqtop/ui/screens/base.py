@@ -36,8 +36,7 @@ class View(Screen[None]):
         super().__init__()
         self.settings = settings
         self.snapshot = Snapshot(0)
-        self._summary, self._faults = Summary(), Faults()
-        self._summary.saving = settings.record is not None
+        self._summary, self._faults = Summary(saving=settings.record is not None), Faults()
         self._keys = Keys(self.KEYS.format(time=_REPLAY_KEYS if settings.replay else _LIVE_KEYS))
         self._searching: Table[Any] | None = None
 

@@ -10,39 +10,20 @@ from wqtop.diagnosis.explain import explain
 from wqtop.model import Finding, Fit, Status, Task, Worker
 from wqtop.settings import Settings
 from wqtop.ui.keys import bind
-from wqtop.ui.panes.detail import freshness, title_of
+from wqtop.ui.panes.headline import Headline
 from wqtop.ui.panes.history import Events, Graphs
 from wqtop.ui.panes.record import Record
 from wqtop.ui.panes.tasks import Tasks
 from wqtop.ui.panes.why import Findings, Groups, Proof
 from wqtop.ui.panes.workers import Workers
 from wqtop.ui.screens.base import View
-from wqtop.ui.spans import Line, badge, plain
-from wqtop.ui.widgets.canvas import Canvas
+from wqtop.ui.spans import badge, plain
 from wqtop.ui.widgets.tabs import Tabs
 
 _TABS = ("Why", "Workers", "Tasks", "Time", "Record")
-_WIDE = 110
 
 Subject = Finding | Fit | Worker | str
 """What a set of tasks is chosen by; a string is a category."""
-
-
-class _Freshness(Canvas):
-    def __init__(self, screen: "ManagerScreen") -> None:
-        super().__init__(id="freshness")
-        self._of = screen
-
-    def draw(self, width: int, height: int) -> list[Line]:
-        status = self._of.status
-        return [
-            freshness(
-                status,
-                self._of.snapshot.at,
-                width,
-                plain(title_of(status) if width >= _WIDE else words.name(status.name), "strong"),
-            )
-        ]
 
 
 class ManagerScreen(View):
@@ -61,7 +42,7 @@ class ManagerScreen(View):
         self.findings, self.groups, self.proof = Findings(), Groups(), Proof()
         self.workers_table, self.tasks, self.record = Workers(), Tasks(), Record()
         self.graphs, self.events = Graphs(), Events(with_managers=False)
-        self._freshness = _Freshness(self)
+        self._headline = Headline()
         self._pages = (
             Vertical(self.findings, self.groups, self.proof),
             Vertical(self.workers_table),
@@ -74,7 +55,7 @@ class ManagerScreen(View):
         self._explained: Findings | Groups = self.findings
 
     def panes(self) -> ComposeResult:
-        yield self._freshness
+        yield self._headline
         yield self.tabs
         yield from self._pages
 
@@ -94,7 +75,7 @@ class ManagerScreen(View):
         found = self.snapshot.find(self.status.key)
         status = self.status = found or self.status
         self.tabs.beside = (*(badge(status.state) if found else plain("no longer listed", "warning")), (" ", ""))
-        self._freshness.redraw()
+        self._headline.show(status, self.snapshot.at)
         match _TABS[self.tabs.active]:
             case "Why":
                 self.findings.needs_rows(len(status.findings))

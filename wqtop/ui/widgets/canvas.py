@@ -1,6 +1,6 @@
-"""A widget that shows Lines, and sends the terminal only the cells that changed."""
+"""A widget that shows Lines, and sends the terminal only the lines that changed."""
 
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 
 from rich.segment import Segment
 from textual.content import Content
@@ -52,12 +52,8 @@ class Canvas(Widget):
 
 
 def _difference(old: Line, new: Line, y: int) -> Region:
-    def same(these: Line, those: Line) -> int:
-        length = next(
-            (i for i, (a, b) in enumerate(zip(these, those, strict=False)) if a != b), min(len(these), len(those))
-        )
-        return width_of(these[:length])
-
-    start, widths = same(old, new), {width_of(old), width_of(new)}
-    end = max(widths) - (same(old[::-1], new[::-1]) if len(widths) == 1 else 0)
-    return Region(start, y, max(end - start, 1), 1)
+    """Up to the last span that changed. Textual would send all that is to the left of it anyway."""
+    widths = {width_of(old), width_of(new)}
+    same_end = takewhile(lambda pair: pair[0] == pair[1], zip(old[::-1], new[::-1], strict=False))
+    unchanged = width_of(tuple(span for span, _ in same_end)) if len(widths) == 1 else 0
+    return Region(0, y, max(max(widths) - unchanged, 1), 1)

@@ -1,0 +1,63 @@
+"""Which manager is shown, for how long it has been so, and how fresh its figures are."""
+
+from textual.app import ComposeResult
+
+from wqtop import words
+from wqtop.model import Status
+from wqtop.ui.panes.figures import ENGINES
+from wqtop.ui.spans import Line, joined, plain, spread
+from wqtop.ui.widgets import age
+from wqtop.ui.widgets.canvas import Canvas
+
+_WIDE = 110
+
+
+def title_of(status: Status) -> str:
+    version = f"{ENGINES[status.manager.engine]} {words.name(status.manager.version or '')}".strip()
+    return " · ".join(filter(None, (words.name(status.name), status.place and words.name(status.place), version)))
+
+
+def freshness(status: Status, width: int, lead: Line = ()) -> Line:
+    """Ends in room for the age that `tell_age` keeps."""
+    left = [] if status.uptime is None else [plain(f"up {words.duration(status.uptime)}", "dim")]
+    if status.since is not None and status.heard is not None:
+        left.insert(0, plain(f"stuck for {words.duration(status.heard - status.since)}", "stuck"))
+    right = [plain(f"slowed to {words.age(status.period)}", "warning")] if status.period else []
+    if status.heard is None:
+        right.append(plain("file, no date " if status.source == "file" else "no answer yet ", _trust(status)))
+    else:
+        right.append(plain(status.source + " " * age.WIDTH, _trust(status)))
+    return spread(((" ", ""), *joined([lead, *left])), ((" ", ""), *joined(right)), width)
+
+
+def tell_age(widget: age.Age, status: Status | None, now: float) -> None:
+    if status is None or status.heard is None:
+        widget.tell(None)
+    else:
+        widget.tell(now - status.heard, _trust(status))
+
+
+def _trust(status: Status) -> str:
+    return "warning" if status.trouble else "dim"
+
+
+class Headline(Canvas):
+    def __init__(self) -> None:
+        super().__init__()
+        self._status: Status | None = None
+        self._age = age.Age()
+
+    def compose(self) -> ComposeResult:
+        yield self._age
+
+    def show(self, status: Status, now: float) -> None:
+        self._status = status
+        tell_age(self._age, status, now)
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if (status := self._status) is None:
+            return []
+        return [
+            freshness(status, width, plain(title_of(status) if width >= _WIDE else words.name(status.name), "strong"))
+        ]
