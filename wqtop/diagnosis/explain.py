@@ -56,13 +56,16 @@ class Explanation(Value, frozen=True):
 def explain(status: Status, fit: Fit) -> Explanation:
     workers = [worker for worker in status.lists.workers or () if worker.machines]
     listed = fit.ruled_out is not None
+    # A worker with room does not take these tasks, so another of their size would not either.
+    held_back = any(one.code == "not-dispatched" and fit.group in one.groups for one in status.findings)
+    route = None if held_back else status.route
     return Explanation(
         fit=fit,
         workers=len(workers) if listed else None,
         ruled_out=dict(zip(RESOURCES, fit.ruled_out, strict=True)) if fit.ruled_out else None,
         nearest_miss=None if fit.room else _nearest_miss(fit, workers),
-        worker_command=commands.worker_command(status.manager, status.route, [fit.size], fit.lacking),
-        factory_command=commands.factory_command(status.manager, status.route, [fit.size]),
+        worker_command=commands.worker_command(status.manager, route, [fit.size], fit.lacking),
+        factory_command=commands.factory_command(status.manager, route, [fit.size]),
     )
 
 

@@ -14,7 +14,9 @@ def fits(manager: Manager, lists: Lists) -> tuple[Fit, ...]:
     if manager.tasks.waiting == 0:
         return ()
     categories = {category.name: category for category in manager.categories}
-    demand = list(_inferred(manager) if lists.groups is None else _listed(manager, lists, categories))
+    # Without a worker, the summary's tasks cannot have left the queue before the list was read.
+    listed = lists.groups or (lists.groups is not None and lists.workers)
+    demand = list(_listed(manager, lists, categories) if listed else _inferred(manager))
     if lists.workers is None or not demand:
         return tuple(
             replace(fit, lacking=_likely_lacking(fit, categories.get(fit.category), manager)) for fit in demand
@@ -60,9 +62,7 @@ def _place(fit: Fit, declared: Resources, pool: Pool) -> Fit:
     size = fit.size
     enough = pool.enough(size)
     if pool.everyone and not all(enough):
-        # When one resource exceeds every worker, the others may be listed as a whole worker's.
-        inflated = zip(size, pool.largest, declared, strict=True)
-        size = Resources(*(asked or need if need == most else need for need, most, asked in inflated))
+        size = _deflated(size, pool.largest, declared)
         enough = pool.enough(size)
     if_empty = reduce(and_, enough)
     open_hosts = if_empty & ~pool.blocked
@@ -82,6 +82,22 @@ def _place(fit: Fit, declared: Resources, pool: Pool) -> Fit:
         blocked=if_empty & pool.blocked,
         room=room,
         lacking=lacking,
+    )
+
+
+def _deflated(size: Resources, largest: Resources, declared: Resources) -> Resources:
+    """When one resource exceeds every worker, those that a task did not request are listed as a whole worker's.
+
+    A task may also ask for just that much. So cores and memory, which a worker must be told, are dropped only if the
+    disk matches too; a worker takes all its disk unless told otherwise.
+    """
+    whole = [name for name, need, most in zip(RESOURCES, size, largest, strict=True) if need and need == most]
+    unrequested = whole if {"cores", "memory", "disk"} <= set(whole) else ["disk"]
+    return size._replace(
+        **{
+            name: declared.get(name) or (None if name in unrequested and name != "gpus" else size.get(name))
+            for name in whole
+        }
     )
 
 

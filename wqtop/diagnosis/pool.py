@@ -84,4 +84,9 @@ class Pool:
                 if verdicts[kind]:
                     short.update(verdicts[kind])
                     room ^= 1 << index
-        return room, tuple(resource for resource, workers in short.most_common(1) if workers)
+        # A manager pads every resource to the task's largest share, so when several run out, that one is the cause.
+        shares = {
+            name: (need or 0) / (most or inf) for name, need, most in zip(RESOURCES, least, self.largest, strict=True)
+        }
+        scarcest = max(RESOURCES, key=lambda resource: (short[resource], shares[resource]))
+        return room, (scarcest,) if short[scarcest] else ()

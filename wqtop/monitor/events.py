@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.model import Depth, Event, EventKind, State, Status, Value, WorkerCounts
+from wqtop.monitor.options import Options
 
 _QUIET_SECONDS = 600
 _SETTLE_SECONDS = 10
@@ -17,6 +18,7 @@ class Told(Value, frozen=True):
     last: dict[EventKind, float] = {}
     stuck: bool = False
     working: bool = False
+    untold_since: float | None = None
     calm_since: float | None = None
     empty_since: float | None = None
     lost: int = 0
@@ -25,7 +27,7 @@ class Told(Value, frozen=True):
     @property
     def undecided(self) -> bool:
         """Time alone may bring an event."""
-        return self.calm_since is not None or self.empty_since is not None
+        return (self.untold_since, self.calm_since, self.empty_since) != (None, None, None)
 
 
 class _Teller:
@@ -48,7 +50,7 @@ class _Teller:
 
 
 def events(
-    told: Told, before: Status | None, status: Status, at: float, grace: float, news: bool
+    told: Told, before: Status | None, status: Status, at: float, options: Options, news: bool
 ) -> tuple[Told, list[Event]]:
     teller = _Teller(told, status, at, news)
     starts = (before.manager.started if before else None, status.manager.started)
@@ -64,7 +66,7 @@ def events(
             teller.tell("finished", _finished(status))
         told = Told()
     elif status.depth is not Depth.NOTHING:
-        told = _finishing(_sticking(told, teller), teller, grace)
+        told = _finishing(_sticking(told, teller, options), teller, options.grace)
     return replace(told, last=teller.last), teller.found
 
 
@@ -78,9 +80,14 @@ def _losses(told: Told, before: Status, teller: _Teller) -> Told:
     return replace(told, lost=untold, lost_at=teller.at)
 
 
-def _sticking(told: Told, teller: _Teller) -> Told:
+def _sticking(told: Told, teller: _Teller, options: Options) -> Told:
     status = teller.status
+    untold_since, told = told.untold_since or teller.at, replace(told, untold_since=None)
     if status.state is State.STUCK and not told.stuck:
+        asked = options.live == "all" or (options.live == "auto" and (status.mine or status.named))
+        lists_come = asked and status.depth is Depth.SUMMARY and status.source != "file" and not status.trouble
+        if lists_come and teller.at - untold_since < _SETTLE_SECONDS:
+            return replace(told, untold_since=untold_since)  # only they give the command its sizes
         worst = status.findings[0]
         text = f"{'became' if teller.news else 'is'} stuck: {worst.summary}"
         return replace(told, stuck=teller.tell("stuck", text, worst.command))

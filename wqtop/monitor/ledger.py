@@ -111,7 +111,7 @@ class Ledger:
 
     def _is_shown(self, dossier: Dossier) -> bool:
         projects = self._options.projects
-        if projects is None or dossier.named in self._options.named:
+        if projects is None or dossier.named in self._options.pinned:
             return True
         return projects.fullmatch(dossier.manager.project or "") is not None
 
@@ -131,7 +131,7 @@ class Ledger:
             before is not None and any(o.witnessed for o in verdict.onsets.values())
         )
         told, happened = events(
-            before.told if before else Told(), before.status if before else None, shown, at, self._options.grace, news
+            before.told if before else Told(), before.status if before else None, shown, at, self._options, news
         )
         self.entries[dossier.key] = Entry(dossier, verdict, shown, told)
         if self._is_shown(dossier):

@@ -9,6 +9,8 @@ class Options(Value, frozen=True):
 
     user: str = ""
     named: tuple[Target, ...] = ()
+    pinned: tuple[Target, ...] = ()
+    """Those of `named` that a flag names: `projects` does not apply to them."""
     catalogs: tuple[Target, ...] = ()
     projects: re.Pattern[str] | None = None
     where: str | None = None

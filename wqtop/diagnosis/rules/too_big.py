@@ -6,6 +6,9 @@ from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.pool import capacity
 from wqtop.model import RESOURCES, Finding, Fit, Resources, State
 
+_RIVALS = " (smaller tasks may take it first, unless these have a higher priority)"
+_RIVALS_TRIED = 100
+
 
 def too_big(evidence: Evidence) -> Iterator[Finding]:
     # An inferred size is only an estimate, and tasks of the category that run refute it.
@@ -21,11 +24,13 @@ def too_big(evidence: Evidence) -> Iterator[Finding]:
         largest = manager.largest.otherwise(manager.total if evidence.machines == 1 else Resources())
     else:
         largest = Resources.most(capacity(worker) for worker in workers if worker.machines)
+    smaller = [fit for fit in evidence.fits if fit.if_empty][:_RIVALS_TRIED]
     for fits in phrases.by_category(misfits):
         need = Resources.most(fit.size for fit in fits)
         lacking = tuple(resource for resource in RESOURCES if any(resource in fit.lacking for fit in fits))
         certain = workers is not None and all(fit.group for fit in fits)
         kinds = words.listing(resource.replace("gpus", "GPUs") for resource in lacking)
+        rivals = any(not other.size.over(need) for other in smaller)
         likely = "" if certain else "likely "
         yield phrases.about(
             fits,
@@ -35,7 +40,7 @@ def too_big(evidence: Evidence) -> Iterator[Finding]:
                 f"{phrases.subject(fits)} {likely}needs more {kinds}",
                 f"{phrases.waiting(fits, f'{likely}need')} {'up to ' * (len(fits) > 1)}{need.only(lacking).spelled()}. "
                 f"{_shortfall(fits, largest, lacking, evidence)}",
-                "Lower the request, or start a worker that fits:",
+                f"Lower the request, or start a worker that fits{_RIVALS * rivals}:",
                 commands.worker_command(manager, evidence.route, [need], lacking),
                 resources=lacking,
                 certain=certain,

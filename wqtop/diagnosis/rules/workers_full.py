@@ -1,6 +1,7 @@
 """Tasks that only wait their turn."""
 
 from collections.abc import Iterator
+from math import inf
 
 from wqtop import words
 from wqtop.diagnosis import commands, phrases
@@ -9,6 +10,7 @@ from wqtop.diagnosis.pool import capacity, members
 from wqtop.model import RESOURCES, Finding, Fit, State
 
 _FULL = 0.9
+_BRIEF = 40
 _SLOTS = "library slots"
 
 
@@ -17,7 +19,7 @@ def whole_worker(evidence: Evidence) -> Iterator[Finding]:
     for fits in phrases.by_category(unsized):
         fit = fits[0]
         cores = _cores_taken(fit, evidence)
-        if cores > 1 and evidence.running[fit.category]:
+        if cores > 1 and (evidence.running[fit.category] or (fit.group and evidence.tasks.running and not fit.room)):
             yield phrases.about(
                 fits,
                 Finding(
@@ -64,14 +66,35 @@ def workers_full(evidence: Evidence) -> Iterator[Finding]:
             Finding(
                 "workers-full",
                 State.BUSY,
-                use,
+                use if len(use) < _BRIEF else f"out of {resource}",
                 f"{phrases.waiting(fits, 'wait' if certain else 'likely wait')} for room: {use}.{_factories(evidence)}",
-                "Nothing is wrong. To go faster, add a worker:",
+                f"{_overtaken(fits, evidence) or 'Nothing is wrong.'} To go faster, add a worker:",
                 commands.worker_command(evidence.manager, evidence.route, (fit.size for fit in fits)),
                 resources=(resource,) if resource in RESOURCES else (),
                 certain=certain,
             ),
         )
+
+
+def _overtaken(fits: list[Fit], evidence: Evidence) -> str | None:
+    """Later tasks that are no smaller keep starting, while these never have. Full workers hide why."""
+    groups = {group.key: group for group in evidence.lists.groups or ()}
+    latest = max(evidence.running_groups, key=lambda group: group.first_id or 0, default=None)
+    for fit in fits:
+        group, progress = groups.get(fit.group) if fit.group else None, evidence.past.categories.get(fit.category)
+        if (
+            not (group and latest and any(fit.size))
+            or evidence.running[fit.category]
+            or (progress and progress.succeeded)
+        ):
+            continue
+        earlier = (group.last_id or inf) < (latest.first_id or 0)
+        if earlier and evidence.tasks.succeeded and not fit.size.over(latest.size):
+            return (
+                f"{phrases.tasks(fit.count, fit.category)} came before some that run and are no smaller. "
+                "Unless priority explains that, look for a missing feature or input."
+            )
+    return None
 
 
 def _exhausted_in_summary(evidence: Evidence) -> str | None:
@@ -88,8 +111,10 @@ def _use(resource: str, evidence: Evidence) -> str:
     if resource not in RESOURCES:
         return f"all {resource} are busy" if resource else "the workers are busy"
     used, total = evidence.manager.used.get(resource), evidence.manager.total.get(resource)
-    if not used or not total:
-        return f"out of {resource}"
+    if (
+        not used or not total or used < _FULL * total
+    ):  # what is free lies in small pieces, or on workers that do not fit
+        return f"no worker that fits has their share of {resource.replace('gpus', 'GPUs')} free"
     whole = evidence.manager.total.only([resource]).spelled()
     return f"{'all ' * (total > 1)}{whole} in use" if used >= total else f"{words.number(used)} of {whole} in use"
 

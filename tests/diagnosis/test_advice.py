@@ -1,0 +1,62 @@
+"""Advice has to help: it names the true limit, and promises no more than its command can do."""
+
+import pytest
+
+from tests.diagnosis.scene import Watch, queue, running, waiting, worker
+from wqtop.diagnosis.explain import explain
+from wqtop.model import Resources
+
+
+def test_alert_waits_for_the_lists_that_give_its_command_the_sizes():
+    watch = Watch(grace=0)
+    watch.ask(queue([waiting(3, "a", cores=8), waiting(3, "b", gpus=1)]))
+    (event,) = watch.snapshot.events
+    assert event.command.endswith("--cores 8 --gpus 1")
+
+
+@pytest.mark.parametrize(
+    ("listed", "requested"),
+    [
+        (Resources(8, 16_000, 50_000, 2), Resources(gpus=2)),
+        (Resources(8, 64_000, 50_000), Resources(8, 64_000)),
+        (Resources(1, 16_000, 70_000), Resources(1, 16_000, 70_000)),
+    ],
+)
+def test_sizes_that_a_manager_inflated_are_not_advised(listed, requested):
+    status = Watch().ask(queue([waiting(3, **listed._asdict())], [worker()]))
+    assert status.fits[0].size == requested
+
+
+def test_resource_that_ran_out_is_the_one_of_which_a_task_takes_the_largest_share():
+    padded = worker(tasks=2, each=(4, 8000, 25_000, 0))
+    (finding,) = Watch().ask(queue([waiting(9, cores=1, memory=6000), running(2)], [padded])).findings
+    assert finding.resources == ("memory",)
+
+
+def test_workers_are_not_called_full_with_figures_that_say_otherwise():
+    pool = [worker(cores=1, tasks=1), worker(disk=10)]
+    (finding,) = Watch().ask(queue([waiting(9, cores=1, disk=1000), running(1)], pool)).findings
+    assert "no worker that fits has their share of cores free" in finding.summary
+
+
+def test_unsized_tasks_behind_sized_ones_wait_for_a_whole_worker():
+    (finding,) = Watch().ask(queue([waiting(9, "unsized"), running(1)], [worker(tasks=1)])).findings
+    assert (finding.code, finding.category) == ("whole-worker", "unsized")
+
+
+@pytest.mark.parametrize(("cores", "hinted"), [(1, True), (8, False)])
+def test_tasks_overtaken_by_later_ones_of_their_size_get_a_hint(cores, hinted):
+    groups = [waiting(4, "licensed", cores=cores), running(8, first_id=600)]
+    (finding,) = Watch().ask(queue(groups, [worker(tasks=8)], succeeded=500)).findings
+    assert (finding.code, "missing feature" in finding.advice) == ("workers-full", hinted)
+
+
+@pytest.mark.parametrize(("others", "warned"), [([], False), ([waiting(9, "small", cores=1)], True)])
+def test_too_big_warns_when_smaller_tasks_could_take_the_new_worker(others, warned):
+    status = Watch().ask(queue([waiting(5, cores=16), running(8), *others], [worker(tasks=8)]))
+    assert ("smaller tasks may take it first" in status.findings[0].advice) is warned
+
+
+def test_no_worker_is_advised_for_tasks_that_a_worker_with_room_does_not_take():
+    status = Watch().ask(queue([waiting(5, cores=1)], [worker()]), times=2)
+    assert explain(status, status.fits[0]).worker_command is None
