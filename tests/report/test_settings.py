@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from wqtop.settings import read
+from tests.servers import FakeManager, summary
+from wqtop.settings import DEMO, read
 from wqtop.settings.flags import parser
 
 DEFAULT_CATALOGS = ["catalog.cse.nd.edu:9097", "backup-catalog.cse.nd.edu:9097"]
@@ -58,6 +59,12 @@ def test_managers_in_the_file_do_not_bring_in_the_public_catalog(config):
     assert names(chosen("5").options.named) == ["localhost:5"]
 
 
+def test_project_flag_chooses_among_the_managers_in_the_file(wqtop, config):
+    with FakeManager(summary(project="fine")) as fine, FakeManager(summary(project="bad", tasks_waiting=1)) as bad:
+        config.write_text(f'managers = ["{fine.address}", "{bad.address}"]')
+        assert [wqtop("--check", "-M", name).status for name in ("fine", "bad", "other")] == [0, 2, 3]
+
+
 @pytest.mark.parametrize("environment", [{}, {"HOME": "/no/such/home"}, {"HOME": os.devnull}])
 def test_missing_home_is_fine(environment):
     assert read([], environment, terminal=True).options.interval == 2
@@ -103,6 +110,7 @@ def test_wrong_setting_is_named_in_one_line(wqtop, config, content, cause):
         ("--file /no/such/file", 1, "no such file"),
         ("--file /", 1, "is a directory"),
         (f"--file {os.devnull}", 1, "no manager's record"),
+        (f"--file {DEMO}", 1, "a recording needs --replay"),
         (f"--replay {__file__}", 1, "not a wqtop recording"),
     ],
 )

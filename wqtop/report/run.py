@@ -62,7 +62,7 @@ def _chosen(snapshot: Snapshot, settings: Settings) -> tuple[Status, ...]:
     """--check and the tables of one manager take the named managers, else those asked for, else the user's own."""
     options = settings.options
     narrow = settings.output == "check" or settings.output in tables.OF_ONE_MANAGER
-    if narrow and options.named:
+    if narrow and options.pinned:
         return tuple(status for status in snapshot.managers if status.named)
     asked_for = options.projects or options.where or settings.files or settings.replay
     if settings.mine or (narrow and not asked_for):

@@ -100,7 +100,7 @@ def _options(
         return values.seconds(getattr(preferred, name), least, f"{path}: {name}")
 
     saved = given.file or given.replay is not None or given.demo
-    named = values.managers(given.managers)
+    named = pinned = values.managers(given.managers)
     if not named and not saved:
         named = tuple(
             one for entry in preferred.managers for one in values.managers(str(entry).split(), f"{path}: managers")
@@ -109,6 +109,7 @@ def _options(
     return Options(
         user=_user(),
         named=named,
+        pinned=pinned,
         catalogs=() if saved else _catalogs(given, environment, preferred, path),
         projects=None if given.project_name is None else values.pattern(given.project_name),
         where=given.where,

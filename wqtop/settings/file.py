@@ -16,7 +16,14 @@ Theme = Literal["auto", "dark", "light", "terminal"]
 Sort = Literal["state", "project", "owner", "waiting", "running", "done", "workers"]
 
 _MAX_BYTES = 2**20
-_CHOICES = {"theme": get_args(Theme), "sort": get_args(Sort)}
+_EXPECTED = {
+    "catalogs": 'a list such as ["host:9097"]',
+    "managers": 'a list such as ["host:9123", 9124]',
+    "theme": f"one of {', '.join(get_args(Theme))}",
+    "sort": f"one of {', '.join(get_args(Sort))}",
+    **dict.fromkeys(("interval", "grace"), "a number of seconds"),
+    **dict.fromkeys(("ascii", "mouse", "bell"), "true or false"),
+}
 
 
 class Preferences(Value, frozen=True):
@@ -72,6 +79,5 @@ def _check(key: str, value: object, path: Path) -> None:
         raise UsageError(f"{path}: unknown key {key!r}; the keys are {', '.join(keys)}")
     try:
         msgspec.convert({key: value}, Preferences)
-    except msgspec.ValidationError as error:
-        expected = f"one of {', '.join(_CHOICES[key])}" if key in _CHOICES else str(error).partition(" - at")[0].lower()
-        raise UsageError(f"{path}: {key} = {value!r:.60} is wrong: {expected}") from None
+    except msgspec.ValidationError:
+        raise UsageError(f"{path}: {key} = {value!r:.60} is wrong: expected {_EXPECTED[key]}") from None

@@ -27,7 +27,9 @@ def reason(error: BaseException) -> str:
         return f"TLS failed ({(error.reason or 'closed').lower().replace('_', ' ')})"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno).lower()
-    return reason(inner) if inner else str(error)[:200] or type(error).__name__
+    if inner:
+        return reason(inner)
+    return str(error)[:200] or ("connection closed" if isinstance(error, ConnectionError) else type(error).__name__)
 
 
 def unforeseen(error: Exception) -> str:

@@ -29,6 +29,8 @@ def read_file(path: str, at: float) -> FileReading:
         return FileReading(at, name, faults=(reason(error),))
     if len(data) > MAX_BYTES:
         return FileReading(at, name, faults=(f"larger than {words.size(MAX_BYTES)}",))
+    if data.startswith(b"\x1f\x8b"):
+        return FileReading(at, name, faults=("compressed: a recording needs --replay, and other files gunzip",))
     return read_text(data.decode("utf-8-sig", errors="replace"), name, at)
 
 
