@@ -50,6 +50,10 @@ class Monitor(Feed):
     def entry(self, key: str) -> Entry | None:
         return self._ledger.entries.get(key)
 
+    @property
+    def crowd(self) -> int:
+        return len(self._watching)
+
     async def post(self, reading: Reading) -> int:
         return await asyncio.shield(self._post(reading))  # a reading is applied whole, or the ledger would be torn
 
@@ -132,14 +136,16 @@ class Monitor(Feed):
         await self.run(publish)
 
     async def _publish(self, publish: Publish) -> None:
-        """After a change, and each second so that ages move on."""
+        """After a change, and each second so that ages move on. The first rows are not kept waiting for others."""
+        rows_shown = False
         while True:
             await nap(self._changed, _PAUSED_TICK if self.wishes.paused else 1 - _BETWEEN_SNAPSHOTS - _GATHER_SECONDS)
-            await asyncio.sleep(_GATHER_SECONDS)
+            await asyncio.sleep(_GATHER_SECONDS * rows_shown)
             async with self._writing:
                 self._changed.clear()
-                publish(self._ledger.snapshot(self.clock.now()))
-            await asyncio.sleep(_BETWEEN_SNAPSHOTS)
+                publish(snapshot := self._ledger.snapshot(self.clock.now()))
+            rows_shown = bool(snapshot.answered or snapshot.errors)
+            await asyncio.sleep(_BETWEEN_SNAPSHOTS * rows_shown)
 
     def steer(self, wishes: Wishes) -> None:
         before, self.wishes = self.wishes, wishes

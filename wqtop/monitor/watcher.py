@@ -1,6 +1,7 @@
 """Asks one manager, one request at a time, as often as it can bear."""
 
 import asyncio
+import random
 from collections.abc import Callable
 from typing import Protocol
 
@@ -18,7 +19,8 @@ from wqtop.sources.manager import Answer, Line
 
 _LONGEST_BACK_OFF = 30
 _LONGEST_BACK_OFF_IF_NEVER_READ = 120
-_UNCHANGED_LISTS_SECONDS = 10
+_LONGEST_LIST_REST = 10
+_CROWD = 40
 _SECOND_READING_SECONDS = 1.5
 _INLINE_BYTES = 2**16
 
@@ -29,6 +31,10 @@ class Desk(Protocol):
     options: Options
     wishes: Wishes
     clock: Clock
+
+    @property
+    def crowd(self) -> int:
+        """How many managers are asked directly."""
 
     def entry(self, key: str) -> Entry | None: ...
 
@@ -55,6 +61,7 @@ class Watcher:
         self._failures = self._list_failures = 0
         self._asked = self._listed = self._retry_lists = 0.0
         self._counters: object = None
+        self._stagger = random.uniform(0.5, 1)
         self.wanted = True
         self.asking = False
 
@@ -136,8 +143,16 @@ class Watcher:
         if urgent:
             return self._line.patience is not None or self._pace.lists.wait(now, urgent=True) <= 0
         settled = entry.dossier.past.list_readings >= 2 and entry.dossier.lists.workers is not None
-        unchanged = settled and _counters(manager) == self._counters and now - self._listed < _UNCHANGED_LISTS_SECONDS
-        return not unchanged and self._pace.lists.wait(now) <= 0 and now >= self._retry_lists
+        rest = _LONGEST_LIST_REST if _counters(manager) == self._counters else self._rest_in_a_crowd()
+        return (
+            not (settled and now - self._listed < rest) and self._pace.lists.wait(now) <= 0 and now >= self._retry_lists
+        )
+
+    def _rest_in_a_crowd(self) -> float:
+        """Reading every list of hundreds of managers each round would take a third of a core, all in one burst."""
+        if self._desk.crowd <= _CROWD or self._key == self._desk.wishes.selected:
+            return 0
+        return min(self._desk.wishes.interval * self._desk.crowd / _CROWD, _LONGEST_LIST_REST) * self._stagger
 
     async def _read_lists(self, manager: Manager) -> None:
         desk = self._desk

@@ -5,6 +5,7 @@ import base64
 import email.utils
 import logging
 import re
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from datetime import UTC
@@ -129,6 +130,8 @@ class Catalog:
 
 
 async def _get(host: Target, path: str) -> tuple[bytearray, str | None]:
+    # Where click is installed, httpx would load its own command line, which takes longer than all the rest.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     import httpx  # slow to import, and the screen should be up first
 
     began, outcome = time.monotonic(), "no whole reply"
