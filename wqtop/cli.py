@@ -1,5 +1,6 @@
 """Flags to settings; then the screen, or a report."""
 
+import gc
 import io
 import logging
 import os
@@ -21,6 +22,8 @@ from wqtop.sources.file import read_file
 from wqtop.sources.recording import Recorder, Recording
 
 _DEMO_BEGINS = 25  # by then its first manager is stuck
+# A full collection over 10,000 managers stops every thread, and frozen values leave it little to find.
+_COLLECT_AFTER = (10_000, 20, 50)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -59,6 +62,7 @@ def _prepare_process(settings: Settings) -> None:
             stream.reconfigure(encoding="ascii" if settings.ascii else "utf-8", errors="backslashreplace")
     # Threads that parse long replies must hand the interpreter back quickly to those that read keys and sockets.
     sys.setswitchinterval(0.0005)
+    gc.set_threshold(*_COLLECT_AFTER)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     if settings.debug_file is not None:

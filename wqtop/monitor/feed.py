@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from wqtop import courtesy
 from wqtop.model import Reading, Snapshot, Wishes
 from wqtop.monitor.ledger import Ledger
 from wqtop.sources.failure import unforeseen
@@ -91,6 +92,7 @@ class _Daemons(ThreadPoolExecutor):
         future = Future[T]()
 
         def run() -> None:
+            courtesy.be_polite()
             if future.set_running_or_notify_cancel():
                 try:
                     future.set_result(work(*arguments, **keywords))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
+from wqtop import courtesy
 from wqtop.diagnosis.rules.contact import FRESH_SECONDS
 from wqtop.diagnosis.verdict import Verdict, judge
 from wqtop.model import (
@@ -165,6 +166,7 @@ class Ledger:
         serving = _factories(factory for factory in reading.factories if _is_fresh(factory, clock))
         names = Counter((one.project, one.engine) for one in reading.managers if _is_fresh(one, clock))
         for manager in reading.managers:
+            courtesy.give_way()
             key = (manager.run and named.get(manager.run)) or manager.key or ""
             listed.add(key)
             before = self.entries.get(key)

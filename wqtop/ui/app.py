@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.reactive import var
 from textual.timer import Timer
 
-from wqtop import words
+from wqtop import courtesy, words
 from wqtop.model import Event, Seek, Snapshot, Wishes
 from wqtop.settings import Settings
 from wqtop.ui import palette
@@ -94,6 +94,8 @@ class Wqtop(App[None]):
         self.run_worker(lambda: self.link.run(lambda: self.post_message(self.Published())), "feed", thread=True)
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key):
+            courtesy.key_pressed()
         if not (isinstance(event, events.Key | events.Paste) and self._screen_takes(event)):
             await super().on_event(event)
 
