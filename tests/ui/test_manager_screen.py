@@ -1,8 +1,11 @@
+import gc
 import time
 from contextlib import asynccontextmanager
 
+from textual.strip import Strip
+
 from tests.servers import FakeManager, array, summary
-from tests.ui.driving import running
+from tests.ui.driving import demo_at, running
 
 NOW = int(time.time() * 1e6)
 
@@ -101,3 +104,14 @@ async def test_long_task_list_is_fetched_on_a_key_and_can_be_filtered_and_sorted
         await user.sees("Tasks 20,008")
         await user.press("/", *"job-1999", "enter", "s", "S")
         await user.until(lambda: shown_jobs(user) == [*map(str, range(19_999, 19_989, -1)), "1999"])
+
+
+async def test_closed_screens_leave_no_painted_lines_behind():
+    async def lines_after_opening(times):
+        await user.press(*["enter", "2", "escape"] * times)
+        gc.collect()
+        return sum(type(thing) is Strip for thing in gc.get_objects())
+
+    async with running("--demo", feed=demo_at(100)) as user:
+        first = await lines_after_opening(1)
+        assert await lines_after_opening(4) < first + 50

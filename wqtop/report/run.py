@@ -47,12 +47,10 @@ def _print(snapshot: Snapshot, settings: Settings) -> int:
     if managers and settings.options.keep_records and all(rows is None for rows in listed):
         _complain([Fault(f"--{table}", "no manager gave its whole list")])
         return 1
-    lines: Iterable[str]
     if table in TABLES:
-        lines = tables.lines(table, managers, settings.form)
-    else:
-        lines = () if not managers else text.explanation(snapshot) if table == "explain" else text.once(snapshot)
-    sys.stdout.writelines(f"{line}\n" for line in lines)
+        sys.stdout.writelines(f"{line}\n" for line in tables.lines(table, managers, settings.form))
+    elif managers:
+        print(*(text.explanation if table == "explain" else text.once)(snapshot), sep="\n")
     if not managers:
         print(*where_we_looked(settings, snapshot), sep="\n", file=sys.stderr if table in TABLES else sys.stdout)
     return 0

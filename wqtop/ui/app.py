@@ -160,6 +160,8 @@ class Wqtop(App[None]):
 
     def action_all_tasks(self) -> None:
         self._wish(selected=self._under_cursor, task_fetches=self.wishes.task_fetches + 1)
+        if not (self._settings.replay or self._settings.files):
+            self.notify("The task list will be read as soon as the manager can spare the time.", timeout=3)
 
     def action_pace(self, direction: int) -> None:
         """The interval or, in a recording, the speed."""

@@ -57,11 +57,11 @@ class Detail(Scroller):
             return []
         room = max(height - 1, 1)
         if self._body_size != (width, room):
-            self._body, self._body_size = _body(self.status, width - 1, room), (width, room)
+            self._body, self._body_size = body(self.status, width - 1, room), (width, room)
         return [*self.window(self._body, width, room), freshness(self.status, width)]
 
 
-def _body(status: Status, width: int, height: int) -> list[Line]:
+def body(status: Status, width: int, height: int) -> list[Line]:
     lines = verdict_lines(status, width, height)
     if status.depth is Depth.NOTHING:
         return lines

@@ -77,14 +77,10 @@ def factory_text(factory: Factory) -> str:
 
 
 def _workers(status: Status, width: int) -> list[Line]:
-    workers = status.manager.workers
+    workers, blocked = status.manager.workers, len(status.manager.blocked_hosts)
     factories = [plain(f"factory: {factory_text(factory)}", "dim") for factory in status.factories or ()]
     return [
-        heading(
-            "Workers",
-            width,
-            words.count(len(status.manager.blocked_hosts), "host") + " blocked" if status.manager.blocked_hosts else "",
-        ),
+        heading("Workers", width, f"{words.count(blocked, 'host')} blocked" if blocked else ""),
         bar([(workers.busy or 0, "busy")], workers.connected or 0, width),
         _counts((workers.connected, "connected"), (workers.busy, "busy")),
         _counts((workers.joined, "joined"), (workers.lost, "lost"), (workers.idled_out, "idled out")),

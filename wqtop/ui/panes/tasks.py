@@ -55,6 +55,15 @@ def _command(task: Task) -> str:
     return f"{task.library}: {task.command[:_LONGEST_COMMAND]}" if task.is_library else task.command[:_LONGEST_COMMAND]
 
 
+def _caveat(status: Status) -> str | None:
+    lists = status.lists
+    if lists.tasks is None:
+        return "a recording keeps tasks in groups" if lists.groups else None
+    if lists.task_cost is not None and status.heard and status.tasks_heard:
+        return f"as of {words.duration(status.heard - status.tasks_heard)} ago; T reads it again"
+    return "the list was cut off" if lists.groups is None else None
+
+
 class Tasks(Table[Task]):
     TITLE = "Tasks"
 
@@ -90,14 +99,7 @@ class Tasks(Table[Task]):
         self.nothing = ["There are no tasks."] if lists.groups is not None else not_read("task", status)
         if status and lists is not self._lists:
             self._lists, self._limits = lists, overlong_after(status)
-            kept = lists.tasks and lists.groups is None and status.heard and status.tasks_heard
-            self.border_subtitle = (
-                f"as of {words.duration((status.heard or 0) - (status.tasks_heard or 0))} ago; T reads it again"
-                if kept
-                else "a recording keeps tasks in groups"
-                if lists.tasks is None and lists.groups
-                else None
-            )
+            self.border_subtitle = _caveat(status)
             self.show(tuple(map(_stand_in, lists.groups or ())) if lists.tasks is None else lists.tasks)
         self.redraw()
 

@@ -85,11 +85,11 @@ class Proof(Scroller):
 
     def draw(self, width: int, height: int) -> list[Line]:
         if self.subject and self._width != width:
-            self._lines, self._width = _proof(*self.subject, width - 1, height), width
+            self._lines, self._width = proof(*self.subject, width - 1, height), width
         return self.window(self._lines, width, height)
 
 
-def _proof(status: Status, subject: Finding | Fit | None, width: int, height: int) -> list[Line]:
+def proof(status: Status, subject: Finding | Fit | None, width: int, height: int) -> list[Line]:
     if isinstance(subject, Fit):
         lines = _against_workers(status, subject, width, with_commands=True)
     elif subject:

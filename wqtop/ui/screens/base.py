@@ -6,6 +6,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.message import Message
 from textual.screen import Screen
+from textual.widget import Widget
 
 from wqtop.model import Snapshot, Wishes
 from wqtop.settings import Settings
@@ -61,6 +62,11 @@ class View(Screen[None]):
 
     def on_screen_resume(self) -> None:
         self.post_message(Wanted())
+
+    def on_screen_suspend(self) -> None:
+        """Textual keeps the painted lines of its last thousand widgets, even closed ones. A refresh drops them."""
+        for widget in self.walk_children(Widget, with_self=True):
+            widget.refresh()
 
     def show(self, snapshot: Snapshot, wishes: Wishes) -> None:
         self.snapshot = self._summary.snapshot = snapshot
