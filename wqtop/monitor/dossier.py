@@ -42,7 +42,9 @@ class Dossier(Value, frozen=True):
     answered: bool = False
     named_at: float | None = None
     kept_us_waiting: bool = False
+    """Its first answer was slow in coming, as from an application that seldom calls wait()."""
     closed: bool = False
+    """It used to answer, and has refused a connection since."""
     fits: tuple[Fit, ...] = ()
     past: Past = Past()
 

@@ -56,7 +56,7 @@ _FIGURES: list[Column[Status]] = [
     figure("PER MIN", lambda status: status.per_minute and round(status.per_minute), rank=9),
     figure("WORKERS", lambda status: status.manager.workers.connected, rank=3),
     Column("SOURCE", 8, _source, rank=8),
-    Column("WHY", 29, _why),
+    Column("WHY", 28, _why),
 ]
 
 
