@@ -96,3 +96,14 @@ def test_file_without_a_record_says_so(data: bytes, tmp_path: Path) -> None:
 
 def test_folder_is_named_as_such(tmp_path: Path) -> None:
     assert read_file(str(tmp_path), 0).faults == ("is a directory",)
+
+
+@pytest.mark.parametrize("gap", [" |", "\n|"])
+def test_list_that_a_spreadsheet_quoted_with_its_padding_is_read(gap: str) -> None:
+    page = f'| categories{gap}" [{{""category"":""fit"",""tasks_waiting"":3}}] "|'
+    assert read_text(page, "page", 0).managers[0].tasks.waiting == 3
+
+
+def test_page_without_one_readable_count_is_refused_rather_than_idle() -> None:
+    reading = read_text("| categories | Remarks |", "page", 0)
+    assert (reading.managers, len(reading.faults)) == ((), 1)

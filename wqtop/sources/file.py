@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from wqtop import words
-from wqtop.model import Factory, FileReading, Manager
+from wqtop.model import Factory, FileReading, Manager, TaskCounts
 from wqtop.sources import jx
 from wqtop.sources.catalog import MAX_BYTES, MAX_RECORDS
 from wqtop.sources.failure import reason
@@ -49,7 +49,8 @@ def read_text(text: str, name: str, at: float) -> FileReading:
         pages = read_pages(text, _MOST_ROWS, page_faults)
         found = [known for record in pages if (known := read_record(record, typed=False))]
         faults = page_faults[:1] if found else faults
-    managers = tuple(known for known in found if isinstance(known, Manager))
+    # With neither a type nor a count, it would pass for an idle manager.
+    managers = tuple(one for one in found if isinstance(one, Manager) and (one.engine or one.tasks != TaskCounts()))
     if not managers and not faults:
         faults = ["no manager's record found: expected JSON or a catalog's detail page, as UTF-8 text"]
     factories = tuple(known for known in found if isinstance(known, Factory))

@@ -37,7 +37,7 @@ def _rows(text: str, most: int) -> Iterator[tuple[str, str]]:
         line = raw_line.strip().strip("|").strip()
         if row := _ROW.fullmatch(line):
             yield row[1], row[2]
-        elif lone_key and line.startswith(("[", "{")):  # a long value is pasted on a line of its own
+        elif lone_key and line.lstrip('" ').startswith(("[", "{")):  # a long value is pasted on a line of its own
             yield lone_key, line
         if line:
             lone_key = line if _KEY.fullmatch(line) else None
@@ -45,7 +45,7 @@ def _rows(text: str, most: int) -> Iterator[tuple[str, str]]:
 
 def _value(key: str, text: str, faults: list[str]) -> object:
     if text.startswith('"') and text.endswith('"') and '""' in text:  # a spreadsheet quotes a cell that holds quotes
-        text = text[1:-1].replace('""', '"')
+        text = text[1:-1].replace('""', '"').strip()
     if key in _TEXT_KEYS:
         return text
     if text.startswith(("[", "{")):
