@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from wqtop.model.lists import GroupKey, Phase, Task
+from wqtop.model.lists import GroupKey, Phase
 from wqtop.model.manager import TaskCounts
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
@@ -64,11 +64,6 @@ class Finding(Value, frozen=True):
     @property
     def full_advice(self) -> str:
         return f"{self.advice} {self.command}" if self.command else self.advice
-
-    def concerns(self, task: Task) -> bool:
-        if self.groups:
-            return task.group in self.groups
-        return self.phase in (None, task.phase) and (not self.categories or task.category in self.categories)
 
 
 class Fit(Value, frozen=True):

@@ -24,7 +24,6 @@ class Event(Value, frozen=True):
     text: str
     project: str | None
     watched: bool
-    """The manager is the user's own, or was named."""
     news: bool
     """It happened while we watched, rather than being so when we began."""
     command: str | None = None
@@ -101,6 +100,11 @@ class Status(Value, frozen=True):
     @property
     def name(self) -> str:
         return self.manager.project or self.key
+
+    @property
+    def watched(self) -> bool:
+        """The user's own, or named."""
+        return self.mine or self.named
 
     @property
     def place(self) -> str | None:

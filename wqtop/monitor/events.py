@@ -44,7 +44,7 @@ class _Teller:
         if kind in self.last and self.at - self.last[kind] < _QUIET_SECONDS:
             return False
         self.last[kind], status = self.at, self.status
-        watched, project = status.mine or status.named, status.manager.project
+        watched, project = status.watched, status.manager.project
         self.found.append(Event(self.at, status.key, status.name, kind, text, project, watched, self.news, command))
         return True
 
@@ -84,7 +84,7 @@ def _sticking(told: Told, teller: _Teller, options: Options) -> Told:
     status = teller.status
     untold_since, told = told.untold_since or teller.at, replace(told, untold_since=None)
     if status.state is State.STUCK and not told.stuck:
-        asked = options.live == "all" or (options.live == "auto" and (status.mine or status.named))
+        asked = options.live == "all" or (options.live == "auto" and status.watched)
         lists_come = asked and status.depth is Depth.SUMMARY and status.source != "file" and not status.trouble
         if lists_come and teller.at - untold_since < _SETTLE_SECONDS:
             return replace(told, untold_since=untold_since)  # only they give the command its sizes

@@ -6,7 +6,6 @@ from msgspec.structs import asdict
 
 from wqtop.diagnosis.explain import explain, worker_sizes
 from wqtop.model import CategoryStatus, Event, Factory, Finding, Fit, Snapshot, Status, TaskCounts
-from wqtop.monitor import roster
 
 SCHEMA = 1
 Json = dict[str, Any]
@@ -18,7 +17,7 @@ def report(snapshot: Snapshot) -> Json:
         "time": snapshot.at,
         "recording": snapshot.playback is not None,
         "errors": [{"source": fault.source, "message": fault.message} for fault in snapshot.errors],
-        "totals": asdict(roster.totals(snapshot.managers)),
+        "totals": asdict(snapshot.totals),
         "managers": [_manager(status, snapshot) for status in snapshot.managers],
     }
 

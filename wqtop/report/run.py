@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.model import Event, Fault, Snapshot, Status
+from wqtop.monitor import roster
 from wqtop.monitor.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed, new_loop
 from wqtop.report import check, document, tables, text
-from wqtop.settings import TABLES, Settings
+from wqtop.settings import NARROW_OUTPUTS, TABLES, Settings
 from wqtop.settings.hints import where_we_looked
 
 T = TypeVar("T")
@@ -30,7 +31,7 @@ def run(feed: Feed, settings: Settings) -> int:
         status, line = check.check(managers, snapshot.errors, where_we_looked(settings, snapshot)[0])
         print(line)
         return status
-    snapshot = replace(snapshot, managers=managers)
+    snapshot = replace(snapshot, managers=managers, totals=roster.totals(managers))
     is_document = settings.form == "json" and settings.output not in TABLES
     if not is_document or settings.files or settings.replay or settings.record:
         _complain(snapshot.errors)
@@ -57,14 +58,14 @@ def _print(snapshot: Snapshot, settings: Settings) -> int:
 
 
 def _chosen(snapshot: Snapshot, settings: Settings) -> tuple[Status, ...]:
-    """--check and the tables of one manager take the named managers, else those asked for, else the user's own."""
+    """Narrow outputs take the named managers, else those asked for, else the user's own."""
     options = settings.options
-    narrow = settings.output == "check" or settings.output in tables.OF_ONE_MANAGER
+    narrow = settings.output in NARROW_OUTPUTS
     if narrow and options.pinned:
         return tuple(status for status in snapshot.managers if status.named)
     asked_for = options.projects or options.where or settings.files or settings.replay
     if settings.mine or (narrow and not asked_for):
-        return tuple(status for status in snapshot.managers if status.mine or status.named)
+        return tuple(status for status in snapshot.managers if status.watched)
     return snapshot.managers
 
 

@@ -8,6 +8,7 @@ import msgspec
 from wqtop.model import Status
 from wqtop.report import grid
 from wqtop.report.grid import Cell
+from wqtop.settings import TABLES_OF_ONE_MANAGER
 from wqtop.sources.jx import Record
 
 # A column's title, and the keys under which the engines and versions report it.
@@ -25,7 +26,6 @@ _COLUMNS = {
     "MEM_INUSE(GB)=memory_inuse GPUS=gpus_total GPUS_INUSE=gpus_inuse",
     "capacity": "MANAGER=project TASKS=capacity_tasks CORES=capacity_cores MEMORY=capacity_memory DISK=capacity_disk",
 }
-OF_ONE_MANAGER = ("workers", "tasks", "categories")
 
 
 def lines(table: str, managers: Sequence[Status], form: str) -> Iterator[str]:
@@ -34,7 +34,7 @@ def lines(table: str, managers: Sequence[Status], form: str) -> Iterator[str]:
         yield "[" + ",\n".join(json.dumps(record) for _, record in found) + "]"
         return
     columns = {title: keys.split(",") for title, keys in (column.split("=") for column in _COLUMNS[table].split())}
-    names_manager = table in OF_ONE_MANAGER and (len(managers) > 1 or form == "csv")
+    names_manager = table in TABLES_OF_ONE_MANAGER and (len(managers) > 1 or form == "csv")
     rows = [
         [*(_cell(record, title, keys) for title, keys in columns.items()), *[status.name] * names_manager]
         for status, record in found

@@ -6,7 +6,6 @@ from datetime import datetime
 from wqtop import words
 from wqtop.diagnosis.explain import FACTORY_HINT, explain, worker_sizes
 from wqtop.model import Event, Finding, Snapshot, State, Status
-from wqtop.monitor import roster
 from wqtop.report import grid
 from wqtop.report.grid import Cell
 
@@ -15,7 +14,7 @@ _CATEGORIES = ("CATEGORY", "STATE", "WAITING", "RUNNING", "DONE", "FAILED", "NEE
 
 
 def once(snapshot: Snapshot) -> Iterator[str]:
-    managers, totals = snapshot.managers, roster.totals(snapshot.managers)
+    managers, totals = snapshot.managers, snapshot.totals
     yield (
         f"{words.count(len(managers), 'manager')}, {totals.stuck:,} stuck, {totals.warning:,} warning; "
         f"waiting {words.number(totals.waiting)}, running {words.number(totals.running)}, "

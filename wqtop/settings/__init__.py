@@ -14,9 +14,12 @@ from wqtop.settings.file import Preferences, Sort, Theme
 from wqtop.settings.values import UsageError
 from wqtop.sources.catalog import DEFAULT_HOSTS, DEFAULT_PORT
 
-__all__ = ["DEMO", "TABLES", "Settings", "UsageError", "read"]
+__all__ = ["DEMO", "NARROW_OUTPUTS", "TABLES", "TABLES_OF_ONE_MANAGER", "Settings", "UsageError", "read"]
 
-TABLES = ("managers", "workers", "tasks", "categories", "resources", "capacity")
+TABLES_OF_ONE_MANAGER = ("workers", "tasks", "categories")
+TABLES = ("managers", "resources", "capacity", *TABLES_OF_ONE_MANAGER)
+NARROW_OUTPUTS = ("check", *TABLES_OF_ONE_MANAGER)
+"""These cover only the user's own managers, unless others are asked for."""
 DEMO = Path(__file__).parent.parent / "demo.wqtop"
 _DEMO_GRACE = 20  # its story lasts only minutes
 _LISTS_FOR: dict[str, Literal["workers", "all"]] = {"workers": "workers", "tasks": "all"}
@@ -134,13 +137,11 @@ def _catalogs(
         return values.catalogs(given.catalog.split(","), port, "-C")
     if environment.get("CATALOG_HOST"):
         return values.catalogs(environment["CATALOG_HOST"].split(","), port, "CATALOG_HOST")
+    if preferred.managers and not preferred.catalogs:
+        return ()
     if preferred.catalogs is not None:
-        return (
-            values.catalogs(preferred.catalogs, port, f"{path}: catalogs")
-            if preferred.catalogs or not preferred.managers
-            else ()
-        )
-    return () if preferred.managers else values.catalogs(DEFAULT_HOSTS, port, "catalog")
+        return values.catalogs(preferred.catalogs, port, f"{path}: catalogs")
+    return values.catalogs(DEFAULT_HOSTS, port, "catalog")
 
 
 def _user() -> str:

@@ -2,7 +2,7 @@
 
 from wqtop import words
 from wqtop.model import Snapshot
-from wqtop.settings import Settings
+from wqtop.settings import NARROW_OUTPUTS, Settings
 
 
 def where_we_looked(settings: Settings, snapshot: Snapshot) -> list[str]:
@@ -12,7 +12,11 @@ def where_we_looked(settings: Settings, snapshot: Snapshot) -> list[str]:
     places = words.printable(words.listing(saved or catalogs or ["the named places"]))
     if not snapshot.answered and not snapshot.errors:
         return [f"Asking {places}."]
-    whose = " of yours" if settings.mine or (settings.output in _OWN and not options.projects and not saved) else ""
+    whose = (
+        " of yours"
+        if settings.mine or (settings.output in NARROW_OUTPUTS and not options.projects and not saved)
+        else ""
+    )
     lines = [f"No manager{whose} found in {places}." if snapshot.answered else f"Could not read {places}."]
     if options.projects:
         lines.append(
@@ -22,6 +26,3 @@ def where_we_looked(settings: Settings, snapshot: Snapshot) -> list[str]:
         lines.append("A manager without a project name is in no catalog. Name it: wqtop HOST:PORT")
         lines.append("For another catalog: wqtop -C HOST:PORT. To look around first: wqtop --demo")
     return lines
-
-
-_OWN = ("check", "workers", "tasks", "categories")

@@ -89,7 +89,3 @@ class Managers(Table[Status]):
 
 def is_problem(status: Status) -> bool:
     return status.state >= State.WARNING
-
-
-def is_mine(status: Status) -> bool:
-    return status.mine or status.named

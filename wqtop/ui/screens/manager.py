@@ -1,13 +1,13 @@
 """One manager, full-screen, in tabs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from wqtop import words
 from wqtop.diagnosis.explain import explain
-from wqtop.model import Finding, Fit, Status, Task, Worker
+from wqtop.model import Finding, Fit, Phase, Status, Task, Worker
 from wqtop.settings import Settings
 from wqtop.ui.keys import bind
 from wqtop.ui.panes.headline import Headline
@@ -143,16 +143,21 @@ class ManagerScreen(View):
 def _tasks_of(subject: Subject) -> tuple[str, Callable[[Task], bool]]:
     """A name for the choice, and the test."""
     match subject:
-        case Finding():
+        case Finding() if subject.groups:
             groups = set(subject.groups)
-            return subject.code, (lambda task: task.group in groups) if groups else subject.concerns
+            return subject.code, lambda task: task.group in groups
+        case Finding():
+            return subject.code, _of(subject.categories, subject.phase)
         case Worker():
             return f"on {words.name(subject.host or subject.address)}", lambda task: task.worker == subject.address
         case Fit(group=None):
-            return words.name(
-                subject.category
-            ), lambda task: (task.category, task.phase) == (subject.category, "waiting")
+            return words.name(subject.category), _of([subject.category], "waiting")
         case Fit():
             return words.name(subject.category), lambda task: task.group == subject.group
         case str():
-            return words.name(subject), lambda task: task.category == subject
+            return words.name(subject), _of([subject], None)
+
+
+def _of(categories: Sequence[str], phase: Phase | None) -> Callable[[Task], bool]:
+    """No categories means any, as does no phase."""
+    return lambda task: phase in (None, task.phase) and (not categories or task.category in categories)

@@ -11,7 +11,7 @@ from wqtop.settings.hints import where_we_looked
 from wqtop.ui.keys import bind
 from wqtop.ui.panes.categories import Categories
 from wqtop.ui.panes.detail import Detail
-from wqtop.ui.panes.managers import Managers, is_mine, is_problem
+from wqtop.ui.panes.managers import Managers, is_problem
 from wqtop.ui.screens.base import View
 from wqtop.ui.widgets.table import Table
 
@@ -105,7 +105,7 @@ class Overview(View):
         self.managers.narrow("problems", is_problem)
 
     def action_mine(self) -> None:
-        self.managers.narrow("mine", is_mine)
+        self.managers.narrow("mine", lambda status: status.watched)
 
     def action_next_problem(self) -> None:
         if not self.managers.next_problem():
