@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from wqtop import words
-from wqtop.monitor.feed import Clock, Feed
-from wqtop.monitor.ledger import Ledger
-from wqtop.monitor.live import Monitor
-from wqtop.monitor.player import Player
+from wqtop.feeds.feed import Clock, Feed
+from wqtop.feeds.monitor import Monitor
+from wqtop.feeds.player import Player
+from wqtop.ledger.ledger import Ledger
 from wqtop.report import check
 from wqtop.settings import DEMO, Settings, UsageError, read
 from wqtop.sources.failure import SourceError, reason

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tests.benchmarks.figure import Figure
 from tests.benchmarks.pool import Managers
-from wqtop.monitor.live import Monitor
-from wqtop.monitor.options import Options
+from wqtop.feeds.monitor import Monitor
+from wqtop.ledger.options import Options
 from wqtop.sources.recording import Recorder
 
 _REAL_SECONDS = 35

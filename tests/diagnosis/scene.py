@@ -5,6 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from wqtop.ledger.ledger import Ledger
+from wqtop.ledger.options import Options
 from wqtop.model import (
     CatalogReading,
     Category,
@@ -26,8 +28,6 @@ from wqtop.model import (
     Worker,
     WorkerCounts,
 )
-from wqtop.monitor.ledger import Ledger
-from wqtop.monitor.options import Options
 
 NOW = 1_700_000_000
 LONG_AGO = NOW - 7200

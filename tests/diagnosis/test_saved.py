@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from wqtop.ledger.ledger import Ledger
+from wqtop.ledger.options import Options
 from wqtop.model import State
-from wqtop.monitor.ledger import Ledger
-from wqtop.monitor.options import Options
 from wqtop.sources.file import read_text
 
 TESTS = Path(__file__).parent.parent

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from wqtop.ledger.ledger import Ledger
+from wqtop.ledger.options import Options
 from wqtop.model import (
     CatalogReading,
     Depth,
@@ -19,8 +21,6 @@ from wqtop.model import (
     SummaryReading,
     Trouble,
 )
-from wqtop.monitor.ledger import Ledger
-from wqtop.monitor.options import Options
 from wqtop.sources.recording import Recording
 
 RECORDINGS = Path(__file__).parent.parent / "recordings"

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
 
+from wqtop.ledger.ledger import Ledger
+from wqtop.ledger.options import Options
 from wqtop.model import Lists, ListsReading, Named, Reading, SummaryReading, Target
-from wqtop.monitor.ledger import Ledger
-from wqtop.monitor.options import Options
 from wqtop.report import document, text
 from wqtop.sources import jx
 from wqtop.sources.failure import SourceError

@@ -55,7 +55,7 @@ def replace_dead_workers(q: Queue) -> None:
         serve_for(q, 3)
 
 
-def nap(seconds: float) -> float:
+def sleep_until_woken(seconds: float) -> float:
     import time  # a library gets the function's source alone
 
     time.sleep(seconds)
@@ -79,7 +79,7 @@ def dask_manager(q: Queue) -> None:
 def dask_graph(q: Queue) -> None:
     from dask import delayed
 
-    leaves = [delayed(nap)(5) for _ in range(16)]
+    leaves = [delayed(sleep_until_woken)(5) for _ in range(16)]
     total = delayed(sum)([delayed(sum)(leaves[start::4]) for start in range(4)])
     # DaskVine predates the expressions that Dask's own compute() hands to a scheduler.
     q.raw.get(dict(total.dask), [total.key], resources={"cores": 1}, progress_disable=True)
@@ -87,12 +87,12 @@ def dask_graph(q: Queue) -> None:
 
 
 def call_library(q: Queue, **options: Any) -> None:
-    library = q.raw.create_library_from_functions("naps", nap, add_env=False, **options)
+    library = q.raw.create_library_from_functions("naps", sleep_until_woken, add_env=False, **options)
     library.set_cores(4)
     library.set_function_slots(4)
     q.raw.install_library(library)
     for _ in range(24):
-        q.raw.submit(q.api.FunctionCall("naps", "nap", 5))
+        q.raw.submit(q.api.FunctionCall("naps", "sleep_until_woken", 5))
 
 
 def load_model() -> dict[str, Any]:

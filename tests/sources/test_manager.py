@@ -6,15 +6,15 @@ from tests.servers import CAPTURES, REQUESTS, FakeManager, captures, summary
 from wqtop.model import Lists
 from wqtop.sources.failure import SourceError
 from wqtop.sources.lists import with_tasks, with_workers
-from wqtop.sources.manager import Line
+from wqtop.sources.manager import ManagerClient
 from wqtop.sources.summary import read_manager
 
 
-def line_to(server: FakeManager, *, tls: bool = False) -> Line:
+def line_to(server: FakeManager, *, tls: bool = False) -> ManagerClient:
     async def ignore(seconds: float) -> None:
         pass
 
-    return Line(server.target, 20, ignore, tls=tls)
+    return ManagerClient(server.target, 20, ignore, tls=tls)
 
 
 @pytest.mark.parametrize("version", CAPTURES)

@@ -8,13 +8,13 @@ from contextlib import asynccontextmanager, closing
 from msgspec.structs import replace
 
 from wqtop.cli import open_feed
+from wqtop.feeds.feed import Feed
+from wqtop.ledger.ledger import Ledger
 from wqtop.model import Playback
-from wqtop.monitor.feed import Feed
-from wqtop.monitor.ledger import Ledger
 from wqtop.settings import DEMO, read
 from wqtop.sources.recording import Recording
 from wqtop.ui.app import Wqtop
-from wqtop.ui.link import Link
+from wqtop.ui.feed_thread import FeedThread
 
 
 def settings(*arguments):
@@ -74,11 +74,11 @@ class User:
 async def running(*arguments, feed=None, size=(80, 24)):
     chosen = settings(*arguments)
     with closing(feed or open_feed(chosen)) as feed:
-        link = Link(feed)
+        feed_thread = FeedThread(feed)
         try:
-            async with Wqtop(link, chosen).run_test(size=size, notifications=True) as pilot:
+            async with Wqtop(feed_thread, chosen).run_test(size=size, notifications=True) as pilot:
                 await pilot.pause()
                 yield User(pilot)
         finally:
-            link.stop()
-            link.wait()
+            feed_thread.stop()
+            feed_thread.wait()

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from tests.servers import REQUESTS, captures
+from wqtop.ledger.ledger import Ledger
+from wqtop.ledger.options import Options
 from wqtop.model import Lists, ListsReading, Named, SummaryReading, Target
-from wqtop.monitor.ledger import Ledger
-from wqtop.monitor.options import Options
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.summary import read_manager
 from wqtop.ui.panes import detail, why

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from wqtop.diagnosis.past import Past
+from wqtop.diagnosis.history import History
 from wqtop.model import Depth, Factory, Fit, Lists, Manager, TaskCounts, TaskGroup, Trouble
 
 
@@ -16,7 +16,7 @@ class Evidence:
     """A manager is judged as of its last reading; only the rules on silence ask how long ago that was."""
 
     manager: Manager
-    past: Past
+    past: History
     grace: float
     at: float
     uptime: float | None = None

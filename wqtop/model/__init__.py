@@ -1,11 +1,11 @@
 """Frozen values. What a source did not say is None, never 0."""
 
+from wqtop.model.controls import Controls, Seek
 from wqtop.model.finding import Depth, Finding, Fit, State
 from wqtop.model.lists import GroupKey, Lists, Phase, Task, TaskGroup, Worker
 from wqtop.model.manager import Category, Engine, Factory, Manager, TaskCounts, WorkerCounts
 from wqtop.model.reading import (
     CatalogReading,
-    Cause,
     FileReading,
     ListsReading,
     Named,
@@ -13,18 +13,18 @@ from wqtop.model.reading import (
     SummaryReading,
     Target,
     Trouble,
+    TroubleKind,
 )
 from wqtop.model.resources import RESOURCES, Resources
 from wqtop.model.snapshot import CategoryStatus, Event, EventKind, Fault, Playback, Sample, Snapshot, Status, Totals
 from wqtop.model.value import Value
-from wqtop.model.wishes import Seek, Wishes
 
 __all__ = [
     "RESOURCES",
     "CatalogReading",
     "Category",
     "CategoryStatus",
-    "Cause",
+    "Controls",
     "Depth",
     "Engine",
     "Event",
@@ -55,8 +55,8 @@ __all__ = [
     "TaskGroup",
     "Totals",
     "Trouble",
+    "TroubleKind",
     "Value",
-    "Wishes",
     "Worker",
     "WorkerCounts",
 ]

@@ -6,7 +6,10 @@ from wqtop.model.lists import Lists
 from wqtop.model.manager import Factory, Manager, endpoint
 from wqtop.model.value import Value
 
-Cause = Literal["refused", "unreachable", "silent", "password", "nonsense"]
+CATALOG_PORT = 9097
+PUBLIC_CATALOGS = ("catalog.cse.nd.edu", "backup-catalog.cse.nd.edu")
+
+TroubleKind = Literal["refused", "unreachable", "silent", "password", "nonsense"]
 
 
 class Target(Value, frozen=True):
@@ -58,5 +61,5 @@ class ListsReading(Reading, frozen=True):
 class Trouble(Reading, frozen=True):
     """A manager was asked and gave no summary."""
 
-    cause: Cause
+    cause: TroubleKind
     message: str

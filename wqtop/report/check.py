@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import asdict
 
 from wqtop import words
+from wqtop.ledger import roster
 from wqtop.model import Depth, Fault, State, Status
-from wqtop.monitor import roster
 
 UNKNOWN = 3
 _LEVELS = {State.STUCK: (2, "CRITICAL"), State.WARNING: (1, "WARNING")}

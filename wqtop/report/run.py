@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from wqtop import words
+from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed, new_loop
+from wqtop.ledger import roster
 from wqtop.model import Event, Fault, Snapshot, Status
-from wqtop.monitor import roster
-from wqtop.monitor.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed, new_loop
 from wqtop.report import check, document, tables, text
 from wqtop.settings import NARROW_OUTPUTS, TABLES, Settings
 from wqtop.settings.hints import where_we_looked
@@ -110,12 +110,12 @@ def _drive(feed: Feed, work: Coroutine[Any, Any, T]) -> T:
     """Signals wait for requests under way: one that is dropped can stall its manager, or count as a lost worker."""
 
     async def suspend() -> None:
-        await feed.hush(DRAIN_SECONDS)
+        await feed.suspend(DRAIN_SECONDS)
         os.kill(os.getpid(), signal.SIGSTOP)
         feed.resume()
 
     async def end(number: int) -> None:
-        await feed.hush(DRAIN_ON_EXIT)
+        await feed.suspend(DRAIN_ON_EXIT)
         asyncio.get_running_loop().call_soon(sys.exit, 128 + number)
 
     with asyncio.Runner(loop_factory=new_loop) as runner:

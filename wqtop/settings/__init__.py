@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+from wqtop.ledger.options import Options
 from wqtop.model import Target, Value
-from wqtop.monitor.options import Options
+from wqtop.model.reading import CATALOG_PORT, PUBLIC_CATALOGS
 from wqtop.settings import file, flags, values
 from wqtop.settings.file import Preferences, Sort, Theme
 from wqtop.settings.values import UsageError
-from wqtop.sources.catalog import DEFAULT_HOSTS, DEFAULT_PORT
 
 __all__ = ["DEMO", "NARROW_OUTPUTS", "TABLES", "TABLES_OF_ONE_MANAGER", "Settings", "UsageError", "read"]
 
@@ -132,7 +132,7 @@ def _catalogs(
 ) -> tuple[Target, ...]:
     if given.managers and given.catalog is None:
         return ()
-    port = values.port(environment.get("CATALOG_PORT") or str(DEFAULT_PORT), "CATALOG_PORT")
+    port = values.port(environment.get("CATALOG_PORT") or str(CATALOG_PORT), "CATALOG_PORT")
     if given.catalog is not None:
         return values.catalogs(given.catalog.split(","), port, "-C")
     if environment.get("CATALOG_HOST"):
@@ -141,7 +141,7 @@ def _catalogs(
         return ()
     if preferred.catalogs is not None:
         return values.catalogs(preferred.catalogs, port, f"{path}: catalogs")
-    return values.catalogs(DEFAULT_HOSTS, port, "catalog")
+    return values.catalogs(PUBLIC_CATALOGS, port, "catalog")
 
 
 def _user() -> str:

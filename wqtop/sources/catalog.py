@@ -16,11 +16,9 @@ from wqtop import words
 from wqtop.model import CatalogReading, Factory, Manager, Target
 from wqtop.sources import jx
 from wqtop.sources.failure import SourceError, reason, unforeseen
-from wqtop.sources.intake import Intake, expect_records
+from wqtop.sources.reply_buffer import ReplyBuffer, expect_records
 from wqtop.sources.summary import FACTORY_TYPES, MANAGER_TYPES, newest, read_record
 
-DEFAULT_PORT = 9097
-DEFAULT_HOSTS = ("catalog.cse.nd.edu", "backup-catalog.cse.nd.edu")
 MAX_BYTES = 256 * 2**20
 MAX_RECORDS = 100_000
 _CONNECT_SECONDS = 5
@@ -146,14 +144,14 @@ async def _get(host: Target, path: str) -> tuple[bytearray, str | None]:
             if response.status_code != httpx.codes.OK:
                 status = f"HTTP status {response.status_code}{', a redirect' * response.is_redirect}"
                 raise _NoQueries(status) if response.is_client_error else SourceError(status)
-            with Intake(MAX_BYTES) as intake:
+            with ReplyBuffer(MAX_BYTES) as buffer:
                 async for chunk in response.aiter_raw():
-                    intake.add(chunk)
-                    if intake.data[:64].lstrip().startswith(b"<"):
+                    buffer.add(chunk)
+                    if buffer.data[:64].lstrip().startswith(b"<"):
                         raise _NoQueries("sent HTML instead of records")
-                expect_records(intake.data)
-            outcome = f"{len(intake.data)} bytes"
-            return intake.data, response.headers.get("date")
+                expect_records(buffer.data)
+            outcome = f"{len(buffer.data)} bytes"
+            return buffer.data, response.headers.get("date")
     except httpx.ConnectTimeout:
         outcome = f"no connection in {words.duration(_CONNECT_SECONDS)}"
     except httpx.RemoteProtocolError:

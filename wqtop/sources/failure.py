@@ -5,7 +5,7 @@ import os
 import socket
 import ssl
 
-from wqtop.model import Cause
+from wqtop.model import TroubleKind
 
 log = logging.getLogger(__name__)
 
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 class SourceError(Exception):
     """A source could not be read. The message is for the user."""
 
-    def __init__(self, message: str, cause: Cause = "nonsense") -> None:
+    def __init__(self, message: str, cause: TroubleKind = "nonsense") -> None:
         super().__init__(message)
         self.cause = cause
 

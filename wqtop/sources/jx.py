@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from wqtop import courtesy, words
+from wqtop import key_priority, words
 
 Record = dict[str, Any]
 
@@ -101,7 +101,7 @@ class Reply:
     def texts(self) -> Iterator[bytes]:
         data, position = self._data, 0
         for _ in range(self._most + 1):
-            courtesy.give_way()
+            key_priority.pause_for_keys()
             gap = _RECORD_START.match(data, position)
             assert gap
             start = gap.end()

@@ -13,7 +13,7 @@ from wqtop import words
 from wqtop.model import Manager, Target, Value
 from wqtop.sources import jx
 from wqtop.sources.failure import SourceError, reason
-from wqtop.sources.intake import Intake, expect_records
+from wqtop.sources.reply_buffer import ReplyBuffer, expect_records
 from wqtop.sources.summary import read_record, release
 
 MAX_LIST_BYTES = 512 * 2**20
@@ -50,7 +50,7 @@ async def resolve(target: Target) -> Target:
     return Target(str(min(found, key=lambda entry: entry[0] != socket.AF_INET)[4][0]), target.port)
 
 
-class Line:
+class ManagerClient:
     """The way to one manager. Its caller makes one request at a time.
 
     A manager that has accepted the connection is waited for without limit, because abandoned connections fill its
@@ -186,22 +186,22 @@ class Line:
             await self._on_silence(waited)
 
     async def _receive(self, reader: asyncio.StreamReader, chunk: bytes, limit: int) -> bytearray:
-        with Intake(limit) as intake:
+        with ReplyBuffer(limit) as buffer:
             try:
                 async with asyncio.timeout(self._timeout):
                     while chunk:
-                        intake.add(chunk)
-                        if intake.data.startswith(b"auth password"):
+                        buffer.add(chunk)
+                        if buffer.data.startswith(b"auth password"):
                             raise SourceError("wants a password", "password")
-                        if len(intake.data) >= 1024:
-                            expect_records(intake.data)
+                        if len(buffer.data) >= 1024:
+                            expect_records(buffer.data)
                         chunk = await reader.read(_CHUNK)
             except TimeoutError:
                 raise SourceError(f"the reply did not end in {words.duration(self._timeout)}") from None
             except OSError:
                 pass  # what arrived tells whether it is whole: a TLS manager closes without a goodbye
-            expect_records(intake.data)
-            return intake.data
+            expect_records(buffer.data)
+            return buffer.data
 
 
 def _read_summary(data: bytearray) -> Manager:

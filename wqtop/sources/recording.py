@@ -14,7 +14,6 @@ import msgspec
 from wqtop import words
 from wqtop.model import (
     CatalogReading,
-    Cause,
     Factory,
     Lists,
     ListsReading,
@@ -25,6 +24,7 @@ from wqtop.model import (
     Target,
     TaskGroup,
     Trouble,
+    TroubleKind,
     Value,
     Worker,
 )
@@ -81,7 +81,7 @@ class _Lists(Value, frozen=True):
 
 
 class _Trouble(Value, frozen=True):
-    cause: Cause
+    cause: TroubleKind
     message: str
 
 

@@ -1,4 +1,4 @@
-"""Wires the screens to the feed: Snapshots come in, Wishes go out."""
+"""Wires the screens to the feed: Snapshots come in, Controls go out."""
 
 import os
 from collections.abc import Sequence
@@ -12,13 +12,13 @@ from textual.message import Message
 from textual.reactive import var
 from textual.timer import Timer
 
-from wqtop import courtesy, words
-from wqtop.model import Event, Seek, Snapshot, Wishes
+from wqtop import key_priority, words
+from wqtop.model import Controls, Event, Seek, Snapshot
 from wqtop.settings import Settings
 from wqtop.ui import palette
 from wqtop.ui.ascii import AsciiOnly
+from wqtop.ui.feed_thread import FeedThread
 from wqtop.ui.keys import TakesInput, bind
-from wqtop.ui.link import Link
 from wqtop.ui.screens.base import View
 from wqtop.ui.screens.overview import Overview, Selected
 
@@ -62,23 +62,23 @@ class Wqtop(App[None]):
     ]
 
     snapshot: var[Snapshot] = var(Snapshot(0), init=False)
-    wishes: var[Wishes] = var(Wishes(), init=False)
+    controls: var[Controls] = var(Controls(), init=False)
 
     class Published(Message):
         pass
 
-    def __init__(self, link: Link, settings: Settings) -> None:
+    def __init__(self, feed_thread: FeedThread, settings: Settings) -> None:
         # Otherwise Textual answers NO_COLOR with greys, and the terminal's own colours all become black.
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
-        self.link = link
+        self.feed_thread = feed_thread
         self._settings = settings
         # The Linux console's font lacks most of the glyphs.
         self._ascii = [AsciiOnly()] if settings.ascii or os.environ.get("TERM") == "linux" else []
         self._under_cursor: str | None = None
         self._resting: Timer | None = None
         self.animation_level = "none"
-        self.set_reactive(Wqtop.snapshot, link.take())
-        self.set_reactive(Wqtop.wishes, Wishes(settings.options.interval))
+        self.set_reactive(Wqtop.snapshot, feed_thread.take())
+        self.set_reactive(Wqtop.controls, Controls(settings.options.interval))
         colours = palette.theme(palette.choose(settings.theme, self.console.color_system, os.environ))
         self.register_theme(colours)
         self.theme = colours.name
@@ -91,11 +91,11 @@ class Wqtop(App[None]):
 
     def on_mount(self) -> None:
         self.app_resume_signal.subscribe(self, lambda _: self.action_repaint())
-        self.run_worker(lambda: self.link.run(lambda: self.post_message(self.Published())), "feed", thread=True)
+        self.run_worker(lambda: self.feed_thread.run(lambda: self.post_message(self.Published())), "feed", thread=True)
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key):
-            courtesy.key_pressed()
+            key_priority.key_pressed()
         if not (isinstance(event, events.Key | events.Paste) and self._screen_takes(event)):
             await super().on_event(event)
 
@@ -103,10 +103,10 @@ class Wqtop(App[None]):
         return not event.is_forwarded and isinstance(self.screen, TakesInput) and self.screen.take(event)
 
     def on_unmount(self) -> None:
-        self.link.stop()
+        self.feed_thread.stop()
 
     def on_wqtop_published(self) -> None:
-        self.snapshot = self.link.take()
+        self.snapshot = self.feed_thread.take()
 
     def on_wanted(self) -> None:
         self._present()
@@ -129,52 +129,52 @@ class Wqtop(App[None]):
         if self._settings.bell:
             self.bell()
 
-    def watch_wishes(self, wishes: Wishes) -> None:
-        self.link.steer(wishes)
+    def watch_controls(self, controls: Controls) -> None:
+        self.feed_thread.steer(controls)
         self._present()
 
     def _present(self) -> None:
         if self.screen_stack and isinstance(self.screen, View) and self.screen.is_mounted:
-            self.screen.show(self.snapshot, self.wishes)
+            self.screen.show(self.snapshot, self.controls)
 
-    def _wish(self, **changes: Any) -> None:
-        self.wishes = replace(self.wishes, **changes)
+    def _set_controls(self, **changes: Any) -> None:
+        self.controls = replace(self.controls, **changes)
 
     def on_selected(self, message: Selected) -> None:
         self._under_cursor = message.key
         if self._resting:
             self._resting.stop()
         if message.firmly:
-            self._wish(selected=message.key)
+            self._set_controls(selected=message.key)
         else:
-            self._resting = self.set_timer(REST_SECONDS, lambda: self._wish(selected=message.key))
+            self._resting = self.set_timer(REST_SECONDS, lambda: self._set_controls(selected=message.key))
 
     def action_repaint(self) -> None:
         self.screen.refresh()
 
     def action_pause(self) -> None:
-        self._wish(paused=not self.wishes.paused)
+        self._set_controls(paused=not self.controls.paused)
 
     def action_refresh(self) -> None:
-        self._wish(selected=self._under_cursor, refreshes=self.wishes.refreshes + 1)
+        self._set_controls(selected=self._under_cursor, refreshes=self.controls.refreshes + 1)
 
     def action_all_tasks(self) -> None:
-        self._wish(selected=self._under_cursor, task_fetches=self.wishes.task_fetches + 1)
+        self._set_controls(selected=self._under_cursor, task_fetches=self.controls.task_fetches + 1)
         if not (self._settings.replay or self._settings.files):
             self.notify("The task list will be read as soon as the manager can spare the time.", timeout=3)
 
     def action_pace(self, direction: int) -> None:
         """The interval or, in a recording, the speed."""
         name, steps = ("speed", _SPEEDS) if self._settings.replay else ("interval", _INTERVALS)
-        now = getattr(self.wishes, name)
-        self._wish(**{name: next((step for step in steps[::direction] if (step - now) * direction > 0), now)})
+        now = getattr(self.controls, name)
+        self._set_controls(**{name: next((step for step in steps[::direction] if (step - now) * direction > 0), now)})
 
     def action_seek(self, unit: Literal["seconds", "readings", "events"], amount: float) -> None:
-        self._wish(seek=Seek(unit, amount), seeks=self.wishes.seeks + 1)
+        self._set_controls(seek=Seek(unit, amount), seeks=self.controls.seeks + 1)
 
     def action_step(self, readings: int) -> None:
         if self._settings.replay:
-            self._wish(paused=True)
+            self._set_controls(paused=True)
             self.action_seek("readings", readings)
 
     def action_copy(self) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from wqtop import words
+from wqtop.ledger import trend
 from wqtop.model import Sample
-from wqtop.monitor import trend
 from wqtop.ui.spans import Line, heading
 
 Series = list[tuple[float, float | None]]

@@ -9,10 +9,10 @@ import threading
 from contextlib import suppress
 from types import FrameType
 
-from wqtop.monitor.feed import Feed
+from wqtop.feeds.feed import Feed
 from wqtop.settings import Settings
 from wqtop.ui.app import Wqtop
-from wqtop.ui.link import Link
+from wqtop.ui.feed_thread import FeedThread
 
 _LAST_RESORT_SECONDS = 1.5
 # Mouse, bracketed paste, focus and resize reports off; wrapping on; the usual keyboard, screen and cursor.
@@ -22,8 +22,8 @@ _RESTORE = b"\x1b[?1000;1003;1006;1015;2004;1004;2048l\x1b[?7h\x1b[<u\x1b[?1049l
 class _OnTerminal(Wqtop):
     CSS_PATH = Wqtop.CSS_PATH
 
-    def __init__(self, link: Link, settings: Settings) -> None:
-        super().__init__(link, settings)
+    def __init__(self, feed_thread: FeedThread, settings: Settings) -> None:
+        super().__init__(feed_thread, settings)
         self._tty_modes = termios.tcgetattr(0)
         self._last_resort = threading.Timer(_LAST_RESORT_SECONDS, self._force_exit)
         self._last_resort.daemon = True
@@ -37,10 +37,10 @@ class _OnTerminal(Wqtop):
         suspend = signal.getsignal(signal.SIGTSTP)
 
         def drain_and_suspend(number: int, frame: FrameType | None) -> None:
-            self.link.hush()
+            self.feed_thread.suspend()
             if callable(suspend):
                 suspend(number, frame)
-            self.link.resume()
+            self.feed_thread.resume()
 
         signal.signal(signal.SIGTSTP, drain_and_suspend)
         gc.freeze()  # what was imported is never garbage, and looking it over would delay keys
@@ -62,7 +62,7 @@ class _OnTerminal(Wqtop):
     def _leave(self) -> None:
         with suppress(RuntimeError):  # already counting
             self._last_resort.start()
-        self.link.stop()
+        self.feed_thread.stop()
         if self._loop:
             self._loop.call_soon_threadsafe(self.exit)
 
@@ -76,11 +76,11 @@ class _OnTerminal(Wqtop):
 
 
 def run(feed: Feed, settings: Settings) -> int:
-    link = Link(feed)
-    app = _OnTerminal(link, settings)
+    feed_thread = FeedThread(feed)
+    app = _OnTerminal(feed_thread, settings)
     try:
         app.run(mouse=settings.mouse)
     finally:
-        link.stop()
-        link.wait()
+        feed_thread.stop()
+        feed_thread.wait()
     return app.return_code or app.exit_status

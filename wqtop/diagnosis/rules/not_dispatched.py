@@ -4,7 +4,7 @@ from math import inf
 from wqtop import words
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.evidence import Evidence
-from wqtop.diagnosis.past import Opening, opening_key
+from wqtop.diagnosis.history import Opening, opening_key
 from wqtop.diagnosis.pool import members
 from wqtop.model import Finding, Fit, State
 

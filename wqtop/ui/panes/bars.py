@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.model import Fault, Snapshot, State, Wishes
+from wqtop.model import Controls, Fault, Snapshot, State
 from wqtop.ui.spans import GLYPHS, Line, joined, plain, spread, width_of
 from wqtop.ui.widgets import age
 from wqtop.ui.widgets.canvas import Canvas
@@ -25,7 +25,7 @@ def _clock(seconds: float) -> str:
 
 class Summary(Canvas):
     snapshot: var[Snapshot] = var(Snapshot(0))
-    wishes: var[Wishes] = var(Wishes())
+    controls: var[Controls] = var(Controls())
 
     def __init__(self, *, saving: bool) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class Summary(Canvas):
         self._age.tell(None if heard is None else snapshot.at - heard)
         self.redraw()
 
-    def watch_wishes(self) -> None:
+    def watch_controls(self) -> None:
         self.redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -57,14 +57,14 @@ class Summary(Canvas):
         return [spread(_as_many_as_fit(parts, width - width_of(right) - 1), right, width)]
 
     def _source(self) -> list[Line]:
-        snapshot, wishes = self.snapshot, self.wishes
-        parts = [plain(" PAUSED ", "flag")] * wishes.paused + [plain(" REC ", "flag")] * self._saving
+        snapshot, controls = self.snapshot, self.controls
+        parts = [plain(" PAUSED ", "flag")] * controls.paused + [plain(" REC ", "flag")] * self._saving
         if playback := snapshot.playback:
             position = f"{_clock(snapshot.at - playback.start)}/{_clock(playback.end - playback.start)}"
             speed = [plain(f"x{playback.speed:g}", "strong")] * (playback.speed != 1)
             return [*parts, plain("recording", "warning"), plain(position), *speed]
-        if wishes.interval != Wishes().interval:
-            parts.append(plain(f"every {wishes.interval:g}s", "dim"))
+        if controls.interval != Controls().interval:
+            parts.append(plain(f"every {controls.interval:g}s", "dim"))
         if snapshot.catalog_heard is not None:
             parts.append(plain("catalog".ljust(len("catalog") + age.WIDTH - 1), "dim"))
         elif snapshot.catalog:

@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widget import Widget
 
-from wqtop.model import Snapshot, Wishes
+from wqtop.model import Controls, Snapshot
 from wqtop.settings import Settings
 from wqtop.ui.keys import bind
 from wqtop.ui.panes.bars import Faults, Keys, Summary
@@ -68,9 +68,9 @@ class View(Screen[None]):
         for widget in self.walk_children(Widget, with_self=True):
             widget.refresh()
 
-    def show(self, snapshot: Snapshot, wishes: Wishes) -> None:
+    def show(self, snapshot: Snapshot, controls: Controls) -> None:
         self.snapshot = self._summary.snapshot = snapshot
-        self._summary.wishes, self._faults.faults = wishes, snapshot.errors
+        self._summary.controls, self._faults.faults = controls, snapshot.errors
         self.present()
 
     def action_search(self) -> None:

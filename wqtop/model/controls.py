@@ -10,7 +10,7 @@ class Seek(Value, frozen=True):
     amount: float
 
 
-class Wishes(Value, frozen=True):
+class Controls(Value, frozen=True):
     interval: float = 2
     paused: bool = False
     selected: str | None = None

@@ -3,15 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.monitor.watching import OPTIONS, Viewer, monitor, some_rounds, watching
+from tests.feeds.watching import OPTIONS, Viewer, monitor, some_rounds, watching
 from tests.servers import REQUESTS, FakeCatalog, FakeManager, captures, listed, summary
 from tests.sources.readings import KEY, START, record, story
+from wqtop.feeds import pace
+from wqtop.feeds.feed import Clock
+from wqtop.feeds.player import Player
+from wqtop.ledger.ledger import Ledger
+from wqtop.ledger.options import Options
 from wqtop.model import Reading, Seek, Snapshot, State
-from wqtop.monitor import pace
-from wqtop.monitor.feed import Clock
-from wqtop.monitor.ledger import Ledger
-from wqtop.monitor.options import Options
-from wqtop.monitor.player import Player
 from wqtop.sources.recording import Recorder, Recording
 
 STORY = story()
@@ -37,7 +37,7 @@ async def seek(viewer: Viewer, wanted: Seek) -> float:
     """Returns the seconds into the recording."""
     await viewer.until(lambda: viewer.snapshot is not viewer.feed.first)
     shown = len(viewer.snapshots)
-    viewer.wish(seek=wanted, seeks=viewer.wishes.seeks + 1)
+    viewer.control(seek=wanted, seeks=viewer.controls.seeks + 1)
     await viewer.until(lambda: len(viewer.snapshots) > shown)
     return viewer.snapshot.at - START
 
@@ -88,7 +88,7 @@ async def test_watching_goes_on_when_the_recording_stops(tmp_path: Path) -> None
 
 async def test_seeking_back_and_forth_shows_what_playing_straight_would(recorded: Path) -> None:
     async with watching(player(recorded)) as viewer:
-        viewer.wish(paused=True)
+        viewer.control(paused=True)
         for amount, moment in ((300, 300), (-245, 55), (500, 555), (-5, 550), (-1e9, 0), (1e9, 600), (-375, 225)):
             assert await seek(viewer, Seek("seconds", amount)) == moment
             assert verdicts(viewer.snapshot) == verdicts(straight_to(START + moment))
@@ -96,7 +96,7 @@ async def test_seeking_back_and_forth_shows_what_playing_straight_would(recorded
 
 async def test_step_moves_by_one_round_of_readings_either_way(recorded: Path) -> None:
     async with watching(player(recorded)) as viewer:
-        viewer.wish(paused=True)
+        viewer.control(paused=True)
         heard = []
         for direction in (1, 1, 1, -1, -1, 1):
             await seek(viewer, Seek("readings", direction))
@@ -109,17 +109,17 @@ async def test_next_and_previous_event(recorded: Path) -> None:
     moments = sorted({event.at - START for event in straight_to(START + 600).events})
     assert len(moments) >= 3
     async with watching(player(recorded)) as viewer:
-        viewer.wish(paused=True)
+        viewer.control(paused=True)
         assert [await seek(viewer, Seek("events", 1)) for _ in moments] == moments
         assert [await seek(viewer, Seek("events", -1)) for _ in moments] == [*reversed(moments[:-1]), 0]
 
 
 async def test_pause_holds_and_speed_runs_to_the_end(recorded: Path) -> None:
     async with watching(player(recorded)) as viewer:
-        viewer.wish(paused=True)
+        viewer.control(paused=True)
         await some_rounds()
         assert viewer.snapshot.at == START
-        viewer.wish(paused=False, speed=5000)
+        viewer.control(paused=False, speed=5000)
         await viewer.until(lambda: viewer.snapshot.at == START + 600)
         assert verdicts(viewer.snapshot) == verdicts(straight_to(START + 600))
 
@@ -127,7 +127,7 @@ async def test_pause_holds_and_speed_runs_to_the_end(recorded: Path) -> None:
 async def test_recording_that_was_cut_short_can_be_sought_in(recorded: Path) -> None:
     recorded.write_bytes(recorded.read_bytes()[:-200])
     async with watching(player(recorded)) as viewer:
-        viewer.wish(paused=True)
+        viewer.control(paused=True)
         end = await seek(viewer, Seek("seconds", 1e9))
         assert await seek(viewer, Seek("seconds", 150 - end)) == 150
         assert verdicts(viewer.snapshot) == verdicts(straight_to(START + 150))

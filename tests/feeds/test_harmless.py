@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from tests.monitor.watching import monitor, some_rounds, watching
+from tests.feeds.watching import monitor, some_rounds, watching
 from tests.servers import LOOPBACK, REQUESTS, FakeCatalog, FakeManager, array, held, listed, silent, summary
 from wqtop.model import Target
 
@@ -21,11 +21,13 @@ async def test_silent_manager_keeps_its_one_connection_whatever_the_user_does(tl
     ):
         manager.replies["resources_status"] = held(gate, array(manager.record | {"tasks_waiting": 7}))
         async with watching(monitor(catalogs=(catalog.target,), timeout=0.5)) as viewer:
-            viewer.wish(selected=manager.address)
+            viewer.control(selected=manager.address)
             await viewer.until(lambda: f"{manager.address}: no reply in" in viewer.errors)
             for turn in range(1, 9):
-                viewer.wish(selected=manager.address if turn % 2 == 0 else None, paused=turn % 3 == 0, refreshes=turn)
-                viewer.wish(task_fetches=turn, interval=0.05 + turn / 1000)
+                viewer.control(
+                    selected=manager.address if turn % 2 == 0 else None, paused=turn % 3 == 0, refreshes=turn
+                )
+                viewer.control(task_fetches=turn, interval=0.05 + turn / 1000)
                 await asyncio.sleep(0.03)
             assert (manager.connections, manager.open) == (1, 1)
             gate.set()
@@ -92,9 +94,9 @@ async def test_only_named_own_and_selected_managers_are_contacted() -> None:
             await monitor(catalogs=(catalog.target,), named=(named.target,)).survey()
             assert [one.requests for one in (mine, named, chosen)] == [list(REQUESTS), list(REQUESTS), []]
             async with watching(monitor(catalogs=(catalog.target,), named=(named.target,))) as viewer:
-                viewer.wish(selected=chosen.address)
+                viewer.control(selected=chosen.address)
                 await viewer.until(lambda: all(len(one.requests) > 4 for one in (mine, named, chosen)))
-                viewer.wish(selected=None)
+                viewer.control(selected=None)
                 await some_rounds()
                 before = chosen.connections
                 await some_rounds()
@@ -106,7 +108,7 @@ async def test_only_named_own_and_selected_managers_are_contacted() -> None:
 async def test_live_none_contacts_nobody() -> None:
     with FakeManager() as manager, FakeCatalog(listed(manager.record)) as catalog:
         async with watching(monitor(catalogs=(catalog.target,), named=(manager.target,), live="none")) as viewer:
-            viewer.wish(selected=manager.address, refreshes=1, task_fetches=1)
+            viewer.control(selected=manager.address, refreshes=1, task_fetches=1)
             await viewer.until(lambda: len(catalog.requests) > 2)
     assert manager.connections == 0
 
@@ -114,11 +116,11 @@ async def test_live_none_contacts_nobody() -> None:
 async def test_pause_asks_nothing_but_what_the_user_requests() -> None:
     with FakeManager() as manager, FakeCatalog() as catalog:
         async with watching(monitor(catalogs=(catalog.target,), named=(manager.target,))) as viewer:
-            viewer.wish(paused=True, selected=manager.address)
+            viewer.control(paused=True, selected=manager.address)
             await viewer.until(lambda: viewer.snapshot.catalog_heard and viewer.waiting)
             await some_rounds()
             assert (manager.connections, catalog.connections) == (0, 1)
-            viewer.wish(refreshes=1)
+            viewer.control(refreshes=1)
             await viewer.until(lambda: viewer.waiting == [0] and catalog.connections == 2)
 
 
@@ -143,20 +145,20 @@ async def test_long_task_list_is_fetched_only_on_request() -> None:
             await viewer.until(lambda: viewer.waiting and viewer.status.lists.workers is not None)
             assert "task_status" not in manager.requests
             assert "about 2.0 s" in viewer.status.limits[0]
-            viewer.wish(selected=manager.address, task_fetches=1)
+            viewer.control(selected=manager.address, task_fetches=1)
             await viewer.until(lambda: viewer.status.lists.tasks)
             await some_rounds()
     assert manager.requests.count("task_status") == 1
 
 
-async def test_hush_reads_a_reply_under_way_and_asks_no_more_until_resumed() -> None:
+async def test_suspend_reads_a_reply_under_way_and_asks_no_more_until_resumed() -> None:
     gate = threading.Event()
     with FakeManager() as manager:
         manager.replies["resources_status"] = held(gate, array(summary(tasks_waiting=7)))
         async with watching(feed := monitor(named=(manager.target,))) as viewer:
             await viewer.until(lambda: manager.requests)
             asyncio.get_running_loop().call_later(0.1, gate.set)
-            await feed.hush(20)
+            await feed.suspend(20)
             await viewer.until(lambda: viewer.waiting == [7])
             await some_rounds()
             assert (manager.connections, manager.open) == (1, 0)
@@ -164,22 +166,22 @@ async def test_hush_reads_a_reply_under_way_and_asks_no_more_until_resumed() -> 
             await viewer.until(lambda: "task_status" in manager.requests)
 
 
-async def test_hush_closes_a_connection_that_stays_silent() -> None:
+async def test_suspend_closes_a_connection_that_stays_silent() -> None:
     with FakeManager() as manager:
         manager.replies["resources_status"] = silent
         async with watching(feed := monitor(named=(manager.target,))) as viewer:
             await viewer.until(lambda: manager.requests)
-            await feed.hush(0.05)
+            await feed.suspend(0.05)
             assert manager.open == 0
 
 
-async def test_report_that_was_hushed_asks_again() -> None:
+async def test_report_that_was_suspended_asks_again() -> None:
     with FakeManager() as manager:
         manager.replies["resources_status"] = silent
         survey = asyncio.create_task((feed := monitor(named=(manager.target,))).survey())
         while not manager.requests:
             await asyncio.sleep(0.01)
-        await feed.hush(0.05)
+        await feed.suspend(0.05)
         assert manager.open == 0
         manager.report(tasks_waiting=7)
         feed.resume()

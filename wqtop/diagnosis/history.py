@@ -31,7 +31,7 @@ class Opening(Value, frozen=True):
     outcomes: int = 0
 
 
-class Past(Value, frozen=True):
+class History(Value, frozen=True):
     manager: Manager | None = None
     at: float = 0
     first_seen: float = 0
@@ -50,7 +50,7 @@ class Past(Value, frozen=True):
     uses_libraries: bool = False
 
 
-def after_summary(past: Past, manager: Manager, at: float) -> Past:
+def after_summary(past: History, manager: Manager, at: float) -> History:
     earlier, elapsed = past.manager, max(at - past.at, 0)
     worked = max((manager.task_seconds or 0) - ((earlier and earlier.task_seconds) or 0), 0)
     final_failures = _final_failures(manager)
@@ -90,7 +90,7 @@ def _final_failures(manager: Manager) -> int | None:
     return min(tasks.failed, max(manager.submitted - tasks.unfinished - (tasks.succeeded or 0), 0))
 
 
-def after_lists(past: Past, lists: Lists, fits: tuple[Fit, ...], at: float) -> Past:
+def after_lists(past: History, lists: Lists, fits: tuple[Fit, ...], at: float) -> History:
     groups = {group.key: group for group in lists.groups or ()}
     workers = lists.workers or ()
     openings = {}

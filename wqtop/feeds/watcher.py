@@ -8,14 +8,14 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.model import Lists, ListsReading, Manager, Reading, SummaryReading, Target, Trouble, Wishes
-from wqtop.monitor.feed import Clock, nap
-from wqtop.monitor.ledger import Entry
-from wqtop.monitor.options import Options
-from wqtop.monitor.pace import MAX_STALL, Pace
+from wqtop.feeds.feed import Clock, sleep_until_woken
+from wqtop.feeds.pace import MAX_STALL, Pace
+from wqtop.ledger.ledger import Entry
+from wqtop.ledger.options import Options
+from wqtop.model import Controls, Lists, ListsReading, Manager, Reading, SummaryReading, Target, Trouble
 from wqtop.sources.failure import SourceError, unforeseen
 from wqtop.sources.lists import with_tasks, with_workers
-from wqtop.sources.manager import Answer, Line
+from wqtop.sources.manager import Answer, ManagerClient
 
 _LONGEST_BACK_OFF = 30
 _LONGEST_BACK_OFF_IF_NEVER_READ = 120
@@ -25,11 +25,11 @@ _SECOND_READING_SECONDS = 1.5
 _INLINE_BYTES = 2**16
 
 
-class Desk(Protocol):
+class WatchContext(Protocol):
     """What a watcher needs of the monitor."""
 
     options: Options
-    wishes: Wishes
+    controls: Controls
     clock: Clock
 
     @property
@@ -43,12 +43,12 @@ class Desk(Protocol):
 
 
 class Watcher:
-    def __init__(self, key: str, target: Target, desk: Desk, *, named: Target | None) -> None:
-        options = desk.options
+    def __init__(self, key: str, target: Target, context: WatchContext, *, named: Target | None) -> None:
+        options = context.options
         self._key = key
-        self._desk = desk
+        self._context = context
         self._named = named is not None
-        self._line = Line(
+        self._client = ManagerClient(
             target,
             options.timeout,
             self._mark_silent,
@@ -73,31 +73,31 @@ class Watcher:
     async def watch(self) -> None:
         """Returns once it is no longer wanted, but never in the middle of a request."""
         while self.wanted:
-            if self._desk.wishes.paused and not self._urgent:
-                await nap(self._alarm, None)
+            if self._context.controls.paused and not self._urgent:
+                await sleep_until_woken(self._alarm, None)
             elif (wait := self._wait()) > 0:
-                await nap(self._alarm, wait)
+                await sleep_until_woken(self._alarm, wait)
             else:
                 urgent, self._urgent = self._urgent, False
                 await self._round(urgent=urgent)
 
     async def visit(self, patience: float) -> None:
         """One reading for a report, and a second only if a verdict needs it."""
-        self._line.patience = patience
+        self._client.patience = patience
         await self._round(urgent=True)
-        if self._desk.options.lists in ("cheap", "all") and self._needs_second_reading():
+        if self._context.options.lists in ("cheap", "all") and self._needs_second_reading():
             await asyncio.sleep(_SECOND_READING_SECONDS)
             await self._round(urgent=True)
 
     def _needs_second_reading(self) -> bool:
-        entry = self._desk.entry(self._key)
-        if entry is None or self._failures or self._desk.options.keep_records:
+        entry = self._context.entry(self._key)
+        if entry is None or self._failures or self._context.options.keep_records:
             return False
         doubtful = any(finding.code == "manager-bound" and not finding.certain for finding in entry.status.findings)
-        return doubtful or bool(entry.dossier.past.openings)
+        return doubtful or bool(entry.observed.past.openings)
 
     def _wait(self) -> float:
-        now, interval = self._desk.clock.now(), self._desk.wishes.interval
+        now, interval = self._context.clock.now(), self._context.controls.interval
         if self._urgent:
             return max(self._pace.summary.wait(now, urgent=True), self._asked + 0.25 - now)
         if self._failures:
@@ -107,7 +107,7 @@ class Watcher:
         return max(self._pace.summary.wait(now), (self._asked // interval + 1) * interval - now)
 
     async def _round(self, *, urgent: bool) -> None:
-        self.asking, self._asked = True, self._desk.clock.now()
+        self.asking, self._asked = True, self._context.clock.now()
         try:
             manager = await self._read_summary()
             if self.wanted and self._lists_are_due(manager, urgent):
@@ -122,27 +122,27 @@ class Watcher:
             self.asking = False
 
     async def _fail(self, error: SourceError) -> None:
-        self._failures, self._asked = self._failures + 1, self._desk.clock.now()
-        await self._desk.post(Trouble(0, self._key, error.cause, str(error)))
+        self._failures, self._asked = self._failures + 1, self._context.clock.now()
+        await self._context.post(Trouble(0, self._key, error.cause, str(error)))
 
     async def _read_summary(self) -> Manager:
-        desk = self._desk
-        entry = desk.entry(self._key)
-        listing = entry and entry.dossier.listing
-        manager, answer = await self._line.summary(listing.manager if listing else None)
-        self._answered, now = True, desk.clock.now()
-        self._pace.asked_summary(manager, answer, desk.wishes.interval, now)
+        context = self._context
+        entry = context.entry(self._key)
+        listing = entry and entry.observed.listing
+        manager, answer = await self._client.summary(listing.manager if listing else None)
+        self._answered, now = True, context.clock.now()
+        self._pace.asked_summary(manager, answer, context.controls.interval, now)
         reading = SummaryReading(0, self._key, manager, self._slowed(self._pace.summary.period(now)))
-        self._pace.summary.recorded(await desk.post(reading), now)
+        self._pace.summary.recorded(await context.post(reading), now)
         return manager
 
     def _lists_are_due(self, manager: Manager, urgent: bool) -> bool:
-        entry, now = self._desk.entry(self._key), self._desk.clock.now()
-        if entry is None or self._desk.options.lists == "none":
+        entry, now = self._context.entry(self._key), self._context.clock.now()
+        if entry is None or self._context.options.lists == "none":
             return False
         if urgent:
-            return self._line.patience is not None or self._pace.lists.wait(now, urgent=True) <= 0
-        settled = entry.dossier.past.list_readings >= 2 and entry.dossier.lists.workers is not None
+            return self._client.patience is not None or self._pace.lists.wait(now, urgent=True) <= 0
+        settled = entry.observed.past.list_readings >= 2 and entry.observed.lists.workers is not None
         rest = _LONGEST_LIST_REST if _counters(manager) == self._counters else self._rest_in_a_crowd()
         return (
             not (settled and now - self._listed < rest) and self._pace.lists.wait(now) <= 0 and now >= self._retry_lists
@@ -150,27 +150,29 @@ class Watcher:
 
     def _rest_in_a_crowd(self) -> float:
         """Reading every list of hundreds of managers each round would take a third of a core, all in one burst."""
-        if self._desk.crowd <= _CROWD or self._key == self._desk.wishes.selected:
+        if self._context.crowd <= _CROWD or self._key == self._context.controls.selected:
             return 0
-        return min(self._desk.wishes.interval * self._desk.crowd / _CROWD, _LONGEST_LIST_REST) * self._stagger
+        return min(self._context.controls.interval * self._context.crowd / _CROWD, _LONGEST_LIST_REST) * self._stagger
 
     async def _read_lists(self, manager: Manager) -> None:
-        desk = self._desk
+        context = self._context
         cost = self._pace.task_list_cost(manager)
         wants_tasks = (
-            desk.options.lists == "all" or self._all_tasks or (desk.options.lists == "cheap" and cost <= MAX_STALL)
+            context.options.lists == "all"
+            or self._all_tasks
+            or (context.options.lists == "cheap" and cost <= MAX_STALL)
         )
         lists = Lists(task_cost=None if wants_tasks else round(cost, 1))
         workers = tasks = None
         try:
-            workers = await self._line.workers()
+            workers = await self._client.workers()
             if not self.wanted:
                 return  # half a reading would weaken the verdict that stays on show
             self._all_tasks &= not wants_tasks
-            tasks = await self._line.tasks() if wants_tasks else None
+            tasks = await self._client.tasks() if wants_tasks else None
         except SourceError as error:
             lists = replace(lists, faults=(f"{'task' if workers else 'worker'} list: {error}",))
-        now = desk.clock.now()
+        now = context.clock.now()
         self._pace.asked_lists(workers, tasks, manager.tasks.unfinished, now)
         if workers and wants_tasks and not tasks:
             self._pace.lost_task_list(manager, now)
@@ -179,23 +181,23 @@ class Watcher:
                 lists = await self._parse(read, lists, answer)
         whole = lists.workers is not None and (lists.groups is not None or not wants_tasks)
         self._list_failures = 0 if whole else self._list_failures + 1
-        self._retry_lists = 0 if whole else now + _backed_off(desk.wishes.interval, self._list_failures, 300)
+        self._retry_lists = 0 if whole else now + _backed_off(context.controls.interval, self._list_failures, 300)
         self._counters, self._listed = _counters(manager), now
         period = self._pace.lists.period(now)
         lists = replace(lists, period=self._slowed(period / 2) and round(period))
-        self._pace.lists.recorded(await desk.post(ListsReading(0, self._key, lists)), now)
+        self._pace.lists.recorded(await context.post(ListsReading(0, self._key, lists)), now)
 
     async def _parse(self, read: Callable[..., Lists], lists: Lists, answer: Answer) -> Lists:
-        keep = self._desk.options.keep_records
+        keep = self._context.options.keep_records
         if len(answer.data) < _INLINE_BYTES:
             return read(lists, answer.data, keep_records=keep)
         return await asyncio.to_thread(read, lists, answer.data, keep_records=keep)
 
     def _slowed(self, wait: float) -> float | None:
-        return round(wait) if wait > self._desk.wishes.interval + 0.5 and self._line.patience is None else None
+        return round(wait) if wait > self._context.controls.interval + 0.5 and self._client.patience is None else None
 
     async def _mark_silent(self, seconds: float) -> None:
-        await self._desk.post(Trouble(0, self._key, "silent", f"no reply in {words.duration(seconds)}"))
+        await self._context.post(Trouble(0, self._key, "silent", f"no reply in {words.duration(seconds)}"))
 
 
 def _backed_off(interval: float, failures: int, longest: float) -> float:

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from wqtop.diagnosis.fit import fits
-from wqtop.diagnosis.past import Past, after_lists, after_summary
+from wqtop.diagnosis.history import History, after_lists, after_summary
 from wqtop.model import Factory, Fit, Lists, ListsReading, Manager, SummaryReading, Target, Trouble, Value
 
 _OVERDUE_SECONDS = 20
@@ -25,7 +25,7 @@ class Listing(Value, frozen=True):
     """Where a worker must look for it, unless that is CCTools' default."""
 
 
-class Dossier(Value, frozen=True):
+class Observations(Value, frozen=True):
     key: str
     named: Target | None = None
     listing: Listing | None = None
@@ -46,22 +46,22 @@ class Dossier(Value, frozen=True):
     closed: bool = False
     """It used to answer, and has refused a connection since."""
     fits: tuple[Fit, ...] = ()
-    past: Past = Past()
+    past: History = History()
 
-    def with_listing(self, listing: Listing, source: Literal["catalog", "file"] = "catalog") -> "Dossier":
+    def with_listing(self, listing: Listing, source: Literal["catalog", "file"] = "catalog") -> "Observations":
         return replace(self, listing=listing)._caught_up(source)
 
-    def with_trouble(self, trouble: Trouble) -> "Dossier":
+    def with_trouble(self, trouble: Trouble) -> "Observations":
         closed = self.closed or (self.answered and trouble.cause == "refused")
         return replace(self, trouble=trouble, closed=closed)._caught_up("catalog")
 
-    def with_summary(self, reading: SummaryReading) -> "Dossier":
+    def with_summary(self, reading: SummaryReading) -> "Observations":
         known = self._with_figures(reading.manager, reading.at, self.lists)
         if not self.answered and self.named_at is not None and reading.manager.dispatched:
             known = replace(known, kept_us_waiting=reading.at - self.named_at >= _SLOW_SECONDS)
         return replace(known, source="live", period=reading.period, trouble=None, answered=True, closed=False)
 
-    def with_lists(self, reading: ListsReading) -> "Dossier":
+    def with_lists(self, reading: ListsReading) -> "Observations":
         lists, at = reading.lists, reading.at
         placed = fits(self.manager, lists)
         kept = lists.task_cost is not None and self.lists.tasks is not None  # rows that the user asked for stay
@@ -76,7 +76,7 @@ class Dossier(Value, frozen=True):
             past=after_lists(self.past, lists, placed, at),
         )
 
-    def _caught_up(self, source: Literal["catalog", "file"]) -> "Dossier":
+    def _caught_up(self, source: Literal["catalog", "file"]) -> "Observations":
         """Take the listing's figures if they are the newest, and direct readings are not about to replace them."""
         listing = self.listing
         if listing is None or listing.manager.record == self.manager.record:
@@ -94,9 +94,9 @@ class Dossier(Value, frozen=True):
             return replace(known, closed=False, answered=False)  # it lives on behind a port that has closed to us
         return known
 
-    def _with_figures(self, manager: Manager, at: float, lists: Lists) -> "Dossier":
+    def _with_figures(self, manager: Manager, at: float, lists: Lists) -> "Observations":
         known = self
         if None not in (manager.started, self.manager.started) and manager.started != self.manager.started:
-            known, lists = Dossier(self.key, self.named, self.listing, trouble=self.trouble), Lists()
+            known, lists = Observations(self.key, self.named, self.listing, trouble=self.trouble), Lists()
         past = after_summary(known.past, manager, at)
         return replace(known, manager=manager, heard=at, lists=lists, fits=fits(manager, lists), past=past)

@@ -10,7 +10,7 @@ MAX_IN_FLIGHT = 640 * 2**20
 _ALWAYS_ADMITTED = 2**20
 
 
-class Intake:
+class ReplyBuffer:
     """One reply's bytes. Besides its own limit, all large replies share one, so that endless ones cannot add up."""
 
     _in_flight: ClassVar[int] = 0
@@ -23,7 +23,7 @@ class Intake:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        Intake._in_flight -= len(self.data)
+        ReplyBuffer._in_flight -= len(self.data)
         if error:
             self.data = bytearray()  # the traceback would keep it alive
 
@@ -31,10 +31,10 @@ class Intake:
         size = len(self.data) + len(chunk)
         if size > self._limit:
             raise SourceError(f"the reply is larger than {words.size(self._limit)}")
-        if size > _ALWAYS_ADMITTED and Intake._in_flight + len(chunk) > MAX_IN_FLIGHT:
+        if size > _ALWAYS_ADMITTED and ReplyBuffer._in_flight + len(chunk) > MAX_IN_FLIGHT:
             raise SourceError(f"the replies under way are larger than {words.size(MAX_IN_FLIGHT)} together")
         self.data += chunk
-        Intake._in_flight += len(chunk)
+        ReplyBuffer._in_flight += len(chunk)
 
 
 def expect_records(data: bytes | bytearray) -> None:

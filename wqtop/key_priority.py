@@ -8,7 +8,7 @@ _OWN_TURN_SECONDS = 0.01  # however fast keys repeat, the work goes on
 
 
 class _Turns(threading.local):
-    polite = False
+    may_pause = False
     own_until = 0.0
 
 
@@ -21,14 +21,14 @@ def key_pressed() -> None:
     _key_until = time.monotonic() + _KEY_SECONDS
 
 
-def be_polite() -> None:
-    """From now on `give_way` may pause this thread. One that reads sockets must never be paused."""
-    _turns.polite = True
+def allow_pauses() -> None:
+    """From now on `pause_for_keys` may pause this thread. One that reads sockets must never be paused."""
+    _turns.may_pause = True
 
 
-def give_way() -> None:
+def pause_for_keys() -> None:
     """Called at each step of long work."""
     now = time.monotonic()
-    if (left := _key_until - now) > 0 and _turns.polite and now > _turns.own_until:
+    if (left := _key_until - now) > 0 and _turns.may_pause and now > _turns.own_until:
         time.sleep(left)
         _turns.own_until = time.monotonic() + _OWN_TURN_SECONDS

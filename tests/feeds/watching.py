@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from wqtop.model import Snapshot, Status, Wishes
-from wqtop.monitor.feed import Clock, Feed
-from wqtop.monitor.live import Monitor
-from wqtop.monitor.options import Options
+from wqtop.feeds.feed import Clock, Feed
+from wqtop.feeds.monitor import Monitor
+from wqtop.ledger.options import Options
+from wqtop.model import Controls, Snapshot, Status
 from wqtop.sources.recording import Recorder
 
 INTERVAL = 0.05
@@ -25,7 +25,7 @@ class Viewer:
     def __init__(self, feed: Feed) -> None:
         self.feed = feed
         self.snapshots = [feed.first]
-        self.wishes = Wishes(INTERVAL)
+        self.controls = Controls(INTERVAL)
         self.task = asyncio.create_task(feed.run(self.snapshots.append))
 
     @property
@@ -44,9 +44,9 @@ class Viewer:
     def errors(self) -> str:
         return "\n".join(f"{fault.source}: {fault.message}" for fault in self.snapshot.errors)
 
-    def wish(self, **changes: Any) -> None:
-        self.wishes = replace(self.wishes, **changes)
-        self.feed.steer(self.wishes)
+    def control(self, **changes: Any) -> None:
+        self.controls = replace(self.controls, **changes)
+        self.feed.steer(self.controls)
 
     async def until(self, holds: Callable[[], object]) -> None:
         with suppress(TimeoutError):

@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from wqtop import courtesy
+from wqtop import key_priority
 from wqtop.diagnosis.rules.contact import FRESH_SECONDS
 from wqtop.diagnosis.verdict import Verdict, judge
+from wqtop.ledger import roster, status, trend
+from wqtop.ledger.events import Announced, events
+from wqtop.ledger.observations import Listing, Observations
+from wqtop.ledger.options import Options
 from wqtop.model import (
     CatalogReading,
     Depth,
@@ -26,23 +30,19 @@ from wqtop.model import (
     Trouble,
     Value,
 )
-from wqtop.monitor import roster, status, trend
-from wqtop.monitor.dossier import Dossier, Listing
-from wqtop.monitor.events import Told, events
-from wqtop.monitor.options import Options
-from wqtop.sources.catalog import DEFAULT_HOSTS, DEFAULT_PORT
+from wqtop.model.reading import CATALOG_PORT, PUBLIC_CATALOGS
 
 MAX_EVENTS = 1000
 _OPENING_SECONDS = 10
 _STILL_ANSWERING_SECONDS = 120
-_DEFAULT_CATALOGS = {f"{host}:{DEFAULT_PORT}" for host in DEFAULT_HOSTS}
+_DEFAULT_CATALOGS = {f"{host}:{CATALOG_PORT}" for host in PUBLIC_CATALOGS}
 
 
 class Entry(Value, frozen=True):
-    dossier: Dossier
+    observed: Observations
     verdict: Verdict
     status: Status
-    told: Told
+    told: Announced
 
 
 class Ledger:
@@ -74,15 +74,15 @@ class Ledger:
             case Named():
                 if reading.source != str(reading.target):
                     self.entries.pop(str(reading.target), None)  # it stood there while its name did not resolve
-                known = entry.dossier if entry else Dossier(reading.source)
+                known = entry.observed if entry else Observations(reading.source)
                 self._file(replace(known, named=known.named or reading.target, named_at=reading.at), reading.at)
             case SummaryReading() if entry:
                 self._answered = True
-                self._read_summary(entry.dossier, reading)
-            case ListsReading() if entry and entry.dossier.answered:
-                self._file(entry.dossier.with_lists(reading), reading.at)
+                self._read_summary(entry.observed, reading)
+            case ListsReading() if entry and entry.observed.answered:
+                self._file(entry.observed.with_lists(reading), reading.at)
             case Trouble() if entry:
-                self._file(entry.dossier.with_trouble(reading), reading.at)
+                self._file(entry.observed.with_trouble(reading), reading.at)
 
     def complain(self, source: str, message: str | None) -> None:
         """Report, or with None withdraw, a fault that is no reading's."""
@@ -93,8 +93,8 @@ class Ledger:
     def snapshot(self, at: float) -> Snapshot:
         if self._snapshot is None:
             del self._events[:-MAX_EVENTS]
-            entries = [entry for entry in self.entries.values() if self._is_shown(entry.dossier)]
-            listings = ((entry.dossier.key, entry.dossier.listing) for entry in entries)
+            entries = [entry for entry in self.entries.values() if self._is_shown(entry.observed)]
+            listings = ((entry.observed.key, entry.observed.listing) for entry in entries)
             upstream = {key: one.manager.upstream for key, one in listings if one and one.manager.upstream}
             managers = roster.arranged((entry.status for entry in entries), upstream)
             self._snapshot = Snapshot(
@@ -110,48 +110,48 @@ class Ledger:
             )
         return replace(self._snapshot, at=at)
 
-    def _is_shown(self, dossier: Dossier) -> bool:
+    def _is_shown(self, observed: Observations) -> bool:
         projects = self._options.projects
-        if projects is None or dossier.named in self._options.pinned:
+        if projects is None or observed.named in self._options.pinned:
             return True
-        return projects.fullmatch(dossier.manager.project or "") is not None
+        return projects.fullmatch(observed.manager.project or "") is not None
 
-    def _file(self, dossier: Dossier, at: float) -> None:
-        """Judge a dossier afresh and keep the result."""
-        before = self.entries.get(dossier.key)
-        same_run = before is not None and before.dossier.past.first_seen == dossier.past.first_seen
-        evidence = status.evidence(dossier, self._options, self._catalog_heard)
+    def _file(self, observed: Observations, at: float) -> None:
+        """Judge a observed afresh and keep the result."""
+        before = self.entries.get(observed.key)
+        same_run = before is not None and before.observed.past.first_seen == observed.past.first_seen
+        evidence = status.evidence(observed, self._options, self._catalog_heard)
         verdict = judge(evidence, before.verdict if before and same_run else None)
         history = before.status.trend if before else ()
         if verdict.depth is not Depth.NOTHING:
-            then = before.dossier.manager.tasks.succeeded if before and same_run else None
+            then = before.observed.manager.tasks.succeeded if before and same_run else None
             new = 0 if then is None else (evidence.tasks.succeeded or 0) - then
-            history = trend.extended(history, dossier.past.at, evidence.tasks, dossier.manager.workers.connected, new)
-        shown = status.status(dossier, evidence, verdict, history, self._options.user)
+            history = trend.extended(history, observed.past.at, evidence.tasks, observed.manager.workers.connected, new)
+        shown = status.status(observed, evidence, verdict, history, self._options.user)
         news = at - self._start > _OPENING_SECONDS or (
             before is not None and any(o.witnessed for o in verdict.onsets.values())
         )
         told, happened = events(
-            before.told if before else Told(), before.status if before else None, shown, at, self._options, news
+            before.told if before else Announced(), before.status if before else None, shown, at, self._options, news
         )
-        self.entries[dossier.key] = Entry(dossier, verdict, shown, told)
-        if self._is_shown(dossier):
+        self.entries[observed.key] = Entry(observed, verdict, shown, told)
+        if self._is_shown(observed):
             self._events += happened
             self.event_count += len(happened)
 
-    def _read_summary(self, dossier: Dossier, reading: SummaryReading) -> None:
+    def _read_summary(self, observed: Observations, reading: SummaryReading) -> None:
         """A named manager may turn out to be one that is listed under another of its addresses."""
         run = reading.manager.run
-        if (named := dossier.named) and run and run != dossier.manager.run:
-            twins = [one.dossier for one in self.entries.values() if one.dossier.manager.run == run]
+        if (named := observed.named) and run and run != observed.manager.run:
+            twins = [one.observed for one in self.entries.values() if one.observed.manager.run == run]
             for twin in twins:
                 if twin.named is None:
                     del self.entries[twin.key]
-                    dossier = dossier.with_listing(twin.listing) if twin.listing else dossier
+                    observed = observed.with_listing(twin.listing) if twin.listing else observed
                 elif twin.named.port == named.port:
-                    del self.entries[dossier.key]
+                    del self.entries[observed.key]
                     return
-        self._file(dossier.with_summary(reading), reading.at)
+        self._file(observed.with_summary(reading), reading.at)
 
     def _read_catalog(self, reading: CatalogReading) -> None:
         self._faults["catalog"] = tuple(Fault(*fault) for fault in reading.faults)
@@ -160,35 +160,35 @@ class Ledger:
             return
         at, clock = reading.at, reading.clock
         self._answered, self._catalog, self._catalog_heard = True, reading.source, at
-        named = {one.dossier.manager.run: key for key, one in self.entries.items() if one.dossier.named}
+        named = {one.observed.manager.run: key for key, one in self.entries.items() if one.observed.named}
         listed = set()
         private = None if reading.source in _DEFAULT_CATALOGS else reading.source
         serving = _factories(factory for factory in reading.factories if _is_fresh(factory, clock))
         names = Counter((one.project, one.engine) for one in reading.managers if _is_fresh(one, clock))
         for manager in reading.managers:
-            courtesy.give_way()
+            key_priority.pause_for_keys()
             key = (manager.run and named.get(manager.run)) or manager.key or ""
             listed.add(key)
             before = self.entries.get(key)
-            earlier = before.dossier.listing if before else None
+            earlier = before.observed.listing if before else None
             unchanged = earlier is not None and earlier.manager.record == manager.record
             heard = earlier.heard if earlier and unchanged else at - max(clock - (manager.reported or clock), 0)
             listing = Listing(manager, heard, serving(manager), names[manager.project, manager.engine] <= 1, private)
             if not before or listing != earlier or before.told.undecided or at - heard > FRESH_SECONDS:
-                self._file((before.dossier if before else Dossier(key)).with_listing(listing), at)
+                self._file((before.observed if before else Observations(key)).with_listing(listing), at)
         for key in self.entries.keys() - listed:
-            self._unlist(self.entries[key].dossier, at)
+            self._unlist(self.entries[key].observed, at)
 
-    def _unlist(self, dossier: Dossier, at: float) -> None:
-        if dossier.trouble:
-            answering = dossier.trouble.cause == "silent"
+    def _unlist(self, observed: Observations, at: float) -> None:
+        if observed.trouble:
+            answering = observed.trouble.cause == "silent"
         else:
-            overdue = at - (dossier.heard or 0) - (dossier.period or 0)
-            answering = dossier.source == "live" and overdue < _STILL_ANSWERING_SECONDS
-        if not dossier.named and not answering:
-            del self.entries[dossier.key]
-        elif dossier.listing:
-            self._file(replace(dossier, listing=None), at)
+            overdue = at - (observed.heard or 0) - (observed.period or 0)
+            answering = observed.source == "live" and overdue < _STILL_ANSWERING_SECONDS
+        if not observed.named and not answering:
+            del self.entries[observed.key]
+        elif observed.listing:
+            self._file(replace(observed, listing=None), at)
 
     def _read_file(self, reading: FileReading) -> None:
         """Records of one manager, saved at different times, are its successive readings."""
@@ -198,8 +198,8 @@ class Ledger:
         for manager in sorted(reading.managers, key=lambda manager: manager.reported or 0):
             key = manager.key or f"{reading.source} #{len(self.entries) + 1}"
             listing = Listing(manager, manager.reported or reading.at, serving(manager) if reading.factories else None)
-            dossier = self.entries[key].dossier if key in self.entries else Dossier(key)
-            self._file(dossier.with_listing(listing, "file"), reading.at)
+            observed = self.entries[key].observed if key in self.entries else Observations(key)
+            self._file(observed.with_listing(listing, "file"), reading.at)
 
 
 def _is_fresh(record: Manager | Factory, clock: float) -> bool:
@@ -217,7 +217,7 @@ def _factories(factories: Iterable[Factory]) -> Callable[[Manager], tuple[Factor
 
 def _contact_faults(entries: list[Entry]) -> Iterable[Fault]:
     for entry in entries:
-        dossier = entry.dossier
-        if dossier.trouble:
-            yield Fault(str(dossier.named or dossier.key), dossier.trouble.message)
-        yield from (Fault(str(dossier.named or dossier.key), fault) for fault in dossier.lists.faults)
+        observed = entry.observed
+        if observed.trouble:
+            yield Fault(str(observed.named or observed.key), observed.trouble.message)
+        yield from (Fault(str(observed.named or observed.key), fault) for fault in observed.lists.faults)

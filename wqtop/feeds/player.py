@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from wqtop.model import Playback, Reading, Seek, Snapshot, Value, Wishes
-from wqtop.monitor.feed import Feed, Publish, enter, nap
-from wqtop.monitor.ledger import Ledger
-from wqtop.monitor.options import Options
+from wqtop.feeds.feed import Feed, Publish, enter, sleep_until_woken
+from wqtop.ledger.ledger import Ledger
+from wqtop.ledger.options import Options
+from wqtop.model import Controls, Playback, Reading, Seek, Snapshot, Value
 from wqtop.sources.recording import Bookmark, Recording
 
 _MOST_CHECKPOINTS = 64
@@ -30,7 +30,7 @@ class Player(Feed):
         self._recording = recording
         self._ledger = Ledger(replace(options, user=recording.user, catalogs=(), named=()), recording.start)
         self._playback = Playback(recording.start, recording.start, 1)
-        self._wishes = Wishes()
+        self._controls = Controls()
         self._seeks: list[Seek] = [Seek("seconds", begin)]
         self._alarm = asyncio.Event()
         self._position = self._applied = recording.start
@@ -61,18 +61,18 @@ class Player(Feed):
         while True:
             while self._seeks:
                 await self._seek(self._seeks.pop(0), publish)
-            self._playback = replace(self._playback, speed=self._wishes.speed)
+            self._playback = replace(self._playback, speed=self._controls.speed)
             publish(self._snapshot())
-            playing, began = not self._wishes.paused and self._position < end, time.monotonic()
-            await nap(self._alarm, _FRAME_SECONDS if playing else None)
+            playing, began = not self._controls.paused and self._position < end, time.monotonic()
+            await sleep_until_woken(self._alarm, _FRAME_SECONDS if playing else None)
             if playing:
                 elapsed = min(time.monotonic() - began, 2 * _FRAME_SECONDS)
                 await self._go_to(self._position + elapsed * self._playback.speed, publish)
 
-    def steer(self, wishes: Wishes) -> None:
-        if wishes.seek and wishes.seeks != self._wishes.seeks:
-            self._seeks.append(wishes.seek)
-        self._wishes = wishes
+    def steer(self, controls: Controls) -> None:
+        if controls.seek and controls.seeks != self._controls.seeks:
+            self._seeks.append(controls.seek)
+        self._controls = controls
         self._alarm.set()
 
     def close(self) -> None:

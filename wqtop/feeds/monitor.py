@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from wqtop.model import CatalogReading, ListsReading, Named, Reading, Snapshot, Target, Trouble, Wishes
+from wqtop.feeds import contacts
+from wqtop.feeds.feed import Clock, Feed, Publish, enter, sleep_until_woken
+from wqtop.feeds.watcher import Watcher
+from wqtop.ledger.ledger import Entry, Ledger
+from wqtop.ledger.options import Options
+from wqtop.model import CatalogReading, Controls, ListsReading, Named, Reading, Snapshot, Target, Trouble
 from wqtop.model.manager import split_endpoint
-from wqtop.monitor import contacts
-from wqtop.monitor.feed import Clock, Feed, Publish, enter, nap
-from wqtop.monitor.ledger import Entry, Ledger
-from wqtop.monitor.options import Options
-from wqtop.monitor.watcher import Watcher
 from wqtop.sources.catalog import Catalog
 from wqtop.sources.failure import SourceError
 from wqtop.sources.manager import resolve
@@ -31,7 +31,7 @@ class Monitor(Feed):
     def __init__(self, options: Options, clock: Clock, recorder: Recorder | None = None) -> None:
         self.options = options
         self.clock = clock
-        self.wishes = Wishes(options.interval)
+        self.controls = Controls(options.interval)
         self._recorder = recorder
         self._ledger = Ledger(options, recorder.start if recorder else clock.now())
         super().__init__(self._ledger.snapshot(clock.now()))
@@ -65,7 +65,7 @@ class Monitor(Feed):
             heavy = self._recorder is not None or _is_long(reading)
             size = await asyncio.to_thread(self._enter, reading) if heavy else self._enter(reading)
         after = self.entry(reading.source)
-        if before and after and after.dossier.closed and not before.dossier.closed:
+        if before and after and after.observed.closed and not before.observed.closed:
             self._ask_catalog()  # its last record tells whether it finished
         if not before or not after or contacts.standing(before) != contacts.standing(after):
             self._reconcile_soon()
@@ -100,7 +100,7 @@ class Monitor(Feed):
                 await self._read_catalog()
             wanted = self._wanted()
             for key, entry in list(self._ledger.entries.items()):
-                if entry.dossier.named:
+                if entry.observed.named:
                     continue
                 if twins := [task for task, port in visits.items() if port == entry.status.port]:
                     tasks.create_task(after(twins, key))
@@ -109,12 +109,12 @@ class Monitor(Feed):
         return self._ledger.snapshot(self.clock.now())
 
     async def _visit(self, key: str, tasks: asyncio.TaskGroup) -> None:
-        """A visit that `hush` cuts short is made again."""
+        """A visit that `suspend` cuts short is made again."""
         entry = self.entry(key)
         if entry is None or key in self._watchers:
             return
         watcher, timeout = self._watcher(entry), self.options.timeout
-        on_record = entry.dossier.listing and self.options.lists != "all"
+        on_record = entry.observed.listing and self.options.lists != "all"
         while key not in self._watching or self._watching[key].cancelled():
             await self._awake.wait()
             patience = min(_PATIENCE_WITH_RECORD, timeout) if on_record else timeout
@@ -139,7 +139,9 @@ class Monitor(Feed):
         """After a change, and each second so that ages move on. The first rows are not kept waiting for others."""
         rows_shown = False
         while True:
-            await nap(self._changed, _PAUSED_TICK if self.wishes.paused else 1 - _BETWEEN_SNAPSHOTS - _GATHER_SECONDS)
+            await sleep_until_woken(
+                self._changed, _PAUSED_TICK if self.controls.paused else 1 - _BETWEEN_SNAPSHOTS - _GATHER_SECONDS
+            )
             await asyncio.sleep(_GATHER_SECONDS * rows_shown)
             async with self._writing:
                 self._changed.clear()
@@ -147,21 +149,21 @@ class Monitor(Feed):
             rows_shown = bool(snapshot.answered or snapshot.errors)
             await asyncio.sleep(_BETWEEN_SNAPSHOTS * rows_shown)
 
-    def steer(self, wishes: Wishes) -> None:
-        before, self.wishes = self.wishes, wishes
-        refresh, all_tasks = wishes.refreshes != before.refreshes, wishes.task_fetches != before.task_fetches
+    def steer(self, controls: Controls) -> None:
+        before, self.controls = self.controls, controls
+        refresh, all_tasks = controls.refreshes != before.refreshes, controls.task_fetches != before.task_fetches
         self._reconcile()
         if refresh:
             self._ask_catalog()
-        if (wishes.paused, wishes.interval) != (before.paused, before.interval):
+        if (controls.paused, controls.interval) != (before.paused, before.interval):
             for watcher in self._watchers.values():
                 watcher.wake()
             self._catalog_alarm.set()
             self._changed.set()
-        if (refresh or all_tasks) and wishes.selected in self._watchers:
-            self._watchers[wishes.selected].wake(urgent=True, all_tasks=all_tasks)
+        if (refresh or all_tasks) and controls.selected in self._watchers:
+            self._watchers[controls.selected].wake(urgent=True, all_tasks=all_tasks)
 
-    async def hush(self, seconds: float) -> None:
+    async def suspend(self, seconds: float) -> None:
         """A connection still unanswered after `seconds` is closed: unread, its reply could freeze the manager."""
         self._awake.clear()
         self._reconcile()
@@ -197,8 +199,8 @@ class Monitor(Feed):
             failures = 0 if await self._read_catalog() else failures + 1
             due = self.clock.now() + (_retry_in(failures) if failures else CATALOG_SECONDS)
             await asyncio.sleep(_CATALOG_REST)  # however often it is asked for
-            while not self._catalog_wanted and (self.wishes.paused or self.clock.now() < due):
-                await nap(self._catalog_alarm, None if self.wishes.paused else due - self.clock.now())
+            while not self._catalog_wanted and (self.controls.paused or self.clock.now() < due):
+                await sleep_until_woken(self._catalog_alarm, None if self.controls.paused else due - self.clock.now())
             self._catalog_wanted = False
 
     async def _give_catalog_a_head_start(self) -> None:
@@ -229,16 +231,16 @@ class Monitor(Feed):
             await asyncio.sleep(_retry_in(failures))
 
     def _wanted(self) -> set[str]:
-        entries = [one for one in list(self._ledger.entries.values()) if one.dossier.named not in self._unresolved]
+        entries = [one for one in list(self._ledger.entries.values()) if one.observed.named not in self._unresolved]
         watched = {key for key, task in self._watching.items() if not task.done()}
-        return contacts.to_ask(entries, self.options, self.wishes.selected, self._untried, watched)
+        return contacts.to_ask(entries, self.options, self.controls.selected, self._untried, watched)
 
     def _watcher(self, entry: Entry) -> Watcher:
-        dossier = entry.dossier
-        if dossier.key not in self._watchers:
-            host, port = split_endpoint(dossier.key)
-            self._watchers[dossier.key] = Watcher(dossier.key, Target(host, port or 0), self, named=dossier.named)
-        return self._watchers[dossier.key]
+        observed = entry.observed
+        if observed.key not in self._watchers:
+            host, port = split_endpoint(observed.key)
+            self._watchers[observed.key] = Watcher(observed.key, Target(host, port or 0), self, named=observed.named)
+        return self._watchers[observed.key]
 
     def _reconcile_soon(self) -> None:
         """Once for a burst of readings, as each time takes a look at every manager."""

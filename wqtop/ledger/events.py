@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from wqtop import words
+from wqtop.ledger.options import Options
 from wqtop.model import Depth, Event, EventKind, State, Status, Value, WorkerCounts
-from wqtop.monitor.options import Options
 
 _QUIET_SECONDS = 600
 _SETTLE_SECONDS = 10
@@ -12,7 +12,7 @@ _LOSS_SECONDS = 120
 _LOSS_SHARE = 0.2
 
 
-class Told(Value, frozen=True):
+class Announced(Value, frozen=True):
     """What has been told of a manager, and what may be once it has lasted."""
 
     last: dict[EventKind, float] = {}
@@ -33,7 +33,7 @@ class Told(Value, frozen=True):
 class _Teller:
     """Collects the events of one reading, and holds back a kind that was told lately."""
 
-    def __init__(self, told: Told, status: Status, at: float, news: bool) -> None:
+    def __init__(self, told: Announced, status: Status, at: float, news: bool) -> None:
         self.last = dict(told.last)
         self.found: list[Event] = []
         self.status = status
@@ -50,13 +50,13 @@ class _Teller:
 
 
 def events(
-    told: Told, before: Status | None, status: Status, at: float, options: Options, news: bool
-) -> tuple[Told, list[Event]]:
+    told: Announced, before: Status | None, status: Status, at: float, options: Options, news: bool
+) -> tuple[Announced, list[Event]]:
     teller = _Teller(told, status, at, news)
     starts = (before.manager.started if before else None, status.manager.started)
     if None not in starts and starts[0] != starts[1]:
         teller.tell("restarted", "restarted")
-        told = Told()
+        told = Announced()
     elif before:
         told = _losses(told, before, teller)
     if status.ended:
@@ -64,13 +64,13 @@ def events(
             teller.tell("ended", status.findings[0].brief)
         elif told.working:
             teller.tell("finished", _finished(status))
-        told = Told()
+        told = Announced()
     elif status.depth is not Depth.NOTHING:
         told = _finishing(_sticking(told, teller, options), teller, options.grace)
     return replace(told, last=teller.last), teller.found
 
 
-def _losses(told: Told, before: Status, teller: _Teller) -> Told:
+def _losses(told: Announced, before: Status, teller: _Teller) -> Announced:
     workers = teller.status.manager.workers
     if not (lost := _lost(before.manager.workers, workers)):
         return told
@@ -80,7 +80,7 @@ def _losses(told: Told, before: Status, teller: _Teller) -> Told:
     return replace(told, lost=untold, lost_at=teller.at)
 
 
-def _sticking(told: Told, teller: _Teller, options: Options) -> Told:
+def _sticking(told: Announced, teller: _Teller, options: Options) -> Announced:
     status = teller.status
     untold_since, told = told.untold_since or teller.at, replace(told, untold_since=None)
     if status.state is State.STUCK and not told.stuck:
@@ -102,7 +102,7 @@ def _sticking(told: Told, teller: _Teller, options: Options) -> Told:
     return replace(told, calm_since=since)
 
 
-def _finishing(told: Told, teller: _Teller, grace: float) -> Told:
+def _finishing(told: Announced, teller: _Teller, grace: float) -> Announced:
     status = teller.status
     if status.tasks.unfinished or not told.working:
         return replace(told, working=bool(status.tasks.unfinished), empty_since=None)

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.servers import summary
-from wqtop.monitor import pace
-from wqtop.monitor.pace import MAX_STALL, Pace
+from wqtop.feeds import pace
+from wqtop.feeds.pace import MAX_STALL, Pace
 from wqtop.sources.manager import Answer
 from wqtop.sources.summary import read_manager
 

@@ -8,9 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from wqtop import courtesy
-from wqtop.model import Reading, Snapshot, Wishes
-from wqtop.monitor.ledger import Ledger
+from wqtop import key_priority
+from wqtop.ledger.ledger import Ledger
+from wqtop.model import Controls, Reading, Snapshot
 from wqtop.sources.failure import unforeseen
 
 DRAIN_ON_EXIT = 0.5
@@ -39,14 +39,14 @@ class Feed:
         """Publish Snapshots so that no event is missed, and return if there can be no more."""
         publish(self.first)
 
-    def steer(self, wishes: Wishes) -> None:
+    def steer(self, controls: Controls) -> None:
         """Called on the feed's own loop."""
 
-    async def hush(self, seconds: float) -> None:
+    async def suspend(self, seconds: float) -> None:
         """Ask nothing more, and leave no manager with a reply that nobody reads."""
 
     def resume(self) -> None:
-        """Undo `hush`."""
+        """Undo `suspend`."""
 
     def close(self) -> None:
         """Release what the feed holds open."""
@@ -77,7 +77,7 @@ def enter(ledger: Ledger, reading: Reading) -> None:
         ledger.complain(reading.source, None)
 
 
-async def nap(alarm: asyncio.Event, seconds: float | None) -> None:
+async def sleep_until_woken(alarm: asyncio.Event, seconds: float | None) -> None:
     """Sleep until the time is up or the alarm is set, and clear it."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
@@ -92,7 +92,7 @@ class _Daemons(ThreadPoolExecutor):
         future = Future[T]()
 
         def run() -> None:
-            courtesy.be_polite()
+            key_priority.allow_pauses()
             if future.set_running_or_notify_cancel():
                 try:
                     future.set_result(work(*arguments, **keywords))

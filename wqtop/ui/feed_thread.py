@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from wqtop.model import Snapshot, Wishes
-from wqtop.monitor.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed, new_loop
+from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed, new_loop
+from wqtop.model import Controls, Snapshot
 
 
-class Link:
+class FeedThread:
     def __init__(self, feed: Feed) -> None:
         self._feed = feed
         self._latest = feed.first
@@ -32,7 +32,7 @@ class Link:
             async with asyncio.TaskGroup() as tasks:
                 following = tasks.create_task(self._feed.run(publish))
                 await self._stopping.wait()
-                await self._feed.hush(DRAIN_ON_EXIT)
+                await self._feed.suspend(DRAIN_ON_EXIT)
                 following.cancel()
 
         self._idle.clear()
@@ -46,14 +46,16 @@ class Link:
         self._unread = False
         return self._latest
 
-    def steer(self, wishes: Wishes) -> None:
-        self._call(lambda: self._feed.steer(wishes))
+    def steer(self, controls: Controls) -> None:
+        self._call(lambda: self._feed.steer(controls))
 
-    def hush(self) -> None:
+    def suspend(self) -> None:
         """Blocks until no reply is under way."""
         if not self._idle.is_set():
             with suppress(TimeoutError):
-                asyncio.run_coroutine_threadsafe(self._feed.hush(DRAIN_SECONDS), self._loop).result(DRAIN_SECONDS + 1)
+                asyncio.run_coroutine_threadsafe(self._feed.suspend(DRAIN_SECONDS), self._loop).result(
+                    DRAIN_SECONDS + 1
+                )
 
     def resume(self) -> None:
         self._call(self._feed.resume)

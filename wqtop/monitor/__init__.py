@@ -1,1 +1,0 @@
-"""What to ask when, and what to remember. Produces Snapshots."""
