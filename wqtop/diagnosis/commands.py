@@ -5,11 +5,10 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from wqtop.model import Engine, Manager, Resources
+from wqtop.model import Manager, Resources
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+:@=/ -]{0,127}")
 _HOST = re.compile(r"[A-Za-z0-9_:][A-Za-z0-9_.:-]{0,252}")
-_PROGRAM: dict[Engine, str] = {"wq": "work_queue", "vine": "vine"}
 _DISK_HEADROOM = 1.25
 
 
@@ -25,7 +24,11 @@ def route(
     password: bool = False,
 ) -> tuple[str, ...] | None:
     """The arguments with which a worker finds the manager. `by_name`: a catalog knows it, and only it, by its name."""
-    options = ["--ssl"] * (tls or bool(manager.tls)) + ["-P", "PASSWORD_FILE"] * password
+    options = []
+    if tls or manager.tls:
+        options.append("--ssl")
+    if password:
+        options += ["-P", "PASSWORD_FILE"]
     if server_name and _HOST.fullmatch(server_name):
         options.append(f"--tls-sni={server_name}")
     if by_name and _PLAIN_NAME.fullmatch(manager.project or ""):
@@ -52,7 +55,7 @@ def _command(manager: Manager, role: str, way: tuple[str, ...] | None, flags: li
         return None
     if role == "factory":  # to a factory, -C means a configuration file
         way = tuple("--catalog" if word == "-C" else word for word in way)
-    return shlex.join([f"{_PROGRAM[manager.engine]}_{role}", *way, *flags])
+    return shlex.join([f"{manager.engine_facts.program}_{role}", *way, *flags])
 
 
 def _size_flags(sizes: Iterable[Resources], with_disk: bool) -> list[str]:

@@ -42,8 +42,8 @@ def _listed(manager: Manager, lists: Lists, categories: dict[str, Category]) -> 
         if group.phase != "waiting" or group.is_library or (category and category.tasks.waiting == 0):
             continue
         size = group.size
-        if category and not group.library and manager.engine != "vine":
-            size = size.otherwise(category.request)  # old managers list only what the task itself requested
+        if category and not group.library and not manager.engine_facts.lists_category_request:
+            size = size.otherwise(category.request)
         yield Fit(group.category, size, group.count, group.library, group.key, lists.age(group.oldest))
 
 

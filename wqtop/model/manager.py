@@ -2,10 +2,10 @@
 
 from typing import Literal
 
+from wqtop.model.engine import ENGINE_FACTS, EngineFacts
+from wqtop.model.engine import Engine as Engine
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
-
-Engine = Literal["wq", "vine"]
 
 
 class TaskCounts(Value, frozen=True):
@@ -35,6 +35,8 @@ class WorkerCounts(Value, frozen=True):
 
 
 class Category(Value, frozen=True):
+    """A named kind of task, as a summary counts it."""
+
     name: str
     tasks: TaskCounts
     request: Resources = Resources()
@@ -42,13 +44,22 @@ class Category(Value, frozen=True):
     workers_able: int | None = None
     learning: bool = False
     """Its tasks first try less than the declared maximum, which alone decides `workers_able`."""
+    retried: int = 0
+    """The part of `tasks.failed` that was attempts after which the task was sent again."""
+    libraries: int = 0
+    """The part of `tasks.running` that the summary alone shows to be libraries."""
+
+    @property
+    def final_failures(self) -> int:
+        """Tasks that failed and were not sent again."""
+        return (self.tasks.failed or 0) - self.retried
 
 
 class Manager(Value, frozen=True):
     """One summary, from a catalog, a file or the manager itself."""
 
     record: bytes = b"{}"
-    """The whole record as valid JSON."""
+    """The whole record as valid JSON, to show and to save. No verdict depends on it."""
     project: str | None = None
     owner: str | None = None
     engine: Engine | None = None
@@ -72,6 +83,8 @@ class Manager(Value, frozen=True):
     """Attempts that ran out of a resource and were retried with more. A category counts them as failed."""
     resent: int = 0
     """Dispatches beyond one for each task, those that were resized aside."""
+    lost_libraries: int = 0
+    """The part of `tasks.failed` that was libraries, and no task."""
     workers: WorkerCounts = WorkerCounts()
     blocked_hosts: tuple[str, ...] = ()
     total: Resources = Resources()
@@ -92,6 +105,20 @@ class Manager(Value, frozen=True):
     """Keys whose values made no sense."""
 
     @property
+    def engine_facts(self) -> EngineFacts:
+        return ENGINE_FACTS[self.engine]
+
+    @property
+    def final_failures(self) -> int | None:
+        """Tasks that failed and were not sent again."""
+        return None if self.tasks.failed is None else self.tasks.failed - self.lost_libraries
+
+    @property
+    def unlisted_failures(self) -> int:
+        """Failures in categories that are no longer listed, as one is not once all its tasks have failed."""
+        return max((self.final_failures or 0) - sum(category.tasks.failed or 0 for category in self.categories), 0)
+
+    @property
     def key(self) -> str | None:
         """A manager is its address and port."""
         return endpoint(self.address, self.port) if self.address and self.port else None
@@ -103,6 +130,8 @@ class Manager(Value, frozen=True):
 
 
 class Factory(Value, frozen=True):
+    """A program that starts workers for one or more managers."""
+
     record: bytes
     key: str
     engine: Engine

@@ -8,7 +8,8 @@ from typing import Literal
 
 import msgspec
 
-from wqtop.model import RESOURCES, Category, Engine, Factory, Manager, Resources, TaskCounts, WorkerCounts
+from wqtop.model import RESOURCES, Category, Engine, Factory, Manager, Resources, TaskCounts
+from wqtop.sources import counters
 from wqtop.sources.fields import LARGEST_NUMBER, Fields
 from wqtop.sources.jx import Record
 
@@ -55,14 +56,12 @@ def read_manager(record: Record) -> Manager:
     fields = Fields(record)
     engine = MANAGER_TYPES.get(fields.text("type") or "")
     version = fields.text("version")
-    # "whole queue" (7.2 to 7.4) is a total.
-    listed = [part for part in fields.parts("categories") if part.text("category") not in (None, "whole queue")]
+    listed = _listed_categories(fields)
     categories = tuple({category.name: category for category in map(_read_category, listed)}.values())
-    tasks = _read_tasks(fields, engine, categories)
+    tasks = counters.read_tasks(fields, engine, categories)
     used = fields.resources("{}_inuse")
-    port = fields.count("port")
-    resized, resent = _retries(fields, tasks)
-    return Manager(
+    resized, resent = counters.read_retries(fields, tasks)
+    manager = Manager(
         record=msgspec.json.encode(record),
         project=fields.text("project"),
         owner=fields.text("owner"),
@@ -70,7 +69,7 @@ def read_manager(record: Record) -> Manager:
         version=version and version.removesuffix(" FINAL"),
         host=fields.text("name"),
         address=_address(fields.text("address")),
-        port=port if port and port < 65_536 else None,
+        port=_port(fields.count("port")),
         working_dir=fields.text("working_dir"),
         tls=record["ssl"] if isinstance(record.get("ssl"), bool) else None,
         started=fields.number("starttime") or fields.seconds("time_when_started"),
@@ -82,7 +81,7 @@ def read_manager(record: Record) -> Manager:
         uncollected=fields.count("tasks_with_results"),
         resized=resized,
         resent=resent,
-        workers=_read_workers(fields),
+        workers=counters.read_workers(fields),
         blocked_hosts=_blocked_hosts(record),
         total=fields.resources("{}_total"),
         used=used,
@@ -96,6 +95,7 @@ def read_manager(record: Record) -> Manager:
         categories=categories,
         garbled=tuple(dict.fromkeys(key for part in (fields, *listed) for key in part.garbled)),
     )
+    return counters.corrected(manager)
 
 
 def release(version: str | None) -> tuple[int, int] | None:
@@ -111,6 +111,10 @@ def _address(text: str | None) -> str | None:
         return None
 
 
+def _port(number: int | None) -> int | None:
+    return number if number and number < 65_536 else None
+
+
 def _upstream(text: str | None) -> tuple[str, int] | None:
     found = re.fullmatch(r"\[?(.+?)\]?:(\d{1,5})", text or "")
     return (found[1], int(found[2])) if found else None
@@ -119,59 +123,6 @@ def _upstream(text: str | None) -> tuple[str, int] | None:
 def _blocked_hosts(record: Record) -> tuple[str, ...]:
     hosts = record.get("workers_blocked", record.get("workers_blacklisted"))  # a mere count up to 6.1
     return tuple(host for host in hosts if isinstance(host, str)) if isinstance(hosts, list) else ()
-
-
-def _read_tasks(fields: Fields, engine: Engine | None, categories: tuple[Category, ...]) -> TaskCounts:
-    def summed(figure: str) -> int | None:
-        known = [value for category in categories if (value := getattr(category.tasks, figure)) is not None]
-        return sum(known) if known else None
-
-    def either(reported: int | None, figure: str) -> int | None:
-        return summed(figure) if reported is None else reported
-
-    # Work Queue's tasks_running lags, and is 0 behind a foreman.
-    order = ("tasks_running", "tasks_on_workers") if engine == "vine" else ("tasks_on_workers", "tasks_running")
-    done, failed = fields.count("tasks_done", "tasks_complete"), fields.count("tasks_failed")
-    succeeded = summed("succeeded")
-    if failed and fields.record.get("categories") == []:
-        succeeded = 0  # a category with a success is always listed
-    elif succeeded is None and done is not None:
-        # tasks_done counts every attempt that came back, and tasks_failed only a task's last.
-        succeeded = max(done - (failed or 0) - (fields.count("tasks_exhausted_attempts") or 0), 0)
-    return TaskCounts(
-        waiting=either(fields.count("tasks_waiting"), "waiting"),
-        running=either(fields.count(*order), "running"),
-        done=either(done, "done"),
-        failed=either(failed, "failed"),
-        succeeded=succeeded,
-    )
-
-
-def _retries(fields: Fields, tasks: TaskCounts) -> tuple[int, int]:
-    """Attempts that were resized, and other repeated dispatches. CCTools counts neither, but its figures imply them."""
-    exhausted = fields.count("tasks_exhausted_attempts") or 0
-    submitted, dispatched = fields.count("tasks_submitted"), fields.count("tasks_dispatched")
-    if submitted is None or dispatched is None or tasks.waiting is None:
-        return exhausted, 0
-    repeats = max(dispatched - (submitted - tasks.waiting - (fields.count("tasks_cancelled") or 0)), 0)
-    repeats = min(repeats, dispatched)
-    resized = min(exhausted, repeats)
-    return resized, repeats - resized
-
-
-def _read_workers(fields: Fields) -> WorkerCounts:
-    connected = fields.count("workers_connected", "workers")
-    machines = fields.count("workers_total")
-    return WorkerCounts(
-        connected=connected,
-        busy=fields.count("workers_busy"),
-        idle=fields.count("workers_idle"),
-        joined=fields.count("workers_joined"),
-        lost=fields.count("workers_lost"),
-        idled_out=fields.count("workers_idled_out"),
-        released=fields.count("workers_released"),
-        machines=machines if machines is not None and connected and not fields.number("cores_total") else connected,
-    )
 
 
 def _requested(fields: Fields, tasks: TaskCounts, used: Resources) -> Resources:
@@ -196,6 +147,11 @@ def _read_time(fields: Fields) -> tuple[tuple[str, float], ...]:
         spent["scheduling"] = min(scheduling, spent["sending"])
         spent["sending"] -= spent["scheduling"]
     return tuple(spent.items())
+
+
+def _listed_categories(fields: Fields) -> list[Fields]:
+    """In 7.2 to 7.4, "whole queue" is a total."""
+    return [part for part in fields.parts("categories") if part.text("category") not in (None, "whole queue")]
 
 
 def _read_category(fields: Fields) -> Category:
