@@ -1,0 +1,382 @@
+"""What a run's logs say: counts and extracted facts, never a command or a line of the debug log.
+
+Times are seconds by the manager's clock. These values are written to recordings, so fields may be added, with
+defaults, and never renamed. What grows is a dict, because a recording stores a longer tuple whole.
+"""
+
+from enum import IntFlag, StrEnum
+from typing import Literal
+
+from wqtop.model.cause import Cause
+from wqtop.model.lists import TaskGroup
+from wqtop.model.manager import Engine
+from wqtop.model.reading import Reading
+from wqtop.model.resources import Resources
+from wqtop.model.value import Value
+
+RECENT_SECONDS = 300
+NO_ACTIVITY = ord("@")
+
+Application = Literal["parsl", "makeflow", "dask"]
+
+
+class Counts(Value, frozen=True):
+    """Tasks, without libraries. A task has an outcome once it is handed to the application."""
+
+    waiting: int = 0
+    running: int = 0
+    uncollected: int = 0
+    """Ended on a worker, and not yet handed to the application."""
+    succeeded: int = 0
+    failed: int = 0
+    """Non-zero exits too."""
+    cancelled: int = 0
+
+    @property
+    def left(self) -> int:
+        return self.waiting + self.running + self.uncollected
+
+    @property
+    def outcomes(self) -> int:
+        return self.succeeded + self.failed
+
+
+class Recent(Value, frozen=True):
+    """A category's latest outcomes: those within five minutes of its last, but at least 10 and at most 200."""
+
+    succeeded: int = 0
+    failed: int = 0
+    since: float | None = None
+    seconds: float | None = None
+    """The median run time of the last 20 successes among them."""
+
+    @property
+    def outcomes(self) -> int:
+        return self.succeeded + self.failed
+
+
+class RunTimes(Value, frozen=True):
+    """Seconds that the successes took. In a large category the first two are estimates, within 2%."""
+
+    median: float
+    p95: float
+    longest: float
+
+
+class Measured(Value, frozen=True):
+    """Use as the resource monitor saw it, in the attempts that it watched."""
+
+    attempts: int
+    most: Resources
+    given: Resources
+    """The most that one of those attempts was given."""
+
+
+class LoggedCategory(Value, frozen=True):
+    name: str
+    tasks: Counts = Counts()
+    recent: Recent = Recent()
+    dispatched: int = 0
+    exited_badly: int = 0
+    """The failed tasks that the manager counts as successes."""
+    last_dispatch: float | None = None
+    last_success: float | None = None
+    last_failure: float | None = None
+    run_times: RunTimes | None = None
+    early_seconds: float | None = None
+    """The median run time of its first 20 successes."""
+    request: Resources = Resources()
+    """The most that a first attempt asked for."""
+    measured: Measured | None = None
+
+
+class Excess(Value, frozen=True):
+    """A limit that was broken. Amounts are in MB, cores or seconds."""
+
+    resource: Literal["cores", "memory", "disk", "gpus", "wall_time", "end"]
+    limit: float | None = None
+    used: float | None = None
+
+
+class Failures(Value, frozen=True):
+    """The tasks of one category that failed in one way."""
+
+    category: str
+    cause: Cause | None
+    exit_code: int | None
+    """Only for the cause `exit-code`."""
+    result: str
+    """CCTools' word for it, in TaskVine's spelling, such as SUCCESS or MAX_RETRIES."""
+    tasks: int
+    first: float
+    last: float
+    recent: int = 0
+    """How many are among the category's recent outcomes."""
+    hosts: dict[str, int] = {}
+    """The 20 hosts with the most."""
+    host_count: int = 0
+    name: str | None = None
+    """The file or library that was last missing."""
+    excess: Excess | None = None
+    """The largest use seen."""
+
+
+class Retries(Value, frozen=True):
+    """The attempts of one category that ended without an outcome, for one reason, so that the task waited again."""
+
+    category: str
+    cause: Cause | None
+    worker_left: bool
+    attempts: int
+    first: float
+    last: float
+    since_success: int = 0
+    """Those since the category's last success."""
+    unfinished: int = 0
+    """The tasks whose latest such attempt is in this group, and that have no outcome yet."""
+    recovered: int = 0
+    """The same, for tasks that went on to succeed."""
+    most: int = 1
+    """The most attempts that one task lost."""
+    name: str | None = None
+    """The URL, without credentials or query, or the library."""
+    excess: Excess | None = None
+    """For `worker-wall-time` and `worker-disk`, the worker's own limit."""
+    seconds: float = 0
+    """How long the attempts ran in all."""
+
+
+class Rejections(Value, frozen=True):
+    """Connections that were turned away."""
+
+    cause: Cause
+    count: int
+    first: float
+    last: float
+    host: str | None = None
+    """The last one's."""
+    manager_has_it: bool | None = None
+    """For `tls` and `password`: whether it is the manager that uses one."""
+    other_engine: bool = False
+    protocols: tuple[int, int] | None = None
+    """The worker's and the manager's."""
+
+
+class Departure(StrEnum):
+    """Why a worker left."""
+
+    LOST = "lost"
+    IDLE = "idle"
+    RELEASED = "released"
+    WALL_TIME = "wall-time"
+    DISK = "disk"
+    SLOW = "slow"
+    TRANSFERS = "transfers"
+    MANAGER_DISK = "manager-disk"
+
+
+class LoggedWorker(Value, frozen=True):
+    id: str
+    host: str
+    """Its name where the debug log gives one, else its address without the port."""
+    address: str | None = None
+    size: Resources = Resources()
+    used: Resources = Resources()
+    joined: float | None = None
+    left: float | None = None
+    why_left: Departure | None = None
+    succeeded: int = 0
+    failed: int = 0
+    lost: int = 0
+    """Attempts that ended here without an outcome."""
+    failed_in_a_row: int = 0
+    """Failures since its last success."""
+    main_failure: str | None = None
+    """The key, in `RunLog.failures`, of the way in which it failed most."""
+    running: int = 0
+    libraries: int = 0
+    oldest: float | None = None
+    """When the oldest of its running tasks was sent."""
+    oldest_category: str | None = None
+    unstarted: int | None = None
+    """Tasks that it had been sent and did not run, when it last reported to the debug log."""
+    last_finish: float | None = None
+    row: int | None = None
+    """Its row in the timeline."""
+
+
+class Attempt(Value, frozen=True):
+    worker: str | None
+    host: str | None
+    start: float | None
+    end: float | None
+    """None while it runs."""
+    outcome: Literal["running", "succeeded", "failed", "lost"]
+    cause: Cause | None = None
+    exit_code: int | None = None
+
+
+class LoggedTask(Value, frozen=True):
+    id: int
+    category: str
+    attempts: tuple[Attempt, ...]
+    """The last five."""
+    attempt_count: int
+    failure: str | None = None
+    """Its key in `RunLog.failures`, if it failed."""
+
+
+class Activity(IntFlag):
+    """What happened in one row during one slice of time. With none of these, no worker was there."""
+
+    CONNECTED = 1
+    RUNNING = 2
+    SUCCEEDED = 4
+    FAILED = 8
+    LOST = 16
+    """An attempt ended without an outcome."""
+
+
+class Slice(Value, frozen=True):
+    """The run at the end of one step of time. Outcomes and lost attempts are totals since the start."""
+
+    waiting: int = 0
+    running: int = 0
+    workers: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    lost: int = 0
+    cells: str = ""
+    """For each row so far, the character `NO_ACTIVITY | Activity`."""
+
+    def activity(self, row: int) -> Activity:
+        return Activity(ord(self.cells[row]) - NO_ACTIVITY if row < len(self.cells) else 0)
+
+
+class Timeline(Value, frozen=True):
+    """The whole run in at most 512 slices, whose step doubles as it grows. Slice n begins at `start + n * step`."""
+
+    start: float = 0
+    step: float = 1
+    slices: dict[int, Slice] = {}
+    """Numbered from 0 without a gap. The last is still open."""
+    hosts: dict[int, str] = {}
+    """Each row's host. A row is one worker; past 1,000 rows, newcomers take over the rows of those that left."""
+
+
+class Standstill(StrEnum):
+    """Why no task ran."""
+
+    NO_WORKERS = "no-workers"
+    TOO_BIG = "too-big"
+    NOT_DISPATCHED = "not-dispatched"
+    UNCOLLECTED = "uncollected"
+    NO_TASKS = "no-tasks"
+
+
+class Stretch(Value, frozen=True):
+    start: float
+    end: float
+    why: Standstill
+    waiting: int = 0
+    workers: int = 0
+
+
+class CoreSeconds(Value, frozen=True):
+    """What the workers offered, and what the attempts held of it."""
+
+    offered: float = 0
+    succeeded: float = 0
+    failed: float = 0
+    evicted: float = 0
+    """By attempts whose worker left."""
+    retried: float = 0
+    """By the other attempts without an outcome."""
+    unfinished: float = 0
+
+
+class RunLog(Value, frozen=True):
+    """One run of a manager, as far as its logs have been read."""
+
+    path: str
+    """Of the transactions log."""
+    engine: Engine | None = None
+    pid: int | None = None
+    port: int | None = None
+    version: str | None = None
+    application: Application | None = None
+    application_log: str | None = None
+    """Where Parsl's own log is."""
+    started: float | None = None
+    """The time of the first line that was read."""
+    last: float | None = None
+    """The time of the last one."""
+    exited: bool = False
+    """It wrote its closing line."""
+    start_missing: bool = False
+    """The log begins in the middle of the run, so that the counts are too low."""
+    progress: float | None = None
+    """While the log is still being read, the share that has been. The counts are then of a part."""
+    newest_only: bool = False
+    """The part is the end of the log, rather than its beginning."""
+    skipped: int = 0
+    """Lines that made no sense."""
+    clock_steps: int = 0
+    """Times that the clock stepped back. Later times are shifted, so that they never do."""
+    has_debug: bool = False
+    faults: tuple[str, ...] = ()
+    """Sentences on what could not be read."""
+    tasks: Counts = Counts()
+    categories: dict[str, LoggedCategory] = {}
+    failures: dict[str, Failures] = {}
+    retries: dict[str, Retries] = {}
+    rejections: dict[str, Rejections] = {}
+    workers: dict[str, LoggedWorker] = {}
+    """By id: all that are connected, and up to 1,000 that left, among which those with failures stay longest."""
+    joined: int = 0
+    last_join: float | None = None
+    departures: dict[Departure, int] = {}
+    groups: tuple[TaskGroup, ...] = ()
+    """The unfinished tasks. Where the `oldest` of those that wait is not known, it is the `newest`."""
+    examples: dict[int, LoggedTask] = {}
+    """By id: the latest of each kind of failure and retry, and each worker's longest."""
+    timeline: Timeline = Timeline()
+    stretches: tuple[Stretch, ...] = ()
+    """The 20 longest in which no task ran for 10 s or more, in order of time. The last may be going on."""
+    standstill: dict[Standstill, float] = {}
+    """All the seconds in which no task ran."""
+    core_seconds: CoreSeconds = CoreSeconds()
+    manager_time: tuple[tuple[str, float], ...] = ()
+    """From the performance log, as `Manager.time`."""
+    bytes_sent: int | None = None
+    bytes_received: int | None = None
+
+    @property
+    def connected(self) -> list[LoggedWorker]:
+        return [worker for worker in self.workers.values() if worker.left is None]
+
+    @property
+    def whole(self) -> bool:
+        """The counts are those of the whole run."""
+        return self.progress is None and not self.start_missing
+
+    @property
+    def last_success(self) -> float | None:
+        return max((one.last_success for one in self.categories.values() if one.last_success), default=None)
+
+    @property
+    def recent(self) -> Recent:
+        """Summed over the categories that had an outcome within five minutes of the run's last."""
+        ends = {name: max(one.last_success or 0, one.last_failure or 0) for name, one in self.categories.items()}
+        horizon = max(ends.values(), default=0) - RECENT_SECONDS
+        parts = [self.categories[name].recent for name, end in ends.items() if end >= horizon]
+        since = min((part.since for part in parts if part.since), default=None)
+        return Recent(sum(part.succeeded for part in parts), sum(part.failed for part in parts), since)
+
+
+class LogReading(Reading, frozen=True):
+    """`source` is the manager's key or, for a log that was opened as a file, its path and run."""
+
+    log: RunLog
+    alive: bool | None = None
+    """Whether the manager still runs, where the one who read the log could tell."""
