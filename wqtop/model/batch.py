@@ -1,0 +1,136 @@
+"""The user's workers in a batch system. Only extracted facts: no script, environment or password is kept.
+
+These values are written to recordings: fields may be added, with defaults, and never renamed.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from wqtop.model.local import LocalFactory
+from wqtop.model.manager import Engine, endpoint
+from wqtop.model.reading import Reading
+from wqtop.model.resources import Resources
+from wqtop.model.value import Value
+
+System = Literal["slurm", "condor", "uge"]
+BatchChoice = Literal["auto", "slurm", "condor", "uge", "none"]
+JobState = Literal["queued", "held", "running", "ended"]
+Starter = Literal["script", "factory", "parsl"]
+
+SYSTEM_NAMES: dict[System, str] = {"slurm": "Slurm", "condor": "HTCondor", "uge": "UGE"}
+
+
+class Destination(Value, frozen=True):
+    """The manager that a worker was told to look for. All is None where its command does not say."""
+
+    engine: Engine | None = None
+    project: str | None = None
+    """A regular expression for the manager's name."""
+    host: str | None = None
+    port: int | None = None
+    address: str | None = None
+    """What `host` resolved to on this machine."""
+
+    def __str__(self) -> str:
+        if self.host and self.port:
+            return endpoint(self.host, self.port)
+        return f"-M {self.project}" if self.project else "an unknown manager"
+
+
+class Job(Value, frozen=True):
+    """A batch job that runs a worker. Times are seconds since the epoch."""
+
+    system: System
+    id: str
+    state: JobState
+    """`held` is any job that cannot start until someone acts."""
+    destination: Destination = Destination()
+    starter: Starter = "script"
+    count: Annotated[int, Meta(ge=1)] = 1
+    """The waiting part of a job array is one job."""
+    reason: str | None = None
+    """Why it waits, is held or ended, in the scheduler's words."""
+    releasable: bool = False
+    """It is held, and its owner can release it."""
+    size: Resources = Resources()
+    """What it asks of the scheduler."""
+    offers: Resources = Resources()
+    """What the worker tells its manager that it has. None is all of its node's."""
+    partition: str | None = None
+    submitted: float | None = None
+    starts: float | None = None
+    """When it started or, while it waits, is expected to."""
+    ends: float | None = None
+    """When it ended or, while it runs, reaches its time limit."""
+    exit_code: int | None = None
+    output: str | None = None
+    """The file with the worker's messages, unless they are thrown away."""
+    folder: str | None = None
+    """The working directory of a factory's job, which is that factory's scratch folder."""
+
+    def seconds_left(self, at: float) -> float | None:
+        if self.state != "running" or self.ends is None:
+            return None
+        return max(self.ends - at, 0)
+
+
+class NodeKind(Value, frozen=True):
+    """Nodes of one size in one partition."""
+
+    size: Resources
+    partition: str | None = None
+    default: bool = False
+    """A job that names no partition goes here."""
+    open: bool = True
+    time_limit: float | None = None
+
+
+class Cluster(Value, frozen=True):
+    """What a command that submits workers has to know."""
+
+    system: System
+    options: tuple[str, ...] = ()
+    """The site's own arguments for every submission, such as a partition and an account."""
+    nodes: tuple[NodeKind, ...] = ()
+    """Empty if they are not known."""
+
+
+class Machine(Value, frozen=True):
+    """The machine on which wqtop runs, and commands will be typed."""
+
+    host: str | None = None
+    """The name by which other nodes reach it."""
+    addresses: tuple[str, ...] = ()
+    utc_offset: int = 0
+    """In seconds, to tell a time of day."""
+
+
+class BatchReading(Reading, frozen=True):
+    """All of the user's worker jobs. It replaces the reading before it."""
+
+    cluster: Cluster | None = None
+    """None if no batch system has answered or was named."""
+    machine: Machine = Machine()
+    jobs: tuple[Job, ...] = ()
+    unread: int = 0
+    """Jobs whose scripts are still to be looked into: any of them may be a worker."""
+    faults: tuple[str, ...] = ()
+
+
+class Batch(Value, frozen=True):
+    """One manager's part of the batch system, and the factories on this machine that serve it."""
+
+    at: float | None = None
+    """When the scheduler was asked."""
+    cluster: Cluster | None = None
+    machine: Machine = Machine()
+    jobs: tuple[Job, ...] = ()
+    factories: tuple[LocalFactory, ...] = ()
+    unread: int = 0
+
+    def in_state(self, state: JobState) -> list[Job]:
+        return [job for job in self.jobs if job.state == state]
+
+    def count(self, state: JobState) -> int:
+        return sum(job.count for job in self.jobs if job.state == state)
