@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from contextlib import asynccontextmanager, closing
+from types import SimpleNamespace
 
 from msgspec.structs import replace
 
@@ -30,6 +31,22 @@ def demo_at(seconds):
             if reading.at <= start + seconds:
                 ledger.apply(reading)
     return Feed(replace(ledger.snapshot(start + seconds), playback=Playback(start, end, 1)))
+
+
+class Timers:
+    """Time that passes only when the test says so."""
+
+    def __init__(self):
+        self._due = {}
+
+    def __call__(self, _seconds, action):
+        self._due[action] = True
+        return SimpleNamespace(stop=lambda: self._due.pop(action, None))
+
+    def run_out(self):
+        due, self._due = self._due, {}
+        for action in due:
+            action()
 
 
 class User:
@@ -71,12 +88,12 @@ class User:
 
 
 @asynccontextmanager
-async def running(*arguments, feed=None, size=(80, 24)):
+async def running(*arguments, feed=None, size=(80, 24), later=None):
     chosen = settings(*arguments)
     with closing(feed or open_feed(chosen)) as feed:
         feed_thread = FeedThread(feed)
         try:
-            async with Wqtop(feed_thread, chosen).run_test(size=size, notifications=True) as pilot:
+            async with Wqtop(feed_thread, chosen, later).run_test(size=size, notifications=True) as pilot:
                 await pilot.pause()
                 yield User(pilot)
         finally:

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from textual.events import MouseScrollDown
 
 from tests.servers import FakeCatalog, FakeManager, array, closed_port, listed, silent, summary
-from tests.ui.driving import demo_at, running
+from tests.ui.driving import Timers, demo_at, running
 from wqtop.ui import app as app_module
 from wqtop.ui.screens.command import continued
 from wqtop.ui.screens.manual import PAGES
@@ -134,18 +134,18 @@ async def test_plus_and_minus_change_the_interval():
         assert "every 1s" in user.lines[0]
 
 
-async def test_only_the_manager_on_which_the_cursor_rests_is_contacted(monkeypatch):
-    monkeypatch.setattr(app_module, "REST_SECONDS", 3600)
+async def test_only_the_manager_on_which_the_cursor_rests_is_contacted():
+    timers = Timers()
     with (
         FakeManager(summary(project="b", owner="user2")) as passed,
         FakeManager(summary(project="c", owner="user2")) as chosen,
         FakeCatalog(*pool("a"), listed(passed.record), listed(chosen.record)) as catalog,
     ):
-        async with running("-C", catalog.address) as user:
+        async with running("-C", catalog.address, later=timers) as user:
             await user.sees("Managers 3")
-            await user.press("j")
-            monkeypatch.setattr(app_module, "REST_SECONDS", 0.01)
-            await user.press("j")
+            await user.press("j", "j")
+            await user.until(lambda: "╭─ c · " in user.text)
+            timers.run_out()
             await user.until(lambda: chosen.requests)
             assert passed.connections == 0
 
@@ -233,7 +233,7 @@ async def test_help_shows_every_page_of_the_manual():
 
 async def test_replay_says_that_it_is_a_recording_and_seeks():
     async with running("--demo") as user:
-        await user.sees("recording 0:2")
+        await user.sees("recording ")
         await user.press("p", "{")
         await user.sees("recording 0:00")
         await user.press("]", "]")

@@ -79,7 +79,7 @@ def test_ctrl_z_reads_the_reply_under_way_before_it_suspends(tmp_path):
 )
 def test_ascii_covers_borders_graphs_toasts_and_help(flags, environment):
     with Terminal(*WQTOP, "--demo", *flags, environment=environment, size=(120, 40)) as terminal:
-        steps = (("", COMMAND), ("\r4", "Finished/min"), ("e", "MANAGER"), ("?", "Keys"))
+        steps = (("", COMMAND), ("p\r4", "Finished/min"), ("e", "MANAGER"), ("?", "Keys"))
         for keys, expected in (*steps, ("2", "too-big"), ("3", "--catalog"), ("?", "MANAGER"), ("y", "clipboard")):
             terminal.type(keys)
             terminal.sees(expected)
@@ -111,9 +111,10 @@ def colours(received):
 )
 def test_plain_terminals_get_only_what_they_can_show(environment, forbidden, needed):
     with Terminal(*WQTOP, "--demo", environment=environment) as terminal:
-        terminal.sees(COMMAND)
+        terminal.until(lambda: COMMAND in terminal.text and needed in colours(terminal.received))
+        terminal.type("q")
+        assert terminal.exit_status() == 0
         assert not colours(terminal.received) & forbidden
-        assert needed in colours(terminal.received)
 
 
 @pytest.mark.parametrize(("flags", "captured"), [([], True), (["--no-mouse"], False)])
@@ -128,4 +129,5 @@ def test_copying_uses_osc_52():
         terminal.sees(COMMAND)
         terminal.type("y")
         terminal.sees("clipboard")
+        terminal.until(lambda: b"\x07" in terminal.received)
         assert base64.b64decode(re.search(rb"\x1b\]52;c;(.*?)\x07", terminal.received)[1]).startswith(COMMAND.encode())

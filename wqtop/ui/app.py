@@ -1,26 +1,24 @@
 """Wires the screens to the feed: Snapshots come in, Controls go out."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from msgspec.structs import replace
-from textual import events
-from textual.app import App
 from textual.filter import LineFilter
 from textual.message import Message
 from textual.reactive import var
 from textual.timer import Timer
 
-from wqtop import key_priority, words
+from wqtop import words
 from wqtop.model import Controls, Event, Seek, Snapshot
 from wqtop.settings import Settings
 from wqtop.ui import palette
 from wqtop.ui.ascii import AsciiOnly
 from wqtop.ui.feed_thread import FeedThread
-from wqtop.ui.keys import TakesInput, bind
 from wqtop.ui.screens.base import View
 from wqtop.ui.screens.overview import Overview, Selected
+from wqtop.ui.workarounds import SteadyApp, bind
 
 REST_SECONDS = 1.0
 """How long the cursor must stay on a manager before it is asked."""
@@ -34,7 +32,13 @@ _SEVERITY: dict[str, Literal["information", "warning", "error"]] = {
 }
 
 
-class Wqtop(App[None]):
+Later = Callable[[float, Callable[[], object]], Timer]
+"""Runs an action after so many seconds, unless the timer is stopped."""
+
+
+class Wqtop(SteadyApp):
+    """Holds the newest Snapshot and the Controls, and hands both to the screen in front."""
+
     CSS_PATH = "wqtop.tcss"
     TITLE = "wqtop"
     ENABLE_COMMAND_PALETTE = False
@@ -67,9 +71,9 @@ class Wqtop(App[None]):
     class Published(Message):
         pass
 
-    def __init__(self, feed_thread: FeedThread, settings: Settings) -> None:
-        # Otherwise Textual answers NO_COLOR with greys, and the terminal's own colours all become black.
-        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
+    def __init__(self, feed_thread: FeedThread, settings: Settings, later: Later | None = None) -> None:
+        super().__init__()
+        self._later: Later = later or self.set_timer
         self.feed_thread = feed_thread
         self._settings = settings
         # The Linux console's font lacks most of the glyphs.
@@ -92,15 +96,6 @@ class Wqtop(App[None]):
     def on_mount(self) -> None:
         self.app_resume_signal.subscribe(self, lambda _: self.action_repaint())
         self.run_worker(lambda: self.feed_thread.run(lambda: self.post_message(self.Published())), "feed", thread=True)
-
-    async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key):
-            key_priority.key_pressed()
-        if not (isinstance(event, events.Key | events.Paste) and self._screen_takes(event)):
-            await super().on_event(event)
-
-    def _screen_takes(self, event: events.Key | events.Paste) -> bool:
-        return not event.is_forwarded and isinstance(self.screen, TakesInput) and self.screen.take(event)
 
     def on_unmount(self) -> None:
         self.feed_thread.stop()
@@ -147,7 +142,7 @@ class Wqtop(App[None]):
         if message.firmly:
             self._set_controls(selected=message.key)
         else:
-            self._resting = self.set_timer(REST_SECONDS, lambda: self._set_controls(selected=message.key))
+            self._resting = self._later(REST_SECONDS, lambda: self._set_controls(selected=message.key))
 
     def action_repaint(self) -> None:
         self.screen.refresh()
@@ -160,12 +155,12 @@ class Wqtop(App[None]):
 
     def action_all_tasks(self) -> None:
         self._set_controls(selected=self._under_cursor, task_fetches=self.controls.task_fetches + 1)
-        if not (self._settings.replay or self._settings.files):
+        if not (self.snapshot.playback or self._settings.files):
             self.notify("The task list will be read as soon as the manager can spare the time.", timeout=3)
 
     def action_pace(self, direction: int) -> None:
         """The interval or, in a recording, the speed."""
-        name, steps = ("speed", _SPEEDS) if self._settings.replay else ("interval", _INTERVALS)
+        name, steps = ("speed", _SPEEDS) if self.snapshot.playback else ("interval", _INTERVALS)
         now = getattr(self.controls, name)
         self._set_controls(**{name: next((step for step in steps[::direction] if (step - now) * direction > 0), now)})
 
@@ -173,7 +168,7 @@ class Wqtop(App[None]):
         self._set_controls(seek=Seek(unit, amount), seeks=self.controls.seeks + 1)
 
     def action_step(self, readings: int) -> None:
-        if self._settings.replay:
+        if self.snapshot.playback:
             self._set_controls(paused=True)
             self.action_seek("readings", readings)
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from wqtop import words
 from wqtop.ledger import trend
 from wqtop.model import Sample
-from wqtop.ui.spans import Line, heading
+from wqtop.ui.spans import Faded, Line, heading
 
 Series = list[tuple[float, float | None]]
 
@@ -21,7 +21,7 @@ def bar(parts: Sequence[tuple[float, str]], total: float, width: int) -> Line:
     spans, filled, reached = [], 0, 0.0
     for amount, role in parts:
         reached += amount
-        edge = min(max(round(width * reached / total), filled + (amount > 0)), width) if total > 0 else 0
+        edge = min(max(round(width * reached / total), filled + 1 if amount > 0 else filled), width) if total > 0 else 0
         spans.append(("━" * (edge - filled), role))
         filled = edge
     return (*spans, ("·" * (width - filled), "rule"))
@@ -63,7 +63,7 @@ def _rows(values: list[float | None], height: int, role: str) -> list[Line]:
         (
             (
                 "".join(_LEVELS[min(max(level - 8 * row, 0), 8)] for level in levels),
-                f"{role}/{35 + 65 * (row + 1) // height}",
+                Faded(role, 35 + 65 * (row + 1) // height),
             ),
         )
         for row in reversed(range(height))

@@ -2,14 +2,16 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed, new_loop
 from wqtop.model import Controls, Snapshot
 
 
 class FeedThread:
+    """The only link between the screen and a feed. Every method but `run` is called from the screen's side."""
+
     def __init__(self, feed: Feed) -> None:
         self._feed = feed
         self._latest = feed.first
@@ -49,15 +51,15 @@ class FeedThread:
     def steer(self, controls: Controls) -> None:
         self._call(lambda: self._feed.steer(controls))
 
-    def suspend(self) -> None:
-        """Blocks until no reply is under way."""
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        """Waits until no reply is under way, and asks nothing until the block ends."""
         if not self._idle.is_set():
             with suppress(TimeoutError):
                 asyncio.run_coroutine_threadsafe(self._feed.suspend(DRAIN_SECONDS), self._loop).result(
                     DRAIN_SECONDS + 1
                 )
-
-    def resume(self) -> None:
+        yield
         self._call(self._feed.resume)
 
     def stop(self) -> None:

@@ -3,22 +3,45 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from rich.style import Style
 from textual.color import Color
 from textual.theme import BUILTIN_THEMES, Theme
 
-_NAMES = ("background", "bar", "cursor", "text", "dim", "rule", "accent", "red", "yellow", "violet", "cyan", "green")
+from wqtop.ui.spans import Faded, Role, Shaded
+
+
+class _Colours(NamedTuple):
+    """The defaults are the terminal's own colours, which suit whatever background it has."""
+
+    background: str = "default"
+    bar: str = "default"
+    cursor: str = "default"
+    text: str = "default"
+    dim: str = "default"
+    rule: str = "default"
+    accent: str = "blue"
+    red: str = "red"
+    yellow: str = "yellow"
+    violet: str = "magenta"
+    cyan: str = "cyan"
+    green: str = "green"
+
+
 _COLOURS = {
-    name: dict(zip(_NAMES, colours.split(), strict=True))
-    for name, colours in {
-        "dark": "#14161b #24272d #343a45 #d7dae0 #8b93a3 #4a5162 #7aa2f7 #ff6b7a #f0b454 #bb9af7 #56c8d8 #8fd16a",
-        "light": "#fbfbf9 #e9eaee #d3def5 #24292f #5f6773 #b4bac4 #1f5fcf #c4192d #935f00 #7a3fc4 #0b7285 #2a7a2e",
-        # The terminal's own colours suit whatever background it has.
-        "terminal": "default default default default default default blue red yellow magenta cyan green",
-    }.items()
+    "dark": _Colours(
+        *("#14161b", "#24272d", "#343a45", "#d7dae0", "#8b93a3", "#4a5162"),
+        *("#7aa2f7", "#ff6b7a", "#f0b454", "#bb9af7", "#56c8d8", "#8fd16a"),
+    ),
+    "light": _Colours(
+        *("#fbfbf9", "#e9eaee", "#d3def5", "#24292f", "#5f6773", "#b4bac4"),
+        *("#1f5fcf", "#c4192d", "#935f00", "#7a3fc4", "#0b7285", "#2a7a2e"),
+    ),
+    "terminal": _Colours(),
 }
 _ROLES = {
+    "": "none",
     "dim": "{dim}",
     "rule": "{rule}",
     "strong": "bold",
@@ -50,19 +73,21 @@ def choose(wanted: str, colour_system: str | None, environment: Mapping[str, str
 
 
 @cache
-def style(palette: str, roles: str) -> Style:
-    """`roles` are separated by spaces, and later ones win. 'busy/40' is 40% of that colour, over the background."""
-    return sum((_style(palette, *role.split("/")) for role in roles.split()), Style())
+def style(palette: str, role: Role) -> Style:
+    if isinstance(role, Shaded):
+        return style(palette, role.role) + style(palette, role.shade)
+    if isinstance(role, Faded):
+        return _faded(palette, role)
+    roles = _ROLES | _WITHOUT_SHADES if palette == "terminal" else _ROLES
+    return Style.parse(roles[role].format(**_COLOURS[palette]._asdict()))
 
 
-def _style(palette: str, role: str, strength: str | None = None) -> Style:
-    colours = _COLOURS[palette]
-    if palette == "terminal":
-        return Style.parse((_ROLES | _WITHOUT_SHADES)[role].format(**colours))
-    described = _ROLES[role].format(**colours)
-    if strength:
-        described = Color.parse(colours["background"]).blend(Color.parse(described), int(strength) / 100).hex6
-    return Style.parse(described)
+def _faded(palette: str, faded: Faded) -> Style:
+    full = style(palette, faded.role)
+    if palette == "terminal" or full.color is None:
+        return full
+    background = Color.parse(_COLOURS[palette].background)
+    return Style.parse(background.blend(Color.from_rich_color(full.color), faded.percent / 100).hex6)
 
 
 def theme(palette: str) -> Theme:
@@ -74,13 +99,13 @@ def theme(palette: str) -> Theme:
     return Theme(
         name=palette,
         dark=palette == "dark",
-        primary=colours["accent"],
-        warning=colours["yellow"],
-        error=colours["red"],
-        success=colours["green"],
-        foreground=colours["text"],
-        background=colours["background"],
-        surface=colours["bar"],
-        panel=colours["bar"],
-        variables={"border-blurred": colours["rule"]},
+        primary=colours.accent,
+        warning=colours.yellow,
+        error=colours.red,
+        success=colours.green,
+        foreground=colours.text,
+        background=colours.background,
+        surface=colours.bar,
+        panel=colours.bar,
+        variables={"border-blurred": colours.rule},
     )

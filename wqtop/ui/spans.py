@@ -4,13 +4,30 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from os.path import commonprefix
+from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from wqtop import words
 from wqtop.model import State
 
-Span = tuple[str, str]
+
+class Faded(NamedTuple):
+    """A role's colour at part of its strength."""
+
+    role: str
+    percent: int
+
+
+class Shaded(NamedTuple):
+    """A role on the background of the row under the cursor."""
+
+    role: "Role"
+    shade: str
+
+
+Role = str | Faded | Shaded
+Span = tuple[str, Role]
 Line = tuple[Span, ...]
 
 GLYPHS = {

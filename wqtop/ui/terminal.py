@@ -13,10 +13,9 @@ from wqtop.feeds.feed import Feed
 from wqtop.settings import Settings
 from wqtop.ui.app import Wqtop
 from wqtop.ui.feed_thread import FeedThread
+from wqtop.ui.workarounds import RESTORE_TERMINAL, around_ctrl_z
 
 _LAST_RESORT_SECONDS = 1.5
-# Mouse, bracketed paste, focus and resize reports off; wrapping on; the usual keyboard, screen and cursor.
-_RESTORE = b"\x1b[?1000;1003;1006;1015;2004;1004;2048l\x1b[?7h\x1b[<u\x1b[?1049l\x1b[?25h"
 
 
 class _OnTerminal(Wqtop):
@@ -33,16 +32,7 @@ class _OnTerminal(Wqtop):
         threading.Thread(target=self._await_hang_up, daemon=True).start()
 
     def on_mount(self) -> None:
-        """Textual's driver has set its own handler for Ctrl-Z by now."""
-        suspend = signal.getsignal(signal.SIGTSTP)
-
-        def drain_and_suspend(number: int, frame: FrameType | None) -> None:
-            self.feed_thread.suspend()
-            if callable(suspend):
-                suspend(number, frame)
-            self.feed_thread.resume()
-
-        signal.signal(signal.SIGTSTP, drain_and_suspend)
+        around_ctrl_z(self.feed_thread.suspended)
         gc.freeze()  # what was imported is never garbage, and looking it over would delay keys
 
     async def action_quit(self) -> None:
@@ -63,15 +53,14 @@ class _OnTerminal(Wqtop):
         with suppress(RuntimeError):  # already counting
             self._last_resort.start()
         self.feed_thread.stop()
-        if self._loop:
-            self._loop.call_soon_threadsafe(self.exit)
+        self.exit_soon()
 
     def _force_exit(self) -> None:
         """A terminal that does not read blocks Textual's own exit, so nothing here may wait for it."""
         with suppress(OSError, termios.error):
             termios.tcsetattr(0, termios.TCSANOW, self._tty_modes)
             termios.tcflush(0, termios.TCIOFLUSH)
-            os.write(os.open(os.ttyname(0), os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY), _RESTORE)
+            os.write(os.open(os.ttyname(0), os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY), RESTORE_TERMINAL)
         os._exit(self.exit_status)
 
 

@@ -11,6 +11,9 @@ from wqtop.ui.spans import GLYPHS, Line, joined, plain, spread, width_of
 from wqtop.ui.widgets import age
 from wqtop.ui.widgets.canvas import Canvas
 
+Hints = tuple[tuple[str, str], ...]
+"""Keys and what they do, the most needed first."""
+
 
 def _as_many_as_fit(parts: Sequence[Line], width: int) -> Line:
     """The last parts give way."""
@@ -45,7 +48,7 @@ class Summary(Canvas):
 
     def draw(self, width: int, height: int) -> list[Line]:
         totals = self.snapshot.totals
-        right = (*joined(self._source(), " "), (" ", ""))
+        right = (*joined([*self._flags(), *self._source()], " "), (" ", ""))
         problems = ((State.STUCK, totals.stuck), (State.WARNING, totals.warning))
         figures = (("waiting", totals.waiting), ("running", totals.running), ("workers", totals.workers))
         parts: list[Line] = [
@@ -56,13 +59,17 @@ class Summary(Canvas):
         ]
         return [spread(_as_many_as_fit(parts, width - width_of(right) - 1), right, width)]
 
+    def _flags(self) -> list[Line]:
+        flags = {" PAUSED ": self.controls.paused, " REC ": self._saving}
+        return [plain(flag, "flag") for flag, raised in flags.items() if raised]
+
     def _source(self) -> list[Line]:
         snapshot, controls = self.snapshot, self.controls
-        parts = [plain(" PAUSED ", "flag")] * controls.paused + [plain(" REC ", "flag")] * self._saving
         if playback := snapshot.playback:
             position = f"{_clock(snapshot.at - playback.start)}/{_clock(playback.end - playback.start)}"
-            speed = [plain(f"x{playback.speed:g}", "strong")] * (playback.speed != 1)
-            return [*parts, plain("recording", "warning"), plain(position), *speed]
+            speed = () if playback.speed == 1 else plain(f"x{playback.speed:g}", "strong")
+            return [plain("recording", "warning"), plain(position), speed]
+        parts = []
         if controls.interval != Controls().interval:
             parts.append(plain(f"every {controls.interval:g}s", "dim"))
         if snapshot.catalog_heard is not None:
@@ -91,17 +98,21 @@ class Keys(Canvas):
     typed: var[str | None] = var(None)
     """A filter that is being typed takes the place of the keys."""
 
-    def __init__(self, keys: str) -> None:
-        """`keys` reads like 'q Quit, ? Help'."""
+    hints: var[Hints] = var(())
+
+    def __init__(self, hints: Hints = ()) -> None:
         super().__init__()
-        pairs = (entry.split(" ", 1) for entry in keys.split(", "))
-        self._parts: list[Line] = [((key, "key"), (f" {action}", "dim")) for key, action in pairs]
+        self.set_reactive(Keys.hints, hints)
 
     def watch_typed(self) -> None:
+        self.redraw()
+
+    def watch_hints(self) -> None:
         self.redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:
         if self.typed is not None:
             typed = ((" / ", "key"), *plain(self.typed), ("_", "strong"))
             return [_as_many_as_fit([typed, plain("enter keeps it, esc clears it", "dim")], width)]
-        return [((" ", ""), *_as_many_as_fit(self._parts, width - 1))]
+        parts: list[Line] = [((key, "key"), (f" {action}", "dim")) for key, action in self.hints]
+        return [((" ", ""), *_as_many_as_fit(parts, width - 1))] if parts else []

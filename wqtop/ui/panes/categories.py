@@ -3,18 +3,11 @@
 from textual.reactive import var
 
 from wqtop import words
+from wqtop.diagnosis.category_why import why
 from wqtop.model import CategoryStatus, Status
 from wqtop.ui.spans import GLYPHS, Line, plain, tone
 from wqtop.ui.widgets.columns import Column, figure
 from wqtop.ui.widgets.table import Table
-
-
-def _why(category: CategoryStatus) -> str:
-    finding = category.finding
-    if finding is None:
-        return category.state.word
-    cause = "full" if finding.code == "workers-full" and finding.resources else finding.code.replace("-", " ")
-    return f"{cause}: {', '.join(finding.resources)}" if finding.resources else cause
 
 
 class Categories(Table[CategoryStatus]):
@@ -34,7 +27,7 @@ class Categories(Table[CategoryStatus]):
                 Column("LAST OK", 7, self._last_success, rank=8, right=True),
                 Column("NEEDS", 16, lambda one, _: plain(one.asks), rank=3, text=lambda one: one.asks),
                 Column("FITS", 4, self._fits, rank=4, right=True),
-                Column("WHY", 15, lambda one, _: plain(_why(one), tone(one.state) or "dim"), text=_why),
+                Column("WHY", 15, lambda one, _: plain(why(one), tone(one.state) or "dim"), text=why),
             ],
             id="categories",
         )

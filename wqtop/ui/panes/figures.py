@@ -37,7 +37,7 @@ def digest(status: Status, width: int) -> list[Line]:
     gauges = [
         (
             (f"{name:8}" if name == "cores" else f"{name} ", "dim"),
-            *bar([(used or 0, "busy")], total, each * (name != "gpus")),
+            *bar([(used or 0, "busy")], total, 0 if name == "gpus" else each),
             (f" {use_of(name, used, total)}", ""),
         )
         for name, used, total in zip(RESOURCES, manager.used, manager.total, strict=True)

@@ -26,7 +26,7 @@ def _source(status: Status, _width: int) -> Line:
 def _why(status: Status, _width: int) -> Line:
     parts = [plain(status.why, tone(status.state) or "dim")]
     if status.trouble and status.trouble != status.why and not status.ended:
-        parts.insert(status.state >= State.PENDING, plain(status.trouble, "warning"))
+        parts.insert(1 if status.state >= State.PENDING else 0, plain(status.trouble, "warning"))
     return joined(parts)
 
 

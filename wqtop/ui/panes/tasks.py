@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.diagnosis.stragglers import overlong_after
+from wqtop.diagnosis.stragglers import is_overlong, overlong_after
 from wqtop.model import Lists, Status, Task, TaskGroup
 from wqtop.ui.panes.workers import not_read
 from wqtop.ui.spans import Line, plain
@@ -74,7 +74,7 @@ class Tasks(Table[Task]):
             [
                 Column("ID", 7, _id, right=True, sort=lambda task: task.id or 0),
                 Column("STATE", 8, lambda task, _: plain(state := self._state(task), _ROLES[state])),
-                Column("FOR", 4, self._age, rank=1, right=True, sort=lambda task: task.since or float("inf")),
+                Column("FOR", 4, self._age, rank=1, right=True, sort=_oldest_first),
                 label("CATEGORY", lambda task: task.category, 9, rank=2),
                 Column("SIZE", 17, lambda task, _: plain(_size(task)), 4, sort=_bulk, text=_size),
                 label("HOST", lambda task: task.host, 8, rank=3, role="dim"),
@@ -92,7 +92,7 @@ class Tasks(Table[Task]):
         return f"{row.id} {self._state(row)} {row.category} {row.host or ''} {row.library or ''} {row.command}"
 
     def natural_order(self, rows: Sequence[Task]) -> Sequence[Task]:
-        return sorted(rows, key=lambda task: _ORDER[self._state(task)] * 2**64 + (task.id or 0))
+        return sorted(rows, key=lambda task: (_ORDER[self._state(task)], task.id or 0))
 
     def watch_status(self, status: Status | None) -> None:
         lists = status.lists if status else Lists()
@@ -106,11 +106,14 @@ class Tasks(Table[Task]):
     def _state(self, task: Task) -> str:
         if task.is_library:
             return "library"
-        limit = self._limits.get(task.category) if task.phase == "running" else None
-        return "overlong" if limit and (self._lists.age(task.since) or 0) > limit else task.phase
+        return "overlong" if is_overlong(task, self._lists, self._limits) else task.phase
 
     def _age(self, task: Task, _width: int) -> Line:
         return plain(words.age(self._lists.age(task.since)), "warning" if self._state(task) == "overlong" else "dim")
+
+
+def _oldest_first(task: Task) -> tuple[bool, float]:
+    return not task.since, task.since or 0
 
 
 def _bulk(task: Task) -> tuple[float, ...]:

@@ -100,7 +100,7 @@ def proof(status: Status, subject: Finding | Fit | None, width: int, height: int
             lines += _against_workers(status, fit, width, with_commands=False)
     else:
         lines = verdict_lines(status, width, height)
-    return lines + _supply(status, width)
+    return lines + _worker_sizes(status, width) + _factories(status, width)
 
 
 def _against_workers(status: Status, fit: Fit, width: int, *, with_commands: bool) -> list[Line]:
@@ -114,7 +114,7 @@ def _against_workers(status: Status, fit: Fit, width: int, *, with_commands: boo
     return lines
 
 
-def _supply(status: Status, width: int) -> list[Line]:
+def _worker_sizes(status: Status, width: int) -> list[Line]:
     sizes = worker_sizes(status)
     lines: list[Line] = [BLANK, ((" ", ""), *heading("Workers by size", width - 1))]
     lines += [((f"{count:>8,}  ", "strong"), (size.brief(), "")) for size, count in sizes[:_MOST_SIZES]]
@@ -122,7 +122,11 @@ def _supply(status: Status, width: int) -> list[Line]:
         lines.append(plain(f"   and {len(sizes) - _MOST_SIZES:,} more sizes", "dim"))
     if not sizes:
         lines.append(plain("   The list was not read." if status.lists.workers is None else "   None.", "dim"))
-    lines += [BLANK, ((" ", ""), *heading("Factories", width - 1))]
+    return lines
+
+
+def _factories(status: Status, width: int) -> list[Line]:
+    lines: list[Line] = [BLANK, ((" ", ""), *heading("Factories", width - 1))]
     for factory in status.factories or ():
         where = f"{words.name(factory.owner or '')} on {words.name(factory.host or '')}"
         lines += wrapped(f"{where}: {words.number(factory.needed)} needed, {factory_text(factory)}", width, "", _INDENT)

@@ -3,6 +3,7 @@
 from textual.reactive import var
 
 from wqtop import words
+from wqtop.diagnosis.worker_state import WorkerState, state_of
 from wqtop.model import Status, Worker
 from wqtop.ui.charts import bar
 from wqtop.ui.panes.figures import use_of
@@ -10,7 +11,13 @@ from wqtop.ui.spans import Line, plain
 from wqtop.ui.widgets.columns import Column, figure, label
 from wqtop.ui.widgets.table import Table
 
-_ROLES = {"blocked": "stuck", "idle while tasks wait": "warning"}
+_STATES = {
+    WorkerState.BLOCKED: ("blocked", "stuck"),
+    WorkerState.FOREMAN: ("foreman of {behind}", "dim"),
+    WorkerState.BUSY: ("busy", "dim"),
+    WorkerState.IDLE: ("idle", "dim"),
+    WorkerState.IDLE_WHILE_TASKS_WAIT: ("idle while tasks wait", "warning"),
+}
 
 
 def _use(resource: str, width: int, rank: int) -> Column[Worker]:
@@ -60,18 +67,14 @@ class Workers(Table[Worker]):
         return plain(words.age(self.status.lists.age(worker.started) if self.status else None), "dim")
 
     def _state(self, worker: Worker) -> str:
-        status = self.status
-        if status and worker.host in status.manager.blocked_hosts:
-            return "blocked"
-        if worker.largest:
-            return f"foreman of {words.count(worker.machines, 'worker')}"
-        if not worker.empty:
-            return "busy"
-        return "idle while tasks wait" if status and status.tasks.waiting else "idle"
+        return self._described(worker)[0]
 
     def _state_cell(self, worker: Worker, _width: int) -> Line:
-        state = self._state(worker)
-        return plain(state, _ROLES.get(state, "dim"))
+        return plain(*self._described(worker))
+
+    def _described(self, worker: Worker) -> tuple[str, str]:
+        text, role = _STATES[state_of(worker, self.status)] if self.status else (words.UNKNOWN, "dim")
+        return text.format(behind=words.count(worker.machines, "worker")), role
 
 
 def not_read(what: str, status: Status | None) -> list[str]:

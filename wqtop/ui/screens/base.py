@@ -6,17 +6,16 @@ from textual import events
 from textual.app import ComposeResult
 from textual.message import Message
 from textual.screen import Screen
-from textual.widget import Widget
 
 from wqtop.model import Controls, Snapshot
 from wqtop.settings import Settings
-from wqtop.ui.keys import bind
-from wqtop.ui.panes.bars import Faults, Keys, Summary
+from wqtop.ui.panes.bars import Faults, Hints, Keys, Summary
 from wqtop.ui.widgets.table import Table
+from wqtop.ui.workarounds import bind, drop_painted_lines
 
 _LONGEST_FILTER = 100
-_LIVE_KEYS = "p Pause, r Refresh, +/- Interval"
-_REPLAY_KEYS = "p Pause, [/] Seek, </> Event, +/- Speed, . Step"
+_LIVE_KEYS = (("p", "Pause"), ("r", "Refresh"), ("+/-", "Interval"))
+_REPLAY_KEYS = (("p", "Pause"), ("[/]", "Seek"), ("</>", "Event"), ("+/-", "Speed"), (".", "Step"))
 
 
 class Wanted(Message):
@@ -24,6 +23,8 @@ class Wanted(Message):
 
 
 class View(Screen[None]):
+    """A screen of panes between the summary line and the keys, with a filter for its tables."""
+
     BINDINGS = [
         bind("slash", "search"),
         bind("escape", "back"),
@@ -31,14 +32,16 @@ class View(Screen[None]):
         bind("shift+tab", "app.focus_previous"),
     ]
     VERTICAL_BREAKPOINTS = [(0, "-tiny"), (12, "-short"), (20, "-tall")]
-    KEYS: ClassVar[str]
+    KEYS: ClassVar[Hints]
+    MORE_KEYS: ClassVar[Hints]
+    """Shown after the keys that steer time, where there is room."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings = settings
         self.snapshot = Snapshot(0)
         self._summary, self._faults = Summary(saving=settings.record is not None), Faults()
-        self._keys = Keys(self.KEYS.format(time=_REPLAY_KEYS if settings.replay else _LIVE_KEYS))
+        self._keys = Keys()
         self._searching: Table[Any] | None = None
 
     def panes(self) -> ComposeResult:
@@ -64,13 +67,12 @@ class View(Screen[None]):
         self.post_message(Wanted())
 
     def on_screen_suspend(self) -> None:
-        """Textual keeps the painted lines of its last thousand widgets, even closed ones. A refresh drops them."""
-        for widget in self.walk_children(Widget, with_self=True):
-            widget.refresh()
+        drop_painted_lines(self)
 
     def show(self, snapshot: Snapshot, controls: Controls) -> None:
         self.snapshot = self._summary.snapshot = snapshot
         self._summary.controls, self._faults.faults = controls, snapshot.errors
+        self._keys.hints = (*self.KEYS, *(_REPLAY_KEYS if snapshot.playback else _LIVE_KEYS), *self.MORE_KEYS)
         self.present()
 
     def action_search(self) -> None:
@@ -81,16 +83,14 @@ class View(Screen[None]):
         """While a filter is being typed. Any key that is not text ends it, and then acts as usual."""
         if (table := self._searching) is None:
             return False
-        name = event.key if isinstance(event, events.Key) else None
-        text = event.text if isinstance(event, events.Paste) else event.character if event.is_printable else None
-        if text is None and name not in ("backspace", "ctrl+h", "ctrl+u", "escape"):
+        key, text = event.key if isinstance(event, events.Key) else None, _text_of(event)
+        search = _edited(table.search, key, text)
+        if search is not None:
+            table.search = self._keys.typed = search
+            table.rearrange()
+        if search is None or key == "escape":
             self._searching = self._keys.typed = None
-            return name == "enter"
-        erased = "" if name in ("ctrl+u", "escape") else table.search[:-1]
-        table.search = erased if text is None else (table.search + text)[:_LONGEST_FILTER]
-        table.rearrange()
-        self._searching, self._keys.typed = (None, None) if name == "escape" else (table, table.search)
-        return True
+        return search is not None or key == "enter"
 
     def action_back(self) -> None:
         table = self.searched_table()
@@ -98,3 +98,18 @@ class View(Screen[None]):
             table.widen()
         elif len(self.app.screen_stack) > 1:
             self.app.pop_screen()
+
+
+def _text_of(event: events.Key | events.Paste) -> str | None:
+    if isinstance(event, events.Paste):
+        return event.text
+    return event.character if event.is_printable else None
+
+
+def _edited(search: str, key: str | None, text: str | None) -> str | None:
+    """None if the key does not edit."""
+    if text is not None:
+        return (search + text)[:_LONGEST_FILTER]
+    if key in ("backspace", "ctrl+h"):
+        return search[:-1]
+    return "" if key in ("ctrl+u", "escape") else None

@@ -25,7 +25,8 @@ class _Sources(Table[Fault]):
 
 
 class Log(View):
-    KEYS = "esc Back, ? Help, / Filter, y Copy, {time}, tab Pane, q Quit"
+    KEYS = (("esc", "Back"), ("?", "Help"), ("/", "Filter"), ("y", "Copy"))
+    MORE_KEYS = (("tab", "Pane"), ("q", "Quit"))
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

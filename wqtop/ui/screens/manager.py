@@ -9,7 +9,6 @@ from wqtop import words
 from wqtop.diagnosis.explain import explain
 from wqtop.model import Finding, Fit, Phase, Status, Task, Worker
 from wqtop.settings import Settings
-from wqtop.ui.keys import bind
 from wqtop.ui.panes.headline import Headline
 from wqtop.ui.panes.history import Events, Graphs
 from wqtop.ui.panes.record import Record
@@ -19,6 +18,7 @@ from wqtop.ui.panes.workers import Workers
 from wqtop.ui.screens.base import View
 from wqtop.ui.spans import badge, plain
 from wqtop.ui.widgets.tabs import Tabs
+from wqtop.ui.workarounds import bind
 
 _TABS = ("Why", "Workers", "Tasks", "Time", "Record")
 
@@ -33,7 +33,16 @@ class ManagerScreen(View):
         bind("right,l", "turn(1)"),
         bind("t,enter", "tasks"),
     ]
-    KEYS = "esc Back, ? Help, 1-5 Tab, enter Its tasks, / Filter, s Sort, y Copy, {time}, T All tasks, tab Pane, q Quit"
+    KEYS = (
+        ("esc", "Back"),
+        ("?", "Help"),
+        ("1-5", "Tab"),
+        ("enter", "Its tasks"),
+        ("/", "Filter"),
+        ("s", "Sort"),
+        ("y", "Copy"),
+    )
+    MORE_KEYS = (("T", "All tasks"), ("tab", "Pane"), ("q", "Quit"))
 
     def __init__(self, settings: Settings, status: Status, *, tab: str, subject: Subject | None) -> None:
         super().__init__(settings)

@@ -7,9 +7,9 @@ from textual.containers import VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Markdown
 
-from wqtop.ui.keys import bind
 from wqtop.ui.panes.bars import Keys
 from wqtop.ui.widgets.tabs import Tabs
+from wqtop.ui.workarounds import bind
 
 PAGES = {
     "Keys": "screen.md",
@@ -47,7 +47,7 @@ class Manual(Screen[None]):
     def compose(self) -> ComposeResult:
         yield self.tabs
         yield _Page(self._text)
-        yield Keys("esc Back, left/right Page, up/down Scroll, q Quit")
+        yield Keys((("esc", "Back"), ("left/right", "Page"), ("up/down", "Scroll"), ("q", "Quit")))
 
     async def on_mount(self) -> None:
         await self._load()

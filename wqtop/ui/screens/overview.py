@@ -8,12 +8,12 @@ from textual.message import Message
 from wqtop.model import Finding
 from wqtop.settings import Settings
 from wqtop.settings.hints import where_we_looked
-from wqtop.ui.keys import bind
 from wqtop.ui.panes.categories import Categories
 from wqtop.ui.panes.detail import Detail
 from wqtop.ui.panes.managers import Managers, is_problem
 from wqtop.ui.screens.base import View
 from wqtop.ui.widgets.table import Table
+from wqtop.ui.workarounds import bind
 
 _SAMPLE = 200
 _ROOM_FOR_HINTS = 5
@@ -37,9 +37,16 @@ class Overview(View):
         bind("t", "tasks"),
     ]
     KEYS = (
-        "q Quit, ? Help, enter Open, / Filter, s Sort, ! Problems, y Copy, u Mine, {time}, "
-        "n Next, t Tasks, e Events, tab Pane"
+        ("q", "Quit"),
+        ("?", "Help"),
+        ("enter", "Open"),
+        ("/", "Filter"),
+        ("s", "Sort"),
+        ("!", "Problems"),
+        ("y", "Copy"),
+        ("u", "Mine"),
     )
+    MORE_KEYS = (("n", "Next"), ("t", "Tasks"), ("e", "Events"), ("tab", "Pane"))
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from textual import events
 
-from wqtop.ui.keys import bind
 from wqtop.ui.spans import BLANK, Line, fitted
 from wqtop.ui.widgets.canvas import Canvas
+from wqtop.ui.workarounds import bind
 
 _FAR = 10**9
 _WHEEL = 3

@@ -8,10 +8,10 @@ from textual import events
 from textual.message import Message
 
 from wqtop import words
-from wqtop.ui.keys import bind
-from wqtop.ui.spans import Line, told_apart, wrapped
+from wqtop.ui.spans import Line, Shaded, told_apart, wrapped
 from wqtop.ui.widgets.columns import Column, Row, cells, layout
 from wqtop.ui.widgets.scroller import Scroller
+from wqtop.ui.workarounds import bind
 
 _SORTED_AT_ONCE = 2000
 _MEASURED_ROWS = 100
@@ -132,12 +132,20 @@ class Table(Scroller, Generic[Row]):
         if self._followed is not None and rows and self.key_of(rows[cursor]) != self._followed:
             cursor = next((index for index, row in enumerate(rows) if self.key_of(row) == self._followed), cursor)
         self.cursor = cursor
-        notes = [*self._conditions, *([f"/{self.search}"] if self.search else [])]
-        count = f"{len(rows):,} of {len(self._all):,}" if notes else f"{len(rows):,}"
-        order = [f"by {self.sorted_by.title.lower()}"] if self.sorted_by else []
-        self.entitle(" · ".join([f"{self.TITLE} {count}", *notes, *order, *["reversed"] * self._reversed]))
+        self.entitle(self._full_title())
         self.redraw()
         self.post_message(self.Moved())
+
+    def _full_title(self) -> str:
+        count = f"{len(self.rows):,} of {len(self._all):,}" if self.narrowed else f"{len(self.rows):,}"
+        parts = [f"{self.TITLE} {count}", *self._conditions]
+        if self.search:
+            parts.append(f"/{self.search}")
+        if self.sorted_by:
+            parts.append(f"by {self.sorted_by.title.lower()}")
+        if self._reversed:
+            parts.append("reversed")
+        return " · ".join(parts)
 
     def go_to(self, index: int) -> None:
         if self.rows:
@@ -196,4 +204,4 @@ class Table(Scroller, Generic[Row]):
         if index != self.cursor:
             return ((" ", ""), *line)
         shade = "cursor" if self.has_focus else "shadow"
-        return tuple((text, f"{role} {shade}") for text, role in (("▸", "accent"), *line))
+        return tuple((text, Shaded(role, shade)) for text, role in (("▸", "accent"), *line))

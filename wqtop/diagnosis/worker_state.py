@@ -1,0 +1,23 @@
+"""What a single worker is doing."""
+
+from enum import Enum, auto
+
+from wqtop.model import Status, Worker
+
+
+class WorkerState(Enum):
+    BLOCKED = auto()
+    FOREMAN = auto()
+    BUSY = auto()
+    IDLE = auto()
+    IDLE_WHILE_TASKS_WAIT = auto()
+
+
+def state_of(worker: Worker, status: Status) -> WorkerState:
+    if worker.host in status.manager.blocked_hosts:
+        return WorkerState.BLOCKED
+    if worker.largest:
+        return WorkerState.FOREMAN
+    if not worker.empty:
+        return WorkerState.BUSY
+    return WorkerState.IDLE_WHILE_TASKS_WAIT if status.tasks.waiting else WorkerState.IDLE

@@ -1,0 +1,74 @@
+"""Everything that leans on how Textual works inside. Check this module when Textual is upgraded."""
+
+import os
+import signal
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from types import FrameType
+from typing import Protocol, runtime_checkable
+
+from textual import events
+from textual.app import App
+from textual.binding import Binding
+from textual.widget import Widget
+
+from wqtop import key_priority
+
+# What Textual's driver switches on, for an exit that cannot wait for it: mouse, bracketed paste, focus and resize
+# reports off; wrapping on; the usual keyboard, screen and cursor.
+RESTORE_TERMINAL = b"\x1b[?1000;1003;1006;1015;2004;1004;2048l\x1b[?7h\x1b[<u\x1b[?1049l\x1b[?25h"
+
+
+def bind(keys: str, action: str) -> Binding:
+    """Keys take effect in the order typed, though a slow link delivers several at once.
+
+    Textual acts on an ordinary binding only after the key has passed through the focused widget, by when later keys
+    have gone to the same widget, even if the first one opens another screen.
+    """
+    return Binding(keys, action, priority=True)
+
+
+@runtime_checkable
+class TakesInput(Protocol):
+    def take(self, event: events.Key | events.Paste) -> bool:
+        """Sees input before any binding does, and says whether it has used it."""
+
+
+class SteadyApp(App[None]):
+    """An App whose screens see input first, and that respects NO_COLOR."""
+
+    def __init__(self) -> None:
+        # Otherwise Textual answers NO_COLOR with greys, and the terminal's own colours all become black.
+        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key):
+            key_priority.key_pressed()
+        if not (isinstance(event, events.Key | events.Paste) and self._screen_takes(event)):
+            await super().on_event(event)
+
+    def _screen_takes(self, event: events.Key | events.Paste) -> bool:
+        return not event.is_forwarded and isinstance(self.screen, TakesInput) and self.screen.take(event)
+
+    def exit_soon(self) -> None:
+        """Safe in a signal handler, where `exit` would leave the loop asleep."""
+        if self._loop:
+            self._loop.call_soon_threadsafe(self.exit)
+
+
+def drop_painted_lines(screen: Widget) -> None:
+    """Textual keeps the painted lines of its last thousand widgets, even closed ones. A refresh drops them."""
+    for widget in screen.walk_children(Widget, with_self=True):
+        widget.refresh()
+
+
+def around_ctrl_z(context: Callable[[], AbstractContextManager[object]]) -> None:
+    """Wraps the handler that Textual's driver sets, so call it once the app is mounted."""
+    stop_process = signal.getsignal(signal.SIGTSTP)
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        with context():
+            if callable(stop_process):
+                stop_process(number, frame)
+
+    signal.signal(signal.SIGTSTP, handle)
