@@ -48,6 +48,10 @@ class Observations(Value, frozen=True):
     fits: tuple[Fit, ...] = ()
     past: History = History()
 
+    @property
+    def list_readings(self) -> int:
+        return self.past.list_readings
+
     def with_listing(self, listing: Listing, source: Literal["catalog", "file"] = "catalog") -> "Observations":
         return replace(self, listing=listing)._caught_up(source)
 

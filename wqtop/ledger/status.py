@@ -8,7 +8,7 @@ from wqtop.diagnosis.verdict import Verdict
 from wqtop.ledger import trend
 from wqtop.ledger.observations import Observations
 from wqtop.ledger.options import Options
-from wqtop.model import Sample, State, Status
+from wqtop.model import Sample, Source, State, Status
 from wqtop.model.manager import split_endpoint
 
 _WORST_SKEW = 1800
@@ -95,7 +95,7 @@ def status(observed: Observations, facts: Evidence, verdict: Verdict, history: t
         port=port,
         mine=manager.owner == user,
         named=observed.named is not None,
-        source=observed.source,
+        source=Source(observed.source),
         heard=None if observed.source == "file" and manager.reported is None else observed.heard,
         depth=verdict.depth,
         state=verdict.state,
@@ -116,6 +116,7 @@ def status(observed: Observations, facts: Evidence, verdict: Verdict, history: t
         limits=tuple(_limits(observed)),
         period=observed.period or observed.lists.period,
         tasks_heard=observed.tasks_heard,
+        needs_second_reading=bool(observed.past.openings) or any(one.provisional for one in verdict.findings),
     )
 
 

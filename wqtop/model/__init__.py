@@ -1,7 +1,8 @@
 """Frozen values. What a source did not say is None, never 0."""
 
+from wqtop.model.cause import Cause
 from wqtop.model.controls import Controls, Seek
-from wqtop.model.finding import Depth, Finding, Fit, State
+from wqtop.model.finding import Code, Depth, Finding, Fit, State
 from wqtop.model.lists import GroupKey, Lists, Phase, Task, TaskGroup, Worker
 from wqtop.model.manager import Category, Engine, Factory, Manager, TaskCounts, WorkerCounts
 from wqtop.model.reading import (
@@ -16,7 +17,18 @@ from wqtop.model.reading import (
     TroubleKind,
 )
 from wqtop.model.resources import RESOURCES, Resources
-from wqtop.model.snapshot import CategoryStatus, Event, EventKind, Fault, Playback, Sample, Snapshot, Status, Totals
+from wqtop.model.snapshot import (
+    CategoryStatus,
+    Event,
+    EventKind,
+    Fault,
+    Playback,
+    Sample,
+    Snapshot,
+    Source,
+    Status,
+    Totals,
+)
 from wqtop.model.value import Value
 
 __all__ = [
@@ -24,6 +36,8 @@ __all__ = [
     "CatalogReading",
     "Category",
     "CategoryStatus",
+    "Cause",
+    "Code",
     "Controls",
     "Depth",
     "Engine",
@@ -46,6 +60,7 @@ __all__ = [
     "Sample",
     "Seek",
     "Snapshot",
+    "Source",
     "State",
     "Status",
     "SummaryReading",

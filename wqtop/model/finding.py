@@ -1,6 +1,6 @@
 """What the diagnosis concludes."""
 
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
 from wqtop.model.lists import GroupKey, Phase
 from wqtop.model.manager import TaskCounts
@@ -38,7 +38,29 @@ class Depth(IntEnum):
     TASKS = 3
 
 
+class Code(StrEnum):
+    """What a finding says is happening. The words are public."""
+
+    STALE = "stale"
+    UNREACHABLE = "unreachable"
+    RETRYING = "retrying"
+    NO_WORKERS = "no-workers"
+    TOO_BIG = "too-big"
+    WORKERS_BLOCKED = "workers-blocked"
+    FAILING = "failing"
+    MANAGER_BOUND = "manager-bound"
+    STALLED = "stalled"
+    NOT_DISPATCHED = "not-dispatched"
+    WHOLE_WORKER = "whole-worker"
+    WORKERS_FULL = "workers-full"
+    NOT_ANSWERING = "not-answering"
+    INSTANT_TASKS = "instant-tasks"
+    WORKER_CHURN = "worker-churn"
+
+
 class Finding(Value, frozen=True):
+    """One thing that a rule has found, and what to do about it."""
+
     code: str
     state: State
     brief: str
@@ -56,6 +78,14 @@ class Finding(Value, frozen=True):
     at_least: float | None = None
     at_most: float | None = None
     """Bounds, in seconds, that the evidence itself puts on how long it has lasted."""
+    just_begun: bool = False
+    """The evidence is from the problem's first moment."""
+    provisional: bool = False
+    """A second reading could confirm or refute it."""
+    has_room: bool = False
+    """A worker with room does not take these tasks, so another of their size would not either."""
+    label: str | None = None
+    """A word or two for a narrow column, where the code is too long."""
 
     @property
     def category(self) -> str | None:

@@ -1,5 +1,6 @@
 """Everything that the screen and the reports show, at one moment."""
 
+from enum import StrEnum
 from typing import Literal
 
 from wqtop.model.finding import Depth, Finding, Fit, State
@@ -9,6 +10,29 @@ from wqtop.model.resources import Resources
 from wqtop.model.value import Value
 
 EventKind = Literal["stuck", "recovered", "finished", "ended", "restarted", "workers-lost"]
+
+
+class Source(StrEnum):
+    """Where a manager's figures come from. The words are public."""
+
+    LIVE = "live"
+    CATALOG = "catalog"
+    FILE = "file"
+
+    @property
+    def is_direct(self) -> bool:
+        """The manager gave them when we asked, and can be asked again."""
+        return self is Source.LIVE
+
+    @property
+    def is_record(self) -> bool:
+        """They are a report that the manager sent out when it chose to, a minute apart at best."""
+        return self in (Source.CATALOG, Source.FILE)
+
+    @property
+    def is_saved(self) -> bool:
+        """No newer ones will come."""
+        return self is Source.FILE
 
 
 class Fault(Value, frozen=True):
@@ -66,7 +90,7 @@ class Status(Value, frozen=True):
     port: int | None
     mine: bool
     named: bool
-    source: Literal["live", "catalog", "file"]
+    source: Source
     heard: float | None
     """When the figures were current."""
     depth: Depth
@@ -96,6 +120,8 @@ class Status(Value, frozen=True):
     tasks_heard: float | None = None
     parent: str | None = None
     """For a foreman, the key of its manager."""
+    needs_second_reading: bool = False
+    """One more reading could change the verdict, so a single report should take it."""
 
     @property
     def name(self) -> str:

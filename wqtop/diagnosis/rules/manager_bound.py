@@ -38,6 +38,7 @@ def manager_bound(evidence: Evidence) -> Iterator[Finding]:
             f"{words.percent(share)} of the manager's time goes to {where}.",
             advice,
             certain=not effort.whole_run,
+            provisional=effort.whole_run,
         ),
     )
 

@@ -43,6 +43,7 @@ def not_dispatched(evidence: Evidence) -> Iterator[Finding]:
                 certain=certain,
                 at_least=max(lasted, 0),
                 at_most=inf,
+                has_room=True,
             ),
         )
 

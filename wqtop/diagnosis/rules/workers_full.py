@@ -72,6 +72,7 @@ def workers_full(evidence: Evidence) -> Iterator[Finding]:
                 commands.worker_command(evidence.manager, evidence.route, (fit.size for fit in fits)),
                 resources=(resource,) if resource in RESOURCES else (),
                 certain=certain,
+                label="full" if resource in RESOURCES else None,
             ),
         )
 
