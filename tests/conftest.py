@@ -15,4 +15,6 @@ def isolated(monkeypatch: pytest.MonkeyPatch, tmp_path_factory: pytest.TempPathF
     monkeypatch.setenv("CATALOG_HOST", f"{LOOPBACK}:{closed_port()}")
     monkeypatch.delenv("CATALOG_PORT", raising=False)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+    monkeypatch.setenv("SLURM_CONF", "/nonexistent")
+    monkeypatch.setenv("CONDOR_CONFIG", "/nonexistent")
     monkeypatch.setenv("LANG", "C.UTF-8")

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from wqtop import words
-from wqtop.feeds.feed import Clock, Feed
+from wqtop.feeds.clock import Clock
+from wqtop.feeds.feed import Feed
 from wqtop.feeds.monitor import Monitor
 from wqtop.feeds.player import Player
 from wqtop.ledger.ledger import Ledger
@@ -83,7 +84,7 @@ def open_feed(settings: Settings) -> Feed:
     ledger = Ledger(options, now := clock.now())
     if settings.replay:
         try:
-            return Player(Recording(settings.replay), options, _DEMO_BEGINS if settings.replay == DEMO else 1)
+            return Player(Recording(settings.replay), options, clock, _DEMO_BEGINS if settings.replay == DEMO else 1)
         except SourceError as error:
             ledger.complain(str(settings.replay), str(error))
     for path in settings.files:

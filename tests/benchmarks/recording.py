@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tests.benchmarks.figure import Figure
 from tests.benchmarks.pool import Managers
+from wqtop.feeds.clock import Clock
 from wqtop.feeds.monitor import Monitor
 from wqtop.ledger.options import Options
 from wqtop.sources.recording import Recorder
@@ -16,10 +17,11 @@ _REAL_SECONDS = 35
 _DAY = 86_400
 
 
-class _Skipping(selectors.DefaultSelector):
+class _Skipping(selectors.DefaultSelector, Clock):
     """Also the clock. With no socket open but the loop's own, nothing can happen before the next timer."""
 
     skipped = 0.0
+    _speed = 1
 
     def select(self, timeout=None):
         if timeout and len(self.get_map()) == 1:

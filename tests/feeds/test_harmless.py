@@ -22,16 +22,17 @@ async def test_silent_manager_keeps_its_one_connection_whatever_the_user_does(tl
         manager.replies["resources_status"] = held(gate, array(manager.record | {"tasks_waiting": 7}))
         async with watching(monitor(catalogs=(catalog.target,), timeout=0.5)) as viewer:
             viewer.control(selected=manager.address)
-            await viewer.until(lambda: f"{manager.address}: no reply in" in viewer.errors)
+            await viewer.until(lambda: f"{manager.address}: no reply in" in viewer.errors and manager.requests)
             for turn in range(1, 9):
                 viewer.control(
                     selected=manager.address if turn % 2 == 0 else None, paused=turn % 3 == 0, refreshes=turn
                 )
-                viewer.control(task_fetches=turn, interval=0.05 + turn / 1000)
+                viewer.control(task_fetches=turn, interval=2 + turn / 10)
                 await asyncio.sleep(0.03)
             assert (manager.connections, manager.open) == (1, 1)
             gate.set()
             await viewer.until(lambda: viewer.waiting == [7] and not viewer.errors)
+            await viewer.feed.suspend(60)  # as on quitting: a connection dropped before its request counts as lost
     assert manager.lost == 0
 
 
@@ -56,9 +57,13 @@ async def test_silent_manager_at_two_addresses_gets_one_connection(named: bool) 
     ):
         manager.replies["resources_status"] = silent
         catalog.records += [] if named else [listed(manager.record)]
-        options: dict[str, Any] = {"catalogs": (catalog.target,), "named": (manager.target,) * named, "timeout": 0.5}
+        options: dict[str, Any] = {
+            "catalogs": (catalog.target,),
+            "named": (manager.target,) if named else (),
+            "timeout": 0.5,
+        }
         async with watching(monitor(**options)) as viewer:
-            await viewer.until(lambda: "no reply in" in viewer.errors and len(viewer.waiting) == 2)
+            await viewer.until(lambda: "no reply in" in viewer.errors and len(viewer.waiting) == 2 and manager.requests)
             await some_rounds()
         assert manager.connections == 1
         await monitor(**options).survey()
@@ -97,10 +102,11 @@ async def test_only_named_own_and_selected_managers_are_contacted() -> None:
                 viewer.control(selected=chosen.address)
                 await viewer.until(lambda: all(len(one.requests) > 4 for one in (mine, named, chosen)))
                 viewer.control(selected=None)
-                await some_rounds()
-                before = chosen.connections
-                await some_rounds()
-                assert chosen.connections <= before + 1
+                asked = chosen.requests.count("resources_status")
+                rounds = mine.requests.count("resources_status")
+                await viewer.until(lambda: mine.requests.count("resources_status") > rounds + 5)
+                assert chosen.requests.count("resources_status") <= asked + 1  # one may have been under way
+                await viewer.feed.suspend(60)
     assert rest.connections == 0
     assert [(one.most_open, one.lost) for one in (mine, named, chosen)] == [(1, 0)] * 3
 
@@ -135,7 +141,7 @@ async def test_failing_manager_is_retried_ever_more_slowly() -> None:
         manager.replies["resources_status"] = refuse
         async with watching(feed := monitor(named=(manager.target,))) as viewer:
             await viewer.until(lambda: len(times) >= 5)
-    assert all(times[turn + 1] - times[turn] >= 0.045 * 2**turn for turn in range(4))
+    assert all(times[turn + 1] - times[turn] >= 1.99 * 2**turn for turn in range(4))
 
 
 async def test_long_task_list_is_fetched_only_on_request() -> None:
@@ -158,7 +164,7 @@ async def test_suspend_reads_a_reply_under_way_and_asks_no_more_until_resumed() 
         async with watching(feed := monitor(named=(manager.target,))) as viewer:
             await viewer.until(lambda: manager.requests)
             asyncio.get_running_loop().call_later(0.1, gate.set)
-            await feed.suspend(20)
+            await feed.suspend(60)
             await viewer.until(lambda: viewer.waiting == [7])
             await some_rounds()
             assert (manager.connections, manager.open) == (1, 0)

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.feeds.watching import OPTIONS, Viewer, monitor, some_rounds, watching
+from tests.feeds.watching import OPTIONS, SPEED, Viewer, monitor, some_rounds, watching
 from tests.servers import REQUESTS, FakeCatalog, FakeManager, captures, listed, summary
 from tests.sources.readings import KEY, START, record, story
 from wqtop.feeds import pace
-from wqtop.feeds.feed import Clock
+from wqtop.feeds.clock import Clock
 from wqtop.feeds.player import Player
 from wqtop.ledger.ledger import Ledger
 from wqtop.ledger.options import Options
@@ -17,8 +17,15 @@ from wqtop.sources.recording import Recorder, Recording
 STORY = story()
 
 
-def player(path: Path, options: Options = OPTIONS) -> Player:
-    return Player(Recording(path), options)
+class StoppedClock(Clock):
+    """However long a seek takes, it shows no progress, so the next Snapshot is its result."""
+
+    def now(self) -> float:
+        return START
+
+
+def player(path: Path, options: Options = OPTIONS, clock: Clock | None = None) -> Player:
+    return Player(Recording(path), options, clock or StoppedClock())
 
 
 def verdicts(snapshot: Snapshot) -> object:
@@ -72,7 +79,7 @@ async def test_replay_gives_every_verdict_that_was_shown_live(tmp_path: Path) ->
 
 async def test_snapshot_says_when_recording_slows_the_polling(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(pace, "_RECORDED_BURST", 1)
-    monkeypatch.setattr(pace, "_RECORDED_SUMMARY_BYTES", 150)
+    monkeypatch.setattr(pace, "_RECORDED_SUMMARY_BYTES", 3)
     with FakeManager() as manager:
         async with watching(monitor(Recorder(tmp_path / "run", "", Clock().now()), named=(manager.target,))) as viewer:
             await viewer.until(lambda: viewer.waiting and "only every" in " ".join(viewer.status.limits))
@@ -115,13 +122,13 @@ async def test_next_and_previous_event(recorded: Path) -> None:
 
 
 async def test_pause_holds_and_speed_runs_to_the_end(recorded: Path) -> None:
-    async with watching(player(recorded)) as viewer:
+    end = verdicts(straight_to(START + 600))
+    async with watching(player(recorded, clock=Clock(SPEED))) as viewer:
         viewer.control(paused=True)
         await some_rounds()
         assert viewer.snapshot.at == START
         viewer.control(paused=False, speed=5000)
-        await viewer.until(lambda: viewer.snapshot.at == START + 600)
-        assert verdicts(viewer.snapshot) == verdicts(straight_to(START + 600))
+        await viewer.until(lambda: verdicts(viewer.snapshot) == end and viewer.snapshot.at == START + 600)
 
 
 async def test_recording_that_was_cut_short_can_be_sought_in(recorded: Path) -> None:

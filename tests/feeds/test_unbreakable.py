@@ -5,7 +5,7 @@ from typing import NoReturn
 import pytest
 
 from tests import servers
-from tests.feeds.watching import monitor, some_rounds, watching
+from tests.feeds.watching import monitor, watching
 from tests.servers import HTML, LOOPBACK, FakeCatalog, FakeManager, Reply, array, headers, listed, summary
 from wqtop import cli
 from wqtop.model import Target
@@ -155,12 +155,13 @@ async def test_jump_of_the_clock_changes_no_age_and_stops_no_polling(
     jump: int, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     with FakeManager() as manager, FakeCatalog(listed(summary(port=1, owner="other"))) as catalog:
-        async with watching(monitor(named=(manager.target,), catalogs=(catalog.target,))) as viewer:
+        async with watching(monitor(named=(manager.target,), catalogs=(catalog.target,), speed=1)) as viewer:
             await viewer.until(lambda: viewer.waiting == [0, 0])
             record, true_time = listed(summary(port=1, owner="other", tasks_waiting=1)), time.time
             monkeypatch.setattr(time, "time", lambda: true_time() + jump)
             catalog.records = [record]
             manager.report(tasks_waiting=1)
+            viewer.control(refreshes=1, interval=0.1)
             await viewer.until(lambda: viewer.waiting == [1, 1])
     assert all((viewer.snapshot.age(status) or 0) < 120 for status in viewer.snapshot.managers)
 
@@ -170,8 +171,6 @@ async def test_uptime_is_right_although_the_managers_clock_is_off(skew: int) -> 
     now = int(time.time()) + skew
     with FakeManager(summary(starttime=now - 10, tasks_waiting=1)) as manager:
         manager.replies["task_status"] = array({"task_id": 1, "state": "READY", "current_time": now * 10**6})
-        async with watching(monitor(named=(manager.target,))) as viewer:
-            await viewer.until(lambda: viewer.waiting and viewer.status.lists.groups)
-            await some_rounds()
-    assert viewer.status.uptime == pytest.approx(10, abs=60)
-    assert viewer.status.state.name == "PENDING"
+        (status,) = (await monitor(named=(manager.target,), speed=1).survey()).managers
+    assert status.uptime == pytest.approx(10, abs=60)
+    assert status.state.name == "PENDING"

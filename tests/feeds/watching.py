@@ -1,24 +1,33 @@
 """Runs a feed as a screen would."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from wqtop.feeds.feed import Clock, Feed
+from wqtop.feeds.clock import Clock
+from wqtop.feeds.feed import Feed
 from wqtop.feeds.monitor import Monitor
+from wqtop.feeds.poller import PollContext, Poller
 from wqtop.ledger.options import Options
 from wqtop.model import Controls, Snapshot, Status
 from wqtop.sources.recording import Recorder
 
-INTERVAL = 0.05
+SPEED = 50
+INTERVAL = 2
 OPTIONS = Options(user="user1", interval=INTERVAL, timeout=20)
 
 
-def monitor(recorder: Recorder | None = None, **options: Any) -> Monitor:
-    return Monitor(replace(OPTIONS, **options), Clock(), recorder)
+def monitor(
+    recorder: Recorder | None = None,
+    pollers: Sequence[Callable[[PollContext], Poller]] = (),
+    speed: float = SPEED,
+    **options: Any,
+) -> Monitor:
+    """Its schedule is the real one, on a fast clock. `timeout` is the network's, and so in real seconds."""
+    return Monitor(replace(OPTIONS, **options), Clock(speed), recorder, pollers)
 
 
 class Viewer:
@@ -50,7 +59,7 @@ class Viewer:
 
     async def until(self, holds: Callable[[], object]) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(30):
+            async with asyncio.timeout(60):
                 while not holds() and not self.task.done():
                     await asyncio.sleep(0.005)
         if self.task.done():
@@ -72,4 +81,4 @@ async def watching(feed: Feed) -> AsyncIterator[Viewer]:
 
 async def some_rounds() -> None:
     """Time for what must not happen."""
-    await asyncio.sleep(6 * INTERVAL)
+    await asyncio.sleep(6 * INTERVAL / SPEED)

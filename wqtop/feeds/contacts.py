@@ -18,32 +18,43 @@ def to_ask(
     if options.live == "none":
         return set()
     named = [entry for entry in entries if entry.observed.named]
-    # Until a named manager has told who it is, a record with its port may be the same one at another address.
-    unknown = (one for one in named if not (one.observed.answered or one.observed.manager.run or _has_failed(one)))
-    doubtful = {target.port for target in untried} | {entry.status.port for entry in unknown}
+    doubtful = _doubtful_ports(named, untried)
     listed = [
         entry
         for entry in entries
-        if (options.live == "all" or entry.status.mine or entry.observed.key == selected)
-        and not entry.observed.named
-        and entry.status.port not in doubtful
+        if not entry.observed.named and entry.status.port not in doubtful and _is_of_interest(entry, options, selected)
     ]
     listed.sort(key=lambda entry: (_has_failed(entry), entry.observed.key not in watched, entry.observed.key))
-    runs: dict[object, str] = {}
-    for entry in (*named, *listed):
-        runs.setdefault(entry.observed.manager.run or entry.observed.key, entry.observed.key)
-    return {*runs.values(), *(entry.observed.key for entry in named)}
+    return {entry.observed.key for entry in named} | _first_of_each_run([*named, *listed])
 
 
-def standing(entry: Entry) -> object:
+def contact_facts(entry: Entry | None) -> object:
     """All that `to_ask` looks at in an entry."""
-    return (
-        entry.observed.named,
-        entry.observed.answered,
-        entry.observed.manager.run,
-        entry.status.mine,
-        _has_failed(entry),
-    )
+    if entry is None:
+        return None
+    observed = entry.observed
+    return (observed.named, observed.answered, observed.manager.run, entry.status.mine, _has_failed(entry))
+
+
+def _doubtful_ports(named: Sequence[Entry], untried: Collection[Target]) -> set[int | None]:
+    """Until a named manager has told who it is, a record with its port may be the same one at another address."""
+    ports = {entry.status.port for entry in named if _is_unidentified(entry)}
+    return ports | {target.port for target in untried}
+
+
+def _is_unidentified(entry: Entry) -> bool:
+    return not (entry.observed.answered or entry.observed.manager.run or _has_failed(entry))
+
+
+def _is_of_interest(entry: Entry, options: Options, selected: str | None) -> bool:
+    return options.live == "all" or entry.status.mine or entry.observed.key == selected
+
+
+def _first_of_each_run(entries: Sequence[Entry]) -> set[str]:
+    keys: dict[object, str] = {}
+    for entry in entries:
+        keys.setdefault(entry.observed.manager.run or entry.observed.key, entry.observed.key)
+    return set(keys.values())
 
 
 def _has_failed(entry: Entry) -> bool:

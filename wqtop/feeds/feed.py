@@ -2,10 +2,8 @@
 
 import asyncio
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from wqtop import key_priority
@@ -52,21 +50,6 @@ class Feed:
         """Release what the feed holds open."""
 
 
-class Clock:
-    """The wall time at which we started, advanced by a clock that cannot jump."""
-
-    def __init__(self) -> None:
-        self._offset = time.time() - self._steady()
-
-    def now(self) -> float:
-        """In whole milliseconds, as a recording keeps it."""
-        return round((self._offset + self._steady()) * 1000) / 1000
-
-    @staticmethod
-    def _steady() -> float:
-        return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
-
-
 def enter(ledger: Ledger, reading: Reading) -> None:
     """A reading that cannot be judged is named as a fault, and the feed goes on."""
     try:
@@ -75,14 +58,6 @@ def enter(ledger: Ledger, reading: Reading) -> None:
         ledger.complain(reading.source, unforeseen(error))
     else:
         ledger.complain(reading.source, None)
-
-
-async def sleep_until_woken(alarm: asyncio.Event, seconds: float | None) -> None:
-    """Sleep until the time is up or the alarm is set, and clear it."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await alarm.wait()
-    alarm.clear()
 
 
 class _Daemons(ThreadPoolExecutor):

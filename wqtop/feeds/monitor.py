@@ -1,75 +1,83 @@
-"""Watches a live pool: one task for the catalog, and one for each manager that is asked directly."""
+"""Watches a live pool."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 
-from msgspec.structs import replace
-
-from wqtop.feeds import contacts
-from wqtop.feeds.feed import Clock, Feed, Publish, enter, sleep_until_woken
-from wqtop.feeds.watcher import Watcher
+from wqtop.feeds.catalog import CatalogPoller
+from wqtop.feeds.clock import Clock
+from wqtop.feeds.contacts import contact_facts
+from wqtop.feeds.feed import Feed, Publish, enter
+from wqtop.feeds.poller import PollContext, Poller, Schedule
+from wqtop.feeds.watchers import Watchers
 from wqtop.ledger.ledger import Entry, Ledger
 from wqtop.ledger.options import Options
-from wqtop.model import CatalogReading, Controls, ListsReading, Named, Reading, Snapshot, Target, Trouble
-from wqtop.model.manager import split_endpoint
-from wqtop.sources.catalog import Catalog
-from wqtop.sources.failure import SourceError
-from wqtop.sources.manager import resolve
+from wqtop.model import CatalogReading, Controls, ListsReading, Reading, Snapshot, Target
 from wqtop.sources.recording import Recorder
 
-CATALOG_SECONDS = 30
-_RETRY_SECONDS = (2, 4, 8, 16, 30, 60)
-_CATALOG_REST = 1
 _CATALOG_HEAD_START = 2
-_PATIENCE_WITH_RECORD = 5
 _GATHER_SECONDS = 0.05
 _BETWEEN_SNAPSHOTS = 0.4
+_TICK = 1
 _PAUSED_TICK = 10
+_LONG_LIST = 200
 
 
 class Monitor(Feed):
-    def __init__(self, options: Options, clock: Clock, recorder: Recorder | None = None) -> None:
+    """The feed of a live pool.
+
+    It runs the pollers (the catalog's, and those that it is given) and a Watcher for each manager that is asked
+    directly. They `post` their readings to it. It enters them in the ledger and the recording, one at a time, and
+    publishes the ledger's Snapshots.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        clock: Clock,
+        recorder: Recorder | None = None,
+        pollers: Sequence[Callable[[PollContext], Poller]] = (),
+    ) -> None:
         self.options = options
         self.clock = clock
         self.controls = Controls(options.interval)
         self._recorder = recorder
         self._ledger = Ledger(options, recorder.start if recorder else clock.now())
         super().__init__(self._ledger.snapshot(clock.now()))
-        self._catalog = Catalog(options.catalogs, options.timeout, options.projects, options.where)
-        self._unresolved = set(options.named)
-        self._untried = set(options.named)
-        self._watchers: dict[str, Watcher] = {}
-        self._watching: dict[str, asyncio.Task[None]] = {}
-        self._tasks: asyncio.TaskGroup | None = None
-        self._awake = asyncio.Event()
-        self._awake.set()
-        self._writing = asyncio.Lock()
-        self._changed, self._catalog_alarm, self._catalog_tried = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._catalog_wanted = self._reconciling = False
-
-    def entry(self, key: str) -> Entry | None:
-        return self._ledger.entries.get(key)
+        self._ledger_lock = asyncio.Lock()
+        self._changed = asyncio.Event()
+        self._watchers = Watchers(self, self._forget)
+        self._catalog = CatalogPoller(self)
+        self._catalog_schedule = Schedule(self._catalog)
+        self._schedules = [self._catalog_schedule] if options.catalogs else []
+        self._schedules += [Schedule(make(self)) for make in pollers]
 
     @property
-    def crowd(self) -> int:
-        return len(self._watching)
+    def entries(self) -> Mapping[str, Entry]:
+        return self._ledger.entries
+
+    @property
+    def managers_asked(self) -> int:
+        return len(self._watchers.by_key)
 
     async def post(self, reading: Reading) -> int:
         return await asyncio.shield(self._post(reading))  # a reading is applied whole, or the ledger would be torn
 
+    def complain(self, source: str, message: str | None) -> None:
+        self._ledger.complain(source, message)
+
+    def rest(self, key: str, seconds: float | None) -> None:
+        if watcher := self._watchers.by_key.get(key):
+            watcher.rest(seconds)
+
     async def _post(self, reading: Reading) -> int:
-        async with self._writing:
-            reading = replace(reading, at=self.clock.now())
-            before = self.entry(reading.source)
+        async with self._ledger_lock:
+            before = self.entries.get(reading.source)
             # Long work, and a disk that may hang, go to a thread, so that this loop keeps reading the replies.
-            heavy = self._recorder is not None or _is_long(reading)
-            size = await asyncio.to_thread(self._enter, reading) if heavy else self._enter(reading)
-        after = self.entry(reading.source)
-        if before and after and after.observed.closed and not before.observed.closed:
-            self._ask_catalog()  # its last record tells whether it finished
-        if not before or not after or contacts.standing(before) != contacts.standing(after):
-            self._reconcile_soon()
-        self._changed.set()
+            if self._recorder is not None or _is_long(reading):
+                size = await asyncio.to_thread(self._enter, reading)
+            else:
+                size = self._enter(reading)
+        self._react(before, self.entries.get(reading.source))
         return size
 
     def _enter(self, reading: Reading) -> int:
@@ -80,204 +88,111 @@ class Monitor(Feed):
         self._ledger.complain(str(self._recorder.path), self._recorder.failure)
         return size
 
+    def _react(self, before: Entry | None, after: Entry | None) -> None:
+        """Tell the others what a reading has changed."""
+        if before and after and after.observed.closed and not before.observed.closed:
+            self._catalog_schedule.wake(urgent=True)  # its last record tells whether it finished
+        if after is None or contact_facts(before) != contact_facts(after):
+            self._watchers.update_soon()
+        if contact_facts(before) != contact_facts(after):
+            for schedule in self._schedules:
+                schedule.wake(early=not schedule.poller.finds_managers)
+        self._changed.set()
+
+    def _forget(self, key: str) -> None:
+        if self._recorder:
+            self._recorder.forget(key)
+
     async def survey(self) -> Snapshot:
-        async def named(target: Target) -> None:
-            if key := await self._name(target):
-                await self._give_catalog_a_head_start()
-                await visit_if_wanted(key)
-
-        async def after(twins: list[asyncio.Task[None]], key: str) -> None:
-            await asyncio.wait(twins)  # it may be a named manager at another of its addresses
-            await visit_if_wanted(key)
-
-        async def visit_if_wanted(key: str) -> None:
-            if key in self._wanted():
-                await self._visit(key, tasks)
-
         async with asyncio.TaskGroup() as tasks:
-            visits = {tasks.create_task(named(target)): target.port for target in self.options.named}
-            if self.options.catalogs:
-                await self._read_catalog()
-            wanted = self._wanted()
-            for key, entry in list(self._ledger.entries.items()):
+            named = {tasks.create_task(self._visit_named(target)): target.port for target in self.options.named}
+            await self._survey_pollers(finding_managers=True)
+            wanted = self._watchers.wanted()
+            for key, entry in list(self.entries.items()):
                 if entry.observed.named:
                     continue
-                if twins := [task for task, port in visits.items() if port == entry.status.port]:
-                    tasks.create_task(after(twins, key))
+                if same_port := [task for task, port in named.items() if port == entry.status.port]:
+                    tasks.create_task(self._visit_after(same_port, key))
                 elif key in wanted:
-                    tasks.create_task(self._visit(key, tasks))
+                    tasks.create_task(self._watchers.visit(key))
+        await self._survey_pollers(finding_managers=False)
         return self._ledger.snapshot(self.clock.now())
 
-    async def _visit(self, key: str, tasks: asyncio.TaskGroup) -> None:
-        """A visit that `suspend` cuts short is made again."""
-        entry = self.entry(key)
-        if entry is None or key in self._watchers:
+    async def _survey_pollers(self, *, finding_managers: bool) -> None:
+        await asyncio.gather(
+            *(one.survey() for one in self._schedules if one.poller.finds_managers == finding_managers)
+        )
+
+    async def _visit_named(self, target: Target) -> None:
+        key = await self._watchers.resolve(target)
+        if key is None:
             return
-        watcher, timeout = self._watcher(entry), self.options.timeout
-        on_record = entry.observed.listing and self.options.lists != "all"
-        while key not in self._watching or self._watching[key].cancelled():
-            await self._awake.wait()
-            patience = min(_PATIENCE_WITH_RECORD, timeout) if on_record else timeout
-            self._watching[key] = tasks.create_task(watcher.visit(patience))
-            await asyncio.wait([self._watching[key]])
+        if self.options.catalogs:  # its record says whether the manager speaks TLS, and how long to wait for it
+            await self.clock.wait(self._catalog.tried, _CATALOG_HEAD_START)
+        await self._visit_if_wanted(key)
+
+    async def _visit_after(self, visits: list[asyncio.Task[None]], key: str) -> None:
+        await asyncio.wait(visits)  # it may be a named manager at another of its addresses
+        await self._visit_if_wanted(key)
+
+    async def _visit_if_wanted(self, key: str) -> None:
+        if key in self._watchers.wanted():
+            await self._watchers.visit(key)
 
     async def run(self, publish: Publish) -> None:
-        async with asyncio.TaskGroup() as self._tasks:
-            if self.options.catalogs:
-                self._tasks.create_task(self._follow_catalog())
-            for target in self.options.named:
-                self._tasks.create_task(self._keep_naming(target))
-            try:
-                await self._publish(publish)
-            finally:
-                self._tasks = None  # a group that is winding down takes no new task
+        async with asyncio.TaskGroup() as tasks:
+            for schedule in self._schedules:
+                tasks.create_task(schedule.run())
+            tasks.create_task(self._watchers.run())
+            await self._keep_publishing(publish)
 
     async def follow(self, publish: Publish) -> None:
         await self.run(publish)
 
-    async def _publish(self, publish: Publish) -> None:
+    async def _keep_publishing(self, publish: Publish) -> None:
         """After a change, and each second so that ages move on. The first rows are not kept waiting for others."""
-        rows_shown = False
+        has_news = False
         while True:
-            await sleep_until_woken(
-                self._changed, _PAUSED_TICK if self.controls.paused else 1 - _BETWEEN_SNAPSHOTS - _GATHER_SECONDS
-            )
-            await asyncio.sleep(_GATHER_SECONDS * rows_shown)
-            async with self._writing:
+            tick = _PAUSED_TICK if self.controls.paused else _TICK - _BETWEEN_SNAPSHOTS - _GATHER_SECONDS
+            await self.clock.wait(self._changed, tick)
+            if has_news:
+                await self.clock.sleep(_GATHER_SECONDS)
+            async with self._ledger_lock:
                 self._changed.clear()
-                publish(snapshot := self._ledger.snapshot(self.clock.now()))
-            rows_shown = bool(snapshot.answered or snapshot.errors)
-            await asyncio.sleep(_BETWEEN_SNAPSHOTS * rows_shown)
+                snapshot = self._ledger.snapshot(self.clock.now())
+            publish(snapshot)
+            has_news = snapshot.answered or bool(snapshot.errors)
+            if has_news:
+                await self.clock.sleep(_BETWEEN_SNAPSHOTS)
 
     def steer(self, controls: Controls) -> None:
         before, self.controls = self.controls, controls
-        refresh, all_tasks = controls.refreshes != before.refreshes, controls.task_fetches != before.task_fetches
-        self._reconcile()
-        if refresh:
-            self._ask_catalog()
+        refresh = controls.refreshes != before.refreshes
+        all_tasks = controls.task_fetches != before.task_fetches
+        self._watchers.update()
+        for schedule in self._schedules:
+            schedule.wake(urgent=refresh)
         if (controls.paused, controls.interval) != (before.paused, before.interval):
-            for watcher in self._watchers.values():
+            for watcher in self._watchers.by_key.values():
                 watcher.wake()
-            self._catalog_alarm.set()
             self._changed.set()
-        if (refresh or all_tasks) and controls.selected in self._watchers:
-            self._watchers[controls.selected].wake(urgent=True, all_tasks=all_tasks)
+        if (refresh or all_tasks) and controls.selected in self._watchers.by_key:
+            self._watchers.by_key[controls.selected].wake(urgent=True, all_tasks=all_tasks)
 
     async def suspend(self, seconds: float) -> None:
-        """A connection still unanswered after `seconds` is closed: unread, its reply could freeze the manager."""
-        self._awake.clear()
-        self._reconcile()
-        deadline = self.clock.now() + seconds
-        while any(watcher.asking for watcher in self._watchers.values()) and self.clock.now() < deadline:
-            await asyncio.sleep(0.02)
-        for task in (tasks := list(self._watching.values())):
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        await asyncio.sleep(0)  # sockets close on the loop's next turn
+        await self._watchers.suspend(seconds)
 
     def resume(self) -> None:
-        self._awake.set()
-        self._reconcile()
+        self._watchers.resume()
 
     def close(self) -> None:
+        for schedule in self._schedules:
+            schedule.poller.close()
         if self._recorder:
             self._recorder.close()
-
-    def _ask_catalog(self) -> None:
-        self._catalog_wanted = True
-        self._catalog_alarm.set()
-
-    async def _read_catalog(self) -> bool:
-        reading = await self._catalog.read()
-        await self.post(reading)
-        self._catalog_tried.set()
-        return reading.clock is not None
-
-    async def _follow_catalog(self) -> None:
-        failures = 0
-        while True:
-            failures = 0 if await self._read_catalog() else failures + 1
-            due = self.clock.now() + (_retry_in(failures) if failures else CATALOG_SECONDS)
-            await asyncio.sleep(_CATALOG_REST)  # however often it is asked for
-            while not self._catalog_wanted and (self.controls.paused or self.clock.now() < due):
-                await sleep_until_woken(self._catalog_alarm, None if self.controls.paused else due - self.clock.now())
-            self._catalog_wanted = False
-
-    async def _give_catalog_a_head_start(self) -> None:
-        """Its record says whether the manager speaks TLS, and how long a report should wait for it."""
-        if self.options.catalogs:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._catalog_tried.wait(), _CATALOG_HEAD_START)
-
-    async def _name(self, target: Target) -> str | None:
-        """Returns the manager's key, if its name resolves."""
-        key = None
-        try:
-            key = str(await resolve(target))
-        except SourceError as error:
-            await self.post(Named(0, str(target), target))
-            await self.post(Trouble(0, str(target), error.cause, str(error)))
-        else:
-            await self.post(Named(0, key, target))
-            self._unresolved.discard(target)
-        self._untried.discard(target)
-        self._reconcile_soon()
-        return key
-
-    async def _keep_naming(self, target: Target) -> None:
-        failures = 0
-        while not await self._name(target):
-            failures += 1
-            await asyncio.sleep(_retry_in(failures))
-
-    def _wanted(self) -> set[str]:
-        entries = [one for one in list(self._ledger.entries.values()) if one.observed.named not in self._unresolved]
-        watched = {key for key, task in self._watching.items() if not task.done()}
-        return contacts.to_ask(entries, self.options, self.controls.selected, self._untried, watched)
-
-    def _watcher(self, entry: Entry) -> Watcher:
-        observed = entry.observed
-        if observed.key not in self._watchers:
-            host, port = split_endpoint(observed.key)
-            self._watchers[observed.key] = Watcher(observed.key, Target(host, port or 0), self, named=observed.named)
-        return self._watchers[observed.key]
-
-    def _reconcile_soon(self) -> None:
-        """Once for a burst of readings, as each time takes a look at every manager."""
-        if self._tasks and not self._reconciling:
-            self._reconciling = True
-            asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._reconcile)
-
-    def _reconcile(self) -> None:
-        """Start and stop watchers. One that is no longer wanted finishes its request first."""
-        self._reconciling = False
-        if self._tasks is None:
-            return
-        wanted = self._wanted() if self._awake.is_set() else set()
-        for key in wanted | self._watchers.keys():
-            entry, running = self.entry(key), key in self._watching and not self._watching[key].done()
-            if entry is None and not running:
-                self._forget(key)
-                continue
-            watcher = self._watcher(entry) if entry else self._watchers[key]
-            if watcher.wanted != (key in wanted):
-                watcher.wanted = key in wanted
-                watcher.wake()
-            if watcher.wanted and not running:
-                self._watching[key] = self._tasks.create_task(watcher.watch())
-
-    def _forget(self, key: str) -> None:
-        self._watchers.pop(key, None)
-        self._watching.pop(key, None)
-        if self._recorder:
-            self._recorder.forget(key)
-
-
-def _retry_in(failures: int) -> float:
-    return _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS)) - 1]
 
 
 def _is_long(reading: Reading) -> bool:
     if isinstance(reading, ListsReading):
-        return len(reading.lists.workers or ()) + len(reading.lists.groups or ()) > 200
+        return len(reading.lists.workers or ()) + len(reading.lists.groups or ()) > _LONG_LIST
     return isinstance(reading, CatalogReading)

@@ -35,7 +35,7 @@ class _Allowance:
         self.free_at = max(self.free_at, now - self._burst) + seconds
 
 
-class Request:
+class RequestPace:
     """The pace of one kind of request: the summary, or the lists."""
 
     def __init__(self, recorded_bytes: float) -> None:
@@ -64,9 +64,14 @@ class Request:
 
 
 class Pace:
+    """Keeps the cost of watching one manager under 2% of its time, and its recording under 10 MB a day.
+
+    Each answer is charged at what it cost the manager, and the next of its kind waits until that is earned back.
+    """
+
     def __init__(self) -> None:
-        self.summary = Request(_RECORDED_SUMMARY_BYTES)
-        self.lists = Request(_RECORDED_LIST_BYTES)
+        self.summary = RequestPace(_RECORDED_SUMMARY_BYTES)
+        self.lists = RequestPace(_RECORDED_LIST_BYTES)
         self._summary_use = 0.0
         self._per_task: float | None = None
         self._status_time: float | None = None
@@ -75,7 +80,7 @@ class Pace:
 
     def asked_summary(self, manager: Manager, answer: Answer, interval: float, now: float) -> None:
         per_task = _PER_TASK_COUNTED + _PER_TASK_AND_CATEGORY * len(manager.categories)
-        arrears = self._settle(manager)
+        arrears = self._arrears(manager)
         if self._listed and arrears:  # the lists cost far more than a summary, so the misjudgement was theirs
             self.lists.spend(arrears / (_SHARE - self._summary_use), now)
             arrears = 0
@@ -105,7 +110,7 @@ class Pace:
         self._waited += answer.elapsed
         return cost
 
-    def _settle(self, manager: Manager) -> float:
+    def _arrears(self, manager: Manager) -> float:
         """What the last round cost beyond our estimate, by the manager's own account.
 
         That account includes its workers' messages and other watchers, so it is believed only within bounds.

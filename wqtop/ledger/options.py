@@ -1,7 +1,13 @@
+"""What the user chose, as far as the feeds and the ledger need it."""
+
 import re
 from typing import Literal
 
 from wqtop.model import Target, Value
+
+Live = Literal["auto", "all", "none"]
+WhichLists = Literal["none", "workers", "cheap", "all"]
+Batch = Literal["auto", "slurm", "condor", "uge", "none"]
 
 
 class Options(Value, frozen=True):
@@ -14,8 +20,8 @@ class Options(Value, frozen=True):
     catalogs: tuple[Target, ...] = ()
     projects: re.Pattern[str] | None = None
     where: str | None = None
-    live: Literal["auto", "all", "none"] = "auto"
-    lists: Literal["none", "workers", "cheap", "all"] = "cheap"
+    live: Live = "auto"
+    lists: WhichLists = "cheap"
     """Which lists to fetch: `cheap` leaves out a task list that would stall the manager."""
     keep_records: bool = False
     interval: float = 2
@@ -23,3 +29,11 @@ class Options(Value, frozen=True):
     grace: float = 120
     tls: bool = False
     server_name: str | None = None
+    local: bool = False
+    """This machine may be read: its processes, the managers' logs and its batch system."""
+    discover: bool = False
+    """The user's own managers on this machine are listed too."""
+    batch: Batch = "none"
+    """The batch system that workers are submitted to; `auto` is whichever answers."""
+    batch_options: tuple[str, ...] = ()
+    """The site's own options for submitting a job, such as a partition."""

@@ -13,19 +13,23 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 def as_text(header: Sequence[str], rows: Sequence[Sequence[Cell]], *, separators: bool = False) -> Iterator[str]:
     """Numbers stand to the right. Without `separators` they are bare, for awk."""
+    columns = [_column(title, [row[index] for row in rows], separators) for index, title in enumerate(header)]
+    for line in zip(*columns, strict=True):
+        yield "  ".join(line).rstrip()
 
-    def shown(cell: Cell) -> str:
-        if isinstance(cell, str):
-            return words.printable(cell) or words.UNKNOWN
-        return words.number(cell) if separators or cell is None else str(cell)
 
-    lines = [list(header), *([shown(cell) for cell in row] for row in rows)]
-    widths = [max(_width(line[index]) for line in lines) for index in range(len(header))]
-    numeric = [not any(isinstance(row[index], str) for row in rows) for index in range(len(header))]
-    for line in lines:
-        gaps = (" " * (width - _width(text)) for text, width in zip(line, widths, strict=True))
-        cells = (gap + text if right else text + gap for text, gap, right in zip(line, gaps, numeric, strict=True))
-        yield "  ".join(cells).rstrip()
+def _column(title: str, cells: list[Cell], separators: bool) -> list[str]:
+    texts = [title, *(_shown(cell, separators) for cell in cells)]
+    width = max(map(_width, texts))
+    if any(isinstance(cell, str) for cell in cells):
+        return [text + " " * (width - _width(text)) for text in texts]
+    return [text.rjust(width) for text in texts]
+
+
+def _shown(cell: Cell, separators: bool) -> str:
+    if isinstance(cell, str):
+        return words.printable(cell) or words.UNKNOWN
+    return words.number(cell) if separators or cell is None else str(cell)
 
 
 def _width(text: str) -> int:

@@ -32,39 +32,45 @@ def run(feed: Feed, settings: Settings) -> int:
         print(line)
         return status
     snapshot = replace(snapshot, managers=managers, totals=roster.totals(managers))
-    is_document = settings.form == "json" and settings.output not in TABLES
-    if not is_document or settings.files or settings.replay or settings.record:
-        _complain(snapshot.errors)
-    if is_document:
+    if settings.form == "json" and settings.output not in TABLES:
+        if settings.saved or settings.record:
+            _complain(snapshot.errors)
         print(json.dumps(document.report(snapshot), indent=1))
-    elif snapshot.answered:
-        return _print(snapshot, settings)
-    return 0 if snapshot.answered else 1
+        return 0 if snapshot.answered else 1
+    _complain(snapshot.errors)
+    if not snapshot.answered:
+        return 1
+    return _print_table(snapshot, settings) if settings.output in TABLES else _print_text(snapshot, settings)
 
 
-def _print(snapshot: Snapshot, settings: Settings) -> int:
+def _print_text(snapshot: Snapshot, settings: Settings) -> int:
+    if not snapshot.managers:
+        lines = where_we_looked(settings, snapshot)
+    elif settings.output == "explain":
+        lines = list(text.explanation(snapshot))
+    else:
+        lines = list(text.once(snapshot))
+    print(*lines, sep="\n")
+    return 0
+
+
+def _print_table(snapshot: Snapshot, settings: Settings) -> int:
     managers, table = snapshot.managers, settings.output
     listed = (status.lists.groups if table == "tasks" else status.lists.workers for status in managers)
     if managers and settings.options.keep_records and all(rows is None for rows in listed):
         _complain([Fault(f"--{table}", "no manager gave its whole list")])
         return 1
-    if table in TABLES:
-        sys.stdout.writelines(f"{line}\n" for line in tables.lines(table, managers, settings.form))
-    elif managers:
-        print(*(text.explanation if table == "explain" else text.once)(snapshot), sep="\n")
+    sys.stdout.writelines(f"{line}\n" for line in tables.lines(table, managers, settings.form))
     if not managers:
-        print(*where_we_looked(settings, snapshot), sep="\n", file=sys.stderr if table in TABLES else sys.stdout)
+        print(*where_we_looked(settings, snapshot), sep="\n", file=sys.stderr)
     return 0
 
 
 def _chosen(snapshot: Snapshot, settings: Settings) -> tuple[Status, ...]:
     """Narrow outputs take the named managers, else those asked for, else the user's own."""
-    options = settings.options
-    narrow = settings.output in NARROW_OUTPUTS
-    if narrow and options.pinned:
+    if settings.output in NARROW_OUTPUTS and settings.options.pinned:
         return tuple(status for status in snapshot.managers if status.named)
-    asked_for = options.projects or options.where or settings.files or settings.replay
-    if settings.mine or (narrow and not asked_for):
+    if settings.only_own:
         return tuple(status for status in snapshot.managers if status.watched)
     return snapshot.managers
 

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from wqtop.ledger.options import Options
+from wqtop.ledger.options import Live, Options, WhichLists
 from wqtop.model import Target, Value
 from wqtop.model.reading import CATALOG_PORT, PUBLIC_CATALOGS
-from wqtop.settings import file, flags, values
+from wqtop.settings import conflicts, file, flags, values
 from wqtop.settings.file import Preferences, Sort, Theme
 from wqtop.settings.values import UsageError
 
@@ -22,7 +22,6 @@ NARROW_OUTPUTS = ("check", *TABLES_OF_ONE_MANAGER)
 """These cover only the user's own managers, unless others are asked for."""
 DEMO = Path(__file__).parent.parent / "demo.wqtop"
 _DEMO_GRACE = 20  # its story lasts only minutes
-_LISTS_FOR: dict[str, Literal["workers", "all"]] = {"workers": "workers", "tasks": "all"}
 
 
 class Settings(Value, frozen=True):
@@ -41,22 +40,32 @@ class Settings(Value, frozen=True):
     bell: bool = False
     debug_file: str | None = None
 
+    @property
+    def saved(self) -> bool:
+        """Files or a recording take the place of a live pool."""
+        return bool(self.files or self.replay)
+
+    @property
+    def only_own(self) -> bool:
+        """Only the user's own and named managers are reported."""
+        asked_for = self.options.projects or self.options.where or self.saved
+        return self.mine or (self.output in NARROW_OUTPUTS and not asked_for)
+
 
 def read(arguments: Sequence[str], environment: Mapping[str, str], *, terminal: bool) -> Settings:
     """`terminal`: there is one to put a screen on."""
     given = flags.parser().parse_intermixed_args(arguments)
-    _check_combination(given)
+    conflicts.check(given)
     path = file.location(environment)
     preferred = file.load(path)
-    wants_report = given.once or given.json or not terminal or "-" in given.file
-    output = given.output or ("managers" if given.csv or given.verbose else "report" if wants_report else "screen")
+    output = _output(given, terminal)
     return Settings(
         options=_options(given, environment, preferred, str(path), output),
         output=output,
-        form="csv" if given.csv else "json" if given.json or given.verbose else "text",
+        form=_form(given),
         files=tuple(dict.fromkeys(given.file)),
-        record=None if given.record is None else Path(given.record),
-        replay=DEMO if given.demo else None if given.replay is None else Path(given.replay),
+        record=_path(given.record),
+        replay=DEMO if given.demo else _path(given.replay),
         mine=given.mine,
         theme=given.theme or preferred.theme,
         sort=given.sort or preferred.sort,
@@ -67,64 +76,76 @@ def read(arguments: Sequence[str], environment: Mapping[str, str], *, terminal: 
     )
 
 
-def _check_combination(given: Namespace) -> None:
-    saved = [
-        flag
-        for flag, on in (("--file", given.file), ("--replay", given.replay is not None), ("--demo", given.demo))
-        if on
-    ]
-    live = (("a named manager", given.managers), ("--record", given.record), ("--where", given.where))
-    conflicts = [(saved[0], other) for other in (*saved[1:], *(name for name, on in live if on))] if saved else []
-    if given.json and (given.csv or given.output == "check"):
-        conflicts.append(("--json", "--csv" if given.csv else "--check"))
-    if (given.csv or given.verbose) and given.output in ("explain", "check", "follow"):
-        conflicts.append(("--csv" if given.csv else "-l", f"--{given.output}"))
-    if saved and given.output in _LISTS_FOR:
-        conflicts.append((saved[0], f"--{given.output}: only a live manager has that list"))
-    if given.once and given.output == "follow":
-        conflicts.append(("--once", "--follow"))
-    if given.managers and given.live == "none" and given.catalog is None:
-        conflicts.append(("--live none", "a named manager and no -C: nothing would be asked"))
-    if given.managers and given.where and given.catalog is None:
-        conflicts.append(("--where", "a named manager and no -C: only a catalog evaluates it"))
-    if conflicts:
-        raise UsageError(f"{conflicts[0][0]} cannot be used with {conflicts[0][1]}")
-    if given.where is not None and not (given.where.strip() and given.where.isascii()):
-        raise UsageError("--where: the expression must be ASCII, and not empty")
+def _path(text: str | None) -> Path | None:
+    return None if text is None else Path(text)
+
+
+def _output(given: Namespace, terminal: bool) -> str:
+    if given.output:
+        return str(given.output)
+    if given.csv or given.verbose:
+        return "managers"
+    if given.once or given.json or not terminal or "-" in given.file:
+        return "report"
+    return "screen"
+
+
+def _form(given: Namespace) -> Literal["text", "json", "csv"]:
+    if given.csv:
+        return "csv"
+    return "json" if given.json or given.verbose else "text"
 
 
 def _options(
     given: Namespace, environment: Mapping[str, str], preferred: Preferences, path: str, output: str
 ) -> Options:
-    def setting(name: str, least: float) -> float:
+    def seconds(name: str, least: float) -> float:
         flag = getattr(given, name)
         if flag is not None:
             return values.seconds(flag, least, f"--{name}")
         return values.seconds(getattr(preferred, name), least, f"{path}: {name}")
 
-    saved = given.file or given.replay is not None or given.demo
-    named = pinned = values.managers(given.managers)
-    if not named and not saved:
-        named = tuple(
-            one for entry in preferred.managers for one in values.managers(str(entry).split(), f"{path}: managers")
-        )
-    about_lists = output in ("workers", "tasks", "explain")
+    saved = conflicts.saved_sources(given)
+    pinned = values.managers(given.managers)
     return Options(
         user=_user(),
-        named=named,
+        named=pinned if pinned or saved else _preferred_managers(preferred, path),
         pinned=pinned,
         catalogs=() if saved else _catalogs(given, environment, preferred, path),
         projects=None if given.project_name is None else values.pattern(given.project_name),
         where=given.where,
-        live="all" if about_lists and given.project_name and given.live == "auto" else given.live,
-        lists=_LISTS_FOR.get(output, "none" if output in TABLES else "all" if given.all_tasks else "cheap"),
-        keep_records=output in _LISTS_FOR,
-        interval=setting("interval", 0.1),
+        live=_live(given, output),
+        lists=_lists(given, output),
+        keep_records=output in ("workers", "tasks"),
+        interval=seconds("interval", 0.1),
         timeout=values.seconds(given.timeout, 0.1, "--timeout"),
-        grace=_DEMO_GRACE if given.demo and given.grace is None else setting("grace", 0),
+        grace=_DEMO_GRACE if given.demo and given.grace is None else seconds("grace", 0),
         tls=given.ssl or given.tls_sni is not None,
         server_name=given.tls_sni and values.target(given.tls_sni, 1, "--tls-sni").host,
     )
+
+
+def _preferred_managers(preferred: Preferences, path: str) -> tuple[Target, ...]:
+    where = f"{path}: managers"
+    return tuple(one for entry in preferred.managers for one in values.managers(str(entry).split(), where))
+
+
+def _live(given: Namespace, output: str) -> Live:
+    """These outputs are made from the lists, which only a manager itself has."""
+    if given.live == "auto" and given.project_name and output in ("workers", "tasks", "explain"):
+        return "all"
+    live: Live = given.live
+    return live
+
+
+def _lists(given: Namespace, output: str) -> WhichLists:
+    if output == "workers":
+        return "workers"
+    if output == "tasks":
+        return "all"
+    if output in TABLES:
+        return "none"
+    return "all" if given.all_tasks else "cheap"
 
 
 def _catalogs(

@@ -7,7 +7,7 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC
 
 from msgspec.structs import replace
@@ -26,6 +26,9 @@ _RECORD_LIFETIME = 1800
 _REPORT_PERIOD = 60
 _SKEW_TOLERATED = 5
 _EVERYTHING = "/query.json"
+
+_Known = dict[int, Manager | Factory | None]
+"""What records were read as, by the hash of their text."""
 
 log = logging.getLogger(__name__)
 
@@ -62,10 +65,9 @@ class Catalog:
         self._projects = projects
         self._where = where
         self._old: set[Target] = set()
-        self._known: dict[int, Manager | Factory | None] = {}
+        self._known: _Known = {}
 
-    async def read(self) -> CatalogReading:
-        """The reading's `at` is left for the caller's clock."""
+    async def read(self, now: Callable[[], float] = time.time) -> CatalogReading:
         faults: list[tuple[str, str]] = []
         for host in list(self._hosts):
             try:
@@ -74,8 +76,8 @@ class Catalog:
                 faults.append((str(host), str(error) if isinstance(error, SourceError) else unforeseen(error)))
                 self._hosts.append(self._hosts.pop(self._hosts.index(host)))
             else:
-                return replace(reading, faults=(*faults, *reading.faults))
-        return CatalogReading(0, faults[0][0], faults=tuple(faults))
+                return replace(reading, at=now(), faults=(*faults, *reading.faults))
+        return CatalogReading(now(), faults[0][0], faults=tuple(faults))
 
     async def _read(self, host: Target) -> CatalogReading:
         try:
@@ -97,20 +99,11 @@ class Catalog:
         return [reply]
 
     def _parse(self, source: str, replies: list[bytearray], date: str | None) -> CatalogReading:
-        known: dict[int, Manager | Factory | None] = {}
+        known: _Known = {}
         faults: list[str] = []
         for data in replies:
             reply = jx.Reply(data, MAX_RECORDS)
-            for text in reply.texts():
-                # Records change once a minute at most, so half of each reply has been read before.
-                if (digest := hash(text)) in self._known:
-                    known[digest] = self._known[digest]
-                elif (record := reply.decode(text)) is not None:
-                    found = read_record(record)
-                    if isinstance(found, Manager) and found.key is None:
-                        reply.skip("no address or port")
-                    else:
-                        known[digest] = found
+            self._read_records(reply, known)
             reply.require_some(known)
             if reply.unfinished and (not known or len(known) < len(self._known)):
                 raise SourceError("; ".join(reply.faults))
@@ -121,10 +114,26 @@ class Catalog:
             at=0,
             source=source,
             clock=_clock(date, [manager.reported for manager in managers if manager.reported]),
-            managers=tuple(m for m in managers if not self._projects or self._projects.fullmatch(m.project or "")),
+            managers=tuple(filter(self._is_chosen, managers)),
             factories=factories,
             faults=tuple((source, fault) for fault in faults),
         )
+
+    def _read_records(self, reply: jx.Reply, known: _Known) -> None:
+        for text in reply.texts():
+            digest = hash(text)
+            # Records change once a minute at most, so half of each reply has been read before.
+            if digest in self._known:
+                known[digest] = self._known[digest]
+            elif (record := reply.decode(text)) is not None:
+                found = read_record(record)
+                if isinstance(found, Manager) and found.key is None:
+                    reply.skip("no address or port")
+                else:
+                    known[digest] = found
+
+    def _is_chosen(self, manager: Manager) -> bool:
+        return self._projects is None or self._projects.fullmatch(manager.project or "") is not None
 
 
 async def _get(host: Target, path: str) -> tuple[bytearray, str | None]:
@@ -142,7 +151,9 @@ async def _get(host: Target, path: str) -> tuple[bytearray, str | None]:
             web.stream("GET", f"http://{host}{path}", headers={"Accept-Encoding": "identity"}) as response,
         ):
             if response.status_code != httpx.codes.OK:
-                status = f"HTTP status {response.status_code}{', a redirect' * response.is_redirect}"
+                status = f"HTTP status {response.status_code}"
+                if response.is_redirect:
+                    status += ", a redirect"
                 raise _NoQueries(status) if response.is_client_error else SourceError(status)
             with ReplyBuffer(MAX_BYTES) as buffer:
                 async for chunk in response.aiter_raw():

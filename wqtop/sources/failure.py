@@ -20,16 +20,22 @@ class SourceError(Exception):
 
 def reason(error: BaseException) -> str:
     """The innermost cause of an error in a few words, without the wrappers' errno and addresses."""
-    inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
     if isinstance(error, socket.gaierror | UnicodeError):
         return "host name not found"
     if isinstance(error, ssl.SSLError):
         return f"TLS failed ({(error.reason or 'closed').lower().replace('_', ' ')})"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno).lower()
-    if inner:
+    if inner := _inner(error):
         return reason(inner)
     return str(error)[:200] or ("connection closed" if isinstance(error, ConnectionError) else type(error).__name__)
+
+
+def _inner(error: BaseException) -> BaseException | None:
+    if isinstance(error, BaseExceptionGroup):
+        first: BaseException = error.exceptions[0]
+        return first
+    return error.__cause__ or error.__context__
 
 
 def unforeseen(error: Exception) -> str:

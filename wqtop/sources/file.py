@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from wqtop import words
@@ -36,22 +37,32 @@ def read_file(path: str, at: float) -> FileReading:
 
 def read_text(text: str, name: str, at: float) -> FileReading:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    data = text.encode()
-    found: list[Manager | Factory] = []
-    faults: list[str] = []
-    if start := _JSON_START.search(data):
-        prompt = _PROMPT.search(data, max(len(data) - _LONGEST_PROMPT, start.start()))
-        reply = jx.Reply(data[start.start() : prompt.start(1) if prompt else None], MAX_RECORDS)
-        found = [known for record in reply.records() if (known := read_record(record, typed=False))]
-        faults = reply.faults
+    found, faults = _read_json(text.encode())
     if not found:
         page_faults: list[str] = []
-        pages = read_pages(text, _MOST_ROWS, page_faults)
-        found = [known for record in pages if (known := read_record(record, typed=False))]
-        faults = page_faults[:1] if found else faults
-    # With neither a type nor a count, it would pass for an idle manager.
-    managers = tuple(one for one in found if isinstance(one, Manager) and (one.engine or one.tasks != TaskCounts()))
+        found = _recognised(read_pages(text, _MOST_ROWS, page_faults))
+        if found:
+            faults = page_faults[:1]
+    managers = tuple(one for one in found if isinstance(one, Manager) and _says_anything(one))
     if not managers and not faults:
         faults = ["no manager's record found: expected JSON or a catalog's detail page, as UTF-8 text"]
-    factories = tuple(known for known in found if isinstance(known, Factory))
+    factories = tuple(one for one in found if isinstance(one, Factory))
     return FileReading(at, name, managers, factories, tuple(faults))
+
+
+def _read_json(data: bytes) -> tuple[list[Manager | Factory], list[str]]:
+    start = _JSON_START.search(data)
+    if start is None:
+        return [], []
+    prompt = _PROMPT.search(data, max(len(data) - _LONGEST_PROMPT, start.start()))
+    reply = jx.Reply(data[start.start() : prompt.start(1) if prompt else None], MAX_RECORDS)
+    return _recognised(reply.records()), reply.faults
+
+
+def _recognised(records: Iterable[jx.Record]) -> list[Manager | Factory]:
+    return [known for record in records if (known := read_record(record, typed=False))]
+
+
+def _says_anything(manager: Manager) -> bool:
+    """With neither a type nor a count, it would pass for an idle manager."""
+    return manager.engine is not None or manager.tasks != TaskCounts()

@@ -105,15 +105,7 @@ class Reply:
             gap = _RECORD_START.match(data, position)
             assert gap
             start = gap.end()
-            if data.count(b"[", position, start) > MAX_DEPTH:
-                self.unfinished = f"the reply is nested deeper than {MAX_DEPTH} levels"
-                return
-            if start == len(data):
-                if data[:64].lstrip().startswith(b"[") and data.find(b"]", position) < 0:
-                    self.unfinished = "the reply was cut off"
-                return
-            if sum(self._skipped.values()) >= _MAX_FAULTS:
-                self.unfinished = "the rest was not read"
+            if self._ends_at(position, start):
                 return
             end, fault = self._measure(start)
             if end is None:
@@ -129,21 +121,41 @@ class Reply:
             position = end
         self.unfinished = f"more than {self._most:,} records; the rest was not read"
 
+    def _ends_at(self, gap_start: int, gap_end: int) -> bool:
+        """Whether to stop at this gap between records. If that is too early, `unfinished` says why."""
+        data = self._data
+        if data.count(b"[", gap_start, gap_end) > MAX_DEPTH:
+            self.unfinished = f"the reply is nested deeper than {MAX_DEPTH} levels"
+        elif gap_end == len(data):
+            if data[:64].lstrip().startswith(b"[") and data.find(b"]", gap_start) < 0:
+                self.unfinished = "the reply was cut off"
+        elif sum(self._skipped.values()) >= _MAX_FAULTS:
+            self.unfinished = "the rest was not read"
+        else:
+            return False
+        return True
+
     def _measure(self, start: int) -> tuple[int | None, str | None]:
         """Where the record ends, if it does, and what is wrong with it."""
-        data, position, depth, deepest = self._data, start, 0, 0
+        data, limit = self._data, start + MAX_RECORD_BYTES
         if data[start] != ord("{"):
             return None, "not an object"
-        limit = start + MAX_RECORD_BYTES
-        while (step := _TO_BRACKETS.match(data, position, limit)) and deepest < _MAX_FAULTS * MAX_DEPTH:
-            position = step.end()
-            if step.lastindex:
-                depth += position - step.start(1)
-                deepest = max(deepest, depth)
-            elif (depth := depth - 1) == 0:
-                break
+        position, depth, deepest = _match_brackets(data, start, limit)
         if deepest > MAX_DEPTH:
             return None if depth else position, f"nested deeper than {MAX_DEPTH} levels"
         if depth or data[position - 1] != ord("}"):  # a bracket left open would swallow the rest of the array
             return None, f"larger than {words.size(MAX_RECORD_BYTES)}" if len(data) > limit else "incomplete"
         return position, None
+
+
+def _match_brackets(data: bytes | bytearray, position: int, limit: int) -> tuple[int, int, int]:
+    """Goes on until the bracket at `position` closes. Returns where it stopped, the depth there, and the deepest."""
+    depth = deepest = 0
+    while (step := _TO_BRACKETS.match(data, position, limit)) and deepest < _MAX_FAULTS * MAX_DEPTH:
+        position = step.end()
+        if step.lastindex:
+            depth += position - step.start(1)
+            deepest = max(deepest, depth)
+        elif (depth := depth - 1) == 0:
+            break
+    return position, depth, deepest

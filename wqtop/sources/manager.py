@@ -37,7 +37,7 @@ class _Dialect(NamedTuple):
     summary_request: str
 
 
-class _Rebuffed(SourceError):
+class _HungUp(SourceError):
     """Closed without a word, as a manager does that speaks another dialect."""
 
 
@@ -83,7 +83,7 @@ class ManagerClient:
         for dialect in dialects:
             try:
                 answer = await self._ask(dialect.summary_request, dialect.tls, jx.MAX_RECORD_BYTES)
-            except _Rebuffed as error:
+            except _HungUp as error:
                 if len(dialects) == 1:
                     raise SourceError(str(error)) from error
                 continue
@@ -125,7 +125,8 @@ class ManagerClient:
             outcome = f"{len(answer.data)} bytes"
             return answer
         finally:
-            log.debug("%s %s%s: %s in %.3f s", self._target, request, " (TLS)" * tls, outcome, time.monotonic() - began)
+            asked = f"{request} (TLS)" if tls else request
+            log.debug("%s %s: %s in %.3f s", self._target, asked, outcome, time.monotonic() - began)
 
     async def _exchange(self, request: str, tls: bool, limit: int) -> Answer:
         reader, writer = await self._connect()
@@ -154,11 +155,11 @@ class ManagerClient:
         except (OSError, UnicodeError) as error:
             if silence.expired():
                 raise SourceError(f"no reply in {words.duration(self.patience or 0)}", "silent") from None
-            raise _Rebuffed(reason(error)) from error
+            raise _HungUp(reason(error)) from error
         finally:
             reminder.cancel()
         if not first or first.startswith(b"\x15\x03"):  # a TLS alert
-            raise _Rebuffed("closed the connection without a reply")
+            raise _HungUp("closed the connection without a reply")
         return first
 
     async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:

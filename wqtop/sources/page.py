@@ -49,12 +49,17 @@ def _value(key: str, text: str, faults: list[str]) -> object:
     if key in _TEXT_KEYS:
         return text
     if text.startswith(("[", "{")):
-        reply = jx.Reply(b'{"value":%b}' % text.encode(), 1)
-        if "value" in (whole := next(reply.records(), {})):
-            return whole["value"]
-        if key == "categories":
-            faults.append("the list of categories is cut short or damaged; only its whole items were read")
-        return list(jx.Reply(text.encode(), _MOST_ITEMS).records()) or text
+        return _structure(key, text, faults)
     if number := _NUMBER.fullmatch(text):
         return float(text) if number[1] else int(text)
     return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _structure(key: str, text: str, faults: list[str]) -> object:
+    """A list or an object. Of a list that was cut short, the whole items."""
+    whole = next(jx.Reply(b'{"value":%b}' % text.encode(), 1).records(), {})
+    if "value" in whole:
+        return whole["value"]
+    if key == "categories":
+        faults.append("the list of categories is cut short or damaged; only its whole items were read")
+    return list(jx.Reply(text.encode(), _MOST_ITEMS).records()) or text

@@ -7,25 +7,46 @@ from typing import Any
 
 
 def diff(old: Any, new: Any) -> Any:
-    if type(old) is int and type(new) is int and abs(new - old) < 2**63:
+    if type(old) is not type(new):
+        return [new]
+    if type(old) is int and abs(new - old) < 2**63:
         return new - old
-    if isinstance(old, dict) and isinstance(new, dict):
-        changed = {k: diff(old[k], v) if k in old else [v] for k, v in new.items() if k not in old or old[k] != v}
-        return changed | {key: [] for key in old if key not in new}
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+    if isinstance(old, dict):
+        return _diff_objects(old, new)
+    if isinstance(old, list) and len(old) == len(new):
         return {str(index): diff(a, b) for index, (a, b) in enumerate(zip(old, new, strict=True)) if a != b}
     return [new]
 
 
+def _diff_objects(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    changes = {}
+    for key, value in new.items():
+        if key not in old:
+            changes[key] = [value]
+        elif old[key] != value:
+            changes[key] = diff(old[key], value)
+    return changes | {key: [] for key in old if key not in new}
+
+
 def apply(old: Any, patch: Any) -> Any:
     """A new document that shares its unchanged parts with `old`. Raises ValueError if the two do not match."""
-    if isinstance(patch, list) and len(patch) == 1:
-        return patch[0]
     if type(patch) is int and type(old) is int:
         return old + patch
-    if isinstance(patch, dict) and isinstance(old, dict):
-        patched = old | {key: apply(old.get(key), part) for key, part in patch.items() if part != []}
-        return {key: value for key, value in patched.items() if patch.get(key) != []}
-    if isinstance(patch, dict) and isinstance(old, list):
-        return [apply(item, patch[str(i)]) if str(i) in patch else item for i, item in enumerate(old)]
+    if isinstance(patch, list) and len(patch) == 1:
+        return patch[0]
+    if isinstance(patch, dict):
+        if isinstance(old, dict):
+            return _apply_to_object(old, patch)
+        if isinstance(old, list):
+            return [apply(item, patch[str(i)]) if str(i) in patch else item for i, item in enumerate(old)]
     raise ValueError("a change does not match the reading before it")
+
+
+def _apply_to_object(old: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any]:
+    new = dict(old)
+    for key, part in patch.items():
+        if part == []:
+            new.pop(key, None)
+        else:
+            new[key] = apply(old.get(key), part)
+    return new

@@ -92,8 +92,8 @@ class Recorder:
         try:
             self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb", buffering=0)
         except OSError as error:
-            exists = isinstance(error, FileExistsError)
-            raise SourceError(reason(error) + "; a recording never overwrites" * exists) from error
+            hint = "; a recording never overwrites" if isinstance(error, FileExistsError) else ""
+            raise SourceError(reason(error) + hint) from error
         self.path = path
         self.start = start
         self.failure: str | None = None
@@ -195,7 +195,7 @@ class Recording:
         except SourceError:
             self.close()
             raise
-        self.path = path
+        self.name = str(path)
         self.user = header.user
         self.start = header.start
         self.fault: str | None = None
