@@ -23,6 +23,8 @@ class TaskCounts(Value, frozen=True):
 
 
 class WorkerCounts(Value, frozen=True):
+    """The workers that are connected, and how those that are gone have left."""
+
     connected: int | None = None
     busy: int | None = None
     idle: int | None = None
@@ -32,6 +34,12 @@ class WorkerCounts(Value, frozen=True):
     released: int | None = None
     machines: int | None = None
     """Workers that can run a task: a foreman counts for those behind it."""
+    slow: int | None = None
+    """Removed by the manager's guard against slow workers."""
+    dismissed: int | None = None
+    """Removed by the manager for another reason: a transfer failed, or they stopped answering."""
+    never_joined: int | None = None
+    """Connections that came and went without becoming a worker."""
 
 
 class Category(Value, frozen=True):
@@ -44,6 +52,10 @@ class Category(Value, frozen=True):
     workers_able: int | None = None
     learning: bool = False
     """Its tasks first try less than the declared maximum, which alone decides `workers_able`."""
+    measured: Resources = Resources()
+    """The most that an attempt was given or seen to use, of the resources that the category does not declare."""
+    exceeded: Resources = Resources()
+    """Amounts, of those same resources, that an attempt was killed for exceeding."""
     retried: int = 0
     """The part of `tasks.failed` that was attempts after which the task was sent again."""
     libraries: int = 0
@@ -79,12 +91,16 @@ class Manager(Value, frozen=True):
     dispatched: int | None = None
     uncollected: int | None = None
     """Tasks that have ended, whose results the manager has not fetched."""
+    exhausted: int | None = None
+    """Attempts that were killed for exceeding a resource, whether or not they were retried."""
     resized: int = 0
     """Attempts that ran out of a resource and were retried with more. A category counts them as failed."""
     resent: int = 0
     """Dispatches beyond one for each task, those that were resized aside."""
     lost_libraries: int = 0
     """The part of `tasks.failed` that was libraries, and no task."""
+    libraries_fail: bool = False
+    """The counts show failures that can only be those of libraries."""
     workers: WorkerCounts = WorkerCounts()
     blocked_hosts: tuple[str, ...] = ()
     total: Resources = Resources()
@@ -98,6 +114,8 @@ class Manager(Value, frozen=True):
     """Seconds that the manager spent on each activity."""
     task_seconds: float | None = None
     """Seconds that workers spent on the tasks that succeeded."""
+    wasted_seconds: float | None = None
+    """Seconds that workers spent on attempts that failed. An attempt whose input is missing never starts."""
     bytes_sent: int | None = None
     bytes_received: int | None = None
     categories: tuple[Category, ...] = ()

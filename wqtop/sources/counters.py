@@ -50,10 +50,10 @@ def read_retries(fields: Fields, tasks: TaskCounts) -> tuple[int, int]:
     return resized, repeats - resized
 
 
-def read_workers(fields: Fields) -> WorkerCounts:
+def read_workers(fields: Fields, engine: Engine | None, version: tuple[int, ...] | None) -> WorkerCounts:
     connected = fields.count("workers_connected", "workers")
     machines = fields.count("workers_total")
-    return WorkerCounts(
+    counted = WorkerCounts(
         connected=connected,
         busy=fields.count("workers_busy"),
         idle=fields.count("workers_idle"),
@@ -62,12 +62,39 @@ def read_workers(fields: Fields) -> WorkerCounts:
         idled_out=fields.count("workers_idled_out"),
         released=fields.count("workers_released"),
         machines=machines if machines is not None and connected and not fields.number("cores_total") else connected,
+        slow=fields.count("workers_slow", "workers_fast_aborted"),
     )
+    if engine == "vine":
+        split = _split_losses(_idled_out_counted_once(counted, version))
+    else:
+        split = _split_losses(counted)
+    return replace(counted, dismissed=split.dismissed, never_joined=split.never_joined)
+
+
+def _idled_out_counted_once(workers: WorkerCounts, version: tuple[int, ...] | None) -> WorkerCounts:
+    """TaskVine counts a worker that idled out a second time: as released from 7.8, and as lost from 7.14.6."""
+    if not workers.idled_out:
+        return workers
+    if version is None or version >= (7, 14, 6):
+        return replace(workers, lost=workers.lost and max(workers.lost - workers.idled_out, 0))
+    if version >= (7, 8):
+        return replace(workers, released=workers.released and max(workers.released - workers.idled_out, 0))
+    return workers
+
+
+def _split_losses(workers: WorkerCounts) -> WorkerCounts:
+    """workers_lost counts every connection that broke. Only as many can have been workers as are unaccounted for."""
+    if workers.lost is None or workers.joined is None:
+        return workers
+    accounted_for = (workers.connected, workers.idled_out, workers.released, workers.slow)
+    gone = max(workers.joined - sum(count or 0 for count in accounted_for), 0)
+    lost = min(workers.lost, gone)
+    return replace(workers, lost=lost, dismissed=gone - lost, never_joined=workers.lost - lost)
 
 
 def corrected(manager: Manager) -> Manager:
     """With the parts of its counts that are no task's outcome, or no task at all, told apart."""
-    manager = replace(manager, lost_libraries=_lost_libraries(manager))
+    manager = replace(manager, lost_libraries=_lost_libraries(manager), libraries_fail=_libraries_fail(manager))
     only_libraries_run = _only_libraries_run(manager)
     categories = tuple(
         replace(
@@ -89,6 +116,12 @@ def _lost_libraries(manager: Manager) -> int:
         return 0
     ended_badly = max(manager.submitted - tasks.unfinished - (tasks.succeeded or 0), 0)
     return max(tasks.failed - ended_badly, 0)
+
+
+def _libraries_fail(manager: Manager) -> bool:
+    """Only a library can fail without any task leaving the queue."""
+    departed = max((manager.submitted or 0) - manager.tasks.unfinished, 0)
+    return bool(manager.engine_facts.has_libraries) and (manager.tasks.failed or 0) > departed
 
 
 def _retried(category: Category, manager: Manager) -> int:

@@ -24,6 +24,7 @@ _ACTIVITIES = {
     "time_internal": "internal",
     "time_polling": "waiting",
 }
+_MAXIMA = tuple(f"max_{resource}" for resource in RESOURCES)
 _MOST_GPUS_PER_TASK = 64
 
 
@@ -79,9 +80,10 @@ def read_manager(record: Record) -> Manager:
         submitted=fields.count("tasks_submitted"),
         dispatched=fields.count("tasks_dispatched"),
         uncollected=fields.count("tasks_with_results"),
+        exhausted=fields.count("tasks_exhausted_attempts"),
         resized=resized,
         resent=resent,
-        workers=counters.read_workers(fields),
+        workers=counters.read_workers(fields, engine, release(version)),
         blocked_hosts=_blocked_hosts(record),
         total=fields.resources("{}_total"),
         used=used,
@@ -90,6 +92,7 @@ def read_manager(record: Record) -> Manager:
         allocation=_allocation(engine, release(version), listed),
         time=_read_time(fields),
         task_seconds=fields.seconds("time_workers_execute_good"),
+        wasted_seconds=_wasted_seconds(fields),
         bytes_sent=fields.count("bytes_sent"),
         bytes_received=fields.count("bytes_received"),
         categories=categories,
@@ -98,9 +101,9 @@ def read_manager(record: Record) -> Manager:
     return counters.corrected(manager)
 
 
-def release(version: str | None) -> tuple[int, int] | None:
-    found = re.match(r"(\d{1,4})\.(\d{1,4})", version or "")
-    return (int(found[1]), int(found[2])) if found else None
+def release(version: str | None) -> tuple[int, ...] | None:
+    found = re.match(r"\d{1,4}(\.\d{1,4}){1,2}", version or "")
+    return tuple(map(int, found[0].split("."))) if found else None
 
 
 def _address(text: str | None) -> str | None:
@@ -133,7 +136,7 @@ def _requested(fields: Fields, tasks: TaskCounts, used: Resources) -> Resources:
 
 
 def _allocation(
-    engine: Engine | None, version: tuple[int, int] | None, categories: list[Fields]
+    engine: Engine | None, version: tuple[int, ...] | None, categories: list[Fields]
 ) -> Literal["whole", "shares", "exact"]:
     if engine == "vine":
         return "exact" if version and version >= (7, 15) else "shares"
@@ -149,13 +152,19 @@ def _read_time(fields: Fields) -> tuple[tuple[str, float], ...]:
     return tuple(spent.items())
 
 
+def _wasted_seconds(fields: Fields) -> float | None:
+    spent, well_spent = fields.seconds("time_workers_execute"), fields.seconds("time_workers_execute_good")
+    return None if spent is None or well_spent is None else max(spent - well_spent, 0)
+
+
 def _listed_categories(fields: Fields) -> list[Fields]:
     """In 7.2 to 7.4, "whole queue" is a total."""
     return [part for part in fields.parts("categories") if part.text("category") not in (None, "whole queue")]
 
 
 def _read_category(fields: Fields) -> Category:
-    declared = Resources(*(_declared(fields.record.get(f"max_{resource}")) for resource in RESOURCES))
+    maxima = [fields.record.get(key) for key in _MAXIMA]
+    declared = Resources(*map(_amount, maxima))
     first = fields.record.get("first_allocation")
     request = declared
     if isinstance(first, dict) and fields.count("first_allocation_count") != 0:
@@ -176,11 +185,17 @@ def _read_category(fields: Fields) -> Category:
         request=request,
         workers_able=fields.count("workers_able"),
         learning=request != declared,
+        measured=_marked(maxima, "~"),
+        exceeded=_marked(maxima, ">"),
     )
 
 
-def _declared(value: object) -> float | None:
-    """'64000' is declared. '~3200' and '>3200' were only seen, and 'na' is unknown."""
+def _marked(maxima: list[object], mark: str) -> Resources:
+    """'64000' is declared, '~3200' was seen, '>3200' was exceeded, and 'na' is unknown."""
+    return Resources(*(_amount(text[1:]) if isinstance(text, str) and text[:1] == mark else None for text in maxima))
+
+
+def _amount(value: object) -> float | None:
     try:
         amount = float(value) if isinstance(value, str | int | float) else math.nan
     except (ValueError, OverflowError):
