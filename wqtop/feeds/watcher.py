@@ -109,8 +109,7 @@ class Watcher:
         entry = self._context.entries.get(self._key)
         if entry is None or self._failures or self._context.options.keep_records:
             return False
-        doubtful = any(finding.code == "manager-bound" and not finding.certain for finding in entry.status.findings)
-        return doubtful or bool(entry.observed.past.openings)
+        return entry.status.needs_second_reading
 
     def _seconds_to_next_round(self) -> float:
         now, interval = self._clock.now(), self._context.controls.interval
@@ -177,7 +176,7 @@ class Watcher:
     def _has_two_lists(self) -> bool:
         """Some verdicts need two readings, so the lists rest only after those."""
         entry = self._context.entries.get(self._key)
-        return entry is not None and entry.observed.past.list_readings >= 2 and entry.observed.lists.workers is not None
+        return entry is not None and entry.observed.list_readings >= 2 and entry.observed.lists.workers is not None
 
     def _rest_among_many(self) -> float:
         """Reading every list of hundreds of managers each round would take a third of a core, all in one burst."""
