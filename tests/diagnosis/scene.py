@@ -28,6 +28,7 @@ from wqtop.model import (
     Worker,
     WorkerCounts,
 )
+from wqtop.sources.counters import corrected
 
 NOW = 1_700_000_000
 LONG_AGO = NOW - 7200
@@ -96,7 +97,7 @@ def queue(
         categories=tuple(Category(name, tally(name)) for name in names),
     )
     listed = tuple(replace(one, address=f"10.1.0.{index}:4000") for index, one in enumerate(workers))
-    return replace(manager, **fields), Lists(listed, tuple(groups))
+    return corrected(replace(manager, **fields)), Lists(listed, tuple(groups))
 
 
 def factory(**fields: Any) -> Factory:
@@ -140,7 +141,7 @@ class Watch:
     def catalog(self, *states: Queue, factories: Sequence[Factory] = (), after: float = 60, age: float = 0) -> Status:
         self.now += after
         reported = self.now - age
-        managers = tuple(replace(one, reported=reported, record=b"[%d]" % reported) for one, _ in states)
+        managers = tuple(replace(one, reported=reported) for one, _ in states)
         self._ledger.apply(CatalogReading(self.now, "catalog:9097", self.now, managers, tuple(factories)))
         return self.snapshot.managers[0]
 

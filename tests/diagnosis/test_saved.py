@@ -32,14 +32,14 @@ def judged(text, grace=120):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_catalog_page_gets_its_expected_verdict(name):
     (status,) = judged((TESTS / "records" / name).read_text())
-    assert EXPECTED[name] == {
+    seen = {
         "state": status.state.word,
         "codes": [finding.code for finding in status.findings],
         "waiting": status.tasks.waiting,
         "running": status.tasks.running,
         "categories": len(status.categories),
-        "why": EXPECTED[name]["why"],
     }
+    assert seen == {key: EXPECTED[name][key] for key in seen}, EXPECTED[name]["why"]
 
 
 @pytest.mark.parametrize("grace", [0, 30])

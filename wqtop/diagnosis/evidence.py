@@ -8,7 +8,10 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from wqtop.diagnosis.history import History
-from wqtop.model import Depth, Factory, Fit, Lists, Manager, TaskCounts, TaskGroup, Trouble
+from wqtop.model import Depth, Factory, Fit, Lists, Manager, Source, TaskCounts, TaskGroup, Trouble
+
+FRESH_SECONDS = 300
+"""A running manager reports every minute, so an older record says little of the present."""
 
 
 @dataclass(frozen=True)
@@ -16,9 +19,11 @@ class Evidence:
     """A manager is judged as of its last reading; only the rules on silence ask how long ago that was."""
 
     manager: Manager
-    past: History
+    history: History
     grace: float
     at: float
+    source: Source
+    """Rules ask what it is able to tell, never which one it is."""
     uptime: float | None = None
     """None for a record that does not tell, which counts as past its grace."""
     lists: Lists = field(default_factory=Lists)
@@ -27,20 +32,23 @@ class Evidence:
     fits: tuple[Fit, ...] = ()
     factories: tuple[Factory, ...] | None = None
     route: tuple[str, ...] | None = None
-    live: bool = False
-    """The figures came from the manager itself."""
     closed: bool = False
     """It used to answer, and has refused a connection since."""
     kept_us_waiting: bool = False
     """Its first answer was slow to come, though it had already sent out tasks."""
     age: float = 0
+    """For how long we have asked in vain for newer figures."""
     record_age: float | None = None
     """None if no catalog has a record of it."""
     trouble: Trouble | None = None
 
+    def is_past_grace(self, seconds: float | None) -> bool:
+        """A time that is not known counts as long."""
+        return seconds is None or seconds >= self.grace
+
     @cached_property
     def depth(self) -> Depth:
-        if self.past.manager is None:
+        if self.history.manager is None:
             return Depth.NOTHING
         if self.lists.workers is None:
             return Depth.SUMMARY
@@ -58,12 +66,15 @@ class Evidence:
         return [group for group in self.lists.groups or () if group.phase == "running"]
 
     @cached_property
+    def running_tasks(self) -> list[TaskGroup]:
+        """The running groups, without libraries."""
+        return [group for group in self.running_groups if not group.is_library]
+
+    @cached_property
     def libraries(self) -> Counter[str]:
-        """Running libraries by category. Nobody submits one, so they are what runs once every task has succeeded."""
-        manager = self.manager
-        if self.lists.groups is None and manager.engine == "vine" and manager.submitted:
-            all_done = manager.categories and (manager.tasks.succeeded or 0) >= manager.submitted
-            return Counter({one.name: one.tasks.running or 0 for one in manager.categories if all_done})
+        """Running libraries by category."""
+        if self.lists.groups is None:
+            return Counter({one.name: one.libraries for one in self.manager.categories})
         return _tally(group for group in self.running_groups if group.is_library)
 
     @cached_property
@@ -74,7 +85,7 @@ class Evidence:
     def running(self) -> Counter[str]:
         """Running tasks by category, without libraries."""
         if self.lists.groups is not None:
-            return _tally(group for group in self.running_groups if not group.is_library)
+            return _tally(self.running_tasks)
         if not self.manager.categories:
             return Counter({"": self.manager.tasks.running or 0})
         return Counter({one.name: one.tasks.running or 0 for one in self.manager.categories}) - self.libraries

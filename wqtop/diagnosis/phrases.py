@@ -40,16 +40,32 @@ def really_lost(workers: WorkerCounts) -> int:
     return max(min(workers.lost or 0, gone), 0)
 
 
+def likely(phrase: str, certain: bool) -> str:
+    return phrase if certain else f"likely {phrase}"
+
+
+def resource(name: str) -> str:
+    return "GPUs" if name == "gpus" else name
+
+
+def lead_in(advice: str, command: str | None) -> str:
+    """A record that names neither an engine nor an address leaves no command for the advice to lead into."""
+    return f"{advice}:" if command else f"{advice}."
+
+
+def are_listed(fits: Iterable[Fit]) -> bool:
+    """Their sizes come from the task list, rather than being inferred from a summary."""
+    return all(fit.group for fit in fits)
+
+
 def about(fits: Sequence[Fit], finding: Finding) -> Finding:
     """The finding, tied to exactly these waiting tasks. It cannot be older than they are."""
     waits = [fit.waited for fit in fits if fit.waited is not None]
     return replace(
         finding,
-        # A record that names neither an engine nor an address leaves no command for the advice to lead into.
-        advice=finding.advice if finding.command or not finding.advice.endswith(":") else f"{finding.advice[:-1]}.",
         categories=tuple(dict.fromkeys(fit.category for fit in fits if fit.category)),
         tasks=count(fits),
         phase="waiting",
         groups=tuple(fit.group for fit in fits if fit.group),
-        at_most=max(waits) if fits and len(waits) == len(fits) and finding.at_most is None else finding.at_most,
+        at_most=max(waits) if len(waits) == len(fits) else None,
     )

@@ -1,54 +1,62 @@
-"""From the rules' findings to a state: precedence and the grace."""
+"""From the rules' findings to a state: which finding overrules which, and the grace."""
 
+from collections.abc import Iterable
 from dataclasses import replace as with_changes
-from math import inf
 
 from msgspec.structs import replace
 
 from wqtop.diagnosis.evidence import Evidence
-from wqtop.diagnosis.rules import RULES
-from wqtop.model import Depth, Finding, State, Value
+from wqtop.diagnosis.rule import Rule
+from wqtop.diagnosis.rules import RULE_OF, RULES
+from wqtop.model import Depth, Finding, GroupKey, State, Value
 
-_WHOLE_MANAGER = ""
+_NO_CATEGORY = ""
 _UNWATCHED_SECONDS = 150
 
 
 class Onset(Value, frozen=True):
+    """When tasks were first found stuck."""
+
     at: float
     witnessed: bool
     """We saw it begin, rather than found it so."""
 
 
 class Verdict(Value, frozen=True):
+    """The judgement on one manager, and what the next one needs to know of it."""
+
     state: State
     findings: tuple[Finding, ...]
+    """The worst first."""
+    ended: bool
     since: float | None
     onsets: dict[str, Onset]
     """For each category that would be stuck. A change of cause does not begin it anew."""
     waiting: frozenset[str]
+    """The categories with waiting tasks."""
     depth: Depth
     at: float
 
 
 def judge(evidence: Evidence, before: Verdict | None = None) -> Verdict:
+    waiting = frozenset(fit.category for fit in evidence.fits)
+    onsets = _hidden_onsets(evidence, before, waiting)
     findings, stuck_since = [], []
-    onsets: dict[str, Onset] = {}
     for finding in _findings(evidence):
         if finding.state is State.STUCK:
             onset = _onset(finding, evidence, before)
-            onsets |= dict.fromkeys(finding.categories or [_WHOLE_MANAGER], onset)
+            onsets |= dict.fromkeys(finding.categories or [_NO_CATEGORY], onset)
             if _is_young(finding, onset, evidence):
                 finding = replace(finding, state=State.PENDING)
             else:
                 stuck_since.append(min(onset.at, evidence.at - _known_to_have_lasted(finding)))
         findings.append(finding)
-    waiting = frozenset(fit.category for fit in evidence.fits)
-    if before and evidence.lists_lag:  # a new summary beside old lists may hide a cause that the next lists will show
-        onsets = {name: onset for name, onset in before.onsets.items() if name in waiting} | onsets
     findings.sort(key=lambda finding: -finding.state)
+    ended = any(RULE_OF[finding.code].ends_run for finding in findings)
     return Verdict(
-        state=_state(findings, evidence),
+        state=findings[0].state if ended else _state(findings, evidence),
         findings=tuple(findings),
+        ended=ended,
         since=min(stuck_since, default=None),
         onsets=onsets,
         waiting=waiting,
@@ -58,46 +66,76 @@ def judge(evidence: Evidence, before: Verdict | None = None) -> Verdict:
 
 
 def _findings(evidence: Evidence) -> list[Finding]:
-    """A rule does not see waiting tasks that an overruling finding explains, nor runs if that concerns the manager."""
     found: list[Finding] = []
-    for rule, overruled_by in RULES:
-        better = [finding for finding in found if finding.code in overruled_by]
+    for rule in RULES:
+        better = [finding for finding in found if finding.code in rule.overruled_by]
         if not better:
-            found += rule(evidence)
-        elif all(finding.categories and finding.code not in ("no-workers", "retrying") for finding in better):
-            groups = {group for finding in better if finding.phase == "waiting" for group in finding.groups}
-            whole = {name for one in better if not (one.groups and one.phase == "waiting") for name in one.categories}
-            rest = tuple(fit for fit in evidence.fits if fit.group not in groups and fit.category not in whole)
-            found += (one for one in rule(with_changes(evidence, fits=rest)) if one.category not in whole)
+            found += rule.find(evidence)
+        elif not any(map(_explains_everything, better)):
+            found += _find_in_the_rest(rule, better, evidence)
     return found
 
 
+def _explains_everything(finding: Finding) -> bool:
+    return RULE_OF[finding.code].whole_manager or not finding.categories
+
+
+def _find_in_the_rest(rule: Rule, better: list[Finding], evidence: Evidence) -> Iterable[Finding]:
+    """The rule does not see the waiting tasks that better findings explain."""
+    groups: set[GroupKey] = set()
+    categories: set[str] = set()
+    for finding in better:
+        if finding.phase == "waiting" and finding.groups:
+            groups.update(finding.groups)
+        else:
+            categories.update(finding.categories)
+    rest = tuple(fit for fit in evidence.fits if fit.group not in groups and fit.category not in categories)
+    return [one for one in rule.find(with_changes(evidence, fits=rest)) if one.category not in categories]
+
+
 def _state(findings: list[Finding], evidence: Evidence) -> State:
-    if findings and findings[0].code == "stale":
-        return findings[0].state
     plain = State.PENDING if evidence.depth is Depth.NOTHING else State.of(evidence.tasks)
     return max(plain, findings[0].state) if findings else plain
 
 
+def _hidden_onsets(evidence: Evidence, before: Verdict | None, waiting: frozenset[str]) -> dict[str, Onset]:
+    """A new summary beside old lists may hide a cause that the next lists will show again."""
+    if before is None or not evidence.lists_lag:
+        return {}
+    return {category: onset for category, onset in before.onsets.items() if category in waiting}
+
+
 def _onset(finding: Finding, evidence: Evidence, before: Verdict | None) -> Onset:
     if before is None or before.depth is Depth.NOTHING:
-        return Onset(evidence.at, False)
-    names = (*finding.categories, _WHOLE_MANAGER) if finding.categories else tuple(before.onsets)
+        return Onset(evidence.at, witnessed=False)
+    names = (*finding.categories, _NO_CATEGORY) if finding.categories else tuple(before.onsets)
     if earlier := [before.onsets[name] for name in names if name in before.onsets]:
         return min(earlier, key=lambda onset: (onset.at, onset.witnessed))
-    # A finding that only deeper evidence has revealed did not begin just now.
-    was_waiting = _WHOLE_MANAGER in before.waiting or not before.waiting.isdisjoint(finding.categories)
-    could_have_seen = before.depth >= evidence.depth or finding.code == "no-workers" or not was_waiting
-    return Onset(evidence.at, could_have_seen and evidence.at - before.at < _UNWATCHED_SECONDS)
+    watched = evidence.at - before.at < _UNWATCHED_SECONDS
+    return Onset(evidence.at, witnessed=watched and _would_have_shown(finding, evidence, before))
+
+
+def _would_have_shown(finding: Finding, evidence: Evidence, before: Verdict) -> bool:
+    """A finding that only deeper evidence has revealed did not begin just now."""
+    if before.depth >= evidence.depth or RULE_OF[finding.code].shows_in_summary:
+        return True
+    return before.waiting.isdisjoint((*finding.categories, _NO_CATEGORY))
 
 
 def _is_young(finding: Finding, onset: Onset, evidence: Evidence) -> bool:
-    """A rule that sets `at_most` to infinity has weighed the grace itself."""
-    if finding.at_most == inf:
+    if RULE_OF[finding.code].weighs_grace:
         return False
-    bounds = (evidence.uptime, finding.at_most, evidence.at - onset.at if onset.witnessed else None)
-    return any(bound is not None and max(bound, 0) < evidence.grace for bound in bounds)
+    watched = evidence.at - onset.at if onset.witnessed else None
+    bounds = (evidence.uptime, _longest_possible(finding), watched)
+    return any(max(bound, 0) < evidence.grace for bound in bounds if bound is not None)
+
+
+def _longest_possible(finding: Finding) -> float | None:
+    return 0 if finding.just_begun else finding.at_most
 
 
 def _known_to_have_lasted(finding: Finding) -> float:
-    return min(finding.at_least or 0, inf if finding.at_most is None else finding.at_most)
+    at_least, at_most = finding.at_least or 0, _longest_possible(finding)
+    if at_most is None or RULE_OF[finding.code].weighs_grace:
+        return at_least
+    return min(at_least, at_most)

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from wqtop import words
+from wqtop.ledger.identity import has_restarted
 from wqtop.ledger.options import Options
 from wqtop.model import Depth, Event, EventKind, State, Status, Value, WorkerCounts
 
@@ -16,31 +17,34 @@ class Announced(Value, frozen=True):
     """What has been told of a manager, and what may be once it has lasted."""
 
     last: dict[EventKind, float] = {}
+    """When each kind was last announced."""
     stuck: bool = False
     working: bool = False
-    untold_since: float | None = None
+    held_back_since: float | None = None
+    """It is stuck, and the announcement waits for its lists."""
     calm_since: float | None = None
     empty_since: float | None = None
     lost: int = 0
+    """Workers lost lately that were too few to announce."""
     lost_at: float = 0
 
     @property
     def undecided(self) -> bool:
         """Time alone may bring an event."""
-        return (self.untold_since, self.calm_since, self.empty_since) != (None, None, None)
+        return (self.held_back_since, self.calm_since, self.empty_since) != (None, None, None)
 
 
-class _Teller:
+class _Announcer:
     """Collects the events of one reading, and holds back a kind that was told lately."""
 
-    def __init__(self, told: Announced, status: Status, at: float, news: bool) -> None:
-        self.last = dict(told.last)
+    def __init__(self, announced: Announced, status: Status, at: float, news: bool) -> None:
+        self.last = dict(announced.last)
         self.found: list[Event] = []
         self.status = status
         self.at = at
         self.news = news
 
-    def tell(self, kind: EventKind, text: str, command: str | None = None) -> bool:
+    def announce(self, kind: EventKind, text: str, command: str | None = None) -> bool:
         if kind in self.last and self.at - self.last[kind] < _QUIET_SECONDS:
             return False
         self.last[kind], status = self.at, self.status
@@ -50,68 +54,79 @@ class _Teller:
 
 
 def events(
-    told: Announced, before: Status | None, status: Status, at: float, options: Options, news: bool
+    announced: Announced, before: Status | None, status: Status, at: float, options: Options, news: bool
 ) -> tuple[Announced, list[Event]]:
-    teller = _Teller(told, status, at, news)
-    starts = (before.manager.started if before else None, status.manager.started)
-    if None not in starts and starts[0] != starts[1]:
-        teller.tell("restarted", "restarted")
-        told = Announced()
+    announcer = _Announcer(announced, status, at, news)
+    if before and has_restarted(before.manager, status.manager):
+        announcer.announce("restarted", "restarted")
+        announced = Announced()
     elif before:
-        told = _losses(told, before, teller)
+        announced = _losses(announced, before, announcer)
     if status.ended:
-        if told.working and status.state is State.WARNING:
-            teller.tell("ended", status.findings[0].brief)
-        elif told.working:
-            teller.tell("finished", _finished(status))
-        told = Announced()
+        if announced.working and status.state is State.WARNING:
+            announcer.announce("ended", status.findings[0].brief)
+        elif announced.working:
+            announcer.announce("finished", _finished(status))
+        announced = Announced()
     elif status.depth is not Depth.NOTHING:
-        told = _finishing(_sticking(told, teller, options), teller, options.grace)
-    return replace(told, last=teller.last), teller.found
+        announced = _finishing(_sticking(announced, announcer, options), announcer, options.grace)
+    return replace(announced, last=announcer.last), announcer.found
 
 
-def _losses(told: Announced, before: Status, teller: _Teller) -> Announced:
-    workers = teller.status.manager.workers
+def _losses(announced: Announced, before: Status, announcer: _Announcer) -> Announced:
+    workers = announcer.status.manager.workers
     if not (lost := _lost(before.manager.workers, workers)):
-        return told
-    lost += told.lost if teller.at - told.lost_at < _LOSS_SECONDS else 0
+        return announced
+    lost += announced.lost if announcer.at - announced.lost_at < _LOSS_SECONDS else 0
     many = lost >= _LOSS_SHARE * (lost + (workers.connected or 0))
-    untold = 0 if many and teller.tell("workers-lost", f"lost {words.count(lost, 'worker')}") else lost
-    return replace(told, lost=untold, lost_at=teller.at)
+    held_back = 0 if many and announcer.announce("workers-lost", f"lost {words.count(lost, 'worker')}") else lost
+    return replace(announced, lost=held_back, lost_at=announcer.at)
 
 
-def _sticking(told: Announced, teller: _Teller, options: Options) -> Announced:
-    status = teller.status
-    untold_since, told = told.untold_since or teller.at, replace(told, untold_since=None)
-    if status.state is State.STUCK and not told.stuck:
-        asked = options.live == "all" or (options.live == "auto" and status.watched)
-        lists_come = asked and status.depth is Depth.SUMMARY and status.source != "file" and not status.trouble
-        if lists_come and teller.at - untold_since < _SETTLE_SECONDS:
-            return replace(told, untold_since=untold_since)  # only they give the command its sizes
-        worst = status.findings[0]
-        text = f"{'became' if teller.news else 'is'} stuck: {worst.summary}"
-        return replace(told, stuck=teller.tell("stuck", text, worst.command))
+def _sticking(announced: Announced, announcer: _Announcer, options: Options) -> Announced:
+    if announcer.status.state is State.STUCK and not announced.stuck:
+        return _becoming_stuck(announced, announcer, options)
+    return _recovering(replace(announced, held_back_since=None), announcer)
+
+
+def _becoming_stuck(announced: Announced, announcer: _Announcer, options: Options) -> Announced:
+    since = announced.held_back_since or announcer.at
+    if _lists_are_coming(announcer.status, options) and announcer.at - since < _SETTLE_SECONDS:
+        return replace(announced, held_back_since=since)  # only they give the command its sizes
+    worst = announcer.status.findings[0]
+    text = f"{'became' if announcer.news else 'is'} stuck: {worst.summary}"
+    return replace(announced, held_back_since=None, stuck=announcer.announce("stuck", text, worst.command))
+
+
+def _lists_are_coming(status: Status, options: Options) -> bool:
+    if status.depth is not Depth.SUMMARY or status.source.is_saved or status.trouble:
+        return False
+    return options.live == "all" or (options.live == "auto" and status.watched)
+
+
+def _recovering(announced: Announced, announcer: _Announcer) -> Announced:
+    status = announcer.status
     if status.state is State.WARNING and not status.tasks.unfinished:
-        return replace(told, stuck=False, calm_since=None)  # its tasks left the queue by failing: no recovery
-    if not told.stuck or status.state in (State.STUCK, State.PENDING):
-        return replace(told, calm_since=None)
-    since = teller.at if told.calm_since is None else told.calm_since
+        return replace(announced, stuck=False, calm_since=None)  # its tasks left the queue by failing: no recovery
+    if not announced.stuck or status.state in (State.STUCK, State.PENDING):
+        return replace(announced, calm_since=None)
+    since = announcer.at if announced.calm_since is None else announced.calm_since
     text = f"{'is no longer stuck' if status.state is State.WARNING else 'recovered'}: {status.why}"
-    if teller.at - since >= _SETTLE_SECONDS and teller.tell("recovered", text):
-        return replace(told, stuck=False, calm_since=None)
-    return replace(told, calm_since=since)
+    if announcer.at - since >= _SETTLE_SECONDS and announcer.announce("recovered", text):
+        return replace(announced, stuck=False, calm_since=None)
+    return replace(announced, calm_since=since)
 
 
-def _finishing(told: Announced, teller: _Teller, grace: float) -> Announced:
-    status = teller.status
-    if status.tasks.unfinished or not told.working:
-        return replace(told, working=bool(status.tasks.unfinished), empty_since=None)
+def _finishing(announced: Announced, announcer: _Announcer, grace: float) -> Announced:
+    status = announcer.status
+    if status.tasks.unfinished or not announced.working:
+        return replace(announced, working=bool(status.tasks.unfinished), empty_since=None)
     # Where a factory serves it, an empty queue may only be the lull before the next wave.
     lull = grace if status.factories else min(grace, _SETTLE_SECONDS)
-    since = teller.at if told.empty_since is None else told.empty_since
-    if teller.at - since >= lull and teller.tell("finished", _finished(status)):
-        return replace(told, working=False, empty_since=None)
-    return replace(told, empty_since=since)
+    since = announcer.at if announced.empty_since is None else announced.empty_since
+    if announcer.at - since >= lull and announcer.announce("finished", _finished(status)):
+        return replace(announced, working=False, empty_since=None)
+    return replace(announced, empty_since=since)
 
 
 def _lost(before: WorkerCounts, now: WorkerCounts) -> int:

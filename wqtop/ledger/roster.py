@@ -1,51 +1,74 @@
 """The managers in their order, with foremen under the manager that they serve."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from wqtop.ledger.entry import Entry
 from wqtop.model import State, Status, Totals
 from wqtop.model.manager import split_endpoint
 
 
-def arranged(statuses: Iterable[Status], upstream: dict[str, tuple[str, int]]) -> tuple[Status, ...]:
-    """`upstream` has, by a foreman's key, the host and port at which it reaches its manager."""
-    ordered = sorted(statuses, key=lambda one: (not one.mine, -one.state, -(one.tasks.waiting or 0), one.name, one.key))
-    if not upstream:
+def arranged(entries: Sequence[Entry]) -> tuple[Status, ...]:
+    ordered = sorted((entry.status for entry in entries), key=_rank)
+    parents = _parents(entries, ordered)
+    if not parents:
         return tuple(ordered)
-    places = {(host, one.port): one.key for one in ordered for host in (one.host, split_endpoint(one.key)[0])}
-    parents = {key: places[place] for key, place in upstream.items() if places.get(place, key) != key}
     foremen: dict[str, list[Status]] = {}
     for one in ordered:
         if one.key in parents:
             foremen.setdefault(parents[one.key], []).append(replace(one, parent=parents[one.key]))
+    rows = [member for one in ordered if one.key not in parents for member in _with_its_foremen(one, foremen)]
+    in_a_circle = [replace(one, parent=None) for rest in foremen.values() for one in rest]
+    return (*rows, *in_a_circle)
 
-    def family(manager: Status) -> Iterator[Status]:
-        ahead = [manager]
-        while ahead:
-            yield (one := ahead.pop())
-            ahead += reversed(foremen.pop(one.key, ()))
 
-    rows = [member for one in ordered if one.key not in parents for member in family(one)]
-    circular = [replace(one, parent=None) for orphans in foremen.values() for one in orphans]
-    return (*rows, *circular)
+def _rank(status: Status) -> tuple[object, ...]:
+    return (not status.mine, -status.state, -(status.tasks.waiting or 0), status.name, status.key)
+
+
+def _parents(entries: Sequence[Entry], statuses: Sequence[Status]) -> dict[str, str]:
+    """By a foreman's key, that of its manager. Only a foreman's record says whom it serves."""
+    listings = ((entry.observed.key, entry.observed.listing) for entry in entries)
+    upstream = {key: listing.manager.upstream for key, listing in listings if listing and listing.manager.upstream}
+    if not upstream:
+        return {}
+    keys = _keys_by_place(statuses)
+    return {key: keys[place] for key, place in upstream.items() if keys.get(place, key) != key}
+
+
+def _keys_by_place(statuses: Sequence[Status]) -> dict[tuple[str | None, int | None], str]:
+    return {(host, one.port): one.key for one in statuses for host in (one.host, split_endpoint(one.key)[0])}
+
+
+def _with_its_foremen(manager: Status, foremen: dict[str, list[Status]]) -> Iterator[Status]:
+    """Takes those that it yields out of `foremen`."""
+    ahead = [manager]
+    while ahead:
+        yield (one := ahead.pop())
+        ahead += reversed(foremen.pop(one.key, ()))
 
 
 def totals(statuses: Sequence[Status]) -> Totals:
-    """A manager counts its foreman as a worker, and the foreman's tasks as its own."""
     listed = {status.key for status in statuses}
     active = [status for status in statuses if not status.ended]
+    # A manager counts its foreman's tasks as its own.
     roots = [status for status in active if status.parent not in listed]
-    workers = _sum([status.manager.workers.connected for status in active])
     states = Counter(status.state for status in statuses)
     return Totals(
         stuck=states[State.STUCK],
         warning=states[State.WARNING],
         waiting=_sum([status.tasks.waiting for status in roots]),
         running=_sum([status.tasks.running for status in roots]),
-        workers=workers and max(workers - (len(active) - len(roots)), 0),
+        workers=_workers(active, foremen=len(active) - len(roots)),
     )
+
+
+def _workers(statuses: list[Status], foremen: int) -> int | None:
+    """A manager counts its foreman as a worker."""
+    connected = _sum([status.manager.workers.connected for status in statuses])
+    return None if connected is None else max(connected - foremen, 0)
 
 
 def _sum(figures: list[int | None]) -> int | None:

@@ -12,15 +12,22 @@ _LEAST_TASKS = 10
 def extended(
     trend: tuple[Sample, ...], at: float, tasks: TaskCounts, workers: int | None, new: int
 ) -> tuple[Sample, ...]:
-    """`new` tasks have succeeded since the last sample. A full trend thins where it is densest for its age."""
+    """`new` tasks have succeeded since the last sample."""
     if trend and at <= trend[-1].at:
         return trend
-    finished = None if tasks.succeeded is None else ((trend and trend[-1].finished) or 0) + max(new, 0)
+    finished = None if tasks.succeeded is None else _finished_so_far(trend) + max(new, 0)
     trend = (*trend, Sample(at, tasks.waiting, tasks.running, workers, finished))
     while len(trend) > 2 and trend[1].at < at - SPAN:
         trend = trend[1:]
-    if len(trend) <= _MOST_SAMPLES:
-        return trend
+    return trend if len(trend) <= _MOST_SAMPLES else _thinned(trend, at)
+
+
+def _finished_so_far(trend: tuple[Sample, ...]) -> int:
+    return (trend[-1].finished or 0) if trend else 0
+
+
+def _thinned(trend: tuple[Sample, ...], at: float) -> tuple[Sample, ...]:
+    """Without a tenth of its samples, taken where they lie densest for their age."""
 
     def spacing(index: int) -> float:
         return (trend[index + 1].at - trend[index - 1].at) / (at - trend[index].at + 120)

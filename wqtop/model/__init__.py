@@ -2,7 +2,8 @@
 
 from wqtop.model.cause import Cause
 from wqtop.model.controls import Controls, Seek
-from wqtop.model.finding import Code, Depth, Finding, Fit, State
+from wqtop.model.finding import Code, Depth, Finding, State
+from wqtop.model.fit import Fit
 from wqtop.model.lists import GroupKey, Lists, Phase, Task, TaskGroup, Worker
 from wqtop.model.manager import Category, Engine, Factory, Manager, TaskCounts, WorkerCounts
 from wqtop.model.reading import (

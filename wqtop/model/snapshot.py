@@ -3,7 +3,8 @@
 from enum import StrEnum
 from typing import Literal
 
-from wqtop.model.finding import Depth, Finding, Fit, State
+from wqtop.model.finding import Depth, Finding, State
+from wqtop.model.fit import Fit
 from wqtop.model.lists import Lists
 from wqtop.model.manager import Factory, Manager, TaskCounts, endpoint
 from wqtop.model.resources import Resources
@@ -122,6 +123,7 @@ class Status(Value, frozen=True):
     """For a foreman, the key of its manager."""
     needs_second_reading: bool = False
     """One more reading could change the verdict, so a single report should take it."""
+    ended: bool = False
 
     @property
     def name(self) -> str:
@@ -135,10 +137,6 @@ class Status(Value, frozen=True):
     @property
     def place(self) -> str | None:
         return endpoint(self.host, self.port) if self.host and self.port else self.host
-
-    @property
-    def ended(self) -> bool:
-        return bool(self.findings) and self.findings[0].code == "stale"
 
     @property
     def why(self) -> str:
@@ -179,6 +177,8 @@ class Snapshot(Value, frozen=True):
     answered: bool = False
     """Some source has been read."""
     playback: Playback | None = None
+    recording: bool = False
+    """The readings are being written to a file."""
 
     def events_since(self, count: int) -> tuple[Event, ...]:
         """Those that came after the first `count`."""

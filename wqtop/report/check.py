@@ -18,17 +18,20 @@ def check(managers: Sequence[Status], errors: Sequence[Fault], nobody: str) -> t
         return UNKNOWN, unknown("; ".join(f"{fault.source}: {fault.message}" for fault in errors[:3]) or nobody)
     worst = max(managers, key=lambda status: status.state)
     status, level = _LEVELS.get(worst.state, (0, "OK"))
-    others = sum(one.state in _LEVELS for one in managers) - 1
-    if status:
-        text = f"{words.name(worst.name)} {worst.state.word}: {worst.findings[0].summary}"
-        text += f" ({others:,} more with problems)" if others else ""
-    elif len(managers) == 1:
-        text = f"{words.name(worst.name)} {worst.state.word}: {worst.why}"
-    else:
-        text = f"{len(managers):,} managers, none worse than {worst.state.word}"
     totals = roster.totals(managers)
     figures = " ".join(f"{figure}={'U' if value is None else value}" for figure, value in asdict(totals).items())
-    return status, f"WQTOP {level} - {_plain(text)} | {figures}"
+    return status, f"WQTOP {level} - {_plain(_text(worst, managers))} | {figures}"
+
+
+def _text(worst: Status, managers: Sequence[Status]) -> str:
+    lead = f"{words.name(worst.name)} {worst.state.word}"
+    if worst.state in _LEVELS:
+        others = sum(one.state in _LEVELS for one in managers) - 1
+        more = f" ({others:,} more with problems)" if others else ""
+        return f"{lead}: {worst.findings[0].summary}{more}"
+    if len(managers) == 1:
+        return f"{lead}: {worst.why}"
+    return f"{len(managers):,} managers, none worse than {worst.state.word}"
 
 
 def unknown(why: str) -> str:

@@ -39,7 +39,7 @@ def _row(status: Status, snapshot: Snapshot) -> list[Cell]:
     tasks, manager = status.tasks, status.manager
     return [
         status.state.word,
-        "> " * (status.parent is not None) + status.name,
+        f"> {status.name}" if status.parent else status.name,
         manager.owner or "",
         tasks.waiting,
         tasks.running,

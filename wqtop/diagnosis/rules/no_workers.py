@@ -1,70 +1,93 @@
+"""Tasks wait, and no worker is connected."""
+
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from wqtop import words
 from wqtop.diagnosis import commands, phrases
 from wqtop.diagnosis.evidence import Evidence
-from wqtop.model import Finding, Resources, State
+from wqtop.diagnosis.rule import Rule
+from wqtop.model import Code, Finding, Resources, State, WorkerCounts
+
+_REJECTIONS = 2  # one stray connection can be a port scan or a monitor; a rejected worker keeps knocking
+_YOUNG_SECONDS = 120
+
+
+class _Story(NamedTuple):
+    """What became of the workers."""
+
+    brief: str
+    full: str
+    check: str = ""
 
 
 def no_workers(evidence: Evidence) -> Iterator[Finding]:
     if evidence.machines != 0 or not evidence.fits:
         return
     manager, fits = evidence.manager, evidence.fits
-    brief, history, check = _history(evidence)
+    story, too_early = _story(evidence), _is_first_record(evidence)
+    if too_early:
+        story = story._replace(
+            brief="likely no worker yet", full="likely no worker has joined, though a first record never shows one"
+        )
     factories, factory_check = _factories(evidence)
     most = Resources.most(fit.size for fit in fits)
     gpus = f" They need up to {words.count(most.gpus, 'GPU')} each." if most.gpus else ""
-    # The record that a manager sends on first entering wait() cannot show a worker yet.
-    spent = dict(manager.time)
-    first_record = spent.get("waiting", 1) < 1 and spent.get("application", 0) >= (evidence.uptime or 0) / 2 - 1
-    if first_record and not evidence.live:
-        brief, history = "likely no worker yet", "likely no worker has joined, though a first record never shows one"
+    command = commands.worker_command(manager, evidence.route, [most])
     yield phrases.about(
         fits,
         Finding(
-            "no-workers",
+            Code.NO_WORKERS,
             State.STUCK,
-            brief,
-            f"{phrases.waiting(fits, 'wait')}, and {history}.{gpus}{factories}",
-            f"{check or factory_check}Start a worker:",
-            commands.worker_command(manager, evidence.route, [most]),
-            certain=evidence.live or not first_record,
+            story.brief,
+            f"{phrases.waiting(fits, 'wait')}, and {story.full}.{gpus}{factories}",
+            phrases.lead_in(f"{story.check or factory_check}Start a worker", command),
+            command,
+            certain=not too_early,
             at_least=evidence.uptime if manager.workers.joined == 0 else None,
-            at_most=0 if first_record and not evidence.live else None,
+            just_begun=too_early,
         ),
     )
 
 
-def _history(evidence: Evidence) -> tuple[str, str, str]:
-    """In brief, in full, and what to check."""
+def _is_first_record(evidence: Evidence) -> bool:
+    """The record that a manager sends on first entering wait() cannot show a worker yet."""
+    spent = dict(evidence.manager.time)
+    has_waited = spent.get("waiting", 1) >= 1
+    was_starting_up = spent.get("application", 0) >= (evidence.uptime or 0) / 2 - 1
+    return evidence.source.is_record and was_starting_up and not has_waited
+
+
+def _story(evidence: Evidence) -> _Story:
     workers = evidence.manager.workers
-    joined, lost = workers.joined or 0, workers.lost or 0
-    if workers.connected and (evidence.lists.workers or evidence.lists.workers is None):
-        return "its foreman has no workers", "only foremen without any worker are connected", ""
-    # One stray connection can be a port scan or a monitor; a rejected worker keeps knocking.
-    if lost - joined >= 2:
-        other = "TaskVine" if evidence.manager.engine == "wq" else "Work Queue"
-        return (
+    if workers.connected and evidence.lists.workers != ():
+        return _Story("its foreman has no workers", "only foremen without any worker are connected")
+    if (rejected := (workers.lost or 0) - (workers.joined or 0)) >= _REJECTIONS:
+        other = evidence.manager.engine_facts.other_name
+        return _Story(
             "connections are rejected",
-            f"connections are being rejected: {lost - joined:,} came and went without joining",
+            f"connections are being rejected: {rejected:,} came and went without joining",
             f"Check that the workers are not {other}'s, and match its version, TLS and password. ",
         )
-    if joined:
-        ways = (
-            ("idled out", workers.idled_out),
-            ("lost", phrases.really_lost(workers)),
-            ("released", workers.released),
-        )
-        how = ", ".join(f"{amount:,} {way}" for way, amount in ways if amount)
-        who = "its only worker has" if joined == 1 else f"its {joined:,} workers have"
-        return "all workers have left", f"{who} left{f' ({how})' if how else ''}", ""
     if workers.joined is None:
-        return "no workers", "no worker is connected", ""
-    never = f"no worker has joined{f' in {words.duration(evidence.uptime)}' if evidence.uptime else ''}"
-    return never if (evidence.uptime or 0) >= 120 else "no worker has joined yet", never, ""
+        return _Story("no workers", "no worker is connected")
+    return _all_left(workers) if workers.joined else _none_came(evidence.uptime)
+
+
+def _all_left(workers: WorkerCounts) -> _Story:
+    ways = {"idled out": workers.idled_out, "lost": phrases.really_lost(workers), "released": workers.released}
+    how = ", ".join(f"{amount:,} {way}" for way, amount in ways.items() if amount)
+    who = "its only worker has" if workers.joined == 1 else f"its {workers.joined:,} workers have"
+    return _Story("all workers have left", f"{who} left ({how})" if how else f"{who} left")
+
+
+def _none_came(uptime: float | None) -> _Story:
+    never = f"no worker has joined in {words.duration(uptime)}" if uptime else "no worker has joined"
+    return _Story(never if (uptime or 0) >= _YOUNG_SECONDS else "no worker has joined yet", never)
 
 
 def _factories(evidence: Evidence) -> tuple[str, str]:
+    """What they do, and what to check."""
     if evidence.factories is None:
         return "", ""
     if not evidence.factories:
@@ -75,3 +98,8 @@ def _factories(evidence: Evidence) -> tuple[str, str]:
             "Check whether the factory's jobs are queued in the batch system or die on start (--debug-workers). ",
         )
     return " Its factory has no worker submitted.", "Read the factory's output: its jobs may die on start. "
+
+
+RULE = Rule(
+    Code.NO_WORKERS, no_workers, overruled_by=(Code.STALE, Code.RETRYING), whole_manager=True, shows_in_summary=True
+)

@@ -1,94 +1,126 @@
+"""Tasks that are not sent although a worker has room. A manager does not say why."""
+
 from collections.abc import Iterator
-from math import inf
 
 from wqtop import words
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.evidence import Evidence
-from wqtop.diagnosis.history import Opening, opening_key
 from wqtop.diagnosis.pool import members
-from wqtop.model import Finding, Fit, State
+from wqtop.diagnosis.rule import Rule
+from wqtop.diagnosis.unused_room import UnusedRoom, room_key
+from wqtop.model import Code, Finding, Fit, State
 
 _CONTESTED_SECONDS = 10
 _NEARLY_FULL = 0.75
+_HIDDEN_CAUSES = (
+    "a required feature that no worker has (--feature NAME)",
+    "a start time",
+    "too little wall time left on the workers",
+    "draining workers",
+    "a concurrency limit",
+    "wait-for-workers",
+)
 
 
 def not_dispatched(evidence: Evidence) -> Iterator[Finding]:
     if evidence.lists.workers is None:
         yield from _from_summary(evidence)
         return
-    passed_over = [(fit, opening) for fit in evidence.fits if (opening := _passed_over(fit, evidence))]
-    if not passed_over:
-        return
-    openings = {opening_key(fit): opening for fit, opening in passed_over}
-    anything_runs = evidence.running.total() > 0 or evidence.past.dispatching
-    # A TaskVine task may wait for a file that any running task will produce. A manager that is working through other
-    # tasks with room has simply not come to these yet.
-    excused = (evidence.manager.engine == "vine" and anything_runs) or any(o.moved for o in openings.values())
-    for fits in phrases.by_category(fit for fit, _ in passed_over):
-        certain = all(fit.group for fit in fits)
-        lasted = max(_lasted(fit, openings[opening_key(fit)], evidence) for fit in fits)
-        runs = evidence.running[fits[0].category] or (anything_runs and not certain)
-        stuck = not runs and not excused and lasted >= evidence.grace
-        awaits_inputs = evidence.manager.engine == "vine" and anything_runs and not runs
-        room = max(fit.room.bit_count() for fit in fits)
-        yield phrases.about(
-            fits,
-            Finding(
-                "not-dispatched",
-                State.STUCK if stuck else State.BUSY,
-                f"{phrases.subject(fits)} {'may wait for inputs' if awaits_inputs else 'has room but is not sent'}",
-                f"{phrases.waiting(fits, 'wait')} although {words.count(room, 'worker')} "
-                f"{'likely ' * (not certain)}{'has' if room == 1 else 'have'} room.",
-                _candidates(evidence, fits),
-                certain=certain,
-                at_least=max(lasted, 0),
-                at_most=inf,
-                has_room=True,
-            ),
-        )
+    passed_over = [fit for fit in evidence.fits if _is_passed_over(fit, evidence)]
+    # A manager that is working through other tasks with room has simply not come to the rest yet.
+    catching_up = any(_room(fit, evidence).moved for fit in passed_over)
+    for fits in phrases.by_category(passed_over):
+        yield phrases.about(fits, _finding(fits, catching_up, evidence))
 
 
-def _passed_over(fit: Fit, evidence: Evidence) -> Opening | None:
+def _room(fit: Fit, evidence: Evidence) -> UnusedRoom:
+    return evidence.history.unused_room[room_key(fit)]
+
+
+def _is_passed_over(fit: Fit, evidence: Evidence) -> bool:
     """Room in two readings, unless it is only the gaps between tasks that flow, or a library whose slots are busy."""
-    opening = evidence.past.openings.get(opening_key(fit))
-    if opening is None or opening.readings < 2 or not fit.room:
-        return None
+    room = evidence.history.unused_room.get(room_key(fit))
+    if not fit.room or room is None or room.readings < 2:
+        return False
     if fit.library:
-        calls_run = any(group.library == fit.library and not group.is_library for group in evidence.running_groups)
-        return None if calls_run or opening.moved else opening
+        return not room.moved and not any(group.library == fit.library for group in evidence.running_tasks)
+    if room.moved:
+        return room.steady and not _is_nearly_full(evidence)
+    return True
+
+
+def _is_nearly_full(evidence: Evidence) -> bool:
     used, total = evidence.manager.used.cores, evidence.manager.total.cores
-    full = bool(used and total and used >= _NEARLY_FULL * total)
-    return None if opening.moved and (full or not opening.steady) else opening
+    return bool(used and total and used >= _NEARLY_FULL * total)
 
 
-def _lasted(fit: Fit, opening: Opening, evidence: Evidence) -> float:
+def _anything_runs(evidence: Evidence) -> bool:
+    return evidence.running.total() > 0 or evidence.history.dispatching
+
+
+def _category_runs(fits: list[Fit], evidence: Evidence) -> bool:
+    if evidence.running[fits[0].category]:
+        return True
+    return _anything_runs(evidence) and not phrases.are_listed(fits)  # without the task list, any task may be theirs
+
+
+def _may_wait_for_inputs(evidence: Evidence) -> bool:
+    """Any running task may be about to produce the file that they need."""
+    return bool(evidence.manager.engine_facts.awaits_inputs) and _anything_runs(evidence)
+
+
+def _state(fits: list[Fit], lasted: float | None, evidence: Evidence) -> State:
+    if _category_runs(fits, evidence) or _may_wait_for_inputs(evidence):
+        return State.BUSY
+    return State.STUCK if lasted is not None and lasted >= evidence.grace else State.BUSY
+
+
+def _lasted(fit: Fit, evidence: Evidence) -> float | None:
     """By our readings or, if it was so when we came, by the workers' and the tasks' own times."""
-    watched = evidence.at - opening.since
-    if not opening.steady and phrases.count(evidence.fits) > fit.count and watched < _CONTESTED_SECONDS:
-        return -1  # other tasks compete for those workers, so two readings may have met two passing gaps
+    room = _room(fit, evidence)
+    watched = evidence.at - room.since
+    is_contested = not room.steady and phrases.count(evidence.fits) > fit.count
+    if is_contested and watched < _CONTESTED_SECONDS:
+        return None  # other tasks compete for those workers, so two readings may have met two passing gaps
+    return watched if room.witnessed else max(watched, _by_their_own_times(fit, evidence))
+
+
+def _by_their_own_times(fit: Fit, evidence: Evidence) -> float:
+    """The room is no older than the workers, the tasks, or the library that they call."""
     lists = evidence.lists
     workers = lists.workers or ()
-    connected = max(lists.age(workers[index].started) or 0 for index in members(fit.room))
-    libraries = [lists.age(group.oldest) for group in evidence.running_groups if fit.library and group.is_library]
-    own = min(age for age in (connected, fit.waited, *libraries) if age is not None)
-    return watched if opening.witnessed else max(watched, own)
+    ages = [max(lists.age(workers[index].started) or 0 for index in members(fit.room)), fit.waited]
+    if fit.library:
+        ages += [lists.age(group.oldest) for group in evidence.running_groups if group.is_library]
+    return min(age for age in ages if age is not None)
+
+
+def _finding(fits: list[Fit], catching_up: bool, evidence: Evidence) -> Finding:
+    lasted = max((seconds for fit in fits if (seconds := _lasted(fit, evidence)) is not None), default=None)
+    certain = phrases.are_listed(fits)
+    awaits_inputs = _may_wait_for_inputs(evidence) and not _category_runs(fits, evidence)
+    workers = max(fit.room.bit_count() for fit in fits)
+    have = phrases.likely("has" if workers == 1 else "have", certain)
+    return Finding(
+        Code.NOT_DISPATCHED,
+        State.BUSY if catching_up else _state(fits, lasted, evidence),
+        f"{phrases.subject(fits)} {'may wait for inputs' if awaits_inputs else 'has room but is not sent'}",
+        f"{phrases.waiting(fits, 'wait')} although {words.count(workers, 'worker')} {have} room.",
+        _candidates(evidence, fits),
+        certain=certain,
+        at_least=lasted,
+        has_room=True,
+    )
 
 
 def _from_summary(evidence: Evidence) -> Iterator[Finding]:
-    manager, idle_since = evidence.manager, evidence.past.idle_since
-    if not evidence.fits or not evidence.machines:
-        return
-    if manager.dispatched == 0 and (evidence.uptime is None or evidence.uptime >= evidence.grace):
-        sign = "none has ever been sent"
-    elif idle_since is not None and evidence.at - idle_since >= max(evidence.grace, _CONTESTED_SECONDS):
-        sign = f"none has been sent for {words.duration(evidence.at - idle_since)}"
-    else:
+    if not evidence.machines or not (sign := _sign_in_summary(evidence)):
         return
     for fits in phrases.by_category(evidence.fits):
         yield phrases.about(
             fits,
             Finding(
-                "not-dispatched",
+                Code.NOT_DISPATCHED,
                 State.WARNING,
                 f"{phrases.subject(fits)} is likely held back",
                 f"{phrases.waiting(fits, 'wait')} beside {words.count(evidence.machines, 'worker')}, and {sign}: "
@@ -99,23 +131,38 @@ def _from_summary(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
+def _sign_in_summary(evidence: Evidence) -> str | None:
+    if evidence.manager.dispatched == 0 and evidence.is_past_grace(evidence.uptime):
+        return "none has ever been sent"
+    idle_since = evidence.history.idle_since
+    if idle_since is not None and evidence.at - idle_since >= max(evidence.grace, _CONTESTED_SECONDS):
+        return f"none has been sent for {words.duration(evidence.at - idle_since)}"
+    return None
+
+
 def _candidates(evidence: Evidence, fits: list[Fit]) -> str:
-    manager = evidence.manager
     if library := next((fit.library for fit in fits if fit.library), None):
         return (
             f'Check that the library "{words.name(library)}" is installed, that its cores and memory fit a worker, '
             "and that it has finished starting."
         )
-    blocked = [words.name(host) for host in manager.blocked_hosts if host != "unknown"]
-    causes = [
-        *([f"a blocked host ({words.listing(blocked)})"] if blocked and evidence.lists.workers is None else []),
-        *(["an input that is not produced yet or was lost"] if manager.engine != "wq" else []),
-        *([] if all(fit.group for fit in fits) else ["a task or library larger than any worker"]),
-        "a required feature that no worker has (--feature NAME)",
-        "a start time",
-        "too little wall time left on the workers",
-        "draining workers",
-        "a concurrency limit",
-        "wait-for-workers",
-    ]
-    return f"The manager does not say why. Look for {', '.join(causes[:-1])}, or {causes[-1]}."
+    *causes, last = *_causes_not_ruled_out(evidence, fits), *_HIDDEN_CAUSES
+    return f"The manager does not say why. Look for {', '.join(causes)}, or {last}."
+
+
+def _causes_not_ruled_out(evidence: Evidence, fits: list[Fit]) -> Iterator[str]:
+    blocked = [words.name(host) for host in evidence.manager.blocked_hosts if host != "unknown"]
+    if blocked and evidence.lists.workers is None:
+        yield f"a blocked host ({words.listing(blocked)})"
+    if evidence.manager.engine_facts.awaits_inputs is not False:
+        yield "an input that is not produced yet or was lost"
+    if not phrases.are_listed(fits):
+        yield "a task or library larger than any worker"
+
+
+RULE = Rule(
+    Code.NOT_DISPATCHED,
+    not_dispatched,
+    overruled_by=(Code.STALE, Code.NO_WORKERS, Code.RETRYING, Code.MANAGER_BOUND, Code.TOO_BIG, Code.WORKERS_BLOCKED),
+    weighs_grace=True,
+)

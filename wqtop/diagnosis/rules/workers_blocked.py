@@ -1,24 +1,31 @@
+"""Waiting tasks that fit only workers on hosts that the manager has blocked."""
+
 from collections.abc import Iterator
 
 from wqtop import words
 from wqtop.diagnosis import commands, phrases
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.pool import members
-from wqtop.model import Finding, State
+from wqtop.diagnosis.rule import Rule
+from wqtop.model import Code, Finding, State
 
 
 def workers_blocked(evidence: Evidence) -> Iterator[Finding]:
     workers = evidence.lists.workers or ()
     for fits in phrases.by_category(fit for fit in evidence.fits if fit.blocked and fit.blocked == fit.if_empty):
         hosts = sorted({words.name(workers[index].host or "") for fit in fits for index in members(fit.blocked)})
+        command = commands.worker_command(evidence.manager, evidence.route, [fit.size for fit in fits])
         yield phrases.about(
             fits,
             Finding(
-                "workers-blocked",
+                Code.WORKERS_BLOCKED,
                 State.STUCK,
                 f"{phrases.subject(fits)} fits only blocked hosts",
                 f"{phrases.waiting(fits, 'fit')} only workers on blocked hosts: {words.listing(hosts)}.",
-                "Call unblock_host() in the application, or start a worker on another host:",
-                commands.worker_command(evidence.manager, evidence.route, (fit.size for fit in fits)),
+                phrases.lead_in("Call unblock_host() in the application, or start a worker on another host", command),
+                command,
             ),
         )
+
+
+RULE = Rule(Code.WORKERS_BLOCKED, workers_blocked, overruled_by=(Code.STALE, Code.NO_WORKERS))

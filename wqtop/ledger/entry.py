@@ -1,0 +1,55 @@
+"""One manager's entry in the ledger, and the steps from its observations to a new one."""
+
+from wqtop.diagnosis.evidence import Evidence
+from wqtop.diagnosis.verdict import Verdict, judge
+from wqtop.ledger import trend
+from wqtop.ledger.events import Announced, events
+from wqtop.ledger.evidence import evidence_of
+from wqtop.ledger.observations import Observations
+from wqtop.ledger.options import Options
+from wqtop.ledger.status import status_of
+from wqtop.model import Depth, Event, Sample, Status, Value
+
+_OPENING_SECONDS = 10
+
+
+class Entry(Value, frozen=True):
+    """What was observed of a manager, the verdict on it, how that is shown, and what has been announced."""
+
+    observed: Observations
+    verdict: Verdict
+    status: Status
+    announced: Announced
+
+
+class Moment(Value, frozen=True):
+    """The times that a judgement depends on."""
+
+    now: float
+    start: float
+    """When wqtop began to watch."""
+    catalog_heard: float | None
+
+
+def judged(observed: Observations, before: Entry | None, moment: Moment, options: Options) -> tuple[Entry, list[Event]]:
+    same_run = before if before and before.observed.history.first_seen == observed.history.first_seen else None
+    evidence = evidence_of(observed, options, moment.catalog_heard)
+    verdict = judge(evidence, same_run.verdict if same_run else None)
+    samples = _trend(evidence, before.status.trend if before else (), same_run)
+    status = status_of(observed, evidence, verdict, samples, options)
+    announced, shown = (before.announced, before.status) if before else (Announced(), None)
+    announced, happened = events(announced, shown, status, moment.now, options, _is_news(verdict, moment))
+    return Entry(observed, verdict, status, announced), happened
+
+
+def _trend(evidence: Evidence, samples: tuple[Sample, ...], same_run: Entry | None) -> tuple[Sample, ...]:
+    if evidence.depth is Depth.NOTHING:
+        return samples
+    earlier = same_run.observed.manager.tasks.succeeded if same_run else None
+    new = 0 if earlier is None else (evidence.tasks.succeeded or 0) - earlier
+    return trend.extended(samples, evidence.history.at, evidence.tasks, evidence.manager.workers.connected, new)
+
+
+def _is_news(verdict: Verdict, moment: Moment) -> bool:
+    """What the first readings reveal was so before we came, unless we saw it begin."""
+    return moment.now - moment.start > _OPENING_SECONDS or any(one.witnessed for one in verdict.onsets.values())
