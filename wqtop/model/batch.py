@@ -116,6 +116,8 @@ class BatchReading(Reading, frozen=True):
     unread: int = 0
     """Jobs whose scripts are still to be looked into: any of them may be a worker."""
     faults: tuple[str, ...] = ()
+    awaited: bool = False
+    """There is a scheduler, which will be asked as soon as one of the user's managers is listed."""
 
 
 class Batch(Value, frozen=True):
@@ -128,6 +130,8 @@ class Batch(Value, frozen=True):
     jobs: tuple[Job, ...] = ()
     factories: tuple[LocalFactory, ...] = ()
     unread: int = 0
+    awaited: bool = False
+    """The scheduler is about to be asked, so it is too early to say that no worker is on its way."""
 
     def in_state(self, state: JobState) -> list[Job]:
         return [job for job in self.jobs if job.state == state]
