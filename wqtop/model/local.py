@@ -1,13 +1,10 @@
 """The user's own managers and factories, as their processes on this machine show them."""
 
-from typing import Literal
-
+from wqtop.model.log import Application
 from wqtop.model.manager import Engine, endpoint
 from wqtop.model.reading import Reading
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
-
-Application = Literal["script", "parsl", "makeflow", "daskvine", "foreman"]
 
 
 class LocalManager(Value, frozen=True):
@@ -18,7 +15,7 @@ class LocalManager(Value, frozen=True):
     name: str
     """What a person would call it, such as "fit.py (genome)": its script, and the folder that it runs in."""
     folder: str
-    application: Application = "script"
+    application: Application | None = None
     address: str | None = None
     port: int | None = None
     """Where to ask it. Both are None unless the port is surely the manager's."""
@@ -59,6 +56,7 @@ class LocalFactory(Value, frozen=True):
     port: int | None = None
     size: Resources = Resources()
     max_workers: int | None = None
+    started: float | None = None
 
 
 class ProcessesReading(Reading, frozen=True):

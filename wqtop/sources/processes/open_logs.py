@@ -1,0 +1,72 @@
+"""The CCTools logs that a process writes. An application can give them any name, so their first lines tell."""
+
+import re
+from pathlib import PurePath
+
+from wqtop.model import Engine, Value
+from wqtop.sources.processes.disk import head
+from wqtop.sources.processes.process import Process
+
+VINE_FOLDER = "vine-logs"
+
+_MOST_FILES = 200
+_TRANSACTIONS = re.compile(rb"# (date )?time (manager|master)[_-]pid ")
+_PERFORMANCE = re.compile(rb"# ?timestamp workers_connected ")
+_DEBUG = re.compile(rb"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d\d \S+\[\d+\]")
+_LISTENING = re.compile(rb"^\S+ \S+ \S+\[(\d+)\] ?\w+: (Manager|Work Queue) is listening on port (\d+)\.$", re.M)
+_SUBJECTS: dict[Engine, bytes] = {"vine": b"Manager", "wq": b"Work Queue"}
+
+
+class Logs(Value, frozen=True):
+    """Those of one manager, and the ports that its debug log says this very process opened."""
+
+    transactions: str | None = None
+    debug: str | None = None
+    performance: str | None = None
+    ports: tuple[int, ...] = ()
+
+
+class OpenLogs(Value, frozen=True):
+    vine: tuple[Logs, ...] = ()
+    wq: Logs = Logs()
+
+
+def by_name(descriptors: dict[int, str]) -> OpenLogs:
+    """What can be said without a disk: TaskVine always writes into a folder of that name."""
+    folders = {PurePath(path).parent for path in descriptors.values() if _is_of_vine(path)}
+    return OpenLogs(tuple(Logs() for _ in folders))
+
+
+def by_content(process: Process, descriptors: dict[int, str]) -> OpenLogs:
+    written = (number for number, target in descriptors.items() if target.startswith("/") and process.writes_to(number))
+    paths = list(dict.fromkeys(filter(None, map(process.path_of, written))))[:_MOST_FILES]
+    folders = dict.fromkeys(PurePath(path).parent for path in paths if _is_of_vine(path))
+    vine = tuple(_vine_logs(folder, process.pid) for folder in folders)
+    others = {path: head(path) for path in paths if not _is_of_vine(path)}
+    return OpenLogs(vine or by_name(descriptors).vine, _work_queue_logs(others, process.pid))
+
+
+def _is_of_vine(path: str) -> bool:
+    return f"/{VINE_FOLDER}/" in path and PurePath(path).parent.name == VINE_FOLDER
+
+
+def _vine_logs(folder: PurePath, pid: int) -> Logs:
+    """A later manager of the process takes the debug log over, but the first one's still has its port."""
+    debug = str(folder / "debug")
+    return Logs(str(folder / "transactions"), debug, str(folder / "performance"), _ports(head(debug), "vine", pid))
+
+
+def _work_queue_logs(heads: dict[str, bytes], pid: int) -> Logs:
+    def only(first_line: re.Pattern[bytes]) -> str | None:
+        """Of two alike, nothing says which is whose."""
+        paths = [path for path, start in heads.items() if first_line.match(start)]
+        return paths[0] if len(paths) == 1 else None
+
+    ports = tuple(port for start in heads.values() for port in _ports(start, "wq", pid))
+    return Logs(only(_TRANSACTIONS), only(_DEBUG), only(_PERFORMANCE), ports)
+
+
+def _ports(debug_log: bytes, engine: Engine, pid: int) -> tuple[int, ...]:
+    """Work Queue appends to the log of an earlier run, whose lines have another process id."""
+    lines = _LISTENING.findall(debug_log)
+    return tuple(int(port) for writer, subject, port in lines if (int(writer), subject) == (pid, _SUBJECTS[engine]))
