@@ -11,10 +11,12 @@ settings.load_profile("quick")
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch: pytest.MonkeyPatch, tmp_path_factory: pytest.TempPathFactory) -> None:
-    """No test may reach the public catalog, or depend on the settings of whoever runs it."""
+    """No test may reach the public catalog, or depend on the settings, managers or scheduler of whoever runs it."""
     monkeypatch.setenv("CATALOG_HOST", f"{LOOPBACK}:{closed_port()}")
     monkeypatch.delenv("CATALOG_PORT", raising=False)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+    monkeypatch.delenv("HTTP_PROXY", raising=False)
+    monkeypatch.setenv("WQTOP_NO_LOCAL", "1")
     monkeypatch.setenv("SLURM_CONF", "/nonexistent")
     monkeypatch.setenv("CONDOR_CONFIG", "/nonexistent")
     monkeypatch.setenv("LANG", "C.UTF-8")

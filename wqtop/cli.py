@@ -92,9 +92,10 @@ def open_feed(settings: Settings) -> Feed:
     if settings.replay or settings.files:
         return Feed(ledger.snapshot(now))
     try:
-        return Monitor(options, clock, Recorder(settings.record, options.user, now) if settings.record else None)
+        recorder = settings.record and Recorder(settings.record, options.user, now, 2 if options.local else 1)
     except SourceError as error:
         raise UsageError(f"--record: {settings.record}: {error}") from None
+    return Monitor(options, clock, recorder)
 
 
 def _show(feed: Feed, settings: Settings) -> int:

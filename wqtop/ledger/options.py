@@ -4,10 +4,10 @@ import re
 from typing import Literal
 
 from wqtop.model import Target, Value
+from wqtop.model.batch import BatchChoice
 
 Live = Literal["auto", "all", "none"]
 WhichLists = Literal["none", "workers", "cheap", "all"]
-Batch = Literal["auto", "slurm", "condor", "uge", "none"]
 
 
 class Options(Value, frozen=True):
@@ -33,7 +33,7 @@ class Options(Value, frozen=True):
     """This machine may be read: its processes, the managers' logs and its batch system."""
     discover: bool = False
     """The user's own managers on this machine are listed too."""
-    batch: Batch = "none"
+    batch: BatchChoice = "none"
     """The batch system that workers are submitted to; `auto` is whichever answers."""
     batch_options: tuple[str, ...] = ()
     """The site's own options for submitting a job, such as a partition."""

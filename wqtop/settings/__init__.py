@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
 from wqtop.ledger.options import Live, Options, WhichLists
 from wqtop.model import Target, Value
 from wqtop.model.reading import CATALOG_PORT, PUBLIC_CATALOGS
@@ -59,8 +61,11 @@ def read(arguments: Sequence[str], environment: Mapping[str, str], *, terminal: 
     path = file.location(environment)
     preferred = file.load(path)
     output = _output(given, terminal)
+    options = _options(given, environment, preferred, str(path), output)
+    if _may_read_this_machine(given, environment, preferred):
+        options = _with_this_machine(options, given, preferred, str(path))
     return Settings(
-        options=_options(given, environment, preferred, str(path), output),
+        options=options,
         output=output,
         form=_form(given),
         files=tuple(dict.fromkeys(given.file)),
@@ -123,6 +128,22 @@ def _options(
         tls=given.ssl or given.tls_sni is not None,
         server_name=given.tls_sni and values.target(given.tls_sni, 1, "--tls-sni").host,
     )
+
+
+def _may_read_this_machine(given: Namespace, environment: Mapping[str, str], preferred: Preferences) -> bool:
+    if not given.local or environment.get("WQTOP_NO_LOCAL") or conflicts.saved_sources(given):
+        return False
+    return preferred.local
+
+
+def _with_this_machine(options: Options, given: Namespace, preferred: Preferences, path: str) -> Options:
+    if given.batch_options is None:
+        batch_options = values.shell_words(preferred.batch_options, f"{path}: batch-options")
+    else:
+        batch_options = values.shell_words(given.batch_options, "--batch-options")
+    chosen = given.managers or given.catalog is not None or given.where is not None
+    batch = given.batch or preferred.batch
+    return replace(options, local=True, discover=not chosen, batch=batch, batch_options=batch_options)
 
 
 def _preferred_managers(preferred: Preferences, path: str) -> tuple[Target, ...]:

@@ -9,7 +9,7 @@ _Pair = tuple[str, str]
 
 
 def check(given: Namespace) -> None:
-    for first, second in (*_with_saved(given), *_of_outputs(given), *_without_catalog(given)):
+    for first, second in (*_with_saved(given), *_of_outputs(given), *_without_catalog(given), *_without_local(given)):
         raise UsageError(f"{first} cannot be used with {second}")
     if given.where is not None and not (given.where.strip() and given.where.isascii()):
         raise UsageError("--where: the expression must be ASCII, and not empty")
@@ -44,6 +44,11 @@ def _of_outputs(given: Namespace) -> Iterator[_Pair]:
             yield "-l", f"--{given.output}"
     if given.once and given.output == "follow":
         yield "--once", "--follow"
+
+
+def _without_local(given: Namespace) -> Iterator[_Pair]:
+    if not given.local and given.batch not in (None, "none"):
+        yield "--no-local", "--batch"
 
 
 def _without_catalog(given: Namespace) -> Iterator[_Pair]:

@@ -9,6 +9,7 @@ import msgspec
 
 from wqtop import words
 from wqtop.model import Value
+from wqtop.model.batch import BatchChoice
 from wqtop.settings.values import UsageError
 from wqtop.sources.failure import reason
 
@@ -16,17 +17,18 @@ Theme = Literal["auto", "dark", "light", "terminal"]
 Sort = Literal["state", "project", "owner", "waiting", "running", "done", "workers"]
 
 _MAX_BYTES = 2**20
+_CHOICES = {"theme": Theme, "sort": Sort, "batch": BatchChoice}
 _EXPECTED = {
     "catalogs": 'a list such as ["host:9097"]',
     "managers": 'a list such as ["host:9123", 9124]',
-    "theme": f"one of {', '.join(get_args(Theme))}",
-    "sort": f"one of {', '.join(get_args(Sort))}",
+    "batch-options": 'a text such as "-p gpu -A mylab"',
+    **{key: f"one of {', '.join(get_args(choices))}" for key, choices in _CHOICES.items()},
     **dict.fromkeys(("interval", "grace"), "a number of seconds"),
-    **dict.fromkeys(("ascii", "mouse", "bell"), "true or false"),
+    **dict.fromkeys(("ascii", "mouse", "bell", "local"), "true or false"),
 }
 
 
-class Preferences(Value, frozen=True):
+class Preferences(Value, frozen=True, rename="kebab"):
     catalogs: list[str] | None = None
     managers: list[str | int] = []
     interval: float = 2
@@ -36,6 +38,9 @@ class Preferences(Value, frozen=True):
     ascii: bool = False
     mouse: bool = True
     bell: bool = False
+    local: bool = True
+    batch: BatchChoice = "auto"
+    batch_options: str = ""
 
 
 def location(environment: Mapping[str, str]) -> Path | None:
@@ -60,9 +65,7 @@ def load(path: Path | None) -> Preferences:
         table = tomllib.loads(data.decode("utf-8-sig", errors="replace"))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
-    for key, value in table.items():
-        _check(key, value, path)
-    return msgspec.convert(table, Preferences)
+    return msgspec.convert({key: _checked(key, value, path) for key, value in table.items()}, Preferences)
 
 
 def _exists(path: Path) -> bool:
@@ -73,11 +76,14 @@ def _exists(path: Path) -> bool:
         return False
 
 
-def _check(key: str, value: object, path: Path) -> None:
-    keys = Preferences.__struct_fields__
+def _checked(key: str, value: object, path: Path) -> object:
+    keys = Preferences.__struct_encode_fields__
     if key not in keys:
         raise UsageError(f"{path}: unknown key {key!r}; the keys are {', '.join(keys)}")
+    if key in _CHOICES and isinstance(value, str):
+        value = value.lower()
     try:
         msgspec.convert({key: value}, Preferences)
     except msgspec.ValidationError:
         raise UsageError(f"{path}: {key} = {value!r:.60} is wrong: expected {_EXPECTED[key]}") from None
+    return value

@@ -4,6 +4,7 @@ import argparse
 from typing import NoReturn, get_args
 
 from wqtop import __version__
+from wqtop.model.batch import BatchChoice
 from wqtop.settings.file import Sort, Theme
 from wqtop.settings.values import UsageError
 
@@ -48,11 +49,21 @@ def parser() -> argparse.ArgumentParser:
     add("--mine", action="store_true", help="only your own and named managers")
     add(
         "--live",
+        type=str.lower,
         choices=("auto", "all", "none"),
         default="auto",
         metavar="auto|all|none",
         help="whom to ask directly; auto: yours and the selected",
     )
+    add("--no-local", dest="local", action="store_false", help="read no processes, logs or batch queue here")
+    add(
+        "--batch",
+        type=str.lower,
+        choices=get_args(BatchChoice),
+        metavar="SYSTEM",
+        help="slurm, condor, uge or none (auto)",
+    )
+    add("--batch-options", metavar="TEXT", help="the site's own, as in --batch-options='-p gpu'")
     add("--all-tasks", action="store_true", help="fetch long task lists too (2 s stall per 100,000)")
     add("-n", "--interval", type=float, metavar="SECONDS", help="between readings (2)")
     add("-t", "--timeout", type=float, default=30, metavar="SECONDS", help="for one whole reply (30)")
@@ -86,8 +97,8 @@ def parser() -> argparse.ArgumentParser:
     add("-l", "--verbose", action="store_true", help="the table's raw records as JSON")
 
     add = group.add_argument
-    add("--theme", choices=get_args(Theme), metavar="NAME", help=", ".join(get_args(Theme)))
-    add("--sort", choices=get_args(Sort), metavar="KEY", help=f"{', '.join(get_args(Sort)[:5])}, ...")
+    add("--theme", type=str.lower, choices=get_args(Theme), metavar="NAME", help=", ".join(get_args(Theme)))
+    add("--sort", type=str.lower, choices=get_args(Sort), metavar="KEY", help=f"{', '.join(get_args(Sort)[:5])}, ...")
     add("--ascii", action="store_true", default=None, help="send nothing but ASCII")
     add("--no-mouse", dest="mouse", action="store_false", default=None, help="leave selection to the terminal")
     add("--bell", action="store_true", default=None, help="ring when a manager of yours is stuck or finishes")

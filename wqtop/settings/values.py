@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 import warnings
 from collections.abc import Sequence
 
@@ -68,6 +69,15 @@ def pattern(text: str) -> re.Pattern[str]:
             return re.compile(python)
     except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(f"-M: {text!r} is not a regular expression: {error}") from None
+
+
+def shell_words(text: str, where: str) -> tuple[str, ...]:
+    if not text.isprintable():
+        raise UsageError(f"{where}: {text!r} holds a control character")
+    try:
+        return tuple(shlex.split(text))
+    except ValueError as error:
+        raise UsageError(f"{where}: {text!r}: {str(error).lower()}") from None
 
 
 def seconds(value: float, least: float, where: str) -> float:
