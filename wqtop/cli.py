@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from wqtop import words
+from wqtop.feeds import machine
 from wqtop.feeds.clock import Clock
 from wqtop.feeds.feed import Feed
 from wqtop.feeds.monitor import Monitor
@@ -92,10 +93,11 @@ def open_feed(settings: Settings) -> Feed:
     if settings.replay or settings.files:
         return Feed(ledger.snapshot(now))
     try:
-        recorder = settings.record and Recorder(settings.record, options.user, now, 2 if options.local else 1)
+        version = 2 if options.local else 1
+        recorder = Recorder(settings.record, options.user, now, version) if settings.record else None
     except SourceError as error:
         raise UsageError(f"--record: {settings.record}: {error}") from None
-    return Monitor(options, clock, recorder)
+    return Monitor(options, clock, recorder, machine.pollers(options))
 
 
 def _show(feed: Feed, settings: Settings) -> int:

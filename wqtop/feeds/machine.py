@@ -1,0 +1,11 @@
+"""Which pollers read this machine."""
+
+from wqtop.feeds.poller import Poller
+from wqtop.ledger.options import Options
+
+
+def pollers(options: Options) -> list[type[Poller]]:
+    chosen: list[type[Poller]] = []
+    if not options.local:
+        return chosen
+    return chosen
