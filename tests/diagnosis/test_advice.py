@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.diagnosis.scene import Watch, queue, running, waiting, worker
+from tests.diagnosis.scene import Watch, first, queue, running, summary, waiting, worker
+from wqtop.diagnosis import commands
 from wqtop.diagnosis.explain import explain
-from wqtop.model import Resources
+from wqtop.model import Manager, Resources
 
 
 def test_alert_waits_for_the_lists_that_give_its_command_the_sizes():
@@ -14,17 +15,53 @@ def test_alert_waits_for_the_lists_that_give_its_command_the_sizes():
     assert event.command.endswith("--cores 8 --gpus 1")
 
 
+@pytest.mark.parametrize("engine", ["wq", "vine"])
 @pytest.mark.parametrize(
-    ("listed", "requested"),
+    ("listed", "flags", "hidden"),
     [
-        (Resources(8, 16_000, 50_000, 2), Resources(gpus=2)),
-        (Resources(8, 64_000, 50_000), Resources(8, 64_000)),
-        (Resources(1, 16_000, 70_000), Resources(1, 16_000, 70_000)),
+        (Resources(64, 16_000, 50_000, 4), "--gpus 4", ("cores", "memory", "disk")),
+        (Resources(1, 64_000, 500, 2), "--cores 1 --memory 64000", ("gpus",)),
+        (Resources(64, 64_000, 500, 2), "--memory 64000", ("cores", "gpus")),
+        (Resources(65, 1000, 500), "--cores 65 --memory 1000", ()),
     ],
 )
-def test_sizes_that_a_manager_inflated_are_not_advised(listed, requested):
-    status = Watch().ask(queue([waiting(3, **listed._asdict())], [worker()]))
-    assert status.fits[0].size == requested
+def test_sizes_that_a_manager_inflated_are_not_advised(engine, listed, flags, hidden):
+    status = Watch().ask(queue([waiting(3, **listed._asdict())], [worker(64, gpus=2), worker(2)], engine))
+    assert (first(status).command.partition(" 9123 ")[2], status.fits[0].hidden) == (flags, hidden)
+    assert ("add --gpus" in first(status).advice) == ("gpus" in hidden)
+
+
+def test_request_for_a_gpu_inflates_nothing_where_no_worker_has_one():
+    status = Watch().ask(queue([waiting(3, cores=8, gpus=1)], [worker()]))
+    assert first(status).command.endswith("--cores 8 --gpus 1")
+
+
+@pytest.mark.parametrize("engine", ["wq", "vine"])
+def test_inflated_sum_in_a_summary_is_not_advised(engine):
+    requested = Resources(3 * 64, 3 * 64_000, 3 * 50_000, 3 * 2)
+    status = summary(queue([waiting(3)], [worker(64, gpus=2), worker(2)], engine, requested=requested))
+    assert first(status).command.endswith("catalog:9097 --memory 64000")
+    assert first(status).resources == ("memory",)
+
+
+@pytest.mark.parametrize("disk", [2, 70_000])
+def test_no_advised_worker_is_kept_from_its_disk(disk):
+    status = Watch().ask(queue([waiting(3, cores=16, disk=disk)], [worker()]))
+    why = explain(status, status.fits[0])
+    assert "--disk" not in f"{first(status).command} {why.worker_command} {why.factory_command}"
+    assert ("70,000 MB free" in first(status).advice) == (disk == 70_000)
+
+
+@pytest.mark.parametrize(("engine", "named"), [("wq", False), ("vine", True)])
+def test_only_taskvine_is_given_a_server_name(engine, named):
+    way = commands.route(Manager(engine=engine), by_name=False, catalog=None, host="a", port=1, server_name="b")
+    assert ("--tls-sni=b" in way) is named
+
+
+def test_ipv6_catalog_is_kept_and_switched_on():
+    manager = Manager(project="genome", engine="vine")
+    way = commands.route(manager, by_name=True, catalog="[::1]:9097", host=None, port=None)
+    assert commands.worker_command(manager, way, []) == "env CCTOOLS_IP_MODE=AUTO vine_worker -M genome -C '[::1]:9097'"
 
 
 def test_resource_that_ran_out_is_the_one_of_which_a_task_takes_the_largest_share():

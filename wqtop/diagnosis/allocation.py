@@ -1,30 +1,66 @@
-"""Room for a request is not always room for the task: a manager pads what it gives."""
+"""Room for a request is not always room for the task: a manager pads what it gives.
+
+A task's share of a worker is the largest fraction that it requests of any resource, or all of it if it requests
+nothing. It is then given that share of each padded resource. `Allocation` names how versions differ.
+"""
 
 import math
 
-from wqtop.model import Resources
+from wqtop.model import Category, Resources, Worker
+from wqtop.model.manager import Allocation
+
+_PADDED = ("cores", "memory", "disk")
+_DISK_FOR_SANDBOXES = 0.75
+_HAIR = 1e-6
 
 
-def allocation(request: Resources, worker: Resources, style: str, declared: Resources) -> Resources:
-    """What a task is given on a worker of this size. `declared` is the part of the request that its category makes.
+def least_given(size: Resources) -> Resources:
+    """Whatever it requests, a task takes a little of everything; only a task on GPUs can do without a core."""
+    cores = None if _takes_no_core(size) else max(size.cores or 0, 1)
+    return Resources(cores, size.memory or 1, size.disk or 1, size.gpus)
 
-    Old managers give the whole worker's worth of anything not requested. Later ones apply the task's largest share of
-    the worker to every resource, rounded up to 1/n. TaskVine from 7.15 leaves alone what the task itself specified.
-    """
-    shares = [need / have for need, have in zip(request, worker, strict=True) if need and have]
-    share = min(max(shares), 1) if shares and style != "whole" else 1
-    own = [bool(need) and need != category for need, category in zip(request, declared, strict=True)]
-    exact = [style == "whole" or (style == "exact" and specified) for specified in own]
-    if not (style == "exact" and (own[1] or own[2])):
-        share = 1 / math.floor(1 / max(share, 1e-9))
 
-    def given(index: int) -> float | None:
-        need, have = request[index], worker[index]
-        if need and exact[index]:
-            return need
-        return need if have is None else max(need or 0, math.floor(have * share))
+def padded(size: Resources, category: Category, style: Allocation) -> tuple[str, ...]:
+    """The resources of which the task is given its share, rather than what it requested."""
+    resources = _PADDED[1:] if _takes_no_core(size) else _PADDED
+    if style == "whole":
+        return tuple(resource for resource in resources if not size.get(resource))
+    if style == "exact":
+        return tuple(resource for resource in resources if not _is_own_request(resource, size, category))
+    return resources
 
-    takes_no_core = request.gpus and not request.cores
-    # TaskVine shares out only the disk that its cache leaves, which is not shown.
-    disk = request.disk if style == "exact" else given(2)
-    return Resources(0 if takes_no_core else max(given(0) or 0, request.cores or 1), given(1), disk, request.gpus)
+
+def may_be_only_a_minimum(size: Resources, category: Category, style: Allocation) -> bool:
+    """A category's minimum is listed just like a request, but earns no share: each task takes a whole worker."""
+    return style in ("shares", "unrounded") and any(size) and not any(category.request)
+
+
+def shared_out(worker: Worker, style: Allocation) -> Resources:
+    """The amounts of which shares are taken."""
+    size = worker.largest or worker.size
+    cache = worker.used.disk if worker.running == 0 else worker.cache
+    return size.minus(Resources(disk=cache)) if style == "exact" and cache else size
+
+
+def largest_share(resource: str, whole: float | None, free: float | None, style: Allocation) -> float | None:
+    """The largest share whose padding fits into what is free of one resource. None if it sets no limit."""
+    if not whole or free is None:
+        return None
+    if style == "exact" and resource == "disk":
+        free /= _DISK_FOR_SANDBOXES
+    share = (math.floor(free) + 1 - _HAIR) / whole  # what is given is rounded down
+    if style == "shares":  # a share is rounded up to 1/n
+        return 1 / (math.ceil(1 / share) - _HAIR / whole)
+    return share
+
+
+def _takes_no_core(size: Resources) -> bool:
+    return bool(size.gpus) and not size.cores
+
+
+def _is_own_request(resource: str, size: Resources, category: Category) -> bool:
+    amount = size.get(resource)
+    if not amount or amount == category.request.get(resource):
+        return False
+    # Once a task has ended, those that request no disk are listed with what its sandbox held.
+    return resource != "disk" or amount >= (category.measured.disk or 0)

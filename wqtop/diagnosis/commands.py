@@ -4,12 +4,16 @@ import math
 import re
 import shlex
 from collections.abc import Iterable
+from itertools import pairwise
 
 from wqtop.model import Manager, Resources
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+:@=/ -]{0,127}")
 _HOST = re.compile(r"[A-Za-z0-9_:][A-Za-z0-9_.:-]{0,252}")
-_DISK_HEADROOM = 1.25
+_CATALOG = re.compile(rf"{_HOST.pattern}|\[[0-9A-Fa-f:.]{{2,45}}\]:[0-9]{{1,5}}")
+
+Route = tuple[str, ...]
+"""The arguments with which a worker finds its manager."""
 
 
 def route(
@@ -22,44 +26,80 @@ def route(
     tls: bool = False,
     server_name: str | None = None,
     password: bool = False,
-) -> tuple[str, ...] | None:
-    """The arguments with which a worker finds the manager. `by_name`: a catalog knows it, and only it, by its name."""
+) -> Route | None:
+    """`by_name`: a catalog knows the manager, and only it, by its name. `catalog` is None for CCTools' default."""
+    place = (_by_name(manager.project, catalog) if by_name else None) or _by_address(host, port)
+    if place is None:
+        return None
     options = []
     if tls or manager.tls:
         options.append("--ssl")
     if password:
         options += ["-P", "PASSWORD_FILE"]
-    if server_name and _HOST.fullmatch(server_name):
+    if server_name and manager.engine_facts.has_tls_sni and _HOST.fullmatch(server_name):
         options.append(f"--tls-sni={server_name}")
-    if by_name and _PLAIN_NAME.fullmatch(manager.project or ""):
-        pattern = re.sub(r"[.+]", r"[\g<0>]", manager.project or "")  # -M is a POSIX regex
-        return ("-M", pattern, *(["-C", catalog] if catalog and _HOST.fullmatch(catalog) else []), *options)
-    return (host, str(port), *options) if host and port and _HOST.fullmatch(host) else None
+    return (*place, *options)
 
 
-def worker_command(
-    manager: Manager, way: tuple[str, ...] | None, sizes: Iterable[Resources], lacking: Iterable[str] = ()
-) -> str | None:
+def _by_name(project: str | None, catalog: str | None) -> Route | None:
+    if project is None or not _PLAIN_NAME.fullmatch(project):
+        return None
+    pattern = re.sub(r"[.+]", r"[\g<0>]", project)  # -M is a POSIX regex
+    if catalog is None:
+        return ("-M", pattern)
+    # Without its -C, a worker would ask the public catalog.
+    return ("-M", pattern, "-C", catalog) if _CATALOG.fullmatch(catalog) else None
+
+
+def _by_address(host: str | None, port: int | None) -> Route | None:
+    return (host, str(port)) if host and port and _HOST.fullmatch(host) else None
+
+
+def worker_command(manager: Manager, way: Route | None, sizes: Iterable[Resources]) -> str | None:
     """A worker that fits every one of `sizes`."""
-    return _command(manager, "worker", way, _size_flags(sizes, "disk" in lacking))
+    return _command(manager, "worker", way, size_flags(worker_size(sizes)))
 
 
 def factory_command(
-    manager: Manager, way: tuple[str, ...] | None, sizes: Iterable[Resources], most: int = 10
+    manager: Manager,
+    way: Route | None,
+    sizes: Iterable[Resources],
+    most: int = 10,
+    batch_type: str = "local",
+    extra: Iterable[str] = (),
 ) -> str | None:
-    return _command(manager, "factory", way, ["-T", "local", "-w", "1", "-W", str(most), *_size_flags(sizes, True)])
-
-
-def _command(manager: Manager, role: str, way: tuple[str, ...] | None, flags: list[str]) -> str | None:
-    if manager.engine is None or way is None:
+    if way is None:
         return None
-    if role == "factory":  # to a factory, -C means a configuration file
-        way = tuple("--catalog" if word == "-C" else word for word in way)
-    return shlex.join([f"{manager.engine_facts.program}_{role}", *way, *flags])
+    # To a factory, -C means a configuration file.
+    way = tuple("--catalog" if word == "-C" else word for word in without_spaces(way))
+    flags = ["-T", batch_type, "-w", "1", "-W", str(most), *size_flags(worker_size(sizes)), *extra]
+    return _command(manager, "factory", way, flags)
 
 
-def _size_flags(sizes: Iterable[Resources], with_disk: bool) -> list[str]:
-    """--disk can only lower the real disk, so it is left out unless it matters, and then leaves room to cache."""
-    size = Resources.most(sizes)
-    size = size._replace(disk=size.disk * _DISK_HEADROOM if size.disk and with_disk else None)
+def without_spaces(way: Route) -> Route:
+    """For the programs that pass a name on to their workers unquoted."""
+    return tuple(word.replace(" ", "[[:blank:]]") for word in way)
+
+
+def environment(manager: Manager, way: Route) -> list[str]:
+    """The words that must come before the program: CCTools uses no IPv6 unless it is told to."""
+    hosts = [way[0], *(host for flag, host in pairwise(way) if flag in ("-C", "--catalog"))]
+    if any(host.count(":") > 1 for host in (*hosts, manager.address or "")):
+        return ["env", "CCTOOLS_IP_MODE=AUTO"]
+    return []
+
+
+def worker_size(sizes: Iterable[Resources]) -> Resources:
+    """With no disk: --disk can only lower the real one, which must also hold a cache of unknown size."""
+    return Resources.most(sizes)._replace(disk=None)
+
+
+def size_flags(size: Resources) -> list[str]:
     return [word for flag, need in size._asdict().items() if need for word in (f"--{flag}", str(math.ceil(need)))]
+
+
+def _command(manager: Manager, role: str, way: Route | None, flags: list[str]) -> str | None:
+    program = manager.engine_facts.program
+    if program is None or way is None:
+        return None
+    return shlex.join([*environment(manager, way), f"{program}_{role}", *way, *flags])

@@ -1,10 +1,12 @@
 """The proof behind a verdict: each group of waiting tasks against the workers."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from wqtop import words
 from wqtop.diagnosis import commands
-from wqtop.diagnosis.pool import capacity
+from wqtop.diagnosis.pool import Amounts, Pool, without
+from wqtop.diagnosis.worker_sets import members
 from wqtop.model import RESOURCES, Fit, Resources, Status, Value, Worker
 
 FACTORY_HINT = "A factory for them (after -T, put your batch system: condor, slurm, uge):"
@@ -17,6 +19,8 @@ class Miss(Value, frozen=True):
 
 
 class Explanation(Value, frozen=True):
+    """One group of waiting tasks against the workers, in figures and in words."""
+
     fit: Fit
     workers: int | None
     ruled_out: dict[str, int] | None
@@ -29,58 +33,93 @@ class Explanation(Value, frozen=True):
         what = "function call" if self.fit.library else "task"
         asks = f"to library {words.name(self.fit.library)}" if self.fit.library else f"of {self.fit.size.spelled()}"
         if asks == "of nothing":
-            asks = "with no request" if self.fit.group else "of unknown size"
+            asks = "with no request" if self.fit.group and not self.fit.hidden else "of unknown size"
         category = f' in "{words.name(self.fit.category)}"' if self.fit.category else ""
         return f"{words.count(self.fit.count, what)} {asks}{category}"
 
     def sentences(self) -> list[str]:
-        fit = self.fit
-        lines = [] if fit.group else ["The size is inferred from the summary; single tasks may ask for more."]
-        if self.workers is None or self.ruled_out is None:
+        lines = [] if self.fit.group else ["The size is inferred from the summary; single tasks may ask for more."]
+        if self.fit.hidden:
+            lines.append(hidden_request(self.fit.hidden))
+        if self.workers is None:
             return [*lines, "The worker list was not read."]
         if not self.workers:
             return [*lines, "No worker is connected."]
-        total = words.count(self.workers, "worker")
-        lines += [f"{resource}: rules out {out:,} of {total}" for resource, out in self.ruled_out.items() if out]
-        lines.append(f"{fit.if_empty.bit_count():,} of {total} would fit if empty")
+        return [*lines, *self._against(words.count(self.workers, "worker"))]
+
+    def _against(self, workers: str) -> Iterator[str]:
+        fit = self.fit
+        for resource, ruled_out in (self.ruled_out or {}).items():
+            if ruled_out:
+                yield f"{resource}: rules out {ruled_out:,} of {workers}"
+        yield f"{fit.if_empty.bit_count():,} of {workers} would fit if empty"
         if fit.blocked:
-            lines.append(f"{fit.blocked.bit_count():,} of those on a blocked host")
+            yield f"{fit.blocked.bit_count():,} of those on a blocked host"
         ran_out = f"; out of {words.listing(fit.lacking)}" if fit.if_empty and fit.lacking else ""
-        lines.append(f"{fit.room.bit_count():,} with room now{ran_out}")
+        yield f"{fit.room.bit_count():,} with room now{ran_out}"
         if miss := self.nearest_miss:
             where = words.name(miss.worker.host or miss.worker.address)
-            lines.append(f"nearest miss: {where}, short of {miss.short.spelled()}")
-        return lines
+            yield f"nearest miss: {where}, short of {miss.short.spelled()}"
+
+
+def hidden_request(resources: Iterable[str]) -> str:
+    kinds = words.listing(resource.replace("gpus", "GPUs") for resource in resources)
+    return f"Until a worker fits, the manager hides whether they request {kinds}."
 
 
 def explain(status: Status, fit: Fit) -> Explanation:
-    workers = [worker for worker in status.lists.workers or () if worker.machines]
-    listed = fit.ruled_out is not None
-    # A worker with room does not take these tasks, so another of their size would not either.
-    held_back = any(one.code == "not-dispatched" and fit.group in one.groups for one in status.findings)
-    route = None if held_back else status.route
-    return Explanation(
-        fit=fit,
-        workers=len(workers) if listed else None,
-        ruled_out=dict(zip(RESOURCES, fit.ruled_out, strict=True)) if fit.ruled_out else None,
-        nearest_miss=None if fit.room else _nearest_miss(fit, workers),
-        worker_command=commands.worker_command(status.manager, route, [fit.size], fit.lacking),
-        factory_command=commands.factory_command(status.manager, route, [fit.size]),
-    )
+    return Explainer(status).explain(fit)
 
 
-def _nearest_miss(fit: Fit, workers: list[Worker]) -> Miss | None:
-    """The worker that lacks the smallest part of the request: when empty if none fits, otherwise as it is now."""
-    if fit.if_empty:
-        offers = {w.size.minus(w.used): w for w in workers if not fit.size.over(capacity(w))}
-    else:
-        offers = {capacity(worker): worker for worker in workers}
-    misses = [Miss(w, fit.size.minus(has).only(over)) for has, w in offers.items() if (over := fit.size.over(has))]
+class Explainer:
+    """Explains any number of one manager's fits, and indexes its workers only once."""
 
-    def distance(miss: Miss) -> float:
-        return sum(short / need for short, need in zip(miss.short, fit.size, strict=True) if short and need)
+    def __init__(self, status: Status) -> None:
+        self._status = status
+        self._pool = Pool(status.lists.workers or (), status.manager)
+        self._held_back = {group for finding in status.findings if finding.has_room for group in finding.groups}
 
-    return min(misses, key=distance, default=None)
+    def explain(self, fit: Fit) -> Explanation:
+        manager = self._status.manager
+        route = None if fit.group in self._held_back else self._status.route
+        return Explanation(
+            fit=fit,
+            workers=None if fit.ruled_out is None else self._pool.everyone.bit_count(),
+            ruled_out=dict(zip(RESOURCES, fit.ruled_out, strict=True)) if fit.ruled_out else None,
+            nearest_miss=None if fit.room else self._nearest_miss(fit),
+            worker_command=commands.worker_command(manager, route, [fit.size]),
+            factory_command=commands.factory_command(manager, route, [fit.size]),
+        )
+
+    def _nearest_miss(self, fit: Fit) -> Miss | None:
+        """A worker that lacks only a small part of the request: when empty if none fits, otherwise as it is now."""
+        pool = self._pool
+        offers, among = (pool.free, fit.if_empty) if fit.if_empty else (pool.capacities, pool.everyone)
+        short = {resource: workers for resource, workers in offers.too_little(fit.size, among).items() if workers}
+        among &= ~without(among, short)
+        misses = []
+        for first in short:
+            position = _closest(offers, {first: short[first]} | short, among)
+            has = offers.sizes[position]
+            misses.append(Miss(pool.workers[position], fit.size.minus(has).only(fit.size.over(has))))
+        return min(misses, key=lambda miss: _part_missing(miss.short, fit.size), default=None)
+
+
+def _closest(offers: Amounts, short: dict[str, int], among: int) -> int:
+    """Keeps the workers with enough of each resource in turn and then, where none had, those with the most."""
+    unmet = []
+    for resource, workers in short.items():
+        if among & ~workers:
+            among &= ~workers
+        else:
+            unmet.append(resource)
+    for resource in unmet:
+        among = offers.ranking(resource).foremost(among)
+    return next(members(among))
+
+
+def _part_missing(short: Resources, size: Resources) -> float:
+    return sum(missing / need for missing, need in zip(short, size, strict=True) if missing and need)
 
 
 def worker_sizes(status: Status) -> list[tuple[Resources, int]]:

@@ -21,6 +21,10 @@ class EngineFacts(Value, frozen=True):
     """It runs libraries: tasks that nobody submits, inside which function calls run."""
     awaits_inputs: bool | None = None
     """A task can wait for an input that another task has yet to produce."""
+    has_tls_sni: bool = False
+    """Its workers and factories know --tls-sni."""
+    factory_debug_flag: str | None = None
+    """What makes its factory keep each worker's debug log, where that is not the default."""
     lists_category_request: bool = False
     """A waiting task is always listed with what its category declares, and not only with its own request."""
 
@@ -35,6 +39,8 @@ ENGINE_FACTS: dict[Engine | None, EngineFacts] = {
         set_cores="set_cores",
         has_libraries=True,
         awaits_inputs=True,
+        has_tls_sni=True,
+        factory_debug_flag="--debug-workers",
         lists_category_request=True,
     ),
     None: EngineFacts(),

@@ -26,3 +26,7 @@ class Fit(Value, frozen=True):
     room: int = 0
     lacking: tuple[str, ...] = ()
     """Why none fits or, if some do, what ran out on them."""
+    hidden: tuple[str, ...] = ()
+    """Resources that they may or may not request: while no worker fits, the manager lists a whole worker's."""
+    may_need_whole_worker: bool = False
+    """No worker with room is empty, and the size may be only a minimum, with which a task waits for one that is."""

@@ -16,6 +16,8 @@ Count = Annotated[int, Meta(ge=0)]
 
 
 class Worker(Value, frozen=True):
+    """A connected worker or foreman."""
+
     address: str
     host: str | None = None
     size: Resources = Resources()
@@ -27,6 +29,8 @@ class Worker(Value, frozen=True):
     libraries: Count = 0
     done: Count | None = None
     started: float | None = None
+    cache: Count = 0
+    """The part of `used.disk` that its running tasks do not account for, where the task list shows it."""
 
     @property
     def empty(self) -> bool:
@@ -82,6 +86,8 @@ class TaskGroup(Value, frozen=True):
 
 
 class Lists(Value, frozen=True):
+    """One reading of a manager's workers and tasks."""
+
     workers: tuple[Worker, ...] | None = None
     groups: tuple[TaskGroup, ...] | None = None
     """None unless the whole task list was read."""

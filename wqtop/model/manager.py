@@ -7,6 +7,15 @@ from wqtop.model.engine import Engine as Engine
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
 
+Allocation = Literal["whole", "shares", "unrounded", "exact"]
+"""How a manager turns a request into a part of a worker.
+
+- whole: a task has what it requested, and all of every other resource (Work Queue up to 2021).
+- shares: it has its largest share, rounded up to 1/n, of every resource (Work Queue).
+- unrounded: the same, without rounding (TaskVine 7.7 to 7.14).
+- exact: it has what it requested itself, and its share of the rest; of the disk, less than that (TaskVine from 7.15).
+"""
+
 
 class TaskCounts(Value, frozen=True):
     """`done` and `failed` are as CCTools counts them; `succeeded` means the same on every version."""
@@ -30,6 +39,7 @@ class WorkerCounts(Value, frozen=True):
     idle: int | None = None
     joined: int | None = None
     lost: int | None = None
+    """Workers that had joined, and whose connection broke."""
     idled_out: int | None = None
     released: int | None = None
     machines: int | None = None
@@ -91,25 +101,29 @@ class Manager(Value, frozen=True):
     dispatched: int | None = None
     uncollected: int | None = None
     """Tasks that have ended, whose results the manager has not fetched."""
+    cancelled: int | None = None
+    counts_failed_attempts: bool = False
+    """`tasks.failed` includes attempts that were retried, as in TaskVine from 7.17."""
     exhausted: int | None = None
     """Attempts that were killed for exceeding a resource, whether or not they were retried."""
     resized: int = 0
     """Attempts that ran out of a resource and were retried with more. A category counts them as failed."""
     resent: int = 0
     """Dispatches beyond one for each task, those that were resized aside."""
-    lost_libraries: int = 0
-    """The part of `tasks.failed` that was libraries, and no task."""
+    overcounted_failures: int = 0
+    """By how much `tasks.failed` exceeds `final_failures`. Negative where it misses some."""
     libraries_fail: bool = False
     """The counts show failures that can only be those of libraries."""
     workers: WorkerCounts = WorkerCounts()
     blocked_hosts: tuple[str, ...] = ()
     total: Resources = Resources()
     used: Resources = Resources()
+    cache: float | None = None
+    """The part of `used.disk` that the workers' caches take."""
     largest: Resources = Resources()
     requested: Resources = Resources()
     """The sum of what the waiting tasks ask for."""
-    allocation: Literal["whole", "shares", "exact"] = "shares"
-    """How it turns a request into a part of a worker: see `diagnosis.allocation`."""
+    allocation: Allocation = "shares"
     time: tuple[tuple[str, float], ...] = ()
     """Seconds that the manager spent on each activity."""
     task_seconds: float | None = None
@@ -129,7 +143,7 @@ class Manager(Value, frozen=True):
     @property
     def final_failures(self) -> int | None:
         """Tasks that failed and were not sent again."""
-        return None if self.tasks.failed is None else self.tasks.failed - self.lost_libraries
+        return None if self.tasks.failed is None else self.tasks.failed - self.overcounted_failures
 
     @property
     def unlisted_failures(self) -> int:
@@ -162,6 +176,11 @@ class Factory(Value, frozen=True):
     submitted: int | None = None
     to_connect: int | None = None
     max_workers: int | None = None
+
+    @property
+    def shared(self) -> bool:
+        """Its figures cover other managers too."""
+        return len(self.serves) > 1
 
 
 def split_endpoint(key: str) -> tuple[str, int | None]:

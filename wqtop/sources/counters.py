@@ -29,6 +29,8 @@ def _summed(categories: tuple[Category, ...], figure: str) -> int | None:
 
 
 def _succeeded(fields: Fields, categories: tuple[Category, ...], done: int | None, failed: int) -> int | None:
+    if (successful := fields.count("tasks_successful")) is not None:
+        return successful
     if failed and fields.record.get("categories") == []:
         return 0  # a category with a success is always listed
     by_category = _summed(categories, "succeeded")
@@ -64,11 +66,8 @@ def read_workers(fields: Fields, engine: Engine | None, version: tuple[int, ...]
         machines=machines if machines is not None and connected and not fields.number("cores_total") else connected,
         slow=fields.count("workers_slow", "workers_fast_aborted"),
     )
-    if engine == "vine":
-        split = _split_losses(_idled_out_counted_once(counted, version))
-    else:
-        split = _split_losses(counted)
-    return replace(counted, dismissed=split.dismissed, never_joined=split.never_joined)
+    split = _split_losses(_idled_out_counted_once(counted, version) if engine == "vine" else counted)
+    return replace(split, lost=counted.lost)
 
 
 def _idled_out_counted_once(workers: WorkerCounts, version: tuple[int, ...] | None) -> WorkerCounts:
@@ -94,7 +93,7 @@ def _split_losses(workers: WorkerCounts) -> WorkerCounts:
 
 def corrected(manager: Manager) -> Manager:
     """With the parts of its counts that are no task's outcome, or no task at all, told apart."""
-    manager = replace(manager, lost_libraries=_lost_libraries(manager), libraries_fail=_libraries_fail(manager))
+    manager = replace(manager, overcounted_failures=_overcounted(manager), libraries_fail=_libraries_fail(manager))
     only_libraries_run = _only_libraries_run(manager)
     categories = tuple(
         replace(
@@ -107,21 +106,32 @@ def corrected(manager: Manager) -> Manager:
     return replace(manager, categories=categories)
 
 
-def _lost_libraries(manager: Manager) -> int:
-    """TaskVine counts a library that was lost with its worker as failed, though no task has left the queue."""
+def _overcounted(manager: Manager) -> int:
+    """TaskVine's tasks_failed counts other things too, but a task that is gone and did not succeed has failed."""
+    failed = manager.tasks.failed
+    if not manager.engine_facts.has_libraries or failed is None:
+        return 0
+    if manager.counts_failed_attempts:  # and no task whose input was missing
+        return 0 if manager.submitted is None else failed - _ended_badly(manager)
+    # Before that, it counts what was cancelled, and a library that was lost with its worker.
+    cancelled = min(manager.cancelled or 0, failed)
+    if manager.resent and manager.categories and manager.submitted:
+        return max(failed - _ended_badly(manager), cancelled)
+    return cancelled
+
+
+def _ended_badly(manager: Manager) -> int:
     tasks = manager.tasks
-    if not (manager.engine_facts.has_libraries and manager.resent and manager.categories):
-        return 0
-    if not manager.submitted or not tasks.failed:
-        return 0
-    ended_badly = max(manager.submitted - tasks.unfinished - (tasks.succeeded or 0), 0)
-    return max(tasks.failed - ended_badly, 0)
+    otherwise = (tasks.unfinished, manager.uncollected, tasks.succeeded, manager.cancelled)
+    return max((manager.submitted or 0) - sum(count or 0 for count in otherwise), 0)
 
 
 def _libraries_fail(manager: Manager) -> bool:
-    """Only a library can fail without any task leaving the queue."""
+    """Where attempts are not counted, only a library can fail without any task leaving the queue."""
+    if not manager.engine_facts.has_libraries or manager.counts_failed_attempts:
+        return False
     departed = max((manager.submitted or 0) - manager.tasks.unfinished, 0)
-    return bool(manager.engine_facts.has_libraries) and (manager.tasks.failed or 0) > departed
+    return (manager.tasks.failed or 0) > departed + (manager.cancelled or 0)
 
 
 def _retried(category: Category, manager: Manager) -> int:

@@ -1,7 +1,6 @@
 """A manager's worker and task lists, of either engine."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterable
 
 import msgspec
@@ -68,16 +67,32 @@ def with_tasks(lists: Lists, data: bytes | bytearray, *, keep_records: bool = Fa
         if keep_records:
             records.append(msgspec.json.encode(record))
     reply.require_some(tasks)
-    libraries = Counter(task.worker for task in tasks if task.is_library)
     return replace(
         lists,
-        workers=lists.workers and tuple(replace(one, libraries=libraries[one.address]) for one in lists.workers),
+        workers=lists.workers and _with_their_tasks(lists.workers, tasks),
         groups=None if reply.unfinished else grouped(tasks),
         tasks=tuple(tasks),
         clock=clock,
         faults=lists.faults + tuple(f"task list: {fault}" for fault in reply.faults),
         task_records=tuple(records),
     )
+
+
+def _with_their_tasks(workers: tuple[Worker, ...], tasks: list[Task]) -> tuple[Worker, ...]:
+    held: dict[str, list[Task]] = {}
+    for task in tasks:
+        if task.worker:
+            held.setdefault(task.worker, []).append(task)
+    return tuple(_holding(worker, held[worker.address]) if worker.address in held else worker for worker in workers)
+
+
+def _holding(worker: Worker, tasks: list[Task]) -> Worker:
+    libraries = sum(task.is_library for task in tasks)
+    sandboxes = sum(task.size.disk or 0 for task in tasks)
+    # The two lists are from different moments, and old managers do not list what a task was given.
+    accounted_for = len(tasks) == worker.running and sandboxes
+    cache = max(int((worker.used.disk or 0) - sandboxes), 0) if accounted_for else 0
+    return replace(worker, libraries=libraries, cache=cache)
 
 
 def _read_task(fields: Fields, sizes: dict[Resources, Resources]) -> Task:

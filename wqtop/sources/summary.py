@@ -4,11 +4,11 @@ import ipaddress
 import math
 import re
 from collections.abc import Iterable
-from typing import Literal
 
 import msgspec
 
 from wqtop.model import RESOURCES, Category, Engine, Factory, Manager, Resources, TaskCounts
+from wqtop.model.manager import Allocation
 from wqtop.sources import counters
 from wqtop.sources.fields import LARGEST_NUMBER, Fields
 from wqtop.sources.jx import Record
@@ -80,6 +80,8 @@ def read_manager(record: Record) -> Manager:
         submitted=fields.count("tasks_submitted"),
         dispatched=fields.count("tasks_dispatched"),
         uncollected=fields.count("tasks_with_results"),
+        cancelled=fields.count("tasks_cancelled"),
+        counts_failed_attempts="tasks_successful" in record,
         exhausted=fields.count("tasks_exhausted_attempts"),
         resized=resized,
         resent=resent,
@@ -87,6 +89,7 @@ def read_manager(record: Record) -> Manager:
         blocked_hosts=_blocked_hosts(record),
         total=fields.resources("{}_total"),
         used=used,
+        cache=fields.number("inuse_cache"),
         largest=fields.resources("{}_largest"),
         requested=_requested(fields, tasks, used),
         allocation=_allocation(engine, release(version), listed),
@@ -135,11 +138,11 @@ def _requested(fields: Fields, tasks: TaskCounts, used: Resources) -> Resources:
     return requested if plausible else requested._replace(gpus=None)
 
 
-def _allocation(
-    engine: Engine | None, version: tuple[int, ...] | None, categories: list[Fields]
-) -> Literal["whole", "shares", "exact"]:
+def _allocation(engine: Engine | None, version: tuple[int, ...] | None, categories: list[Fields]) -> Allocation:
     if engine == "vine":
-        return "exact" if version and version >= (7, 15) else "shares"
+        if version is None or version >= (7, 15):
+            return "exact"
+        return "unrounded" if version >= (7, 7) else "shares"
     # Debian's build of 2021 calls itself 8.0, so the keys tell more than the version.
     return "whole" if categories and "first_allocation" not in categories[0].record else "shares"
 
@@ -165,12 +168,7 @@ def _listed_categories(fields: Fields) -> list[Fields]:
 def _read_category(fields: Fields) -> Category:
     maxima = [fields.record.get(key) for key in _MAXIMA]
     declared = Resources(*map(_amount, maxima))
-    first = fields.record.get("first_allocation")
-    request = declared
-    if isinstance(first, dict) and fields.count("first_allocation_count") != 0:
-        # A first allocation is padded to a share of the largest worker, so it only ever lowers what was declared.
-        guess = Fields(first).resources()
-        request = Resources(*(most and min(most, tried or most) for most, tried in zip(declared, guess, strict=True)))
+    request = _first_request(fields, declared)
     # Work Queue's tasks_running lags, and TaskVine's tasks_on_workers is one short.
     running = [count for key in ("tasks_running", "tasks_on_workers") if (count := fields.count(key)) is not None]
     return Category(
@@ -184,10 +182,22 @@ def _read_category(fields: Fields) -> Category:
         ),
         request=request,
         workers_able=fields.count("workers_able"),
-        learning=request != declared,
+        learning=any(most and most != first for most, first in zip(declared, request, strict=True)),
         measured=_marked(maxima, "~"),
         exceeded=_marked(maxima, ">"),
     )
+
+
+def _first_request(category: Fields, declared: Resources) -> Resources:
+    """A first allocation is padded to a share of the largest worker, so it only ever lowers what was declared."""
+    first = category.record.get("first_allocation")
+    if not isinstance(first, dict) or category.count("first_allocation_count") == 0:
+        return declared
+    tried = Fields(first).resources()
+    request = Resources(*(most and min(most, amount or most) for most, amount in zip(declared, tried, strict=True)))
+    if tried.cores and tried.cores % 1:  # padding gives whole cores, so this is the category's own, if only a minimum
+        return request._replace(cores=tried.cores)
+    return request
 
 
 def _marked(maxima: list[object], mark: str) -> Resources:

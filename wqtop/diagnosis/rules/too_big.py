@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from wqtop import words
 from wqtop.diagnosis import commands, phrases
 from wqtop.diagnosis.evidence import Evidence
+from wqtop.diagnosis.explain import hidden_request
 from wqtop.diagnosis.pool import capacity
 from wqtop.diagnosis.rule import Rule
 from wqtop.model import RESOURCES, Code, Finding, Fit, Resources, State
@@ -44,24 +45,29 @@ def _finding(fits: list[Fit], largest: Resources, smaller: list[Fit], evidence: 
     if len(fits) > 1:
         amount = f"up to {amount}"
     kinds = words.listing(map(phrases.resource, lacking))
-    command = commands.worker_command(evidence.manager, evidence.route, [need], lacking)
+    command = commands.worker_command(evidence.manager, evidence.route, [need])
     return Finding(
         Code.TOO_BIG,
         State.STUCK,
         f"{phrases.subject(fits)} {phrases.likely('needs', certain)} more {kinds}",
         f"{phrases.waiting(fits, phrases.likely('need', certain))} {amount}. "
         f"{_shortfall(fits, largest, lacking, evidence)}",
-        phrases.lead_in(_advice(need, smaller), command),
+        phrases.lead_in(_advice(fits, need, lacking, smaller), command),
         command,
         resources=lacking,
         certain=certain,
     )
 
 
-def _advice(need: Resources, smaller: list[Fit]) -> str:
+def _advice(fits: list[Fit], need: Resources, lacking: tuple[str, ...], smaller: list[Fit]) -> str:
     advice = "Lower the request, or start a worker that fits"
+    if "disk" in lacking:
+        advice += f", where the disk has {words.number(need.disk)} MB free and room for the inputs too"
     if any(not other.size.over(need) for other in smaller):
-        return f"{advice} (smaller tasks may take it first, unless these have a higher priority)"
+        advice += " (smaller tasks may take it first, unless these have a higher priority)"
+    # A worker takes all of its machine's cores, memory and disk, but no GPU, unless it is told otherwise.
+    if any("gpus" in fit.hidden for fit in fits):
+        return f"{hidden_request(['gpus'])} If they do, add --gpus. {advice}"
     return advice
 
 
