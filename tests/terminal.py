@@ -87,7 +87,10 @@ class Terminal:
         return self.process.returncode
 
     def type(self, keys):
-        os.write(self._master, keys.encode())
+        self.send(keys.encode())
+
+    def send(self, data):
+        os.write(self._master, data)
 
     def resize(self, columns, rows):
         self._screen.resize(rows, columns)

@@ -58,10 +58,12 @@ def size(byte_count: float | None) -> str:
 
 
 def megabytes(amount: float | None) -> str:
-    """CCTools' MB is 2**20 bytes."""
-    if amount is None:
-        return UNKNOWN
-    return f"{amount:,.0f} MiB" if amount < 1024 else size(amount * 2**20)
+    """Memory and disk have one unit everywhere, the one that CCTools' flags take."""
+    return UNKNOWN if amount is None else f"{number(amount)} MB"
+
+
+def rate(per_minute: float | None) -> str:
+    return UNKNOWN if per_minute is None else number(round(per_minute, 1 if per_minute < 10 else 0))
 
 
 def duration(seconds: float) -> str:

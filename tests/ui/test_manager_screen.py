@@ -80,7 +80,7 @@ async def test_workers_show_who_is_blocked_or_idle_and_lead_to_their_tasks():
     async with opened() as user:
         await user.press("enter", "2")
         states = {
-            line.strip("│▸ ").split()[0]: line.strip("│ ").split("  ")[-1] for line in user.lines if ":1 " in line
+            line.strip("│▸ ").split()[0]: line.strip("│ ").split("  ")[-1] for line in user.lines if "node" in line
         }
         assert states == {"node1": "busy", "node2": "idle while tasks wait", "node3": "blocked"}
         await user.press("enter")

@@ -1,4 +1,6 @@
 import json
+import re
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -119,6 +121,64 @@ async def test_y_copies_the_command_and_shows_it_whole():
         await user.press("y")
         assert user.app.clipboard == "vine_worker -M genome -C 127.0.0.1:9097 --cores 4 --memory 64000"
         assert user.app.clipboard in user.lines
+
+
+@pytest.mark.parametrize("keys", [["enter", "tab", "j", "2"], ["e"]], ids=["another tab", "events"])
+async def test_y_outside_the_why_tab_copies_what_is_advised_now(keys):
+    def waiting(cores):
+        return array({"task_id": 1, "state": "READY", "category": "fit", "cores": cores})
+
+    with FakeManager(summary(tasks_waiting=1)) as manager:
+        manager.replies["task_status"] = waiting(3)
+        async with running(manager.address, "-n", "0.1", "--grace=0", later=Timers()) as user:
+            await user.until(lambda: "--cores 3" in user.text and user.app.snapshot.events)
+            await user.press(*keys)
+            manager.replies["task_status"] = waiting(7)
+            await user.press("r")
+            await user.until(lambda: "--cores 7" in user.app.snapshot.managers[0].findings[0].command)
+            await user.press("y")
+            assert "--cores 7" in user.app.clipboard
+
+
+async def test_ended_manager_loses_its_alarms_and_can_be_dismissed():
+    with ExitStack() as stack:
+        manager = stack.enter_context(FakeManager(summary(project="run")))
+        async with running(manager.address, "-n", "0.1", "--grace=0", later=Timers()) as user:
+            await user.sees("idle")
+            manager.replies["task_status"] = array({"task_id": 1, "state": "READY", "category": "fit"})
+            manager.report(tasks_waiting=1)
+            await user.sees("run became stuck")
+            stack.close()
+            await user.until(lambda: user.app.snapshot.managers[0].ended and "stuck" not in user.text)
+            assert user.lines[1].startswith("╭─ Managers 1")
+            await user.press("d")
+            assert "Managers 0" in user.text
+
+
+async def test_failures_show_at_80x24_and_done_leaves_them_out_everywhere():
+    counts = {"tasks_done": 108, "tasks_failed": 36, "tasks_successful": 72, "tasks_waiting": 9}
+    category = {"category": "fit", "tasks_done": 72, "tasks_failed": 36, "tasks_waiting": 9}
+    with FakeManager(summary(categories=[category], **counts, **FLOWING)) as manager:
+        async with running(manager.address) as user:
+            await user.sees("72 done · 36 failed")
+            assert "FAILED" in user.lines[2]
+            assert " 36 " in user.cursor
+            assert "108 done" not in user.text
+
+
+@pytest.mark.parametrize("keys", [[], ["enter"], ["enter", "2"], ["enter", "3"]])
+async def test_memory_has_one_unit(keys):
+    async with demo(size=(160, 50)) as user:
+        await user.press(*keys)
+        assert ",000 MB" in user.text
+        assert "GiB" not in user.text
+
+
+async def test_rate_has_one_value():
+    async with demo(size=(200, 60)) as user:
+        rate = re.search(r"([\d,.]+) a minute", user.text)[1]
+        assert f" {rate} " in user.cursor
+        assert re.search(r"Done/min ─+ now ([\d,.]+),", user.text)[1] == rate
 
 
 def test_long_command_is_broken_so_that_it_still_pastes():

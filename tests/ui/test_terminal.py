@@ -79,7 +79,7 @@ def test_ctrl_z_reads_the_reply_under_way_before_it_suspends(tmp_path):
 )
 def test_ascii_covers_borders_graphs_toasts_and_help(flags, environment):
     with Terminal(*WQTOP, "--demo", *flags, environment=environment, size=(120, 40)) as terminal:
-        steps = (("", COMMAND), ("p\r4", "Finished/min"), ("e", "MANAGER"), ("?", "Keys"))
+        steps = (("", COMMAND), ("p\r4", "Done/min"), ("e", "MANAGER"), ("?", "Keys"))
         for keys, expected in (*steps, ("2", "too-big"), ("3", "--catalog"), ("?", "MANAGER"), ("y", "clipboard")):
             terminal.type(keys)
             terminal.sees(expected)
@@ -104,10 +104,11 @@ def colours(received):
     ("environment", "forbidden", "needed"),
     [
         ({"NO_COLOR": "1"}, {*range(30, 39), *range(40, 49), *range(90, 108)}, 7),
+        ({"NO_COLOR": "", "TERM": "xterm"}, {38, 48, *range(40, 48)}, 31),
         ({"TERM": "xterm"}, {38, 48, *range(40, 48)}, 31),
         ({"TERM": "screen"}, {38, 48, *range(40, 48)}, 31),
     ],
-    ids=["NO_COLOR", "16 colours", "screen"],
+    ids=["NO_COLOR", "empty NO_COLOR", "16 colours", "screen"],
 )
 def test_plain_terminals_get_only_what_they_can_show(environment, forbidden, needed):
     with Terminal(*WQTOP, "--demo", environment=environment) as terminal:

@@ -6,6 +6,8 @@ from wqtop.model import Status, Worker
 
 
 class WorkerState(Enum):
+    GONE = auto()
+    """It was connected when its manager ended."""
     BLOCKED = auto()
     FOREMAN = auto()
     BUSY = auto()
@@ -14,6 +16,8 @@ class WorkerState(Enum):
 
 
 def state_of(worker: Worker, status: Status) -> WorkerState:
+    if status.ended:
+        return WorkerState.GONE
     if worker.host in status.manager.blocked_hosts:
         return WorkerState.BLOCKED
     if worker.largest:

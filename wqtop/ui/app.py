@@ -8,16 +8,17 @@ from msgspec.structs import replace
 from textual.filter import LineFilter
 from textual.message import Message
 from textual.reactive import var
+from textual.screen import Screen
 from textual.timer import Timer
 
-from wqtop import words
-from wqtop.model import Controls, Event, Seek, Snapshot
+from wqtop.model import Controls, Seek, Snapshot
 from wqtop.settings import Settings
 from wqtop.ui import palette
 from wqtop.ui.ascii import AsciiOnly
 from wqtop.ui.feed_thread import FeedThread
-from wqtop.ui.screens.base import View
-from wqtop.ui.screens.overview import Overview, Selected
+from wqtop.ui.panes.notice import Notice, alert
+from wqtop.ui.screens.base import Refused, View
+from wqtop.ui.screens.overview import Dismissed, Overview, Selected
 from wqtop.ui.workarounds import SteadyApp, bind
 
 REST_SECONDS = 1.0
@@ -25,11 +26,6 @@ REST_SECONDS = 1.0
 
 _INTERVALS = (0.5, 1, 2, 5, 10, 30, 60)
 _SPEEDS = (0.5, 1, 2, 5, 10, 30, 100, 1000)
-_SEVERITY: dict[str, Literal["information", "warning", "error"]] = {
-    "stuck": "error",
-    "ended": "warning",
-    "finished": "information",
-}
 
 
 Later = Callable[[float, Callable[[], object]], Timer]
@@ -80,6 +76,9 @@ class Wqtop(SteadyApp):
         self._ascii = [AsciiOnly()] if settings.ascii or os.environ.get("TERM") == "linux" else []
         self._under_cursor: str | None = None
         self._resting: Timer | None = None
+        self._notice: Notice | None = None
+        self._noticing: Timer | None = None
+        self._dismissed: set[str] = set()
         self.animation_level = "none"
         self.set_reactive(Wqtop.snapshot, feed_thread.take())
         self.set_reactive(Wqtop.controls, Controls(settings.options.interval))
@@ -101,28 +100,42 @@ class Wqtop(SteadyApp):
         self.feed_thread.stop()
 
     def on_wqtop_published(self) -> None:
-        self.snapshot = self.feed_thread.take()
+        self.snapshot = self._without_dismissed(self.feed_thread.take())
+
+    def on_dismissed(self, message: Dismissed) -> None:
+        self._dismissed.add(message.key)
+        self.snapshot = self._without_dismissed(self.snapshot)
+
+    def _without_dismissed(self, snapshot: Snapshot) -> Snapshot:
+        """A manager that starts again is listed again."""
+        if not self._dismissed:
+            return snapshot
+        self._dismissed &= {status.key for status in self.feed_thread.latest.managers if status.ended}
+        return replace(snapshot, managers=tuple(one for one in snapshot.managers if one.key not in self._dismissed))
 
     def on_wanted(self) -> None:
         self._present()
 
     def watch_snapshot(self, before: Snapshot, snapshot: Snapshot) -> None:
+        if self._notice and not self._notice.holds(snapshot):
+            self._notice = None
         self._present()
         if snapshot.playback and snapshot.at - before.at > snapshot.playback.speed:
             return  # what a seek has jumped over is no news
-        fresh = snapshot.events_since(before.event_count)
-        alerts = [event for event in fresh if event.watched and event.news and event.kind in _SEVERITY]
-        if alerts:
-            self._alert(alerts)
+        if notice := alert(snapshot.events_since(before.event_count)):
+            self._tell(notice)
+            if self._settings.bell:
+                self.bell()
 
-    def _alert(self, alerts: list[Event]) -> None:
-        """One toast at a time: a stack of them would hide the verdict that they announce."""
-        last, others = alerts[-1], f"(+{len(alerts) - 1} more: e) " if len(alerts) > 1 else ""
-        self.clear_notifications()
-        text = words.printable(f"{others}{words.name(last.name)} {last.text}")
-        self.notify(text, severity=_SEVERITY[last.kind], timeout=8, markup=False)
-        if self._settings.bell:
-            self.bell()
+    def on_refused(self, message: Refused) -> None:
+        self._tell(Notice(message.text))
+
+    def _tell(self, notice: Notice | None) -> None:
+        if self._noticing:
+            self._noticing.stop()
+        self._notice = notice
+        self._noticing = notice and self._later(notice.seconds, lambda: self._tell(None))
+        self._present()
 
     def watch_controls(self, controls: Controls) -> None:
         self.feed_thread.steer(controls)
@@ -130,7 +143,7 @@ class Wqtop(SteadyApp):
 
     def _present(self) -> None:
         if self.screen_stack and isinstance(self.screen, View) and self.screen.is_mounted:
-            self.screen.show(self.snapshot, self.controls)
+            self.screen.show(self.snapshot, self.controls, self._notice)
 
     def _set_controls(self, **changes: Any) -> None:
         self.controls = replace(self.controls, **changes)
@@ -155,8 +168,9 @@ class Wqtop(SteadyApp):
 
     def action_all_tasks(self) -> None:
         self._set_controls(selected=self._under_cursor, task_fetches=self.controls.task_fetches + 1)
-        if not (self.snapshot.playback or self._settings.files):
-            self.notify("The task list will be read as soon as the manager can spare the time.", timeout=3)
+        status = self.snapshot.find(self._under_cursor)
+        if status and not (status.ended or status.source.is_saved or self.snapshot.playback):
+            self._tell(Notice("The task list will be read as soon as the manager can spare the time."))
 
     def action_pace(self, direction: int) -> None:
         """The interval or, in a recording, the speed."""
@@ -177,17 +191,27 @@ class Wqtop(SteadyApp):
 
         if command := self.screen.command() if isinstance(self.screen, View) else None:
             self.copy_to_clipboard(command)
-            self.clear_notifications()
+            self._tell(None)
             self.push_screen(Copied(command))
         else:
-            self.notify("No command is advised here.", timeout=2)
+            self._tell(Notice("No command is advised here."))
 
     async def action_events(self) -> None:
         from wqtop.ui.screens.log import Log
 
-        await (self.pop_screen() if isinstance(self.screen, Log) else self.push_screen(Log(self._settings)))
+        await self._toggle(Log, lambda: Log(self._settings))
 
     async def action_manual(self) -> None:
         from wqtop.ui.screens.manual import Manual  # Markdown is slow to import
 
-        await (self.pop_screen() if isinstance(self.screen, Manual) else self.push_screen(Manual()))
+        await self._toggle(Manual, Manual)
+
+    async def _toggle(self, kind: type[Screen[None]], make: Callable[[], Screen[None]]) -> None:
+        """There is never more than one screen of a kind."""
+        if isinstance(self.screen, kind):
+            await self.pop_screen()
+        elif not any(isinstance(screen, kind) for screen in self.screen_stack):
+            await self.push_screen(make())
+        else:
+            while not isinstance(self.screen, kind):
+                await self.pop_screen()

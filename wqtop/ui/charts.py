@@ -3,10 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from statistics import median
 
 from wqtop import words
 from wqtop.ledger import trend
-from wqtop.model import Sample
+from wqtop.model import Sample, Status
 from wqtop.ui.spans import Faded, Line, heading
 
 Series = list[tuple[float, float | None]]
@@ -43,7 +44,9 @@ def _columns(points: Series, width: int) -> list[float | None]:
     if len(points) < 2 or width < 2:
         return [None] * (width - len(points[:1])) + [value for _, value in points[-1:]]
     times = [at for at, _ in points]
-    missed = {index for index, (earlier, later) in enumerate(pairwise(times)) if later - earlier > _GAP_SECONDS}
+    gaps = [later - earlier for earlier, later in pairwise(times)]
+    longest = max(_GAP_SECONDS, 2 * median(gaps))
+    missed = {index for index, gap in enumerate(gaps) if gap > longest}
     indices = (
         bisect_right(times, times[0] + (times[-1] - times[0]) * x / (width - 1) + 1e-3) - 1 for x in range(width)
     )
@@ -75,22 +78,27 @@ def sparkline(points: Series, width: int) -> str:
     return "".join(_LEVELS[level] for level in _levels(_columns(points, width), 6)) if len(points) > 1 else ""
 
 
-def graph(title: str, points: Series, role: str, width: int, height: int) -> list[Line]:
+def graph(title: str, points: Series, now: float | None, role: str, width: int, height: int) -> list[Line]:
     """`height` includes the heading, which has the present value, the peak and the time that the graph spans."""
-    values = _columns(points, width)
-    known = [value for value in values if value is not None]
-    note = (
-        f"now {words.number(round(known[-1]))}, peak {words.number(round(max(known)))}" if known else "no readings yet"
-    )
+    known = [value for _, value in points if value is not None]
+    peak = max([*known, now or 0])
+    note = f"peak {words.rate(peak)}" if known else "no readings yet"
+    if known and now is not None:
+        note = f"now {words.rate(now)}, {note}"
     if known and len(title) + len(note) + 14 < width:
         note += f" in {words.duration(points[-1][0] - points[0][0])}"
-    return [heading(title, width, note), *_rows(values, max(height - 1, 1), role)]
+    return [heading(title, width, note), *_rows(_columns(points, width), max(height - 1, 1), role)]
 
 
-def trends(samples: Sequence[Sample], width: int, height: int) -> list[list[Line]]:
+def trends(status: Status, width: int, height: int) -> list[list[Line]]:
+    """The present values are the status's own, so that they agree with the figures beside the graphs."""
+    samples, tasks = status.trend, status.tasks
+    graphs = (
+        ("Waiting", series(samples, lambda sample: sample.waiting), tasks.waiting, "pending"),
+        ("Running", series(samples, lambda sample: sample.running), tasks.running, "busy"),
+        ("Done/min", finished_per_minute(samples), status.per_minute, "running"),
+        ("Workers", series(samples, lambda sample: sample.workers), status.manager.workers.connected, "accent"),
+    )
     return [
-        graph("Waiting", series(samples, lambda sample: sample.waiting), "pending", width, height),
-        graph("Running", series(samples, lambda sample: sample.running), "busy", width, height),
-        graph("Finished/min", finished_per_minute(samples), "running", width, height),
-        graph("Workers", series(samples, lambda sample: sample.workers), "accent", width, height),
+        graph(title, points, None if status.ended else now, role, width, height) for title, points, now, role in graphs
     ]

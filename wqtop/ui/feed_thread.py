@@ -14,7 +14,7 @@ class FeedThread:
 
     def __init__(self, feed: Feed) -> None:
         self._feed = feed
-        self._latest = feed.first
+        self.latest = feed.first
         self._unread = False
         self._loop = new_loop()
         self._stopping = asyncio.Event()
@@ -25,7 +25,7 @@ class FeedThread:
         """Blocks until `stop`. A Snapshot that is not taken is replaced by the next, and announced only once."""
 
         def publish(snapshot: Snapshot) -> None:
-            self._latest = snapshot
+            self.latest = snapshot
             if not self._unread:
                 self._unread = True
                 announce()
@@ -46,7 +46,7 @@ class FeedThread:
 
     def take(self) -> Snapshot:
         self._unread = False
-        return self._latest
+        return self.latest
 
     def steer(self, controls: Controls) -> None:
         self._call(lambda: self._feed.steer(controls))

@@ -13,7 +13,7 @@ from wqtop.feeds.feed import Feed
 from wqtop.settings import Settings
 from wqtop.ui.app import Wqtop
 from wqtop.ui.feed_thread import FeedThread
-from wqtop.ui.workarounds import RESTORE_TERMINAL, around_ctrl_z
+from wqtop.ui.workarounds import RESTORE_TERMINAL, accept_any_input, around_ctrl_z
 
 _LAST_RESORT_SECONDS = 1.5
 
@@ -65,6 +65,7 @@ class _OnTerminal(Wqtop):
 
 
 def run(feed: Feed, settings: Settings) -> int:
+    accept_any_input()
     feed_thread = FeedThread(feed)
     app = _OnTerminal(feed_thread, settings)
     try:

@@ -1,15 +1,19 @@
 """Everything that leans on how Textual works inside. Check this module when Textual is upgraded."""
 
+import codecs
 import os
 import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from types import FrameType
 from typing import Protocol, runtime_checkable
 
 from textual import events
+from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.binding import Binding
+from textual.drivers import linux_driver
 from textual.widget import Widget
 
 from wqtop import key_priority
@@ -35,9 +39,13 @@ class TakesInput(Protocol):
 
 
 class SteadyApp(App[None]):
-    """An App whose screens see input first, and that respects NO_COLOR."""
+    """An App whose screens see input first, that respects NO_COLOR, and that no input can bring down."""
+
+    ALLOW_SELECT = False  # a click that begins a selection fails on a widget that was just removed
 
     def __init__(self) -> None:
+        if not os.environ.get("NO_COLOR"):
+            os.environ.pop("NO_COLOR", None)  # empty means unset to everyone but Textual
         # Otherwise Textual answers NO_COLOR with greys, and the terminal's own colours all become black.
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
 
@@ -54,6 +62,22 @@ class SteadyApp(App[None]):
         """Safe in a signal handler, where `exit` would leave the loop asleep."""
         if self._loop:
             self._loop.call_soon_threadsafe(self.exit)
+
+
+class _ForgivingParser(XTermParser):
+    def _parse_extended_key(self, sequence: str) -> list[events.Key] | None:  # type: ignore[override]
+        try:
+            return super()._parse_extended_key(sequence)
+        except (ValueError, OverflowError):  # a key code that is no character
+            return []
+
+
+def accept_any_input() -> None:
+    """Textual's driver ends the app on a byte that is not UTF-8, and on some malformed key reports."""
+    vars(linux_driver).update(
+        getincrementaldecoder=lambda encoding: partial(codecs.getincrementaldecoder(encoding), errors="replace"),
+        XTermParser=_ForgivingParser,
+    )
 
 
 def drop_painted_lines(screen: Widget) -> None:

@@ -79,6 +79,14 @@ class Summary(Canvas):
         return parts
 
 
+def failing_sources(snapshot: Snapshot) -> tuple[Fault, ...]:
+    """That a manager which has ended gives no answer is not a fault."""
+    if not snapshot.errors:
+        return ()
+    ended = {status.key for status in snapshot.managers if status.ended}
+    return tuple(fault for fault in snapshot.errors if fault.source not in ended)
+
+
 class Faults(Canvas):
     """Takes no room while every source answers."""
 

@@ -3,11 +3,19 @@
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.diagnosis.category_why import why
+from wqtop.diagnosis.outcomes import failed_in
 from wqtop.model import CategoryStatus, Status
 from wqtop.ui.spans import GLYPHS, Line, plain, tone
-from wqtop.ui.widgets.columns import Column, figure
+from wqtop.ui.widgets.columns import Column, figure, trouble
 from wqtop.ui.widgets.table import Table
+
+
+def _why(category: CategoryStatus) -> str:
+    finding = category.finding
+    if finding is None:
+        return category.state.word
+    what = finding.label or finding.code.replace("-", " ")
+    return f"{what}: {', '.join(finding.resources)}" if finding.resources else what
 
 
 class Categories(Table[CategoryStatus]):
@@ -22,12 +30,12 @@ class Categories(Table[CategoryStatus]):
                 Column("STATE", 7, lambda one, _: plain(one.state.word, one.state.word), rank=7),
                 figure("WAITING", lambda one: one.tasks.waiting, rank=1),
                 figure("RUNNING", lambda one: one.tasks.running, rank=2),
-                figure("DONE", lambda one: one.tasks.done, rank=5, width=4),
-                figure("FAILED", lambda one: one.tasks.failed, rank=6, width=6),
+                figure("DONE", lambda one: one.tasks.succeeded, rank=5, width=4),
+                trouble("FAILED", self._failed, rank=1),
                 Column("LAST OK", 7, self._last_success, rank=8, right=True),
-                Column("NEEDS", 16, lambda one, _: plain(one.asks), rank=3, text=lambda one: one.asks),
+                Column("NEEDS", 18, lambda one, _: plain(one.asks), rank=3, text=lambda one: one.asks),
                 Column("FITS", 4, self._fits, rank=4, right=True),
-                Column("WHY", 15, lambda one, _: plain(why(one), tone(one.state) or "dim"), text=why),
+                Column("WHY", 15, lambda one, _: plain(_why(one), tone(one.state) or "dim"), text=_why),
             ],
             id="categories",
         )
@@ -44,6 +52,9 @@ class Categories(Table[CategoryStatus]):
     def _category(self, category: CategoryStatus, width: int) -> Line:
         name = self.short_name(category, lambda one: one.name, width - 2)
         return ((f"{GLYPHS[category.state]} ", category.state.word), (name, ""))
+
+    def _failed(self, category: CategoryStatus) -> int | None:
+        return failed_in(category, self.status) if self.status else None
 
     def _fits(self, category: CategoryStatus, _width: int) -> Line:
         workers = self.status.manager.workers.connected if self.status else None

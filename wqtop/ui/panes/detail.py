@@ -6,7 +6,7 @@ from textual.reactive import var
 from wqtop.model import Depth, Status
 from wqtop.ui import charts
 from wqtop.ui.panes.figures import BLOCKS, digest
-from wqtop.ui.panes.findings import verdict_lines
+from wqtop.ui.panes.findings import limit_lines, verdict_lines
 from wqtop.ui.panes.headline import freshness, tell_age, title_of
 from wqtop.ui.spans import BLANK, Line, side_by_side
 from wqtop.ui.widgets import age
@@ -63,11 +63,13 @@ class Detail(Scroller):
 
 def body(status: Status, width: int, height: int) -> list[Line]:
     lines = verdict_lines(status, width, height)
+    limits = limit_lines(status, width)
     if status.depth is Depth.NOTHING:
-        return lines
-    spare = height - len(lines)
+        return lines + limits
+    spare = height - len(lines) - len(limits)
     if spare < _BLOCK_HEIGHT:
         lines += digest(status, width)
+    lines += limits
     in_one_row = spare < 2 * _BLOCK_HEIGHT + _LEAST_GRAPH and block_width(width, 6) >= _NARROW_BLOCK
     columns = 6 if in_one_row else min(max(width // (_BLOCK_WIDTH + _GAP), 1), 3)
     each = block_width(width, columns)
@@ -82,4 +84,4 @@ def _graphs(status: Status, width: int, height: int) -> list[Line]:
     rows = 2 if height >= 3 * _LEAST_GRAPH else 1
     columns = 4 if rows == 1 and block_width(width, 4) >= _BLOCK_WIDTH else 2
     each = block_width(width, columns)
-    return grid(charts.trends(status.trend, each, height // rows - 1)[: rows * columns], columns, each)
+    return grid(charts.trends(status, each, height // rows - 1)[: rows * columns], columns, each)

@@ -1,15 +1,16 @@
 """A manager's figures, in blocks that the detail pane lays out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from wqtop import words
-from wqtop.model import RESOURCES, Factory, Status
+from wqtop.diagnosis.outcomes import failed
+from wqtop.model import RESOURCES, Factory, Manager, Status
 from wqtop.ui.charts import bar
-from wqtop.ui.spans import Line, heading, joined, plain, shortened, spread
+from wqtop.ui.spans import Line, fitted, heading, joined, plain, shortened, spread, width_of
 
 ENGINES = {"wq": "Work Queue", "vine": "TaskVine", None: ""}
 _LABEL = 12
-_AMOUNT = 15
+_LONGEST_BAR = 30
 
 
 def _counts(*figures: tuple[float | None, str]) -> Line:
@@ -25,49 +26,57 @@ def _gauge(name: str, share: float | None, amount: str, role: str, width: int, l
 
 def _progress(status: Status, width: int) -> tuple[Line, str]:
     tasks = status.tasks
-    parts = [(tasks.succeeded or 0, "running"), (tasks.failed or 0, "stuck"), (tasks.running or 0, "busy")]
+    parts = [(tasks.succeeded or 0, "running"), (failed(status) or 0, "stuck"), (tasks.running or 0, "busy")]
     total = sum(amount for amount, _ in parts) + (tasks.waiting or 0)
     return bar(parts, total, width), f"{(total - tasks.unfinished) * 100 // total:.0f}% ended" if total else ""
 
 
+def _outcomes(status: Status) -> Line:
+    failures = failed(status)
+    alarming = plain(f"{failures:,} failed", "warning") if failures else _counts((failures, "failed"))
+    return joined([_counts((status.tasks.succeeded, "done")), alarming])
+
+
+def _unfinished(status: Status) -> Line:
+    tasks = status.tasks
+    if status.ended:
+        return _counts((tasks.unfinished, "left"))
+    return _counts((tasks.waiting, "waiting"), (tasks.running, "running"))
+
+
+def _present_workers(status: Status) -> Line:
+    workers = status.manager.workers
+    return () if status.ended else _counts((workers.connected, "connected"), (workers.busy, "busy"))
+
+
+def _use(status: Status) -> Iterator[tuple[str, float | None, float | None]]:
+    """Each resource, how much is in use, and how much there is."""
+    manager = Manager() if status.ended else status.manager
+    return zip(RESOURCES, manager.used, manager.total, strict=True)
+
+
 def digest(status: Status, width: int) -> list[Line]:
     """Tasks, workers and resources in a line each, for a short pane."""
-    tasks, manager, workers = status.tasks, status.manager, status.manager.workers
-    each = max((width - 58) // 2, 0)
-    gauges = [
-        (
-            (f"{name:8}" if name == "cores" else f"{name} ", "dim"),
-            *bar([(used or 0, "busy")], total, 0 if name == "gpus" else each),
-            (f" {use_of(name, used, total)}", ""),
-        )
-        for name, used, total in zip(RESOURCES, manager.used, manager.total, strict=True)
-        if total and name != "disk"
-    ]
-    counts = _counts((tasks.done, "done"), (tasks.running, "running"), (tasks.waiting, "waiting"))
-    eta = [] if status.drains_in is None else [plain(f"{words.age(status.drains_in)} left", "running")]
-    hired = _counts(
-        (workers.connected, "connected"), (workers.busy, "busy"), (workers.joined, "joined"), (workers.lost, "lost")
-    )
-    lines = [
-        (("tasks   ", "dim"), *_progress(status, each)[0], (" ", ""), *joined([counts, *eta])),
-        (("workers ", "dim"), *hired),
-        joined(gauges, "   "),
-    ]
-    return [((" ", ""), *line) for line in lines if line]
+    workers = status.manager.workers
+    counts = joined([_outcomes(status), _unfinished(status)])
+    progress, _ = _progress(status, min(max(width - width_of(counts) - 11, 0), _LONGEST_BAR))
+    used = joined(plain(f"{name} {use_of(name, used, total)}") for name, used, total in _use(status) if total)
+    lines = {
+        "tasks": joined([counts, progress], " "),
+        "workers": joined([_present_workers(status), _counts((workers.joined, "joined"), (workers.lost, "lost"))]),
+        "in use": used,
+    }
+    return [fitted(((f" {name:8}", "dim"), *line), width) for name, line in lines.items() if line]
 
 
 def _tasks(status: Status, width: int) -> list[Line]:
-    tasks = status.tasks
     progress, ended = _progress(status, width)
-    pace = [] if status.per_minute is None else [_counts((round(status.per_minute, 1), "finish a minute"))]
-    eta = [] if status.drains_in is None else [plain(f"drains in {words.duration(status.drains_in)}", "running")]
-    return [
-        heading("Tasks", width, ended),
-        progress,
-        _counts((tasks.waiting, "waiting"), (tasks.running, "running")),
-        _counts((tasks.done, "done"), (tasks.failed, "failed")),
-        joined([*pace, *eta]),
-    ]
+    pace = []
+    if status.per_minute is not None and not status.ended:
+        pace.append(((words.rate(status.per_minute), "strong"), (" a minute", "dim")))
+    lines = [heading("Tasks", width, ended), progress, _unfinished(status), _outcomes(status)]
+    eta = () if status.drains_in is None else plain(f"drains in {words.duration(status.drains_in)}", "running")
+    return [*lines, joined([*pace, eta])]
 
 
 def factory_text(factory: Factory) -> str:
@@ -81,8 +90,8 @@ def _workers(status: Status, width: int) -> list[Line]:
     factories = [plain(f"factory: {factory_text(factory)}", "dim") for factory in status.factories or ()]
     return [
         heading("Workers", width, f"{words.count(blocked, 'host')} blocked" if blocked else ""),
-        bar([(workers.busy or 0, "busy")], workers.connected or 0, width),
-        _counts((workers.connected, "connected"), (workers.busy, "busy")),
+        bar([(workers.busy or 0, "busy")], 0 if status.ended else workers.connected or 0, width),
+        _present_workers(status) or plain("none connected", "dim"),
         _counts((workers.joined, "joined"), (workers.lost, "lost"), (workers.idled_out, "idled out")),
         *(factories[:2] or ([] if status.factories is None else [plain("no factory", "dim")])),
     ]
@@ -92,19 +101,14 @@ def use_of(resource: str, used: float | None, total: float | None) -> str:
     """'3/4', or '3.9/7.8 GiB' in the unit of the total."""
     if not total:
         return words.UNKNOWN if total is None else "none"
-    if resource in ("cores", "gpus"):
-        return f"{words.number(used)}/{words.number(total)}"
-    scale, unit = next((pair for pair in ((2**20, "TiB"), (2**10, "GiB")) if total >= pair[0]), (1, "MiB"))
-    digits = 1 if total < 100 * scale and scale > 1 else 0
-    return f"{words.UNKNOWN if used is None else f'{used / scale:.{digits}f}'}/{total / scale:.{digits}f} {unit}"
+    amounts = f"{words.number(used)}/{words.number(total)}"
+    return f"{amounts} MB" if resource in ("memory", "disk") else amounts
 
 
 def _resources(status: Status, width: int) -> list[Line]:
-    lines = [heading("Resources", width)]
-    for resource, used, total in zip(RESOURCES, status.manager.used, status.manager.total, strict=True):
-        share = used / total if used and total else 0
-        lines.append(_gauge(resource, share, use_of(resource, used, total), "busy", width, 7, _AMOUNT))
-    return lines
+    uses = [(name, (used or 0) / (total or 1), use_of(name, used, total)) for name, used, total in _use(status)]
+    room = max(len(text) for _, _, text in uses)
+    return [heading("Resources", width), *(_gauge(*use, "busy", width, 7, room) for use in uses)]
 
 
 def _time(status: Status, width: int) -> list[Line]:

@@ -29,6 +29,15 @@ def verdict_lines(status: Status, width: int, height: int, most: int = 6) -> lis
         lines += wrapped(f"{status.why.capitalize()}.", width, "", ((f" {GLYPHS[status.state]} ", status.state.word),))
     if (hidden := len(status.findings) - most) > 0:
         lines += wrapped(f"and {hidden:,} more: enter lists them", width, "dim", _INDENT)
-    for limit in status.limits:
-        lines += wrapped(limit, width, "warning" if status.trouble else "dim", ((" · ", "dim"),))
     return lines
+
+
+def limit_lines(status: Status, width: int) -> list[Line]:
+    role = "warning" if status.trouble and not status.ended else "dim"
+    return [line for limit in status.limits for line in wrapped(limit, width, role, ((" · ", "dim"),))]
+
+
+def advised_command(status: Status | None) -> str | None:
+    """That of the worst finding which has one."""
+    findings = status.findings if status else ()
+    return next((finding.command for finding in findings if finding.command), None)

@@ -17,14 +17,27 @@ def title_of(status: Status) -> str:
     return " · ".join(filter(None, (words.name(status.name), status.place and words.name(status.place), version)))
 
 
+def stuck_for(status: Status) -> str | None:
+    """In whole minutes, so that it seldom repaints."""
+    if status.since is None or status.heard is None:
+        return None
+    seconds = status.heard - status.since
+    if seconds < 120:
+        return "<1m" if seconds < 60 else "1m"
+    return words.age(seconds)
+
+
 def freshness(status: Status, width: int, lead: Line = ()) -> Line:
     """Ends in room for the age that `tell_age` keeps."""
-    left = [] if status.uptime is None else [plain(f"up {words.duration(status.uptime)}", "dim")]
-    if status.since is not None and status.heard is not None:
-        left.insert(0, plain(f"stuck for {words.duration(status.heard - status.since)}", "stuck"))
-    right = [plain(f"slowed to {words.age(status.period)}", "warning")] if status.period else []
+    left, right = [], []
+    if lasted := stuck_for(status):
+        left.append(plain(f"stuck for {lasted}", "stuck"))
+    if status.uptime is not None:
+        left.append(plain(f"{'ran' if status.ended else 'up'} {words.duration(status.uptime)}", "dim"))
+    if status.period and not status.ended:
+        right.append(plain(f"slowed to {words.age(status.period)}", "dim"))
     if status.heard is None:
-        right.append(plain("file, no date " if status.source == "file" else "no answer yet ", _trust(status)))
+        right.append(plain("file, no date " if status.source.is_saved else "no answer yet ", _trust(status)))
     else:
         right.append(plain(status.source + " " * age.WIDTH, _trust(status)))
     return spread(((" ", ""), *joined([lead, *left])), ((" ", ""), *joined(right)), width)
@@ -38,7 +51,7 @@ def tell_age(widget: age.Age, status: Status | None, now: float) -> None:
 
 
 def _trust(status: Status) -> str:
-    return "warning" if status.trouble else "dim"
+    return "warning" if status.trouble and not status.ended else "dim"
 
 
 class Headline(Canvas):

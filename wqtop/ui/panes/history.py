@@ -38,20 +38,20 @@ class Graphs(Scroller):
     def draw(self, width: int, height: int) -> list[Line]:
         if (status := self.status) is None:
             return []
-        rate = (
-            "no rate yet"
-            if status.per_minute is None
-            else f"{words.number(round(status.per_minute, 1))} tasks finish a minute"
-        )
-        eta = "no steady drain" if status.drains_in is None else f"drains in about {words.duration(status.drains_in)}"
         last = ", ".join(
             f"{words.name(one.name)} {since_success(one, status)}" for one in status.categories[:_MOST_CATEGORIES]
         )
-        lines = [((" ", ""), *joined([plain(rate, "strong"), plain(eta)]))]
+        lines = [] if status.ended else [((" ", ""), *_pace(status))]
         lines += wrapped(last or words.UNKNOWN, width - 1, "", ((" since the last success: ", "dim"),))
         each = block_width(width - 1, 2)
-        lines += grid(charts.trends(status.trend, each, max((height - len(lines)) // 2 - 1, 3)), 2, each)
+        lines += grid(charts.trends(status, each, max((height - len(lines)) // 2 - 1, 3)), 2, each)
         return self.window(lines, width, height)
+
+
+def _pace(status: Status) -> Line:
+    rate = "no rate yet" if status.per_minute is None else f"{words.rate(status.per_minute)} tasks done a minute"
+    eta = "no steady drain" if status.drains_in is None else f"drains in {words.duration(status.drains_in)}"
+    return joined([plain(rate, "strong"), plain(eta)])
 
 
 def _moment(event: Event, _width: int) -> Line:

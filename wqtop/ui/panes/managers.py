@@ -1,10 +1,12 @@
 """The manager list."""
 
 from wqtop import words
+from wqtop.diagnosis.outcomes import failed
 from wqtop.model import State, Status
 from wqtop.ui import charts
+from wqtop.ui.panes.headline import stuck_for
 from wqtop.ui.spans import Line, badge, joined, plain, tone
-from wqtop.ui.widgets.columns import Column, figure, label
+from wqtop.ui.widgets.columns import Column, figure, label, trouble
 from wqtop.ui.widgets.table import Table
 
 
@@ -18,26 +20,25 @@ def _trend(status: Status, width: int) -> Line:
 
 def _source(status: Status, _width: int) -> Line:
     """No age here: on every row it would repaint the list each second. The detail pane has it."""
-    if status.trouble:
+    if status.trouble and not status.ended:
         return plain(f"{status.source}!", "warning")
-    return plain("slowed" if status.period else status.source, "dim")
+    return plain("slowed" if status.period and not status.ended else status.source, "dim")
 
 
 def _why(status: Status, _width: int) -> Line:
     parts = [plain(status.why, tone(status.state) or "dim")]
     if status.trouble and status.trouble != status.why and not status.ended:
-        parts.insert(1 if status.state >= State.PENDING else 0, plain(status.trouble, "warning"))
+        parts.insert(1 if status.findings else 0, plain(status.trouble, "warning"))
     return joined(parts)
 
 
 def _lasted(status: Status, _width: int) -> Line:
-    """In whole minutes, so that it seldom repaints."""
-    if status.since is None or status.heard is None:
-        return ()
-    seconds = status.heard - status.since
-    return plain(
-        f"{seconds // 60:.0f}m" if 60 <= seconds < 120 else "<1m" if seconds < 60 else words.age(seconds), "stuck"
-    )
+    return plain(stuck_for(status) or "", "stuck")
+
+
+def _per_minute(status: Status, _width: int) -> Line:
+    rate = None if status.ended else status.per_minute
+    return plain(words.rate(rate), "" if rate else "dim")
 
 
 _STATE: list[Column[Status]] = [
@@ -51,10 +52,10 @@ _FIGURES: list[Column[Status]] = [
     figure("WAITING", lambda status: status.tasks.waiting, rank=1),
     Column("TREND", 10, _trend, rank=6),
     figure("RUNNING", lambda status: status.tasks.running, rank=2),
-    figure("DONE", lambda status: status.tasks.done, rank=4, width=6),
-    figure("FAILED", lambda status: status.tasks.failed, rank=10, width=6),
-    figure("PER MIN", lambda status: status.per_minute and round(status.per_minute), rank=9),
-    figure("WORKERS", lambda status: status.manager.workers.connected, rank=3),
+    figure("DONE", lambda status: status.tasks.succeeded, rank=4, width=6),
+    trouble("FAILED", failed, rank=1),
+    Column("PER MIN", 7, _per_minute, rank=9, right=True, sort=lambda status: -(status.per_minute or 0)),
+    figure("WORKERS", lambda status: 0 if status.ended else status.manager.workers.connected, rank=3),
     Column("SOURCE", 8, _source, rank=8),
     Column("WHY", 28, _why),
 ]

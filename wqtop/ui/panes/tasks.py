@@ -12,7 +12,14 @@ from wqtop.ui.spans import Line, plain
 from wqtop.ui.widgets.columns import Column, label
 from wqtop.ui.widgets.table import Table
 
-_ROLES = {"overlong": "warning", "running": "busy", "waiting": "pending", "finished": "dim", "library": "accent"}
+_ROLES = {
+    "overlong": "warning",
+    "left": "warning",
+    "running": "busy",
+    "waiting": "pending",
+    "finished": "dim",
+    "library": "accent",
+}
 _ORDER = {state: index for index, state in enumerate(_ROLES)}
 _LONGEST_COMMAND = 500
 
@@ -61,7 +68,15 @@ def _caveat(status: Status) -> str | None:
         return "a recording keeps tasks in groups" if lists.groups else None
     if lists.task_cost is not None and status.heard and status.tasks_heard:
         return f"as of {words.duration(status.heard - status.tasks_heard)} ago; T reads it again"
-    return "the list was cut off" if lists.groups is None else None
+    return "the list was cut off" if lists.groups is None else read_apart(status)
+
+
+def read_apart(status: Status) -> str | None:
+    """Says why the list has another number of waiting tasks than the figures beside it."""
+    if status.ended or status.lists.groups is None:
+        return None
+    listed = sum(group.count for group in status.lists.groups if group.phase == "waiting" and not group.is_library)
+    return None if listed == status.tasks.waiting else f"{listed:,} waited when this list was read"
 
 
 class Tasks(Table[Task]):
@@ -106,6 +121,8 @@ class Tasks(Table[Task]):
     def _state(self, task: Task) -> str:
         if task.is_library:
             return "library"
+        if self.status and self.status.ended:
+            return "left"
         return "overlong" if is_overlong(task, self._lists, self._limits) else task.phase
 
     def _age(self, task: Task, _width: int) -> Line:

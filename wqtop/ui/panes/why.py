@@ -8,7 +8,7 @@ from wqtop import words
 from wqtop.diagnosis.explain import FACTORY_HINT, explain, worker_sizes
 from wqtop.model import RESOURCES, Finding, Fit, Status
 from wqtop.ui.panes.figures import factory_text
-from wqtop.ui.panes.findings import command_lines, finding_lines, verdict_lines
+from wqtop.ui.panes.findings import command_lines, finding_lines, limit_lines, verdict_lines
 from wqtop.ui.spans import BLANK, Line, badge, heading, plain, tone, wrapped
 from wqtop.ui.widgets.columns import Column, figure, label
 from wqtop.ui.widgets.scroller import Scroller
@@ -99,7 +99,7 @@ def proof(status: Status, subject: Finding | Fit | None, width: int, height: int
         if fit := next((fit for fit in fits if fit.category in subject.categories), None):
             lines += _against_workers(status, fit, width, with_commands=False)
     else:
-        lines = verdict_lines(status, width, height)
+        lines = verdict_lines(status, width, height) + limit_lines(status, width)
     return lines + _worker_sizes(status, width) + _factories(status, width)
 
 

@@ -12,6 +12,7 @@ from wqtop.ui.widgets.columns import Column, figure, label
 from wqtop.ui.widgets.table import Table
 
 _STATES = {
+    WorkerState.GONE: ("its manager has ended", "dim"),
     WorkerState.BLOCKED: ("blocked", "stuck"),
     WorkerState.FOREMAN: ("foreman of {behind}", "dim"),
     WorkerState.BUSY: ("busy", "dim"),
@@ -44,11 +45,11 @@ class Workers(Table[Worker]):
                 label("ADDRESS", lambda worker: worker.address, 15, rank=7, role="dim"),
                 Column("", 12, _load, rank=8),
                 _use("cores", 5, 1),
-                _use("memory", 13, 3),
-                _use("disk", 13, 6),
+                _use("memory", 16, 3),
+                _use("disk", 18, 6),
                 _use("gpus", 4, 5),
                 figure("RUN", lambda worker: worker.tasks, rank=2, width=3),
-                figure("DONE", lambda worker: worker.done, rank=4, width=5),
+                figure("ENDED", lambda worker: worker.done, rank=4, width=5),
                 Column("UP", 4, self._uptime, rank=4, right=True, sort=lambda worker: worker.started or 0),
                 Column("STATE", 21, self._state_cell, sort=self._state, text=self._state),
             ],

@@ -9,7 +9,8 @@ from textual.screen import Screen
 
 from wqtop.model import Controls, Snapshot
 from wqtop.settings import Settings
-from wqtop.ui.panes.bars import Faults, Hints, Keys, Summary
+from wqtop.ui.panes.bars import Faults, Hints, Keys, Summary, failing_sources
+from wqtop.ui.panes.notice import Notice, Toast
 from wqtop.ui.widgets.table import Table
 from wqtop.ui.workarounds import bind, drop_painted_lines
 
@@ -20,6 +21,14 @@ _REPLAY_KEYS = (("p", "Pause"), ("[/]", "Seek"), ("</>", "Event"), ("+/-", "Spee
 
 class Wanted(Message):
     """A screen has come to the front and needs the Snapshot."""
+
+
+class Refused(Message):
+    """A screen answers a key that it cannot act on."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.text = text
 
 
 class View(Screen[None]):
@@ -41,7 +50,8 @@ class View(Screen[None]):
         self.settings = settings
         self.snapshot = Snapshot(0)
         self._summary, self._faults = Summary(saving=settings.record is not None), Faults()
-        self._keys = Keys()
+        self._keys, self._toast = Keys(), Toast()
+        self._offered: Hints = ()
         self._searching: Table[Any] | None = None
 
     def panes(self) -> ComposeResult:
@@ -62,6 +72,7 @@ class View(Screen[None]):
         yield self._faults
         yield from self.panes()
         yield self._keys
+        yield self._toast
 
     def on_screen_resume(self) -> None:
         self.post_message(Wanted())
@@ -69,11 +80,18 @@ class View(Screen[None]):
     def on_screen_suspend(self) -> None:
         drop_painted_lines(self)
 
-    def show(self, snapshot: Snapshot, controls: Controls) -> None:
+    def show(self, snapshot: Snapshot, controls: Controls, notice: Notice | None) -> None:
         self.snapshot = self._summary.snapshot = snapshot
-        self._summary.controls, self._faults.faults = controls, snapshot.errors
-        self._keys.hints = (*self.KEYS, *(_REPLAY_KEYS if snapshot.playback else _LIVE_KEYS), *self.MORE_KEYS)
+        self._summary.controls, self._toast.notice = controls, notice
+        self._faults.faults = failing_sources(snapshot)
+        self.offer(self._offered)
         self.present()
+
+    def offer(self, hints: Hints) -> None:
+        """Name the keys that only what is now in view has, right after the ways out and to the manual."""
+        self._offered = hints
+        time = _REPLAY_KEYS if self.snapshot.playback else _LIVE_KEYS
+        self._keys.hints = (*self.KEYS[:3], *hints, *self.KEYS[3:], *time, *self.MORE_KEYS)
 
     def action_search(self) -> None:
         self._searching = self.searched_table()

@@ -4,6 +4,8 @@ from textual.app import ComposeResult
 
 from wqtop.model import Fault
 from wqtop.settings import Settings
+from wqtop.ui.panes.bars import failing_sources
+from wqtop.ui.panes.findings import advised_command
 from wqtop.ui.panes.history import Events
 from wqtop.ui.screens.base import View
 from wqtop.ui.spans import plain
@@ -37,9 +39,11 @@ class Log(View):
 
     def present(self) -> None:
         self.events.show(self.snapshot.events[::-1])
-        self.sources.display = bool(self.snapshot.errors)
-        self.sources.show(self.snapshot.errors)
+        faults = failing_sources(self.snapshot)
+        self.sources.display = bool(faults)
+        self.sources.show(faults)
 
     def command(self) -> str | None:
+        """What the event's manager needs now, which may no longer be what it needed then."""
         event = self.events.selected
-        return event.command if event else None
+        return advised_command(self.snapshot.find(event.key)) if event else None

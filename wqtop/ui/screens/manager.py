@@ -9,13 +9,14 @@ from wqtop import words
 from wqtop.diagnosis.explain import explain
 from wqtop.model import Finding, Fit, Phase, Status, Task, Worker
 from wqtop.settings import Settings
+from wqtop.ui.panes.findings import advised_command
 from wqtop.ui.panes.headline import Headline
 from wqtop.ui.panes.history import Events, Graphs
 from wqtop.ui.panes.record import Record
 from wqtop.ui.panes.tasks import Tasks
 from wqtop.ui.panes.why import Findings, Groups, Proof
 from wqtop.ui.panes.workers import Workers
-from wqtop.ui.screens.base import View
+from wqtop.ui.screens.base import Refused, View
 from wqtop.ui.spans import badge, plain
 from wqtop.ui.widgets.tabs import Tabs
 from wqtop.ui.workarounds import bind
@@ -116,15 +117,15 @@ class ManagerScreen(View):
         self.proof.subject = (self.status, self._explained.selected)
 
     def command(self) -> str | None:
-        subject = self._explained.selected or next(iter(self.status.findings), None)
+        subject = self._explained.selected if _TABS[self.tabs.active] == "Why" else None
         if isinstance(subject, Fit):
             return explain(self.status, subject).worker_command
-        return subject.command if subject else None
+        return subject.command if subject else advised_command(self.status)
 
     def action_tasks(self) -> None:
         subject = self.focused.selected if isinstance(self.focused, Findings | Groups | Workers) else None
         if isinstance(subject, Worker) and self.snapshot.playback:
-            self.notify("A recording keeps tasks by category and size, not by worker.", timeout=3)
+            self.post_message(Refused("A recording keeps tasks by category and size, not by worker."))
         elif subject is not None:
             self.tasks.widen()
             self.tasks.rewind()

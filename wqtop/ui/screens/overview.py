@@ -10,13 +10,15 @@ from wqtop.settings import Settings
 from wqtop.settings.hints import where_we_looked
 from wqtop.ui.panes.categories import Categories
 from wqtop.ui.panes.detail import Detail
+from wqtop.ui.panes.findings import advised_command
 from wqtop.ui.panes.managers import Managers, is_problem
-from wqtop.ui.screens.base import View
+from wqtop.ui.screens.base import Refused, View
 from wqtop.ui.widgets.table import Table
 from wqtop.ui.workarounds import bind
 
 _SAMPLE = 200
 _ROOM_FOR_HINTS = 5
+_ENDED_KEYS = (("d", "Dismiss"),)
 
 
 class Selected(Message):
@@ -28,6 +30,12 @@ class Selected(Message):
         self.firmly = firmly
 
 
+class Dismissed(Message):
+    def __init__(self, key: str) -> None:
+        super().__init__()
+        self.key = key
+
+
 class Overview(View):
     BINDINGS = [
         bind("exclamation_mark", "problems"),
@@ -35,6 +43,7 @@ class Overview(View):
         bind("n", "next_problem"),
         bind("enter", "open"),
         bind("t", "tasks"),
+        bind("d,delete", "dismiss_ended"),
     ]
     KEYS = (
         ("q", "Quit"),
@@ -75,6 +84,7 @@ class Overview(View):
 
     def _follow_cursor(self) -> None:
         status = self.detail.status = self.categories.status = self.managers.selected
+        self.offer(_ENDED_KEYS if status and status.ended else ())
         if (key := status.key if status else None) != self._selected:
             self._selected = key
             self.post_message(Selected(key))
@@ -90,6 +100,8 @@ class Overview(View):
         return status.findings[0] if status and status.findings else None
 
     def command(self) -> str | None:
+        if not self.categories.has_focus:
+            return advised_command(self.managers.selected)
         finding = self._finding()
         return finding.command if finding else None
 
@@ -116,4 +128,11 @@ class Overview(View):
 
     def action_next_problem(self) -> None:
         if not self.managers.next_problem():
-            self.notify("No manager is stuck or has a warning.", timeout=2)
+            self.post_message(Refused("No manager is stuck or has a warning."))
+
+    def action_dismiss_ended(self) -> None:
+        status = self.managers.selected
+        if status and status.ended:
+            self.post_message(Dismissed(status.key))
+        else:
+            self.post_message(Refused("Only a manager that has ended can be dismissed."))

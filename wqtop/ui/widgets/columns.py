@@ -1,7 +1,7 @@
 """A table's columns, and which of them fit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
@@ -25,6 +25,8 @@ class Column(Generic[Row]):
     sort: Callable[[Row], Any] | None = None
     text: Callable[[Row], str] | None = None
     """Set for a column that widens to its longest text, where there is room."""
+    only_if: Callable[[Row], object] | None = None
+    """Set for a column that is left out unless this holds for some row."""
 
 
 def figure(title: str, value: Callable[[Row], float | None], rank: int = 0, width: int = 7) -> Column[Row]:
@@ -38,6 +40,16 @@ def figure(title: str, value: Callable[[Row], float | None], rank: int = 0, widt
         return ((text, "" if amount else "dim"),)
 
     return Column(title, max(width, len(title)), cell, rank, True, lambda row: -(value(row) or 0))
+
+
+def trouble(title: str, value: Callable[[Row], float | None], rank: int = 0, role: str = "warning") -> Column[Row]:
+    """A count of things that went wrong. It stands out, and takes no room while there are none."""
+    column = figure(title, value, rank, width=5)
+
+    def cell(row: Row, width: int) -> Line:
+        return tuple((text, role if value(row) else "dim") for text, _ in column.cell(row, width))
+
+    return replace(column, cell=cell, only_if=value)
 
 
 def label(title: str, text: Callable[[Row], str | None], width: int, rank: int = 0, role: str = "") -> Column[Row]:
@@ -56,7 +68,7 @@ def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap:
         wish = min(longest.get(id(column), 0), width // 4) if column.rank == 0 and column is not columns[-1] else 0
         return max(column.width, wish)
 
-    shown = list(columns)
+    shown = _with_content(columns, rows)
     while len(shown) > 1 and sum(map(least, shown)) + sum(_gaps(shown, gap)) > width:
         spare = max(shown[:-1], key=lambda column: column.rank)
         if not spare.rank:
@@ -70,6 +82,10 @@ def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap:
         left -= growth
     widths[-1] = max(widths[-1] + left, 0)
     return list(zip(shown, widths, strict=True))
+
+
+def _with_content(columns: Sequence[Column[Row]], rows: Sequence[Row]) -> list[Column[Row]]:
+    return [column for column in columns if column.only_if is None or any(map(column.only_if, rows))]
 
 
 def cells(columns: Sequence[tuple[Column[Row], int]], content: Callable[[Column[Row], int], Line], gap: int) -> Line:

@@ -187,7 +187,7 @@ class Table(Scroller, Generic[Row]):
             return [line for reason in reasons for line in wrapped(reason, width, "dim", ((" ", ""),))]
         gap = 1 if width < 100 else 2
         if self._layout_width != width:
-            sample = self.rows[:: len(self.rows) // _MEASURED_ROWS + 1]
+            sample = [*self.rows[:height], *self.rows[:: len(self.rows) // _MEASURED_ROWS + 1]]
             self._layout, self._layout_width = layout(self.columns, sample, width - 2, gap), width
             self._short_names = {}
         titles = [((" ", ""), *cells(self._layout, self._title_cell, gap))] if height > 1 else []

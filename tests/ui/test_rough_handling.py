@@ -1,0 +1,106 @@
+"""No key, click or resize may end the app, or leave anything behind."""
+
+import random
+
+import pytest
+from msgspec.structs import replace
+from textual import events
+from textual.keys import _character_to_key
+
+from tests.terminal import WQTOP, Terminal
+from tests.ui.driving import Timers, demo_at, running
+from wqtop.model import Event
+
+KEYS = [
+    *"12345678?eytrsSunjkgGhlzZbdT/!+-.,[]<>x",
+    *["enter", "escape", "tab"] * 4,
+    *["left", "right", "up", "down", "pagedown", "space", "backspace", "shift+tab"],
+]
+SIZES = [(1, 1), (20, 5), (39, 11), (60, 15), (80, 24), (80, 24), (132, 44)]
+
+
+def key_event(key):
+    return events.Key(_character_to_key(key), key) if len(key) == 1 else events.Key(key, None)
+
+
+def click(app, x, y):
+    """As the driver reports it, without waiting for the screen to settle."""
+    for kind in (events.MouseDown, events.MouseUp):
+        app.post_message(kind(None, x, y, 0, 0, 1, False, False, False, x, y))
+
+
+async def handle_roughly(user, seed, steps):
+    chance, app = random.Random(seed), user.app
+    for _ in range(steps):
+        action = chance.random()
+        if action < 0.75:
+            app.post_message(key_event(chance.choice(KEYS)))
+        elif action < 0.96:
+            x, y = chance.randrange(app.size.width), chance.randrange(app.size.height)
+            for _ in range(chance.randint(1, 2)):
+                click(app, x, y)
+        else:
+            await user.pilot.resize_terminal(*chance.choice(SIZES))
+        if chance.random() < 0.2:
+            await user.pilot.pause(0)
+        assert len(app.screen_stack) <= 6
+    await user.pilot.resize_terminal(80, 24)
+    await user.pilot.pause()
+    await user.press("escape")
+    while len(app.screen_stack) > 1:
+        await user.press("escape")
+    await user.press("escape")
+    await user.sees("Managers")
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+async def test_random_keys_clicks_and_resizes(seed):
+    async with running("--demo", feed=demo_at(110)) as user:
+        await handle_roughly(user, seed, 120)
+
+
+async def test_clicks_on_the_manual_while_its_page_turns():
+    async with running("--demo", feed=demo_at(110)) as user:
+        await user.press("?")
+        user.app.post_message(events.Key("right", None))
+        while "Keys and screen" in user.text or not user.lines[2]:
+            click(user.app, 10, 6)
+            await user.pilot.pause(0.005)
+        await user.press("escape")
+        assert "Managers 6" in user.text
+
+
+async def test_manual_and_events_do_not_stack():
+    async with running("--demo", feed=demo_at(110)) as user:
+        await user.press("e", "?", "e", "?", "e")
+        assert "Events" in user.text
+        await user.press("escape")
+        assert "Managers 6" in user.text
+
+
+async def test_toasts_replace_each_other_and_go_on_a_click_or_in_time():
+    timers = Timers()
+    async with running("--demo", feed=demo_at(110), later=timers) as user:
+        widgets = len(user.app.screen.query("*"))
+        for number in range(20):
+            snapshot = user.app.snapshot
+            event = Event(snapshot.at, "key", f"run{number}", "ended", "has ended", None, watched=True, news=True)
+            user.app.snapshot = replace(snapshot, events=(event,), event_count=snapshot.event_count + 1)
+        await user.sees("run19 has ended")
+        assert len(user.app.screen.query("*")) == widgets
+        await user.pilot.double_click(offset=(5, 23))
+        await user.sees("q Quit")
+        await user.press("d")
+        await user.sees("Only a manager that has ended")
+        timers.run_out()
+        await user.sees("q Quit")
+
+
+def test_bytes_that_are_no_text_and_reports_that_are_no_keys():
+    latin_1, old_mouse_report, no_character = b"caf\xe9", b"\x1b[M\x23\xc8\xff", b"\x1b[99999999999u\x1b[97;;1114112u"
+    with Terminal(*WQTOP, "--demo") as terminal:
+        terminal.sees("Managers")
+        terminal.send(old_mouse_report + no_character + b"/" + latin_1 + b"s")
+        terminal.sees("/caf\ufffds")
+        terminal.type("\rq")
+        assert terminal.exit_status() == 0
