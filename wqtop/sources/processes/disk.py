@@ -4,6 +4,8 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
+from pathlib import Path, PurePath
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -56,3 +58,11 @@ def head(path: str) -> bytes:
         return b""
     finally:
         os.close(descriptor)
+
+
+def mount_points(proc: Path = Path("/proc")) -> set[PurePath]:
+    """From the kernel's table, which touches no disk."""
+    with suppress(OSError):
+        lines = (proc / "self/mounts").read_text(errors="replace").splitlines()
+        return {PurePath(line.split(" ")[1].replace("\\040", " ")) for line in lines}
+    return set()

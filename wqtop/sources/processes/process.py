@@ -28,7 +28,7 @@ class Process:
 
     def title(self) -> str:
         """The kernel's name for it, which is cut at 15 characters."""
-        return os.fsdecode(self._read("comm")).rstrip("\n")
+        return self._read("comm").decode(errors="replace").rstrip("\n")
 
     def arguments(self) -> list[str]:
         return self._read("cmdline").decode(errors="replace").rstrip("\0").split("\0")
@@ -40,7 +40,7 @@ class Process:
         """As the shell that started it said."""
         for variable in self._read("environ").split(b"\0"):
             if variable.startswith(b"PWD="):
-                return os.fsdecode(variable.removeprefix(b"PWD="))
+                return variable.removeprefix(b"PWD=").decode(errors="replace")
         return None
 
     def parent(self) -> "Process":
@@ -88,10 +88,15 @@ class Process:
 
     def _link(self, name: str) -> str:
         with suppress(OSError):
-            return os.readlink(f"{self._home}/{name}")
+            return _as_text(os.readlink(f"{self._home}/{name}"))
         return ""
 
     def _read(self, name: str) -> bytes:
         with suppress(OSError), open(f"{self._home}/{name}", "rb", buffering=0) as file:
             return file.read()
         return b""
+
+
+def _as_text(path: str) -> str:
+    """The surrogates in which Python keeps a name that is not UTF-8 cannot be written as JSON."""
+    return path.encode(errors="replace").decode()

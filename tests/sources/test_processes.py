@@ -1,0 +1,230 @@
+import os
+import socket
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from tests.sources.machine import TRANSACTIONS_HEADER, WORK_QUEUE_LIBRARY, Machine
+from wqtop.model import Resources
+from wqtop.sources.processes import open_logs, sockets
+from wqtop.sources.processes.application import script_name
+from wqtop.sources.processes.disk import Disk
+from wqtop.sources.processes.process import Process
+from wqtop.sources.processes.scanner import Scanner
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path)
+
+
+def test_work_queue_script_without_logs_is_found_and_named(machine):
+    machine.work_queue_script()
+    [found] = machine.managers()
+    assert (found.key, found.engine, found.name) == ("127.0.0.1:9123", "wq", "fit.py (genome)")
+    assert found.transactions_log is None
+
+
+@pytest.mark.parametrize("decoy", [{"blocking": True}, {"backlog": 100}, {"address": "127.0.0.1"}])
+def test_other_server_in_the_same_process_is_told_apart(machine, decoy):
+    machine.work_queue_script().listen(8000, **decoy)
+    assert machine.ports() == [9123]
+
+
+def test_of_two_ports_that_look_alike_neither_is_to_be_asked(machine):
+    machine.work_queue_script().listen(8000)
+    [found] = machine.managers()
+    assert (found.address, found.port, found.ports) == (None, None, (9123, 8000))
+
+
+def test_port_whose_backlog_is_unknown_is_not_to_be_asked(machine):
+    machine.start("python3", maps=WORK_QUEUE_LIBRARY).listen(9123, backlog=None)
+    assert machine.ports() == [None]
+
+
+@pytest.mark.parametrize(("writer", "port"), [(None, 9123), (7, None)], ids=["this run", "an earlier run"])
+def test_debug_log_settles_which_port_it_is(machine, writer, port):
+    script = machine.work_queue_script()
+    script.listen(8000)
+    script.write("log", script.debug_line(" wq: Work Queue is listening on port 9123.", writer))
+    assert machine.ports() == [port]
+
+
+def test_queue_that_replaced_the_one_in_the_debug_log_is_found(machine):
+    script = machine.work_queue_script(9124)
+    script.write("log", script.debug_line("wq: Work Queue is listening on port 9123."))
+    assert machine.ports() == [9124]
+
+
+def test_look_alike_beside_taskvine_is_no_work_queue_although_both_are_imported(machine):
+    script = machine.work_queue_script(8000)
+    script.create_vine_manager(9123)
+    assert [(found.engine, found.port) for found in machine.managers()] == [("vine", 9123)]
+
+
+def test_look_alike_is_not_taken_for_a_taskvine_manager_that_has_closed(machine):
+    script = machine.vine_script()
+    machine.listeners.clear()
+    script.listen(8000)
+    assert machine.managers() == ()
+
+
+def test_two_taskvine_managers_in_one_process_each_have_their_own_log(machine):
+    script = machine.start("python3")
+    logs = {port: script.create_vine_manager(port, run=str(port)) for port in (9123, 9124)}
+    assert {found.port: found.transactions_log for found in machine.managers()} == logs
+
+
+def test_workers_strangers_and_other_servers_are_no_managers(machine):
+    machine.start("vine_worker").listen(1024)
+    machine.start("python3", "-m", "http.server").listen(8000)
+    machine.start("python3", maps=WORK_QUEUE_LIBRARY).listen(9123, uid=os.geteuid() + 1)
+    machine.start("python3", maps=WORK_QUEUE_LIBRARY)
+    assert machine.managers() == ()
+
+
+def test_manager_on_ipv6_is_asked_there(machine):
+    machine.start("work_queue_worker", "--foreman").listen(9123, address="::")
+    assert [(found.key, found.name) for found in machine.managers()] == [("[::1]:9123", "foreman (genome)")]
+
+
+def test_forked_children_are_the_same_manager_and_do_not_keep_it_alive(machine):
+    script = machine.vine_script()
+    script.fork().fork()
+    assert [found.pid for found in machine.managers()] == [script.pid]
+    script.end()
+    assert machine.managers() == ()
+
+
+def test_manager_that_an_old_process_creates_is_found_by_the_next_scan(machine):
+    notebook = machine.start("python", "-m", "ipykernel_launcher")
+    for _ in range(6):
+        assert machine.managers() == ()
+    notebook.create_vine_manager(9123)
+    assert [found.name for found in machine.managers()] == ["notebook (genome)"]
+
+
+def test_logs_are_known_by_their_first_line_also_if_opened_late(machine):
+    script = machine.work_queue_script()
+    for _ in range(6):
+        machine.managers()
+    script.write("yesterday.txt", TRANSACTIONS_HEADER, os.O_RDONLY)
+    script.write("results.csv", "a,b\n")
+    os.mkfifo(script.folder / "pipe")
+    script.hold(script.folder / "pipe")
+    logs = script.write("a", TRANSACTIONS_HEADER), script.write("b", "# timestamp workers_connected workers_init\n")
+    [found] = [machine.managers() for _ in range(10)][-1]
+    assert (found.transactions_log, found.performance_log, found.debug_log) == (*logs, None)
+
+
+def test_parsl_is_named_after_the_script_that_started_its_manager(machine):
+    script = machine.start("python3", "sweep.py")
+    parsl_log = script.write("runinfo/000/parsl.log")
+    machine.start("parsl: TaskVine submit/wait", parent=script).create_vine_manager(9123)
+    [found] = machine.managers()
+    assert (found.application, found.name, found.parsl_log) == ("parsl", "sweep.py (genome)", parsl_log)
+
+
+def test_makeflow_is_named_after_its_workflow(machine):
+    makeflow = machine.start("makeflow", "-T", "wq", "blast.mf")
+    makeflow.listen(9123)
+    makeflow.write("blast.mf.makeflowlog")
+    [found] = machine.managers()
+    assert (found.application, found.engine, found.name) == ("makeflow", "wq", "blast.mf (genome)")
+
+
+def test_names_that_are_not_utf8_become_text(machine):
+    machine.start("python3", os.fsdecode(b"caf\xe9.py"), folder=os.fsdecode(b"\xe9")).create_vine_manager(9123)
+    [found] = machine.managers()
+    assert (found.name, found.port) == ("caf\ufffd.py (?)", 9123)
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("/opt/bin/python3.11 -u -W ignore /home/a/fit.py --token secret", "fit.py"),
+        ("python -m coffea.run secret", "coffea.run"),
+        ("python3 -uc secret", "python3"),
+        ("python3 - secret", "python3"),
+        ("./simulate secret", "simulate"),
+    ],
+)
+def test_name_is_the_script_and_never_an_argument(command, name):
+    assert script_name(command.split()) == name
+
+
+def test_settled_processes_are_not_searched_again(machine, monkeypatch):
+    machine.vine_script()
+    for _ in range(5):
+        machine.managers()
+    monkeypatch.setattr(Process, "descriptors", lambda _: pytest.fail("searched"))
+    monkeypatch.setattr(Process, "title", lambda _: pytest.fail("searched"))
+    assert machine.ports() == [9123]
+
+
+def test_hung_disk_costs_the_logs_but_not_the_manager_and_is_named(machine, monkeypatch):
+    script, released = machine.vine_script(), threading.Event()
+    machine.scanner.disk = Disk(patience=0.01)
+    monkeypatch.setattr(open_logs, "head", lambda _: released.wait() and b"")
+    threads = threading.active_count()
+    [found] = [machine.managers() for _ in range(3)][-1]
+    assert (found.engine, found.port, found.transactions_log) == ("vine", 9123, None)
+    assert machine.scanner.disk.stuck == [str(script.folder)]
+    assert threading.active_count() <= threads + 1
+    released.set()
+
+
+def test_without_proc_nothing_is_found(tmp_path):
+    assert Scanner(tmp_path / "proc").scan() is None
+
+
+def test_factory_is_read_from_its_arguments_in_any_spelling(machine):
+    command = "vine_factory -Tslurm node1 9123 --mem=4000 --cores 4 --ssl --newer-option x -B --qos=low -W 9"
+    machine.start(*command.split(), folder=f"genome/vine-factory-{os.getuid()}").fork()
+    [found] = machine.factories()
+    assert (found.engine, found.batch_type, found.host, found.port) == ("vine", "slurm", "node1", 9123)
+    assert (found.size, found.max_workers) == (Resources(cores=4, memory=4000), 9)
+    assert found.folder == str(machine.root / "genome")
+    assert found.options[3:6] == (("--ssl", None), ("--newer-option", "x"), ("--batch-options", "--qos=low"))
+
+
+def test_factorys_file_wins_over_its_arguments_and_is_read_again(machine):
+    command = ("work_queue_factory", "-C", "f.json", "--memory=1", "--cores=2", "-S", "/tmp/x")
+    machine.start(*command, environment=f"A=1\0PWD={machine.root}\0")
+    (machine.root / "f.json").write_text('{"manager-name": "fit.*", "memory": 4000}')
+    [found] = machine.factories()
+    assert (found.project, found.size) == ("fit.*", Resources(cores=2, memory=4000))
+    assert found.configured == ("manager-name", "memory")
+    (machine.root / "f.json").write_text('{"memory": 4 * 1000}')
+    assert machine.factories()[0].size == Resources()
+
+
+def test_shell_that_becomes_a_factory_is_found_and_one_that_ends_is_gone(machine):
+    machine.factories()
+    shell = machine.start("sh", "start.sh")
+    assert machine.factories() == ()
+    shell.become("vine_factory", "-M", "fit")
+    assert [found.project for found in machine.factories()] == ["fit"]
+    shell.end()
+    assert machine.factories() == ()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /proc")
+def test_kernel_tells_of_our_own_listener_in_both_ways():
+    with socket.create_server(("127.0.0.1", 0), backlog=7) as server:
+        inode, port = os.fstat(server.fileno()).st_ino, server.getsockname()[1]
+        [asked] = [one for one in sockets.listeners(Path("/proc")) if one.inode == inode]
+        [read] = [one for one in sockets.from_tables(Path("/proc")) if one.inode == inode]
+    assert read == sockets.Listener(inode, os.geteuid(), "127.0.0.1", port)
+    assert asked in (read, replace(read, backlog=7))
+
+
+def test_own_addresses_leave_out_routes_and_broadcasts(machine):
+    leaves = {"10.0.0.0": "/24 link UNICAST", "10.0.0.7": "/32 host LOCAL", "10.0.0.255": "/32 link BROADCAST"}
+    trie = "".join(f"     |-- {address}\n        {route}\n" for address, route in leaves.items())
+    (machine.proc / "net/fib_trie").write_text(f"Main:\n  +-- 0.0.0.0/0 3 0 5\n{trie}")
+    (machine.proc / "net/if_inet6").write_text(f"{1:032} 01 80 10 80       lo\n")
+    assert machine.scanner.scan().addresses == ("10.0.0.7", "::1")
