@@ -1,0 +1,254 @@
+"""The phrases that are sought in a debug log. Its wording is no interface, so nothing depends on finding one.
+
+The log holds commands and environments in clear. Only what a pattern's groups capture leaves this module.
+"""
+
+import calendar
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from wqtop.model.cause import Cause
+from wqtop.model.log import Departure, Excess, Rejections
+from wqtop.sources.logs import fields
+from wqtop.sources.logs.notes import Leaving, Notes, Why
+
+PREFIX = re.compile(rb"(\d{4}/\d\d/\d\d \d\d:\d\d):(\d\d\.\d\d) ([^\[\n]{1,80})\[(\d{1,9})\] ?\w+: ")
+_ADDRESS = rb"(?P<address>[\w.:\[\]]{1,60})"
+_WORKER = rb"(?P<host>\S{1,255}) \(" + _ADDRESS + rb"\)"
+_TASK = rb"(?P<task>\d{1,12})"
+_NUMBER = rb"(?P<number>\d{1,12})"
+_SOON = rb".*\n(?:.*\n){0,40}?.{0,120}?"
+_NEXT_TASK = _SOON + rb"Task " + _TASK + rb" state change"
+_LOOK_BACK_BYTES = 2**14
+_ZONE_STEP = 900
+
+
+class Found(NamedTuple):
+    """One phrase in a block of lines."""
+
+    at: float
+    match: re.Match[bytes]
+
+    def text(self, group: str) -> str:
+        return fields.text(self.match[group])
+
+    def number(self, group: str = "number") -> int:
+        return int(self.match[group])
+
+    def earlier(self, words: bytes) -> bytes | None:
+        """What follows the words on the nearest line before this one that has them."""
+        block, here = self.match.string, self.match.start()
+        start = block.rfind(words, max(here - _LOOK_BACK_BYTES, 0), here)
+        return None if start < 0 else block[start + len(words) : block.index(b"\n", start)].rstrip()
+
+
+_Handler = Callable[[Notes, Found], None]
+
+
+def _port(notes: Notes, found: Found) -> None:
+    notes.port = found.number()
+
+
+def _version(notes: Notes, found: Found) -> None:
+    notes.version = found.text("version")
+
+
+def _host(notes: Notes, found: Found) -> None:
+    notes.hosts.keep(found.text("address"), found.text("host"))
+
+
+def _url(notes: Notes, found: Found) -> None:
+    notes.urls.keep(found.match["file"], fields.public_url(found.match["url"]))
+
+
+def _fetch_failed(notes: Notes, found: Found) -> None:
+    notes.add_mishap(found.at, found.text("address"), Cause.INPUT_FETCH, notes.urls.get(found.match["file"]))
+
+
+def _library_failed(notes: Notes, found: Found) -> None:
+    notes.add_mishap(found.at, found.text("address"), Cause.LIBRARY, found.text("name"))
+
+
+def _missing(notes: Notes, found: Found) -> None:
+    notes.missing.keep(found.number("task"), found.text("name"))
+
+
+def _output_missing(notes: Notes, found: Found) -> None:
+    if name := found.earlier(b" sending back %s to " % found.match["file"]):
+        notes.missing.keep(found.number("task"), fields.text(name))
+
+
+def _exhausted(notes: Notes, found: Found) -> None:
+    if excess := fields.excess(found.match["limits"]):
+        why = Why(fields.EXCESS_CAUSES.get(excess.resource), excess=excess)
+        notes.exhausted.keep((found.number("task"), found.text("address")), why)
+
+
+def _sandbox_full(notes: Notes, found: Found) -> None:
+    block, here = found.match.string, found.match.start()
+    report = re.compile(rb"\): complete (?:-?\d+ ){6}(\d{1,12}) %s\s" % found.match["task"])
+    reported = report.findall(block, max(here - _LOOK_BACK_BYTES, 0), here)
+    excess = Excess("disk", used=int(reported[-1]) if reported else None)
+    notes.exhausted.keep((found.number("task"), found.text("address")), Why(Cause.DISK, excess=excess))
+
+
+def _too_slow(notes: Notes, found: Found) -> None:
+    notes.too_slow.keep(found.number("task"), Why(Cause.SLOW_WORKER_GUARD))
+
+
+def _wall_time(notes: Notes, found: Found) -> None:
+    why = Why(Cause.WORKER_WALL_TIME, excess=Excess("wall_time", found.number()))
+    notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.WALL_TIME, why))
+
+
+def _worker_disk(notes: Notes, found: Found) -> None:
+    why = Why(Cause.WORKER_DISK, excess=Excess("disk", used=found.number()))
+    notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.DISK, why))
+
+
+def _manager_disk(notes: Notes, found: Found) -> None:
+    why = Why(Cause.MANAGER_DISK, found.text("name"))
+    notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.MANAGER_DISK, why))
+
+
+def _idle(notes: Notes, found: Found) -> None:
+    notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.IDLE))
+
+
+def _rejected(cause: Cause, manager_has_it: bool | None = None, other_engine: bool = False) -> _Handler:
+    def note(notes: Notes, found: Found) -> None:
+        host = fields.host(found.text("address"))
+        protocols = (found.number("theirs"), found.number()) if "theirs" in found.match.re.groupindex else None
+        notes.add_rejection(Rejections(cause, 1, found.at, found.at, host, manager_has_it, other_engine, protocols))
+
+    return note
+
+
+def _started(notes: Notes, found: Found) -> None:
+    notes.started.keep(found.text("address"), found.number())
+
+
+def _greeted(notes: Notes, found: Found) -> None:
+    notes.started.keep(found.text("address"), 0)
+
+
+_STRANGER = rb"Invalid message from worker unknown \(" + _ADDRESS + rb"\): "
+_DROPPED = _SOON + rb"Failed to receive output from worker " + _WORKER
+_DISK_FULL = rb"(?:No space left|Disk quota exceeded)"
+
+# A search for plain words is many times faster than a pattern, so each row begins with words that its line has.
+# Rows share these where they can, since each costs one pass over the log.
+_PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
+    (b" is listening on", rb"(?:Manager|Work Queue) is listening on port (?P<number>\d{1,5})\.", _port),
+    (b" version ", rb"TaskVine version (?P<version>[\d.]{1,20}) ", _version),
+    (b" version ", _WORKER + rb" running CCTools version ", _host),
+    (b": puturl ", rb"tx to " + _WORKER + rb": puturl (?P<url>\S+) (?P<file>url-\S{1,200}) ", _url),
+    (b"nvalid", _WORKER + rb" invalidated (?P<file>\S+) with error", _fetch_failed),
+    (b"nvalid", _STRANGER + rb"\x16\x03", _rejected(Cause.TLS, manager_has_it=False)),
+    (b"nvalid", _STRANGER + rb"(?:workqueue|taskvine) \d", _rejected(Cause.PROTOCOL, other_engine=True)),
+    (b" failed ", rb"worker " + _ADDRESS + rb" failed ssl connection", _rejected(Cause.TLS, manager_has_it=True)),
+    (b" failed ", rb"Library (?P<name>.{1,200}) failed on worker " + _WORKER, _library_failed),
+    (b" password", rb"worker " + _ADDRESS + rb" presented the wrong", _rejected(Cause.PASSWORD, manager_has_it=True)),
+    (b" password", rb"worker \(" + _ADDRESS + rb"\) is attempting", _rejected(Cause.PASSWORD, manager_has_it=False)),
+    (
+        b"rejecting worker",
+        rb"rejecting worker \(" + _ADDRESS + rb"\) as it uses protocol (?P<theirs>\d{1,9})\D+" + _NUMBER,
+        _rejected(Cause.PROTOCOL),
+    ),
+    (b"ouldn't be acc", rb"input file (?P<name>.+) couldn't be accessed" + _NEXT_TASK, _missing),
+    (b"ould not ", rb"Could not stat (?P<name>.+): " + _NEXT_TASK, _missing),
+    (b"ould not ", _WORKER + rb": could not access requested file (?P<file>\S+) " + _NEXT_TASK, _output_missing),
+    (b"ould not ", rb"Could not receive file (?P<name>.+), not enough disk space" + _DROPPED, _manager_disk),
+    (b"ould not ", rb"Could not write file (?P<name>.+): " + _DISK_FULL + _DROPPED, _manager_disk),
+    (b"library named", rb"task " + _TASK + rb' does not match any submitted library named "(?P<name>.+)"', _missing),
+    (b"exhausted", rb"Task " + _TASK + rb" exhausted resources on " + _WORKER + rb": (?P<limits>.*)", _exhausted),
+    (b"exhausted", rb"Task " + _TASK + rb" exhausted disk sandbox on " + _WORKER, _sandbox_full),
+    (b"exhausted", rb"rx from " + _WORKER + rb": info wall_time_exhausted " + _NUMBER, _wall_time),
+    (b"exhausted", rb"rx from " + _WORKER + rb": info disk_exhausted " + _NUMBER, _worker_disk),
+    (b"is taking too long", rb"Task " + _TASK + rb" is taking too long", _too_slow),
+    (b"disconnect", rb"Accepting disconnect request from worker " + _WORKER, _idle),
+    (b"disconnect", rb"rx from " + _WORKER + rb": info idle-disconnecting", _idle),
+)
+# These come with every task, and only each worker's last one counts.
+_FREQUENT_PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
+    (b"): info ", rb"rx from " + _WORKER + rb": info tasks_running " + _NUMBER, _started),
+    (b"): info ", rb"rx from " + _WORKER + rb": info worker-id ", _greeted),
+)
+
+
+@lru_cache
+def _table(frequent: bool) -> dict[bytes, list[tuple[re.Pattern[bytes], _Handler]]]:
+    table = defaultdict(list)
+    for words, pattern, handler in _PHRASES + _FREQUENT_PHRASES if frequent else _PHRASES:
+        table[words].append((re.compile(pattern), handler))
+    return table
+
+
+@lru_cache(maxsize=64)
+def _minute(stamp: bytes) -> int:
+    return calendar.timegm(tuple(map(int, re.split(rb"\D", stamp + b":0"))))
+
+
+def local_time(prefix: re.Match[bytes]) -> float:
+    """As if the manager's zone were UTC. Raises ValueError for a date that does not exist."""
+    return _minute(prefix[1]) + float(prefix[2])
+
+
+def zone(debug_head: bytes, first_transaction: float) -> float:
+    """Seconds by which the debug log's times are ahead. It names no zone, but both logs begin at about one time."""
+    try:
+        if (prefix := PREFIX.search(debug_head)) and abs(ahead := local_time(prefix) - first_transaction) < 15 * 3600:
+            whole = round(ahead / _ZONE_STEP) * _ZONE_STEP
+            if abs(ahead - whole) < 120:
+                return whole
+    except ValueError:
+        pass
+    return time.localtime(first_transaction).tm_gmtoff
+
+
+class DebugReader:
+    """Takes notes from the lines that one process wrote between two times: a log may hold other runs too."""
+
+    def __init__(self, pid: int, ahead: float, since: float | None, until: float | None) -> None:
+        self.notes = Notes()
+        self.matched = False
+        """Some line is this run's."""
+        self._pid = b"%d" % pid
+        self._ahead, self._since, self._until = ahead, since, until
+
+    def read(self, block: bytes, newest: bool) -> None:
+        if not self.matched:
+            self._identify(block)
+        for words, phrases in _table(newest).items():
+            for prefix in self._lines_with(words, block):
+                for pattern, handler in phrases:
+                    if (match := pattern.match(block, prefix.end())) and (at := self._time(prefix)):
+                        handler(self.notes, Found(at, match))
+
+    def _identify(self, block: bytes) -> None:
+        for prefix in self._lines_with(b"[%s]" % self._pid, block):
+            self.matched = True
+            if prefix[3] == b"makeflow":
+                self.notes.application = "makeflow"
+            return
+
+    def _lines_with(self, words: bytes, block: bytes) -> Iterator[re.Match[bytes]]:
+        found = block.find(words)
+        while found >= 0:
+            prefix = PREFIX.match(block, block.rfind(b"\n", 0, found) + 1)
+            if prefix and prefix[4] == self._pid:
+                yield prefix
+            found = block.find(words, block.index(b"\n", found))
+
+    def _time(self, prefix: re.Match[bytes]) -> float | None:
+        try:
+            at = local_time(prefix) - self._ahead
+        except ValueError:
+            return None
+        too_early = self._since is not None and at < self._since
+        too_late = self._until is not None and at > self._until
+        return None if too_early or too_late else at

@@ -1,0 +1,92 @@
+"""The values in a log's lines, in every spelling since 2023."""
+
+import re
+from urllib.parse import urlsplit
+
+from wqtop.model.cause import Cause
+from wqtop.model.log import Departure, Excess
+from wqtop.model.resources import RESOURCES, Resources
+
+SECOND = 1_000_000
+"""The transactions log counts microseconds, and so does the state that is built from it."""
+
+_MAX_NAME = 300
+_AMOUNT = re.compile(rb'"(\w{1,20})": ?\[ ?(\d{1,12}(?:\.\d{1,20})?)[,\]]')
+_WORK_QUEUE_RESULTS = {
+    "INPUT_MISS": "INPUT_MISSING",
+    "OUTPUT_MISS": "OUTPUT_MISSING",
+    "STDOUT_MISS": "STDOUT_MISSING",
+    "END_TIME": "MAX_END_TIME",
+    "CANCELED": "CANCELLED",
+}
+RESULT_CAUSES = {
+    "INPUT_MISSING": Cause.INPUT_MISSING,
+    "FIXED_LOCATION_MISSING": Cause.INPUT_MISSING,
+    "OUTPUT_MISSING": Cause.OUTPUT_MISSING,
+    "MAX_WALL_TIME": Cause.TIME_LIMIT,
+    "MAX_END_TIME": Cause.TIME_LIMIT,
+    "SANDBOX_EXHAUSTION": Cause.DISK,
+    "DISK_FULL": Cause.DISK,
+    "MISSING_LIBRARY": Cause.LIBRARY,
+}
+EXCESS_CAUSES = {"memory": Cause.MEMORY, "disk": Cause.DISK, "wall_time": Cause.TIME_LIMIT, "end": Cause.TIME_LIMIT}
+DEPARTURES = {
+    b"IDLE_OUT": Departure.IDLE,
+    b"EXPLICIT": Departure.RELEASED,
+    b"FAST_ABORT": Departure.SLOW,
+    b"XFER_ERRORS": Departure.TRANSFERS,
+}
+
+
+def text(raw: bytes) -> str:
+    return raw[:_MAX_NAME].decode(errors="replace")
+
+
+def seconds(microseconds: int | None) -> float | None:
+    return None if microseconds is None else microseconds // 1000 / 1000
+
+
+def result(word: bytes) -> str:
+    if not re.fullmatch(rb"[A-Z_]{1,40}", word):
+        raise ValueError("not a result")
+    return _WORK_QUEUE_RESULTS.get(word.decode(), word.decode())
+
+
+def amounts(raw: bytes) -> dict[str, float]:
+    """From `{"memory":[100,"MB"],...}`."""
+    return {name.decode(): float(amount) if b"." in amount else int(amount) for name, amount in _AMOUNT.findall(raw)}
+
+
+def size(raw: bytes) -> Resources:
+    found = amounts(raw)
+    return Resources(*(found.get(resource) for resource in RESOURCES))
+
+
+def request(raw: bytes) -> Resources:
+    """TaskVine writes 0 for what was not asked for."""
+    return Resources(*(amount or None for amount in size(raw)))
+
+
+def excess(limits: bytes, measured: bytes = b"") -> Excess | None:
+    broken = amounts(limits)
+    for resource in ("memory", "disk", "wall_time", "end", "cores", "gpus"):
+        if resource == "end" and resource in broken:
+            return Excess("end")
+        if resource in broken:
+            return Excess(resource, broken[resource], amounts(measured).get(resource))
+    return None
+
+
+def host(address: str) -> str:
+    return address.rpartition(":")[0].strip("[]") or address
+
+
+def public_url(raw: bytes) -> str | None:
+    """Without the user, password and query, which often hold a secret."""
+    try:
+        parts = urlsplit(raw.decode(errors="replace"))
+    except ValueError:
+        return None
+    if "@" in parts.path + parts.query + parts.fragment:  # a password with a slash in it hides where the host begins
+        return None
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"[:_MAX_NAME]

@@ -1,0 +1,126 @@
+"""Follows a run's logs as they grow. Every call may block on a disk, so it belongs in a thread."""
+
+import time
+
+from msgspec.structs import replace
+
+from wqtop.model.log import RunLog
+from wqtop.sources.logs import writer
+from wqtop.sources.logs.files import LogFiles
+from wqtop.sources.logs.reader import NEWEST_BYTES, Reader
+from wqtop.sources.logs.runs import Span
+
+_LONG_BYTES = 4 * NEWEST_BYTES
+_GROWING_SECONDS = 120
+_QUIET_SECONDS = 3600
+
+
+class Follower:
+    """Gives a RunLog whenever the logs say something new. Raises SourceError if they cannot be read.
+
+    With `newest_first`, a long log's end is read and followed at once, until the whole has been read as well.
+    """
+
+    def __init__(self, files: LogFiles, run: Span | None = None, newest_first: bool = False) -> None:
+        self.behind = True
+        """There is more to read right now."""
+        self._whole = Reader(files, run)
+        self._newest = Reader(files, None, newest_only=True) if newest_first and self._is_long(files) else None
+        self._span = run
+        self._log: RunLog | None = None
+        self._changes: tuple[int, ...] = ()
+        self._size = 0
+        self._read_whole = False
+        self._grew: float | None = None
+        self._writer: int | None = None
+        self._sought_writer = False
+
+    def close(self) -> None:
+        self._whole.close()
+        if self._newest:
+            self._newest.close()
+
+    def grown(self) -> bool:
+        """The transactions log has changed since the last poll."""
+        return self._whole.file.size != self._size
+
+    def poll(self, budget: float = 0.5) -> RunLog | None:
+        """Reads for about `budget` seconds at most. None if there is nothing new."""
+        deadline = time.monotonic() + budget
+        if self._read_whole and self.grown():
+            self._grew = time.monotonic()
+        self._size = self._whole.file.size
+        if self._newest:
+            _read(self._newest, None)
+        self.behind = not _read(self._whole, deadline)
+        if not self.behind:
+            self._read_whole = True
+            if self._newest:
+                self._newest.close()
+                self._newest = None
+        changes = (self._whole.changes, self.behind, self._newest.changes if self._newest else 0)
+        if changes == self._changes:
+            return None
+        self._changes, before, self._log = changes, self._log, self._current()
+        return None if self._log == before else self._log
+
+    def alive(self, look_at_processes: bool = True) -> bool | None:
+        """Whether the manager of a log that was opened as a file still runs, or None if nothing tells."""
+        whole = self._whole
+        if whole.run.exited or whole.superseded or whole.file.packed or (self._span and self._span.end):
+            return False
+        if not self._read_whole:
+            return None
+        if look_at_processes and self._has_writer():
+            return True
+        if self._writer is None and self._grew and time.monotonic() - self._grew < _GROWING_SECONDS:
+            return True
+        status = whole.file.status()
+        if look_at_processes and writer.writer_would_be_seen(whole.file.path, status):
+            return False
+        return False if time.time() - (whole.run.now / 1e6) > _QUIET_SECONDS else None
+
+    def _has_writer(self) -> bool:
+        status, pid = self._whole.file.status(), self._writer or self._whole.run.pid
+        if pid and writer.writes(pid, status):
+            self._writer = pid
+            return True
+        if self._sought_writer or self._writer:
+            return False
+        self._sought_writer, self._writer = True, writer.find_writer(status)
+        return self._writer is not None
+
+    def _current(self) -> RunLog:
+        if self._read_whole:
+            return self._whole.log()
+        progress = round(self._whole.progress(), 2)
+        if self._newest is None:
+            return replace(self._whole.log(), progress=progress)
+        log = self._newest.log()
+        engine = log.engine or self._whole.run.engine
+        return replace(log, engine=engine, progress=progress, newest_only=log.start_missing, start_missing=False)
+
+    def _is_long(self, files: LogFiles) -> bool:
+        try:
+            debug_size = files.debug.stat().st_size if files.debug else 0
+        except OSError:
+            debug_size = 0
+        return not self._whole.file.packed and self._whole.file.size + debug_size // 4 > _LONG_BYTES
+
+
+def _read(reader: Reader, deadline: float | None) -> bool:
+    """True if it came to the end."""
+    reader.notice_rewriting()
+    while reader.step():
+        if deadline is not None and time.monotonic() > deadline:
+            return False
+    return True
+
+
+def read_whole(files: LogFiles, run: Span | None = None) -> RunLog:
+    reader = Reader(files, run)
+    try:
+        _read(reader, None)
+        return reader.log()
+    finally:
+        reader.close()

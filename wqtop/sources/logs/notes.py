@@ -1,0 +1,90 @@
+"""The facts taken from a debug log, kept by task and by worker's address until the transactions log needs them."""
+
+from collections import OrderedDict
+from typing import Generic, TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from wqtop.model.cause import Cause
+from wqtop.model.log import Application, Departure, Excess, Rejections
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+_MOST_NOTES = 50_000
+_MOST_TIMES = 10_000
+_SECONDS_APART = 30
+
+
+class Latest(OrderedDict[_Key, _Value], Generic[_Key, _Value]):
+    """A dict that forgets its oldest keys."""
+
+    def keep(self, key: _Key, value: _Value, most: int = _MOST_NOTES) -> None:
+        self[key] = value
+        self.move_to_end(key)
+        if len(self) > most:
+            self.popitem(last=False)
+
+
+class Why(Struct, frozen=True, gc=False):
+    """Why an attempt did not succeed."""
+
+    cause: Cause | None = None
+    name: str | None = None
+    excess: Excess | None = None
+
+
+class Leaving(Struct, frozen=True, gc=False):
+    at: float
+    departure: Departure
+    why: Why = Why()
+
+
+class Mishap(Struct, frozen=True, gc=False):
+    """Something that went wrong on a worker, once or again and again, and names no task."""
+
+    first: float
+    last: float
+    why: Why
+
+
+class Notes(Struct):
+    port: int | None = None
+    version: str | None = None
+    application: Application | None = None
+    hosts: Latest[str, str] = field(default_factory=Latest)
+    leaving: Latest[str, Leaving] = field(default_factory=Latest)
+    mishaps: Latest[tuple[str, Cause], Mishap] = field(default_factory=Latest)
+    urls: Latest[bytes, str | None] = field(default_factory=Latest)
+    missing: Latest[int, str] = field(default_factory=Latest)
+    """The file or library that a task lacked."""
+    exhausted: Latest[tuple[int, str], Why] = field(default_factory=Latest)
+    too_slow: Latest[int, Why] = field(default_factory=Latest)
+    started: Latest[str, int] = field(default_factory=Latest)
+    """How many tasks and libraries each worker last said that it runs."""
+    _rejections: dict[str, tuple[Rejections, list[float]]] = {}
+
+    def add_mishap(self, at: float, address: str, cause: Cause, name: str | None) -> None:
+        before = self.mishaps.get((address, cause))
+        self.mishaps.keep((address, cause), Mishap(before.first if before else at, at, Why(cause, name)))
+
+    def mishap(self, at: float, address: str, cause: Cause) -> Why | None:
+        found = self.mishaps.get((address, cause))
+        return found.why if found and found.first - _SECONDS_APART <= at <= found.last + _SECONDS_APART else None
+
+    def add_rejection(self, rejected: Rejections) -> None:
+        key = f"{rejected.cause} {rejected.manager_has_it} {rejected.other_engine}"
+        before, times = self._rejections.get(key, (replace(rejected, count=0), []))
+        if len(times) < _MOST_TIMES:
+            times.append(rejected.last)
+        self._rejections[key] = replace(rejected, count=before.count + 1, first=before.first), times
+
+    def rejections(self, until: float | None) -> dict[str, Rejections]:
+        """A replay asks for those `until` its moment."""
+        found = {}
+        for key, (rejected, times) in self._rejections.items():
+            if until is None or until >= rejected.last:
+                found[key] = rejected
+            elif earlier := [at for at in times if at <= until]:
+                found[key] = replace(rejected, count=len(earlier), last=earlier[-1])
+        return found

@@ -1,0 +1,154 @@
+"""Finds the runs in a log or a folder."""
+
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from wqtop.model.value import Value
+from wqtop.sources.failure import SourceError
+from wqtop.sources.logs import files, transactions
+from wqtop.sources.logs.fields import SECOND
+from wqtop.sources.logs.files import LogFiles
+from wqtop.sources.logs.lines import LogFile
+
+MAX_RUNS = 200
+_DEPTH = 5
+_MOST_FOLDERS = 2000
+_HOLDERS = ("vine-run-info", "runinfo", "vine-logs")
+_PLAIN_NAMES = (
+    *_HOLDERS,
+    "transactions",
+    "transactions.gz",
+    "transaction_log",
+    "WorkQueueExecutor",
+    "TaskVineExecutor",
+)
+
+
+class Span(Value, frozen=True):
+    """One run's part of a transactions log, in unpacked bytes."""
+
+    begin: int = 0
+    end: int | None = None
+    next_start: float | None = None
+    """When the run after it started."""
+
+
+class Run(Value, frozen=True):
+    source: str
+    name: str
+    files: LogFiles
+    span: Span
+    started: float | None
+    pid: int | None
+
+
+def is_log(path: Path) -> bool:
+    """A folder, or any of a manager's logs."""
+    try:
+        return path.is_dir() or files.kind_of(path, anyones=True) is not None
+    except (SourceError, OSError):
+        return False
+
+
+def find_runs(path: Path) -> list[Run]:
+    """The newest first, and at most MAX_RUNS. Raises SourceError, with what is needed, if there is none."""
+    runs: list[Run] = []
+    refusal = None
+    for log in _logs_at(path):
+        try:
+            runs += runs_in(log)
+        except SourceError as error:
+            refusal = error
+        if len(runs) >= MAX_RUNS:
+            break
+    if not runs:
+        raise refusal or SourceError(
+            "no transactions log here. TaskVine writes one under vine-run-info, Parsl under runinfo, "
+            'and Work Queue only when given transactions_log="transactions"'
+        )
+    return sorted(runs, key=lambda run: -(run.started or 0))[:MAX_RUNS]
+
+
+def _logs_at(path: Path) -> Iterator[LogFiles]:
+    if path.is_dir():
+        yield from logs_under(path, anyones=True)
+        return
+    kind = files.kind_of(path, anyones=True)
+    if kind is None:
+        raise SourceError("not a transactions log of Work Queue or TaskVine")
+    neighbours = files.logs_in(path.parent, anyones=True) | {path: kind}
+    if kind == "transactions":
+        yield files.beside(path, neighbours, anyones=True)
+        return
+    logs = [files.beside(other, neighbours, True) for other, its in neighbours.items() if its == "transactions"]
+    if not logs:
+        raise SourceError(f"this is a {kind} log; wqtop needs the run's transactions log, and none is beside it")
+    yield from [log for log in logs if path in (log.debug, log.performance)] or logs
+
+
+def logs_under(top: Path, anyones: bool, levels: int = 1) -> Iterator[LogFiles]:
+    """Looks `levels` below a folder, and deeper only along the folders in which applications keep their logs."""
+    folders = deque([(top, 0)])
+    seen: set[Path] = set()
+    while folders and len(seen) < _MOST_FOLDERS:
+        folder, depth = folders.popleft()
+        if folder.resolve() in seen:
+            continue
+        seen.add(folder.resolve())
+        neighbours = files.logs_in(folder, anyones)
+        yield from (
+            files.beside(log, neighbours, anyones) for log, kind in neighbours.items() if kind == "transactions"
+        )
+        if depth < _DEPTH:
+            folders += [(child, depth + 1) for child in _worth_entering(folder, depth < levels)]
+
+
+def _worth_entering(folder: Path, any_child: bool) -> list[Path]:
+    inside_holder = any(part in _HOLDERS for part in folder.resolve().parts[-3:])
+    children = [child for child in reversed(files.entries(folder)) if not child.name.startswith(".")]
+    wanted = [child for child in children if any_child or inside_holder or child.name in _HOLDERS]
+    # A link such as most-recent comes last, so that a run is known by its own name.
+    return sorted(filter(_is_folder, wanted), key=lambda child: (child.name not in _HOLDERS, child.is_symlink()))
+
+
+def _is_folder(path: Path) -> bool:
+    try:
+        return path.name not in ("staging", "vine-cache") and path.is_dir()
+    except OSError:
+        return False
+
+
+def runs_in(log: LogFiles) -> list[Run]:
+    """In the order of the file. Work Queue appends each run to the log of the one before."""
+    with LogFile(log.transactions, log.anyones) as file:
+        beginnings = list(deque(_beginnings(file), MAX_RUNS))
+    name, source = _name(log.transactions), str(log.transactions)
+    if not beginnings:
+        return [Run(source, name, log, Span(), None, None)]
+    runs = []
+    for (number, offset, started, pid), following in zip(beginnings, [*beginnings[1:], None], strict=True):
+        span = Span(offset, following[1], following[2]) if following else Span(offset)
+        mark = f" #{number}" if len(beginnings) > 1 else ""
+        runs.append(Run(source + mark, name + mark, log, span, started, pid))
+    return runs
+
+
+def _beginnings(file: LogFile) -> Iterator[tuple[int, int, float, int]]:
+    """Each run's number, offset, time and process. The first may have lost its START line."""
+    number = 0
+    while (block := file.block()) is not None:
+        lines = transactions.starts(block)
+        if not number and (first := transactions.LINE.search(block)):
+            lines = [first, *(line for line in lines if line.start() > first.start())]
+        for line in lines:
+            number += 1
+            offset = file.end_of_block - len(block) + line.start() if number > 1 else 0
+            yield number, offset, int(line[1]) / SECOND, int(line[2])
+
+
+def _name(path: Path) -> str:
+    """The last two parts of the path that are not the same for every run, such as `genome/2026-03-01T101500`."""
+    return (
+        "/".join([part for part in path.absolute().resolve().parts[1:] if part not in _PLAIN_NAMES][-2:]) or path.name
+    )

@@ -1,0 +1,174 @@
+"""Failures and retries, grouped as they happen, with the latest tasks of each group. Times are in microseconds."""
+
+from collections import Counter, deque
+from typing import Literal
+
+from msgspec import Struct, field
+
+from wqtop.model.cause import Cause
+from wqtop.model.log import Attempt, Excess, Failures, LoggedTask, Retries
+from wqtop.sources.logs import fields
+from wqtop.sources.logs.fields import SECOND
+from wqtop.sources.logs.notes import Latest, Why
+from wqtop.sources.logs.state import AttemptState, CategoryState
+
+_MOST_GROUPS = 2000
+_MOST_HOSTS = 20
+_MOST_EXAMPLES = 20
+_MOST_ATTEMPTS = 5
+_MOST_RETRIED_TASKS = 50_000
+_Outcome = Literal["running", "succeeded", "failed", "lost"]
+
+
+class _Group(Struct, eq=False):
+    category: CategoryState
+    cause: Cause | None
+    first: int
+    last: int = 0
+    count: int = 0
+    name: str | None = None
+    excess: Excess | None = None
+
+    def add(self, now: int, why: Why) -> None:
+        self.count += 1
+        self.last = now
+        self.name = why.name or self.name
+        if why.excess and (self.excess is None or (why.excess.used or 0) >= (self.excess.used or 0)):
+            self.excess = why.excess
+
+
+class _FailureGroup(_Group):
+    result: str = ""
+    exit_code: int | None = None
+    hosts: Counter[str] = field(default_factory=Counter)
+    examples: deque[LoggedTask] = field(default_factory=lambda: deque(maxlen=_MOST_EXAMPLES))
+
+
+class _RetryGroup(_Group):
+    worker_left: bool = False
+    since_success: int = 0
+    successes_then: int = 0
+    """The category's successes when `since_success` was last counted."""
+    unfinished: int = 0
+    recovered: int = 0
+    most: int = 1
+    time: int = 0
+    examples: Latest[int, LoggedTask] = field(default_factory=Latest)
+
+
+def as_attempt(
+    attempt: AttemptState, end: int | None, outcome: _Outcome, cause: Cause | None = None, exit_code: int | None = None
+) -> Attempt:
+    worker, host = (attempt.worker.id, attempt.worker.host) if attempt.worker else (None, None)
+    return Attempt(worker, host, fields.seconds(attempt.start), fields.seconds(end), outcome, cause, exit_code)
+
+
+class Setbacks:
+    def __init__(self) -> None:
+        self.retried: Latest[int, tuple[_RetryGroup, LoggedTask]] = Latest()
+        """The unfinished tasks that have lost an attempt."""
+        self._failures: dict[str, _FailureGroup] = {}
+        self._retries: dict[str, _RetryGroup] = {}
+
+    def with_attempt(self, task: int, category: str, attempt: Attempt, failure: str | None = None) -> LoggedTask:
+        if task not in self.retried:
+            return LoggedTask(task, category, (attempt,), 1, failure)
+        before = self.retried[task][1]
+        attempts = (*before.attempts, attempt)[-_MOST_ATTEMPTS:]
+        return LoggedTask(task, category, attempts, before.attempt_count + 1, failure)
+
+    def fail(self, now: int, task: int, attempt: AttemptState, result: str, exit_code: int, why: Why) -> LoggedTask:
+        category = attempt.request.category
+        code = exit_code if why.cause is Cause.EXIT_CODE else None
+        key = f"{why.cause or result} {code} {category.name}"
+        if key not in self._failures and len(self._failures) >= _MOST_GROUPS:
+            key, code, result = f"{why.cause} None {category.name}", None, "UNKNOWN"
+        if key not in self._failures:
+            self._failures[key] = _FailureGroup(category, why.cause, now, result=result, exit_code=code)
+        group = self._failures[key]
+        group.add(now, why)
+        if attempt.worker:
+            group.hosts[attempt.worker.host] += 1
+        last = as_attempt(attempt, attempt.end or now, "failed", why.cause, code)
+        failed = self.with_attempt(task, category.name, last, key)
+        group.examples.append(failed)
+        self.finish(task, failed)
+        return failed
+
+    def retry(self, now: int, task: int, attempt: AttemptState, why: Why) -> None:
+        category = attempt.request.category
+        worker_left = attempt.worker is not None and attempt.worker.left is not None
+        key = f"{why.cause} {worker_left} {category.name}"
+        if key not in self._retries:
+            self._retries[key] = _RetryGroup(category, why.cause, now, worker_left=worker_left)
+        group = self._retries[key]
+        group.add(now, why)
+        group.since_success = _since_success(group) + 1
+        group.successes_then = category.succeeded
+        group.time += (attempt.end or now) - (attempt.start or now)
+        retried = self.with_attempt(task, category.name, as_attempt(attempt, attempt.end or now, "lost", why.cause))
+        group.most = max(group.most, retried.attempt_count)
+        group.examples.keep(task, retried, _MOST_EXAMPLES)
+        if task in self.retried:
+            self.retried[task][0].unfinished -= 1
+        elif len(self.retried) >= _MOST_RETRIED_TASKS:
+            self.finish(next(iter(self.retried)), None)
+        group.unfinished += 1
+        self.retried[task] = group, retried
+
+    def finish(self, task: int, finished: LoggedTask | None) -> None:
+        if task not in self.retried:
+            return
+        group, _ = self.retried.pop(task)
+        group.unfinished -= 1
+        if finished and finished.failure is None:
+            group.recovered += 1
+        if finished and task in group.examples:
+            group.examples[task] = finished
+
+    def failures(self, recent: Counter[str]) -> dict[str, Failures]:
+        return {
+            key: Failures(
+                category=group.category.name,
+                cause=group.cause,
+                exit_code=group.exit_code,
+                result=group.result,
+                tasks=group.count,
+                first=group.first / SECOND,
+                last=group.last / SECOND,
+                recent=recent[key],
+                hosts=dict(group.hosts.most_common(_MOST_HOSTS)),
+                host_count=len(group.hosts),
+                name=group.name,
+                excess=group.excess,
+            )
+            for key, group in self._failures.items()
+        }
+
+    def retries(self) -> dict[str, Retries]:
+        return {
+            key: Retries(
+                category=group.category.name,
+                cause=group.cause,
+                worker_left=group.worker_left,
+                attempts=group.count,
+                first=group.first / SECOND,
+                last=group.last / SECOND,
+                since_success=_since_success(group),
+                unfinished=group.unfinished,
+                recovered=group.recovered,
+                most=group.most,
+                name=group.name,
+                excess=group.excess,
+                seconds=round(group.time / SECOND, 1),
+            )
+            for key, group in self._retries.items()
+        }
+
+    def examples(self) -> list[LoggedTask]:
+        retried = [task for group in self._retries.values() for task in group.examples.values()]
+        return retried + [task for group in self._failures.values() for task in group.examples]
+
+
+def _since_success(group: _RetryGroup) -> int:
+    return group.since_success if group.successes_then == group.category.succeeded else 0
