@@ -19,4 +19,5 @@ def isolated(monkeypatch: pytest.MonkeyPatch, tmp_path_factory: pytest.TempPathF
     monkeypatch.setenv("WQTOP_NO_LOCAL", "1")
     monkeypatch.setenv("SLURM_CONF", "/nonexistent")
     monkeypatch.setenv("CONDOR_CONFIG", "/nonexistent")
+    monkeypatch.setattr("wqtop.settings._user", lambda: "user1")
     monkeypatch.setenv("LANG", "C.UTF-8")

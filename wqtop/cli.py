@@ -1,16 +1,13 @@
 """Flags to settings; then the screen, or a report."""
 
-import gc
-import io
 import logging
 import os
-import resource
 import signal
 import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
-from wqtop import words
+from wqtop import process
 from wqtop.feeds import machine
 from wqtop.feeds.clock import Clock
 from wqtop.feeds.feed import Feed
@@ -24,33 +21,53 @@ from wqtop.sources.file import read_file
 from wqtop.sources.recording import Recorder, Recording
 
 _DEMO_BEGINS = 25  # by then its first manager is stuck
-# A full collection over 10,000 managers stops every thread, and frozen values leave it little to find.
-_COLLECT_AFTER = (10_000, 20, 50)
+_FAILED = 1
+_WRONG_CALL = 2
+
+log = logging.getLogger(__name__)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    process.open_closed_streams()
     try:
-        settings = read(arguments, os.environ, terminal=_has_terminal())
-        _prepare_process(settings)
-        with closing(open_feed(settings)) as feed:
-            status = _show(feed, settings)
-        sys.stdout.flush()
+        return _run(arguments)
     except UsageError as error:
-        print(words.printable(f"wqtop: {error}"), file=sys.stderr)
-        if "--check" not in arguments:
-            return 2
-        print(check.unknown(str(error)))
-        return check.UNKNOWN
+        return _fail(str(error), _WRONG_CALL, arguments)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush would fail again, aloud
-        if isinstance(error, BrokenPipeError):
-            return 0
-        print(f"wqtop: cannot write: {reason(error)}", file=sys.stderr)
-        return 1
-    return status
+    except BrokenPipeError:
+        return 0
+    except Exception as error:
+        return _fail(_what_failed(error), _FAILED, arguments)
+    finally:
+        process.discard_unwritable()
+
+
+def _run(arguments: Sequence[str]) -> int:
+    settings = read(arguments, os.environ, terminal=_has_terminal())
+    _prepare_process(settings)
+    with closing(open_feed(settings)) as feed:
+        return _show(feed, settings)
+
+
+def _fail(message: str, status: int, arguments: Sequence[str]) -> int:
+    """To --check, any other status than 3 would be a verdict."""
+    process.warn(f"wqtop: {message}")
+    if not any(word.startswith("--ch") and "--check".startswith(word) for word in arguments):
+        return status
+    with suppress(OSError):
+        print(check.unknown(message))
+    return check.UNKNOWN
+
+
+def _what_failed(error: Exception) -> str:
+    log.debug("unforeseen error", exc_info=error)
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, OSError | MemoryError | ImportError):
+        return reason(error)
+    return f"internal error ({type(error).__name__}; --debug-file has the details)"
 
 
 def _has_terminal() -> bool:
@@ -59,25 +76,22 @@ def _has_terminal() -> bool:
 
 
 def _prepare_process(settings: Settings) -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="ascii" if settings.ascii else "utf-8", errors="backslashreplace")
-    # Threads that parse long replies must hand the interpreter back quickly to those that read keys and sockets.
-    sys.setswitchinterval(0.0005)
-    gc.set_threshold(*_COLLECT_AFTER)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    process.set_encoding("ascii" if settings.ascii else "utf-8")
+    process.tune()
     if settings.debug_file is not None:
-        streams = {":stderr": sys.stderr, ":stdout": sys.stdout}
-        try:
-            stream = streams.get(settings.debug_file)
-            handler = logging.StreamHandler(stream) if stream else logging.FileHandler(settings.debug_file)
-        except OSError as error:
-            raise UsageError(f"--debug-file: {settings.debug_file}: {reason(error)}") from None
-        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-        logging.raiseExceptions = False  # a full disk must not spill tracebacks on the screen
-        logging.getLogger("wqtop").addHandler(handler)
-        logging.getLogger("wqtop").setLevel(logging.DEBUG)
+        _log_to(settings.debug_file)
+
+
+def _log_to(name: str) -> None:
+    stream = {":stderr": sys.stderr, ":stdout": sys.stdout}.get(name)
+    try:
+        handler = logging.StreamHandler(stream) if stream else logging.FileHandler(name)
+    except OSError as error:
+        raise UsageError(f"--debug-file: {name}: {reason(error)}") from None
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    logging.raiseExceptions = False  # a full disk must not spill tracebacks on the screen
+    logging.getLogger("wqtop").addHandler(handler)
+    logging.getLogger("wqtop").setLevel(logging.DEBUG)
 
 
 def open_feed(settings: Settings) -> Feed:

@@ -1,13 +1,15 @@
 import asyncio
 import socket
 import threading
+import time
 from typing import Any
 
 import pytest
 
 from tests.feeds.watching import monitor, some_rounds, watching
 from tests.servers import LOOPBACK, REQUESTS, FakeCatalog, FakeManager, array, held, listed, silent, summary
-from wqtop.model import Target
+from wqtop.ledger.ledger import Ledger
+from wqtop.model import Reading, Target
 
 OTHER_ADDRESS = "127.0.0.2"
 
@@ -192,3 +194,41 @@ async def test_report_that_was_suspended_asks_again() -> None:
         manager.report(tasks_waiting=7)
         feed.resume()
         assert (await survey).managers[0].manager.tasks.waiting == 7
+
+
+async def test_manager_that_wants_a_password_is_asked_again_only_on_request_or_after_a_restart() -> None:
+    with FakeManager() as manager, FakeCatalog(listed(manager.record)) as catalog:
+        manager.replies["resources_status"] = b"auth password sha1\n"
+        async with watching(monitor(catalogs=(catalog.target,))) as viewer:
+            await viewer.until(lambda: "wants a password" in viewer.errors and len(catalog.requests) > 1)
+            assert manager.connections == 1
+            viewer.control(selected=manager.address, refreshes=1)
+            await viewer.until(lambda: len(manager.requests) == 2)
+            manager.report(starttime=manager.record["starttime"] + 60)
+            catalog.records = [listed(manager.record) | {"lastheardfrom": int(time.time()) + 1}]
+            await viewer.until(lambda: not viewer.errors)
+
+
+async def test_long_judgement_of_one_manager_does_not_keep_a_reply_of_another_unread(monkeypatch: Any) -> None:
+    judging, delivered, in_time = threading.Event(), threading.Event(), []
+    apply = Ledger.apply
+
+    def slow(ledger: Ledger, reading: Reading) -> None:
+        entry = ledger.entries.get(large.address)
+        if reading.source == large.address and entry and entry.observed.lists.workers and not in_time:
+            judging.set()
+            in_time.append(delivered.wait(20))
+        apply(ledger, reading)
+
+    def more_than_a_socket_holds(link: socket.socket) -> None:
+        judging.wait(60)
+        link.sendall(array(other.record).ljust(15 * 2**20))
+        delivered.set()
+
+    monkeypatch.setattr(Ledger, "apply", slow)
+    with FakeManager() as large, FakeManager() as other:
+        large.replies["worker_status"] = array(*({"addrport": f"10.0.0.1:{n}", "cores_total": 1} for n in range(500)))
+        other.replies["resources_status"] = more_than_a_socket_holds
+        async with watching(monitor(named=(large.target, other.target))) as viewer:
+            await viewer.until(lambda: in_time)
+    assert in_time == [True]

@@ -87,10 +87,13 @@ async def test_snapshot_says_when_recording_slows_the_polling(tmp_path: Path, mo
 
 async def test_watching_goes_on_when_the_recording_stops(tmp_path: Path) -> None:
     recorder = Recorder(tmp_path / "run", "", Clock().now())
-    recorder.failure = "the recording stopped: no space left on device"
     with FakeManager(summary(tasks_waiting=5)) as manager:
         async with watching(monitor(recorder, named=(manager.target,))) as viewer:
-            await viewer.until(lambda: viewer.waiting == [5] and "no space left" in viewer.errors)
+            await viewer.until(lambda: viewer.waiting == [5] and viewer.snapshot.recording)
+            recorder.failure = "the recording stopped: no space left on device"
+            manager.report(tasks_waiting=6)
+            await viewer.until(lambda: viewer.waiting == [6] and "no space left" in viewer.errors)
+            assert not viewer.snapshot.recording
 
 
 async def test_seeking_back_and_forth_shows_what_playing_straight_would(recorded: Path) -> None:

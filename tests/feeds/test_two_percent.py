@@ -87,7 +87,7 @@ class Context:
 
 def watch(manager, seconds, *, every_second=lambda watcher: None, **options):
     async def main():
-        watcher = Watcher(KEY, manager, Context(Options(**options)), named=True)
+        watcher = Watcher(KEY, manager, Context(Options(**options)), asyncio.Semaphore(), named=True)
         watching = asyncio.create_task(watcher.watch())
         for _ in range(seconds):
             every_second(watcher)

@@ -90,13 +90,13 @@ async def test_misbehaving_catalog_is_named_keeps_its_figures_and_recovers(kind:
 
 @pytest.mark.parametrize("kind", OF_CATALOGS)
 def test_json_report_is_json_whatever_the_sources_do(
-    kind: str, capsys: pytest.CaptureFixture[str], monkeypatch: pytest.MonkeyPatch
+    kind: str, capfd: pytest.CaptureFixture[str], monkeypatch: pytest.MonkeyPatch
 ) -> None:
     monkeypatch.setattr(cli, "_prepare_process", lambda _: None)
     with FakeManager() as manager, FakeCatalog() as catalog:
         manager.replies["resources_status"], catalog.reply = OF_MANAGERS[kind][0], OF_CATALOGS[kind][0]
         assert cli.main(["--json", "-t", "0.2", "-C", catalog.address, manager.address]) == 1
-    errors = json.loads(capsys.readouterr().out)["errors"]
+    errors = json.loads(capfd.readouterr().out)["errors"]
     assert {error["source"] for error in errors} == {manager.address, catalog.address}
 
 

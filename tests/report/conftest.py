@@ -17,8 +17,7 @@ class Outcome(NamedTuple):
 
 
 @pytest.fixture
-def wqtop(capfd, monkeypatch):
-    monkeypatch.setenv("LOGNAME", "user1")
+def wqtop(capfd):
 
     def call(*arguments):
         status = main([str(argument) for argument in arguments])

@@ -1,10 +1,11 @@
 import os
+import socket
 from pathlib import Path
 
 import pytest
 
-from tests.servers import FakeManager, summary
-from wqtop.settings import DEMO, read
+from tests.servers import FakeCatalog, FakeManager, listed, summary
+from wqtop.settings import DEMO, UsageError, read
 from wqtop.settings.flags import parser
 
 DEFAULT_CATALOGS = ["catalog.cse.nd.edu:9097", "backup-catalog.cse.nd.edu:9097"]
@@ -122,7 +123,7 @@ def test_wrong_call_gets_one_line_that_names_the_cause(wqtop, line, status, caus
 
 def test_project_pattern_is_posix_and_matches_the_whole_name():
     pattern = chosen("-M run[[:digit:]]+").options.projects
-    assert [name for name in ("run12", "run", "rerun1") if pattern.fullmatch(name)] == ["run12"]
+    assert [name for name in ("run12", "run", "rerun1") if pattern.matches(name)] == ["run12"]
 
 
 def test_help_fits_two_screens_and_every_flag_is_in_the_manual():
@@ -132,3 +133,69 @@ def test_help_fits_two_screens_and_every_flag_is_in_the_manual():
     docs = Path(__file__).parents[2] / "wqtop" / "docs"
     manual = (docs / "command-line.md").read_text() + (docs / "status-tools.md").read_text()
     assert [flag for flag in parser()._option_string_actions if flag not in manual] == []
+
+
+@pytest.mark.parametrize(("name", "char"), [("punct", "-"), ("xdigit", "F"), ("blank", " "), ("graph", "~")])
+def test_project_pattern_has_every_posix_class(name, char):
+    pattern = chosen(f"-M [[:{name}:]]").options.projects
+    assert (pattern.matches(char), pattern.matches("\n")) == (True, False)
+
+
+@pytest.mark.parametrize(("pattern", "cause"), [("(a|aa)+b", "takes more than 0.2 s"), ("(a|aa?)+b", "UNKNOWN")])
+def test_pattern_that_could_take_years_ends_soon_and_gives_no_verdict(wqtop, pattern, cause):
+    names = [f"{'a' * 80}{n}b" for n in range(50)]
+    with FakeCatalog(*(listed(summary(port=n + 1, project=name)) for n, name in enumerate(names))) as catalog:
+        outcome = wqtop("--check", "-C", catalog.address, "--live=none", "-M", pattern)
+    assert outcome.status == 3
+    assert cause in outcome.out
+
+
+def test_choices_ignore_case(config):
+    config.write_text('theme = "Light"\nsort = "OWNER"\nbatch = "Slurm"')
+    assert (chosen().theme, chosen().sort, chosen().options.batch) == ("light", "owner", "slurm")
+    assert (chosen("--theme DARK").theme, chosen("--live None").options.live) == ("dark", "none")
+
+
+@pytest.mark.parametrize(
+    ("line", "environment", "expected"),
+    [
+        ("", {}, (True, True, "auto")),
+        ("-M genome", {"CATALOG_HOST": "cat"}, (True, True, "auto")),
+        ("9123", {}, (True, False, "auto")),
+        ("-C cat --batch uge", {}, (True, False, "uge")),
+        ("--no-local", {}, (False, False, "none")),
+        ("", {"WQTOP_NO_LOCAL": "1"}, (False, False, "none")),
+        ("--demo", {}, (False, False, "none")),
+    ],
+)
+def test_what_is_read_of_this_machine(line, environment, expected):
+    options = chosen(line, **environment).options
+    assert (options.local, options.discover, options.batch) == expected
+
+
+def test_settings_for_this_machine(config):
+    config.write_text("""batch-options = "-p gpu --comment 'a b'" """)
+    assert chosen().options.batch_options == ("-p", "gpu", "--comment", "a b")
+    assert chosen("--batch-options=-pcpu").options.batch_options == ("-pcpu",)
+    config.write_text("local = false")
+    assert not chosen().options.local
+
+
+def test_proxies_are_read_as_cctools_reads_them():
+    assert chosen(HTTP_PROXY="http://a:1;DIRECT; http://b;").options.proxies == ("http://a:1", "http://b")
+
+
+def test_debug_flag_of_the_status_tools_names_no_file():
+    assert (chosen("-Q --debug all").debug_file, chosen("-d all -o log").debug_file) == (":stderr", "log")
+    with pytest.raises(UsageError, match="over the screen"):
+        chosen("--debug all")
+
+
+def test_project_name_given_as_a_host_leads_to_the_right_flag(wqtop, monkeypatch):
+    def not_found(*arguments, **hints):
+        raise socket.gaierror
+
+    monkeypatch.setattr(socket, "getaddrinfo", not_found)
+    assert "use -M genome" in wqtop("genome").err
+    assert "use -M 'gen.*'" in wqtop("gen.*").err
+    assert "-M" not in wqtop("login.example.edu").err

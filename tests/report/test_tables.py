@@ -55,3 +55,11 @@ def test_list_that_was_cut_off_is_an_error_not_a_short_table(wqtop):
         outcome = wqtop(manager.address, "-T")
     assert (outcome.status, outcome.out) == (1, "")
     assert "cut off" in outcome.err
+
+
+def test_negative_priority_is_a_number_in_csv_and_a_formula_is_not(wqtop):
+    tasks = [{"task_id": n, "state": "READY", "priority": text} for n, text in enumerate(("-5", "2.5", "-1+2"))]
+    with FakeManager() as manager:
+        manager.replies["task_status"] = array(*tasks)
+        lines = wqtop(manager.address, "-T", "--csv").out.splitlines()
+    assert [line.split(",")[2] for line in lines[1:]] == ["-5", "2.5", '"\'-1+2"']

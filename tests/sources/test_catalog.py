@@ -1,21 +1,21 @@
 import base64
 import json
-import re
 import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.servers import CAPTURES, FakeCatalog, array, captures, headers, listed, summary
-from wqtop.model import CatalogReading
+from tests.servers import CAPTURES, LOOPBACK, FakeCatalog, array, captures, closed_port, headers, listed, summary
+from wqtop.model import CatalogReading, Target
+from wqtop.model.pattern import ProjectPattern
 from wqtop.sources.catalog import Catalog, query_paths
 
 GENOME = listed(summary(port=9123))
 
 
 def catalog(*servers: FakeCatalog, projects: str | None = None, where: str | None = None) -> Catalog:
-    return Catalog([server.target for server in servers], 20, re.compile(projects) if projects else None, where)
+    return Catalog([server.target for server in servers], 20, ProjectPattern(projects) if projects else None, where)
 
 
 async def read(reply: bytes) -> CatalogReading:
@@ -138,3 +138,36 @@ async def test_one_wrong_time_does_not_age_the_other_records(date_off: int, reco
         head + array(GENOME | {"lastheardfrom": now}, GENOME | {"port": 1, "lastheardfrom": now + record_off})
     )
     assert reading.clock == pytest.approx(now, abs=6)
+
+
+@pytest.mark.parametrize("ahead", [700, 4000, 10**9])
+@pytest.mark.parametrize("skew", [240, -240])
+async def test_record_from_the_future_does_not_age_the_others_when_our_clock_is_off_too(skew: int, ahead: int) -> None:
+    theirs = int(time.time()) + skew
+    head = f"HTTP/1.1 200 OK\nDate: {time.asctime(time.gmtime(theirs))}\n\n".encode()
+    heard = (theirs - 10, theirs - 40, theirs + ahead)
+    reading = await read(head + array(*(GENOME | {"port": n + 1, "lastheardfrom": at} for n, at in enumerate(heard))))
+    assert reading.clock == pytest.approx(theirs, abs=6)
+
+
+async def test_catalog_that_cannot_be_reached_directly_is_asked_through_the_first_proxy_that_works() -> None:
+    walled_off = Target(LOOPBACK, closed_port())
+    with FakeCatalog(GENOME) as proxy:
+        proxies = [f"http://{LOOPBACK}:{closed_port()}", f"http://{proxy.address}"]
+        reading = await Catalog([walled_off], 20, None, None, proxies).read()
+    assert (projects(reading), reading.faults) == (["genome"], ())
+    assert proxy.requests[0].startswith(f"http://{walled_off}/query/")
+
+
+async def test_proxy_is_left_alone_while_the_catalog_answers_directly() -> None:
+    with FakeCatalog(GENOME) as server, FakeCatalog() as proxy:
+        reading = await Catalog([server.target], 20, None, None, [f"http://{proxy.address}"]).read()
+    assert (projects(reading), proxy.connections) == (["genome"], 0)
+
+
+@pytest.mark.parametrize("proxy", ["http://me:secret@127.0.0.1:{port}", "http://me:secret@127.0.0.1:port", "http://"])
+async def test_failing_proxy_is_named_without_its_password(proxy: str) -> None:
+    source = Catalog([Target(LOOPBACK, closed_port())], 20, None, None, [proxy.format(port=closed_port())])
+    ((_, message),) = (await source.read()).faults
+    assert message.startswith("connection refused; through HTTP_PROXY: ")
+    assert "secret" not in message

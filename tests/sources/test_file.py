@@ -3,6 +3,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from tests.servers import array, captures, listed, summary
 from wqtop.model import FileReading
@@ -107,3 +108,14 @@ def test_list_that_a_spreadsheet_quoted_with_its_padding_is_read(gap: str) -> No
 def test_page_without_one_readable_count_is_refused_rather_than_idle() -> None:
     reading = read_text("| categories | Remarks |", "page", 0)
     assert (reading.managers, len(reading.faults)) == ((), 1)
+
+
+@pytest.mark.parametrize("saved", SAVED)
+def test_catalogs_text_format_reads_as_its_json_does(saved: str, tmp_path: Path) -> None:
+    text, as_json = ((RECORDS / f"query.{form}").read_text() for form in ("text", "json"))
+
+    def figures(reading: FileReading) -> object:
+        return [replace(manager, record=b"") for manager in reading.managers], reading.faults
+
+    assert len(read(as_json, tmp_path).managers) == 2
+    assert figures(read(SAVED[saved](text), tmp_path)) == figures(read(as_json, tmp_path))

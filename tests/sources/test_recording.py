@@ -17,6 +17,9 @@ from msgspec.structs import replace
 from tests.servers import summary
 from tests.sources.readings import KEY, START, record, story
 from wqtop.model import Lists, ListsReading, Reading, SummaryReading
+from wqtop.model.batch import BatchReading, Cluster, Job
+from wqtop.model.local import LocalManager, ProcessesReading
+from wqtop.model.log import Departure, LogReading, RunLog, Slice, Timeline
 from wqtop.sources import patch
 from wqtop.sources.failure import SourceError
 from wqtop.sources.recording import Recorder, Recording
@@ -157,3 +160,25 @@ def test_pipe_is_refused(tmp_path: Path) -> None:
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(SourceError, match="a pipe"):
         Recording(tmp_path / "pipe")
+
+
+@pytest.mark.parametrize(("lines", "items"), [(1, 20_000_000), (40, 400_000)])
+def test_small_file_that_would_fill_the_memory_is_refused(lines: int, items: int, tmp_path: Path) -> None:
+    path = record(tmp_path / "run", STORY[:2])
+    padding = b"{}," * items
+    bomb = b"".join(b'[0,"summary","%d",[{"record":{},"x":[%b0]}]]\n' % (n, padding) for n in range(lines))
+    path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes()) + bomb, 1))
+    assert read(path)[1] == "refused after 0 s: its readings would take more than 384.0 MiB of memory"
+
+
+def test_readings_of_this_machine_come_back_as_they_were(tmp_path: Path) -> None:
+    run = RunLog(
+        "transactions", "vine", timeline=Timeline(slices={0: Slice(waiting=3)}), departures={Departure.LOST: 1}
+    )
+    readings = [
+        ProcessesReading(START, "processes", (LocalManager(7, "vine", "fit.py", "/home/user1"),)),
+        BatchReading(START + 1, "batch", Cluster("slurm"), jobs=(Job("slurm", "12", "queued"),)),
+        LogReading(START + 2, KEY, run, alive=True),
+        LogReading(START + 3, KEY, replace(run, exited=True, departures={})),
+    ]
+    assert read(record(tmp_path / "run", readings)) == (readings, None)

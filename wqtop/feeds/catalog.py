@@ -15,7 +15,7 @@ class CatalogPoller(Poller):
     def __init__(self, context: PollContext) -> None:
         super().__init__(context)
         options = context.options
-        self._catalog = Catalog(options.catalogs, options.timeout, options.projects, options.where)
+        self._catalog = Catalog(options.catalogs, options.timeout, options.projects, options.where, options.proxies)
         self._failures = 0
         self.tried = asyncio.Event()
         """It has answered or failed at least once."""

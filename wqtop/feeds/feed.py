@@ -1,22 +1,19 @@
-"""What the screen and the reports draw Snapshots from, and the event loop that it runs on."""
+"""What the screen and the reports draw Snapshots from."""
 
-import asyncio
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
 
-from wqtop import key_priority
+from wqtop.feeds.loop import new_loop
 from wqtop.ledger.ledger import Ledger
 from wqtop.model import Controls, Reading, Snapshot
 from wqtop.sources.failure import unforeseen
+
+__all__ = ["DRAIN_ON_EXIT", "DRAIN_SECONDS", "Feed", "Publish", "enter", "new_loop"]
 
 DRAIN_ON_EXIT = 0.5
 DRAIN_SECONDS = 3
 """How long Ctrl-Z waits for replies under way: a list of 100,000 tasks takes two."""
 
 Publish = Callable[[Snapshot], None]
-T = TypeVar("T")
 
 
 class Feed:
@@ -58,27 +55,3 @@ def enter(ledger: Ledger, reading: Reading) -> None:
         ledger.complain(reading.source, unforeseen(error))
     else:
         ledger.complain(reading.source, None)
-
-
-class _Daemons(ThreadPoolExecutor):
-    """A name look-up cannot be interrupted. In a pool it would hold up the others, and the exit."""
-
-    def submit(self, work: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
-        future = Future[T]()
-
-        def run() -> None:
-            key_priority.allow_pauses()
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(work(*arguments, **keywords))
-                except BaseException as error:
-                    future.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        return future
-
-
-def new_loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    loop.set_default_executor(_Daemons())
-    return loop

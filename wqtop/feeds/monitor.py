@@ -2,16 +2,20 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from wqtop.feeds.catalog import CatalogPoller
 from wqtop.feeds.clock import Clock
 from wqtop.feeds.contacts import contact_facts
 from wqtop.feeds.feed import Feed, Publish, enter
+from wqtop.feeds.loop import DaemonPool
 from wqtop.feeds.poller import PollContext, Poller, Schedule
 from wqtop.feeds.watchers import Watchers
 from wqtop.ledger.ledger import Entry, Ledger
 from wqtop.ledger.options import Options
-from wqtop.model import CatalogReading, Controls, ListsReading, Reading, Snapshot, Target
+from wqtop.model import Controls, Lists, ListsReading, Named, Reading, Snapshot, SummaryReading, Target, Trouble
 from wqtop.sources.recording import Recorder
 
 _CATALOG_HEAD_START = 2
@@ -19,7 +23,9 @@ _GATHER_SECONDS = 0.05
 _BETWEEN_SNAPSHOTS = 0.4
 _TICK = 1
 _PAUSED_TICK = 10
-_LONG_LIST = 200
+_FEW = 200
+
+T = TypeVar("T")
 
 
 class Monitor(Feed):
@@ -42,7 +48,9 @@ class Monitor(Feed):
         self.controls = Controls(options.interval)
         self._recorder = recorder
         self._ledger = Ledger(options, recorder.start if recorder else clock.now())
-        super().__init__(self._ledger.snapshot(clock.now()))
+        self._complaints: dict[str, str | None] = {}
+        super().__init__(self._ledger_snapshot({}))
+        self._ledger_thread = DaemonPool(1)
         self._ledger_lock = asyncio.Lock()
         self._changed = asyncio.Event()
         self._watchers = Watchers(self, self._forget)
@@ -63,7 +71,7 @@ class Monitor(Feed):
         return await asyncio.shield(self._post(reading))  # a reading is applied whole, or the ledger would be torn
 
     def complain(self, source: str, message: str | None) -> None:
-        self._ledger.complain(source, message)
+        self._complaints[source] = message
 
     def rest(self, key: str, seconds: float | None) -> None:
         if watcher := self._watchers.by_key.get(key):
@@ -72,13 +80,29 @@ class Monitor(Feed):
     async def _post(self, reading: Reading) -> int:
         async with self._ledger_lock:
             before = self.entries.get(reading.source)
-            # Long work, and a disk that may hang, go to a thread, so that this loop keeps reading the replies.
-            if self._recorder is not None or _is_long(reading):
-                size = await asyncio.to_thread(self._enter, reading)
-            else:
-                size = self._enter(reading)
+            quick = self._recorder is None and _is_quick(reading, before)  # a disk may hang
+            size = await self._with_ledger(lambda: self._enter(reading), quick=quick)
         self._react(before, self.entries.get(reading.source))
         return size
+
+    async def _with_ledger(self, work: Callable[[], T], *, quick: bool) -> T:
+        """Only quick work is done on this loop, which has to keep reading the replies."""
+        return work() if quick else await asyncio.get_running_loop().run_in_executor(self._ledger_thread, work)
+
+    async def _snapshot(self) -> Snapshot:
+        async with self._ledger_lock:
+            self._changed.clear()
+            complaints, self._complaints = self._complaints, {}
+            quick = len(self.entries) <= _FEW
+            return await self._with_ledger(lambda: self._ledger_snapshot(complaints), quick=quick)
+
+    def _ledger_snapshot(self, complaints: dict[str, str | None]) -> Snapshot:
+        for source, message in complaints.items():
+            self._ledger.complain(source, message)
+        if (pattern := self.options.projects) and pattern.too_slow:
+            self._ledger.complain("-M", pattern.complaint)
+        recording = self._recorder is not None and self._recorder.failure is None
+        return replace(self._ledger.snapshot(self.clock.now()), recording=recording)
 
     def _enter(self, reading: Reading) -> int:
         enter(self._ledger, reading)
@@ -116,7 +140,7 @@ class Monitor(Feed):
                 elif key in wanted:
                     tasks.create_task(self._watchers.visit(key))
         await self._survey_pollers(finding_managers=False)
-        return self._ledger.snapshot(self.clock.now())
+        return await self._snapshot()
 
     async def _survey_pollers(self, *, finding_managers: bool) -> None:
         await asyncio.gather(
@@ -157,9 +181,7 @@ class Monitor(Feed):
             await self.clock.wait(self._changed, tick)
             if has_news:
                 await self.clock.sleep(_GATHER_SECONDS)
-            async with self._ledger_lock:
-                self._changed.clear()
-                snapshot = self._ledger.snapshot(self.clock.now())
+            snapshot = await self._snapshot()
             publish(snapshot)
             has_news = snapshot.answered or bool(snapshot.errors)
             if has_news:
@@ -188,11 +210,22 @@ class Monitor(Feed):
     def close(self) -> None:
         for schedule in self._schedules:
             schedule.poller.close()
+        self._ledger_thread.shutdown()
         if self._recorder:
             self._recorder.close()
 
 
-def _is_long(reading: Reading) -> bool:
+def _is_quick(reading: Reading, entry: Entry | None) -> bool:
+    """Any reading has its manager judged afresh, with all that is known of it."""
+    if not isinstance(reading, Named | SummaryReading | ListsReading | Trouble):
+        return False
+    size = _length(entry.observed.lists) + len(entry.status.categories) if entry else 0
     if isinstance(reading, ListsReading):
-        return len(reading.lists.workers or ()) + len(reading.lists.groups or ()) > _LONG_LIST
-    return isinstance(reading, CatalogReading)
+        size += _length(reading.lists)
+    elif isinstance(reading, SummaryReading):
+        size += len(reading.manager.categories)
+    return size <= 2 * _FEW
+
+
+def _length(lists: Lists) -> int:
+    return len(lists.workers or ()) + len(lists.groups or ())

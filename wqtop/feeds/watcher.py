@@ -48,7 +48,13 @@ class Watcher:
     A round waits for the interval, for what the `Pace` demands, and after a failure for longer each time.
     """
 
-    def __init__(self, key: str, client: ManagerClient, context: PollContext, *, named: bool) -> None:
+    def __init__(
+        self, key: str, client: ManagerClient, context: PollContext, connections: asyncio.Semaphore, *, named: bool
+    ) -> None:
+        """`connections` is shared by all watchers, and counts the descriptors that they may use."""
+        self._connections = connections
+        self._wants_password = False
+        self._started_when_asked: float | None = None
         self.wanted = True
         self.asking = False
         self._key = key
@@ -115,6 +121,8 @@ class Watcher:
         now, interval = self._clock.now(), self._context.controls.interval
         if self._urgent:
             return max(self._pace.summary.wait(now, urgent=True), self._asked_at + _LEAST_REST - now)
+        if self._wants_password and not self._has_restarted():
+            return interval
         if self._failures:
             longest = _LONGEST_BACK_OFF if self._named or self._answered else _LONGEST_BACK_OFF_IF_NEVER_READ
             return self._asked_at + max(_backed_off(interval, self._failures - 1, longest), interval) - now
@@ -122,7 +130,22 @@ class Watcher:
         next_beat = (self._asked_at // interval + 1) * interval
         return max(self._pace.summary.wait(now), next_beat - now, self._asked_at + (self._rest or 0) - now)
 
+    def _started(self) -> float | None:
+        entry = self._context.entries.get(self._key)
+        return entry.observed.manager.started if entry else None
+
+    def _has_restarted(self) -> bool:
+        """As a catalog or a log tells. Until then a manager that wants a password would only log another failure."""
+        self._started_when_asked = self._started_when_asked or self._started()
+        return self._started() not in (None, self._started_when_asked)
+
     async def _round(self, *, urgent: bool) -> None:
+        async with self._connections:
+            if self.wanted:
+                await self._ask(urgent=urgent)
+
+    async def _ask(self, *, urgent: bool) -> None:
+        self._wants_password, self._started_when_asked = False, self._started()
         self.asking = True
         self._asked_at = self._clock.now()
         try:
@@ -140,6 +163,7 @@ class Watcher:
 
     async def _fail(self, error: SourceError) -> None:
         self._failures += 1
+        self._wants_password = error.cause == "password"
         self._asked_at = self._clock.now()
         await self._context.post(Trouble(self._asked_at, self._key, error.cause, str(error)))
 

@@ -1,6 +1,7 @@
 """The managers that are asked directly: finds their addresses, and starts and stops a Watcher for each."""
 
 import asyncio
+import resource
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -14,6 +15,8 @@ from wqtop.sources.manager import resolve
 
 _PATIENCE_WITH_RECORD = 5
 _GATHER_SECONDS = 0.05
+_OWN_DESCRIPTORS = 16
+_ENOUGH_CONNECTIONS = 100_000
 
 
 class Watchers:
@@ -27,6 +30,8 @@ class Watchers:
         self._unresolved = set(context.options.named)
         self._untried = set(context.options.named)
         self._group: asyncio.TaskGroup | None = None
+        self._most_connections = _most_connections()
+        self._connections = asyncio.Semaphore(self._most_connections)
         self._outdated = asyncio.Event()
         self._awake = asyncio.Event()
         self._awake.set()
@@ -59,6 +64,8 @@ class Watchers:
         if self._group is None:
             return
         wanted = self.wanted() if self._awake.is_set() else set()
+        queued = f"only {self._most_connections:,} of {len(wanted):,} managers can be asked at once"
+        self._context.complain("ulimit -n", queued if len(wanted) > self._most_connections else None)
         for key in wanted | self.by_key.keys():
             entry = self._context.entries.get(key)
             if entry is None and not self._is_running(key):
@@ -90,7 +97,7 @@ class Watchers:
             key = str(await resolve(target))
         except SourceError as error:
             await context.post(Named(context.clock.now(), str(target), target))
-            await context.post(Trouble(context.clock.now(), str(target), error.cause, str(error)))
+            await context.post(Trouble(context.clock.now(), str(target), error.cause, _not_found(target, error)))
         else:
             await context.post(Named(context.clock.now(), key, target))
             self._unresolved.discard(target)
@@ -129,10 +136,24 @@ class Watchers:
         key, named = entry.observed.key, entry.observed.named
         if key not in self.by_key:
             client = client_for(key, named, self._context)
-            self.by_key[key] = Watcher(key, client, self._context, named=named is not None)
+            self.by_key[key] = Watcher(key, client, self._context, self._connections, named=named is not None)
         return self.by_key[key]
 
     def _forget(self, key: str) -> None:
         self.by_key.pop(key, None)
         self._tasks.pop(key, None)
         self._on_gone(key)
+
+
+def _most_connections() -> int:
+    """Half of the descriptors that are left; the rest are for logs, the catalog and the screen."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if limit == resource.RLIM_INFINITY:
+        return _ENOUGH_CONNECTIONS
+    return max((limit - _OWN_DESCRIPTORS) // 2, 1)
+
+
+def _not_found(target: Target, error: SourceError) -> str:
+    if "." in target.host or ":" in target.host:
+        return str(error)
+    return f"{error}; for a project of that name, use -M {target.host}"

@@ -1,10 +1,10 @@
 """What the user chose, as far as the feeds and the ledger need it."""
 
-import re
 from typing import Literal
 
 from wqtop.model import Target, Value
 from wqtop.model.batch import BatchChoice
+from wqtop.model.pattern import ProjectPattern
 
 Live = Literal["auto", "all", "none"]
 WhichLists = Literal["none", "workers", "cheap", "all"]
@@ -18,7 +18,9 @@ class Options(Value, frozen=True):
     pinned: tuple[Target, ...] = ()
     """Those of `named` that a flag names: `projects` does not apply to them."""
     catalogs: tuple[Target, ...] = ()
-    projects: re.Pattern[str] | None = None
+    proxies: tuple[str, ...] = ()
+    """The URLs through which to try a catalog that cannot be reached directly."""
+    projects: ProjectPattern | None = None
     where: str | None = None
     live: Live = "auto"
     lists: WhichLists = "cheap"

@@ -7,7 +7,7 @@ _PATIENCE_ONCE_TOO_SLOW = 0.001
 
 
 class ProjectPattern:
-    """A pattern such as `(a|aa?)+b` can take years on one name. That name then does not match, and `too_slow` is set."""
+    """One such as `(a|aa)+b` can take years on a name. That name then does not match, and `too_slow` is set."""
 
     def __init__(self, pattern: str) -> None:
         """Raises ValueError if it is no regular expression."""
@@ -20,6 +20,13 @@ class ProjectPattern:
         self.pattern = pattern
         self.too_slow = False
         self.matches = functools.lru_cache(maxsize=100_000)(self._matches)
+
+    @property
+    def complaint(self) -> str:
+        return f"{self.pattern!r} takes more than {_PATIENCE} s on some project's name: write it more simply"
+
+    def fullmatch(self, name: str) -> bool | None:
+        return self.matches(name) or None
 
     def _matches(self, name: str) -> bool:
         patience = _PATIENCE_ONCE_TOO_SLOW if self.too_slow else _PATIENCE

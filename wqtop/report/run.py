@@ -5,17 +5,21 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from wqtop import words
-from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed, new_loop
+from wqtop import process
+from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed
+from wqtop.feeds.loop import new_loop
 from wqtop.ledger import roster
-from wqtop.model import Event, Fault, Snapshot, Status
+from wqtop.model import Fault, Snapshot, Status
 from wqtop.report import check, document, tables, text
-from wqtop.settings import NARROW_OUTPUTS, TABLES, Settings
+from wqtop.report.follow import follow
+from wqtop.report.output import CannotWrite, complain, write
+from wqtop.settings import NARROW_OUTPUTS, TABLES, Settings, UsageError
 from wqtop.settings.hints import where_we_looked
 
 T = TypeVar("T")
@@ -23,21 +27,37 @@ T = TypeVar("T")
 
 def run(feed: Feed, settings: Settings) -> int:
     """Returns the exit status."""
-    if settings.output == "follow":
-        return _drive(feed, _follow(feed, settings))
-    snapshot = _drive(feed, feed.survey())
+    try:
+        if settings.output == "follow":
+            return _drive(feed, follow(feed, settings))
+        snapshot = _drive(feed, feed.survey())
+        if (pattern := settings.options.projects) and pattern.too_slow:
+            raise UsageError(f"-M: {pattern.complaint}")
+        if settings.output == "check":
+            return _check(snapshot, settings)
+        return _report(snapshot, settings)
+    except CannotWrite as error:
+        process.warn(f"wqtop: cannot write: {error}")
+        return 1
+
+
+def _check(snapshot: Snapshot, settings: Settings) -> int:
+    """The verdict stands whether or not its line can be written."""
+    status, line = check.check(_chosen(snapshot, settings), snapshot.errors, where_we_looked(settings, snapshot)[0])
+    with suppress(CannotWrite, BrokenPipeError):
+        write([line])
+    return status
+
+
+def _report(snapshot: Snapshot, settings: Settings) -> int:
     managers = _chosen(snapshot, settings)
-    if settings.output == "check":
-        status, line = check.check(managers, snapshot.errors, where_we_looked(settings, snapshot)[0])
-        print(line)
-        return status
     snapshot = replace(snapshot, managers=managers, totals=roster.totals(managers))
     if settings.form == "json" and settings.output not in TABLES:
         if settings.saved or settings.record:
-            _complain(snapshot.errors)
-        print(json.dumps(document.report(snapshot), indent=1))
+            complain(snapshot.errors)
+        write([json.dumps(document.report(snapshot), indent=1)])
         return 0 if snapshot.answered else 1
-    _complain(snapshot.errors)
+    complain(snapshot.errors)
     if not snapshot.answered:
         return 1
     return _print_table(snapshot, settings) if settings.output in TABLES else _print_text(snapshot, settings)
@@ -50,7 +70,7 @@ def _print_text(snapshot: Snapshot, settings: Settings) -> int:
         lines = list(text.explanation(snapshot))
     else:
         lines = list(text.once(snapshot))
-    print(*lines, sep="\n")
+    write(lines)
     return 0
 
 
@@ -58,11 +78,12 @@ def _print_table(snapshot: Snapshot, settings: Settings) -> int:
     managers, table = snapshot.managers, settings.output
     listed = (status.lists.groups if table == "tasks" else status.lists.workers for status in managers)
     if managers and settings.options.keep_records and all(rows is None for rows in listed):
-        _complain([Fault(f"--{table}", "no manager gave its whole list")])
+        complain([Fault(f"--{table}", "no manager gave its whole list")])
         return 1
-    sys.stdout.writelines(f"{line}\n" for line in tables.lines(table, managers, settings.form))
+    write(tables.lines(table, managers, settings.form))
     if not managers:
-        print(*where_we_looked(settings, snapshot), sep="\n", file=sys.stderr)
+        for line in where_we_looked(settings, snapshot):
+            process.warn(line)
     return 0
 
 
@@ -73,43 +94,6 @@ def _chosen(snapshot: Snapshot, settings: Settings) -> tuple[Status, ...]:
     if settings.only_own:
         return tuple(status for status in snapshot.managers if status.watched)
     return snapshot.managers
-
-
-def _complain(faults: Iterable[Fault]) -> None:
-    for fault in faults:
-        print(words.printable(f"wqtop: {fault.source}: {fault.message}"), file=sys.stderr, flush=True)
-
-
-async def _follow(feed: Feed, settings: Settings) -> int:
-    """Printing happens in a thread: a full pipe must not keep us from reading a manager's reply."""
-    news = asyncio.Queue[tuple[list[Event], list[Fault]] | None]()
-    latest = Snapshot(0)
-
-    def publish(snapshot: Snapshot) -> None:
-        nonlocal latest
-        events = [one for one in snapshot.events_since(latest.event_count) if one.watched or not settings.mine]
-        failing = {fault.source for fault in latest.errors}
-        faults = [fault for fault in snapshot.errors if fault.source not in failing]
-        latest = snapshot
-        if events or faults:
-            news.put_nowait((events, faults))
-
-    def tell(events: list[Event], faults: list[Fault]) -> None:
-        _complain(faults)
-        for event in events:
-            line = json.dumps(document.event(event)) if settings.form == "json" else text.event(event)
-            # Unbuffered: a thread that a full pipe blocks in print() would hold a lock that the exit needs.
-            os.write(1, f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))
-
-    following = asyncio.create_task(feed.follow(publish))
-    following.add_done_callback(lambda _: news.put_nowait(None))
-    try:
-        while item := await news.get():
-            await asyncio.to_thread(tell, *item)
-        following.result()
-    finally:
-        following.cancel()
-    return 0 if latest.answered else 1
 
 
 def _drive(feed: Feed, work: Coroutine[Any, Any, T]) -> T:

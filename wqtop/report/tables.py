@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import msgspec
 
@@ -109,6 +110,9 @@ def _records(table: str, status: Status) -> list[Record]:
 
 def _cell(record: Record, title: str, keys: Sequence[str]) -> Cell:
     value = next((record[key] for key in keys if key in record), None)
+    if title == "PRIORITY" and isinstance(value, str):  # the one number that managers send as text
+        with suppress(ValueError, msgspec.MsgspecError):
+            value = msgspec.json.decode(value, type=int | float)
     if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 2**63:
         return int(round(value / 1024, 1)) if title.endswith("(GB)") else value
     return value if isinstance(value, str) else None

@@ -1,6 +1,7 @@
 """From flags, the environment and the settings file, in that order of precedence, to one frozen value."""
 
-import getpass
+import os
+import pwd
 import sys
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
@@ -77,7 +78,7 @@ def read(arguments: Sequence[str], environment: Mapping[str, str], *, terminal: 
         ascii=given.ascii or preferred.ascii or not _is_utf8(environment),
         mouse=given.mouse is None and preferred.mouse,
         bell=given.bell or preferred.bell,
-        debug_file=given.debug_file,
+        debug_file=_debug_file(given, output),
     )
 
 
@@ -93,6 +94,15 @@ def _output(given: Namespace, terminal: bool) -> str:
     if given.once or given.json or not terminal or "-" in given.file:
         return "report"
     return "screen"
+
+
+def _debug_file(given: Namespace, output: str) -> str | None:
+    if given.debug is None or given.debug_file is not None:
+        name: str | None = given.debug_file
+        return name
+    if output == "screen":
+        raise UsageError("--debug would write over the screen: add --debug-file FILE, or --once")
+    return ":stderr"
 
 
 def _form(given: Namespace) -> Literal["text", "json", "csv"]:
@@ -117,6 +127,7 @@ def _options(
         named=pinned if pinned or saved else _preferred_managers(preferred, path),
         pinned=pinned,
         catalogs=() if saved else _catalogs(given, environment, preferred, path),
+        proxies=values.proxies(environment.get("HTTP_PROXY", "")),
         projects=None if given.project_name is None else values.pattern(given.project_name),
         where=given.where,
         live=_live(given, output),
@@ -187,9 +198,10 @@ def _catalogs(
 
 
 def _user() -> str:
+    """By the user id, as a manager names its owner. $USER can be left over from before `su`."""
     try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # a container's user may have no name
         return ""
 
 

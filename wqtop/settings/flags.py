@@ -103,6 +103,7 @@ def parser() -> argparse.ArgumentParser:
     add("--no-mouse", dest="mouse", action="store_false", default=None, help="leave selection to the terminal")
     add("--bell", action="store_true", default=None, help="ring when a manager of yours is stuck or finishes")
     add("-o", "--debug-file", metavar="FILE", help="log each request with its duration")
+    add("-d", "--debug", metavar="SUBSYSTEM", help=argparse.SUPPRESS)
     add("-v", "--version", action="version", version=f"wqtop {__version__}", help="print the version")
     add("-h", "--help", action="help", help=argparse.SUPPRESS)
     return root

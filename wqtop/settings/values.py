@@ -3,22 +3,14 @@
 import math
 import re
 import shlex
-import warnings
 from collections.abc import Sequence
 
 from wqtop.model import Target
+from wqtop.model.pattern import ProjectPattern
 
 MANAGER_PORT = 9123
 
 _ENDPOINT = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w][\w.-]{0,252}))(?::(\w*))?", re.ASCII)
-_POSIX_CLASSES = {
-    "alnum": "A-Za-z0-9",
-    "alpha": "A-Za-z",
-    "digit": "0-9",
-    "lower": "a-z",
-    "upper": "A-Z",
-    "space": r"\s",
-}
 
 
 class UsageError(Exception):
@@ -49,9 +41,18 @@ def managers(words: Sequence[str], where: str = "manager") -> tuple[Target, ...]
         if word.isdecimal():
             named.append(Target(named.pop().host if awaits_port else "localhost", port(word, where)))
         else:
-            named.append(target(word, MANAGER_PORT, where))
+            named.append(_manager(word, where))
         awaits_port = not word.isdecimal() and (":" not in word or word.endswith("]") or _is_bare_ipv6(word))
     return tuple(dict.fromkeys(named))
+
+
+def _manager(word: str, where: str) -> Target:
+    try:
+        return target(word, MANAGER_PORT, where)
+    except UsageError as error:
+        if ":" in word or not word.isprintable():
+            raise
+        raise UsageError(f"{error}; for a project, use -M {shlex.quote(word)}") from None
 
 
 def catalogs(hosts: Sequence[str], default_port: int, where: str) -> tuple[Target, ...]:
@@ -61,14 +62,16 @@ def catalogs(hosts: Sequence[str], default_port: int, where: str) -> tuple[Targe
     return found
 
 
-def pattern(text: str) -> re.Pattern[str]:
-    """The status tools take POSIX regexes, whose character classes Python lacks."""
-    python = re.sub(r"\[:(\w+):\]", lambda found: _POSIX_CLASSES.get(found[1], found[0]), text)
+def pattern(text: str) -> ProjectPattern:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return re.compile(python)
-    except (re.error, OverflowError, RecursionError) as error:
+        return ProjectPattern(text)
+    except ValueError as error:
         raise UsageError(f"-M: {text!r} is not a regular expression: {error}") from None
+
+
+def proxies(text: str) -> tuple[str, ...]:
+    """As CCTools reads HTTP_PROXY: a list with semicolons, of which all but http:// URLs are passed over."""
+    return tuple(url for part in text.split(";") if (url := part.strip()).startswith("http://"))
 
 
 def shell_words(text: str, where: str) -> tuple[str, ...]:

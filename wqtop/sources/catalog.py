@@ -3,9 +3,7 @@
 import asyncio
 import base64
 import email.utils
-import logging
 import re
-import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC
@@ -14,14 +12,13 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.model import CatalogReading, Factory, Manager, Target
-from wqtop.sources import jx
-from wqtop.sources.failure import SourceError, reason, unforeseen
-from wqtop.sources.reply_buffer import ReplyBuffer, expect_records
+from wqtop.model.pattern import ProjectPattern
+from wqtop.sources import jx, web
+from wqtop.sources.failure import SourceError, unforeseen
 from wqtop.sources.summary import FACTORY_TYPES, MANAGER_TYPES, newest, read_record
 
 MAX_BYTES = 256 * 2**20
 MAX_RECORDS = 100_000
-_CONNECT_SECONDS = 5
 _RECORD_LIFETIME = 1800
 _REPORT_PERIOD = 60
 _SKEW_TOLERATED = 5
@@ -29,12 +26,6 @@ _EVERYTHING = "/query.json"
 
 _Known = dict[int, Manager | Factory | None]
 """What records were read as, by the hash of their text."""
-
-log = logging.getLogger(__name__)
-
-
-class _NoQueries(SourceError):
-    """The catalog is too old to filter."""
 
 
 def query_paths(where: str | None) -> list[str]:
@@ -58,9 +49,16 @@ class Catalog:
     """A failover list: the first host that answers is used, and those that failed are tried last next time."""
 
     def __init__(
-        self, hosts: Sequence[Target], timeout: float, projects: re.Pattern[str] | None, where: str | None
+        self,
+        hosts: Sequence[Target],
+        timeout: float,
+        projects: ProjectPattern | None,
+        where: str | None,
+        proxies: Sequence[str] = (),
     ) -> None:
         self._hosts = list(hosts)
+        self._routes: list[str | None] = [None, *proxies]
+        """Directly, or through a proxy. The one that worked last comes first."""
         self._timeout = timeout
         self._projects = projects
         self._where = where
@@ -80,21 +78,27 @@ class Catalog:
         return CatalogReading(now(), faults[0][0], faults=tuple(faults))
 
     async def _read(self, host: Target) -> CatalogReading:
-        try:
-            async with asyncio.timeout(self._timeout):
-                replies = await self._query(host)
-        except TimeoutError:
-            raise SourceError(f"no whole reply in {words.duration(self._timeout)}") from None
-        return await asyncio.to_thread(self._parse, str(host), [data for data, _ in replies], replies[0][1])
+        failures = []
+        for proxy in self._routes:
+            try:
+                async with asyncio.timeout(self._timeout):
+                    replies = await self._query(host, proxy)
+            except (SourceError, TimeoutError) as error:
+                why = str(error) or f"no whole reply in {words.duration(self._timeout)}"
+                failures.append(f"through HTTP_PROXY: {why}" if proxy else why)
+            else:
+                self._routes = list(dict.fromkeys([proxy, *self._routes]))
+                return await asyncio.to_thread(self._parse, str(host), [data for data, _ in replies], replies[0][1])
+        raise SourceError("; ".join(failures))
 
-    async def _query(self, host: Target) -> list[tuple[bytearray, str | None]]:
+    async def _query(self, host: Target, proxy: str | None) -> list[tuple[bytearray, str | None]]:
         if host not in self._old:
             try:
-                return [await _get(host, path) for path in query_paths(self._where)]
-            except _NoQueries as refusal:
+                return [await web.get(host, path, proxy, MAX_BYTES) for path in query_paths(self._where)]
+            except web.NoSuchPage as refusal:
                 if self._where is not None:
                     raise SourceError(f"cannot evaluate --where: {refusal}") from None
-        reply = await _get(host, _EVERYTHING)
+        reply = await web.get(host, _EVERYTHING, proxy, MAX_BYTES)
         self._old.add(host)
         return [reply]
 
@@ -133,45 +137,7 @@ class Catalog:
                     known[digest] = found
 
     def _is_chosen(self, manager: Manager) -> bool:
-        return self._projects is None or self._projects.fullmatch(manager.project or "") is not None
-
-
-async def _get(host: Target, path: str) -> tuple[bytearray, str | None]:
-    # Where click is installed, httpx would load its own command line, which takes longer than all the rest.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    import httpx  # slow to import, and the screen should be up first
-
-    began, outcome = time.monotonic(), "no whole reply"
-    try:
-        # The protocol is plain HTTP, so no certificates are loaded. The caller's time-out covers the whole request.
-        async with (
-            httpx.AsyncClient(
-                verify=False, trust_env=False, timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS)
-            ) as web,
-            web.stream("GET", f"http://{host}{path}", headers={"Accept-Encoding": "identity"}) as response,
-        ):
-            if response.status_code != httpx.codes.OK:
-                status = f"HTTP status {response.status_code}"
-                if response.is_redirect:
-                    status += ", a redirect"
-                raise _NoQueries(status) if response.is_client_error else SourceError(status)
-            with ReplyBuffer(MAX_BYTES) as buffer:
-                async for chunk in response.aiter_raw():
-                    buffer.add(chunk)
-                    if buffer.data[:64].lstrip().startswith(b"<"):
-                        raise _NoQueries("sent HTML instead of records")
-                expect_records(buffer.data)
-            outcome = f"{len(buffer.data)} bytes"
-            return buffer.data, response.headers.get("date")
-    except httpx.ConnectTimeout:
-        outcome = f"no connection in {words.duration(_CONNECT_SECONDS)}"
-    except httpx.RemoteProtocolError:
-        outcome = "sent no whole HTTP reply"
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        outcome = reason(error)
-    finally:
-        log.debug("%s GET %s: %s in %.3f s", host, path, outcome, time.monotonic() - began)
-    raise SourceError(outcome)
+        return self._projects is None or self._projects.matches(manager.project or "")
 
 
 def _clock(date: str | None, reported: list[float]) -> float:
@@ -186,7 +152,20 @@ def _clock(date: str | None, reported: list[float]) -> float:
         return now
     if not reported:
         return now
-    latest, in_step = max(reported), (theirs - now + _SKEW_TOLERATED) % 900 <= 2 * _SKEW_TOLERATED
+    latest = _latest(reported, theirs, now)
+    in_step = (theirs - now + _SKEW_TOLERATED) % 900 <= 2 * _SKEW_TOLERATED
     if (in_step and now >= min(reported) - _SKEW_TOLERATED) or -_SKEW_TOLERATED <= now - latest <= _REPORT_PERIOD:
         return now  # the Date or the records agree with us, so the other is what is off
     return latest + max((theirs - latest + _SKEW_TOLERATED) % _RECORD_LIFETIME - _SKEW_TOLERATED, 0)
+
+
+def _latest(reported: list[float], date: float, now: float) -> float:
+    """The latest record's time, leaving out any that lie in the future.
+
+    Each zone that the Date may be in gives a half hour that ends now. The true one holds the most records.
+    """
+    half_hours: dict[float, list[float]] = {}
+    for moment in reported:
+        half_hours.setdefault((date + _SKEW_TOLERATED - moment) // _RECORD_LIFETIME, []).append(moment)
+    fullest = max(half_hours.values(), key=lambda moments: (len(moments), -abs(max(moments) - now)))
+    return max(fullest)

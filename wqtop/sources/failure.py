@@ -1,5 +1,6 @@
 """Why a source could not be read, in words for the user."""
 
+import errno
 import logging
 import os
 import socket
@@ -22,13 +23,19 @@ def reason(error: BaseException) -> str:
     """The innermost cause of an error in a few words, without the wrappers' errno and addresses."""
     if isinstance(error, socket.gaierror | UnicodeError):
         return "host name not found"
+    if isinstance(error, MemoryError):
+        return "out of memory (see ulimit -v)"
     if isinstance(error, ssl.SSLError):
         return f"TLS failed ({(error.reason or 'closed').lower().replace('_', ' ')})"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno).lower()
     if inner := _inner(error):
         return reason(inner)
-    return str(error)[:200] or ("connection closed" if isinstance(error, ConnectionError) else type(error).__name__)
+    return str(error)[:200] or _without_message(error)
+
+
+def _without_message(error: BaseException) -> str:
+    return "connection closed" if isinstance(error, ConnectionError) else type(error).__name__
 
 
 def _inner(error: BaseException) -> BaseException | None:
@@ -38,7 +45,13 @@ def _inner(error: BaseException) -> BaseException | None:
     return error.__cause__ or error.__context__
 
 
+def is_out_of_descriptors(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE)
+
+
 def unforeseen(error: Exception) -> str:
     """A fault of our own must cost only the source that revealed it."""
     log.debug("unforeseen error", exc_info=error)
+    if isinstance(error, MemoryError) or is_out_of_descriptors(error):
+        return f"wqtop failed on this reply: {reason(error)}"
     return f"wqtop failed on this reply ({type(error).__name__}; --debug-file has the details)"

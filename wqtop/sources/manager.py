@@ -2,17 +2,18 @@
 
 import asyncio
 import functools
+import ipaddress
 import logging
 import socket
 import ssl
-import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from wqtop import words
 from wqtop.model import Manager, Target, Value
 from wqtop.sources import jx
-from wqtop.sources.failure import SourceError, reason
+from wqtop.sources.failure import SourceError, is_out_of_descriptors, reason
 from wqtop.sources.reply_buffer import ReplyBuffer, expect_records
 from wqtop.sources.summary import read_record, release
 
@@ -43,6 +44,8 @@ class _HungUp(SourceError):
 
 async def resolve(target: Target) -> Target:
     """CCTools listens on IPv4 unless told otherwise, so that comes first."""
+    with suppress(ValueError):  # an address must not queue behind look-ups that hang
+        return Target(str(ipaddress.IPv4Address(target.host)), target.port)
     try:
         found = await asyncio.get_running_loop().getaddrinfo(target.host, target.port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
@@ -115,7 +118,7 @@ class ManagerClient:
         ]
 
     async def _ask(self, request: str, tls: bool, limit: int) -> Answer:
-        began, outcome = time.monotonic(), "cancelled"
+        began, outcome = _now(), "cancelled"
         try:
             answer = await self._exchange(request, tls, limit)
         except SourceError as error:
@@ -126,18 +129,18 @@ class ManagerClient:
             return answer
         finally:
             asked = f"{request} (TLS)" if tls else request
-            log.debug("%s %s: %s in %.3f s", self._target, asked, outcome, time.monotonic() - began)
+            log.debug("%s %s: %s in %.3f s", self._target, asked, outcome, _now() - began)
 
     async def _exchange(self, request: str, tls: bool, limit: int) -> Answer:
         reader, writer = await self._connect()
-        began = time.monotonic()
+        began = _now()
         try:
             first = await self._request(reader, writer, request, tls)
-            sending_began = time.monotonic()
+            sending_began = _now()
             if self.patience is not None:
                 self.patience = max(self.patience - (sending_began - began), _LEAST_PATIENCE)
             data = await self._receive(reader, first, limit)
-            now = time.monotonic()
+            now = _now()
             return Answer(data, now - began, now - sending_began)
         finally:
             writer.transport.abort()
@@ -170,6 +173,8 @@ class ManagerClient:
         except TimeoutError:
             raise SourceError(f"no connection in {words.duration(limit)}", "unreachable") from None
         except OSError as error:
+            if is_out_of_descriptors(error):
+                raise SourceError(f"wqtop has {reason(error)} (see ulimit -n)") from error
             refused = isinstance(error, ConnectionRefusedError)
             raise SourceError(reason(error), "refused" if refused else "unreachable") from error
         # Without probes, a host that dies while we wait would stay "silent" for ever.
@@ -203,6 +208,11 @@ class ManagerClient:
                 pass  # what arrived tells whether it is whole: a TLS manager closes without a goodbye
             expect_records(buffer.data)
             return buffer.data
+
+
+def _now() -> float:
+    """The loop's time, by which its time-outs go too."""
+    return asyncio.get_running_loop().time()
 
 
 def _read_summary(data: bytearray) -> Manager:

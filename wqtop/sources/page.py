@@ -1,4 +1,4 @@
-"""A catalog's detail page, pasted as `| key | value |` rows or with tabs, whole or in part."""
+"""A catalog's detail page, pasted as `| key | value |` rows or with tabs, whole or in part; and its /query.text."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,9 @@ from wqtop.sources import jx
 
 _KEY = re.compile(r"[a-z][a-z0-9_]*")
 _ROW = re.compile(rf"({_KEY.pattern})(?:[ \xa0]*+[|\t]|[ \xa0]++(?=[\[{{\d]))\s*+(.*)")
+_TEXT_ROW = re.compile(rf"({_KEY.pattern})(?: +(.*))?")
+# No detail page has these rows, for its cells are parted by a bar or a tab.
+_TEXT_FORMAT = re.compile(r"^ *(?:type (?:wq|vine)_\w+|address [\d.:a-f]+)$", re.MULTILINE)
 _NUMBER = re.compile(r"-?\d{1,19}(\.\d{1,19})?")
 _TEXT_KEYS = {"project", "owner", "name", "version", "working_dir"}
 _CATALOG_KEYS = {"name", "address", "lastheardfrom"}
@@ -14,13 +17,30 @@ _MOST_ITEMS = 100_000
 
 
 def read_pages(text: str, most_rows: int, faults: list[str]) -> Iterator[jx.Record]:
+    lines = text.split("\n", most_rows)[:most_rows]
+    return _read_text_format(lines, faults) if _TEXT_FORMAT.search(text) else _read_detail_pages(lines, faults)
+
+
+def _read_text_format(lines: list[str], faults: list[str]) -> Iterator[jx.Record]:
+    """A line is a key, a space and the value, and an empty one ends a record. Of a repeated key, the first counts."""
+    record: jx.Record = {}
+    for line in map(str.strip, lines):
+        if row := _TEXT_ROW.fullmatch(line):
+            record.setdefault(row[1], _value(row[1], row[2] or "", faults))
+        elif not line and record:
+            yield record
+            record = {}
+    yield record
+
+
+def _read_detail_pages(lines: list[str], faults: list[str]) -> Iterator[jx.Record]:
     """A key that comes again begins the next page.
 
     The catalog's own keys lead a page, but a sender may repeat them, so they count only by the row that follows.
     """
     record: jx.Record = {}
     repeated: jx.Record = {}
-    for key, value in _rows(text, most_rows):
+    for key, value in _rows(lines):
         if key in record and key in _CATALOG_KEYS:
             repeated.setdefault(key, _value(key, value, faults))
             continue
@@ -31,9 +51,9 @@ def read_pages(text: str, most_rows: int, faults: list[str]) -> Iterator[jx.Reco
     yield record
 
 
-def _rows(text: str, most: int) -> Iterator[tuple[str, str]]:
+def _rows(lines: list[str]) -> Iterator[tuple[str, str]]:
     lone_key = None
-    for raw_line in text.split("\n", most)[:most]:
+    for raw_line in lines:
         line = raw_line.strip().strip("|").strip()
         if row := _ROW.fullmatch(line):
             yield row[1], row[2]
