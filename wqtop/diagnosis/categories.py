@@ -3,12 +3,13 @@
 from msgspec.structs import replace
 
 from wqtop.diagnosis import phrases
-from wqtop.diagnosis.evidence import Evidence, without_libraries
+from wqtop.diagnosis.evidence import Evidence, stopped, without_bad_exits, without_libraries
 from wqtop.diagnosis.rules import RULE_OF
 from wqtop.model import Category, CategoryStatus, Finding, Fit, Resources, State, TaskCounts
+from wqtop.model.log import LoggedCategory
 
 
-def categories(evidence: Evidence, findings: tuple[Finding, ...]) -> tuple[CategoryStatus, ...]:
+def categories(evidence: Evidence, findings: tuple[Finding, ...], *, ended: bool) -> tuple[CategoryStatus, ...]:
     """Worst first."""
     fits = {group[0].category: group for group in phrases.by_category(evidence.fits)}
     given = {group.category: group.size for group in evidence.running_tasks}
@@ -18,8 +19,14 @@ def categories(evidence: Evidence, findings: tuple[Finding, ...]) -> tuple[Categ
     for category in _listed(evidence, fits):
         name = category.name
         finding = general if general and category.tasks.unfinished else worst.get(name)
-        rows.append(_status(category, finding, fits.get(name, []), given.get(name, Resources()), evidence))
+        row = _status(category, finding, fits.get(name, []), given.get(name, Resources()), evidence)
+        rows.append(_after_the_end(row) if ended else row)
     return tuple(sorted(rows, key=lambda row: (-row.state, -(row.tasks.waiting or 0), row.name)))
+
+
+def _after_the_end(row: CategoryStatus) -> CategoryStatus:
+    state = max(row.finding.state, State.IDLE) if row.finding else State.IDLE
+    return replace(row, state=state, tasks=stopped(row.tasks), fits=None)
 
 
 def _of_whole_manager(findings: tuple[Finding, ...]) -> Finding | None:
@@ -35,7 +42,27 @@ def _listed(evidence: Evidence, fits: dict[str, list[Fit]]) -> list[Category]:
     if evidence.lists.groups is not None:
         for name in (evidence.running.keys() | fits.keys()) - listed.keys():
             listed[name] = Category(name, TaskCounts(phrases.count(fits.get(name, [])), evidence.running[name]))
+    if evidence.log and not evidence.source.is_rebuilt:
+        for logged in evidence.log.categories.values():
+            listed[logged.name] = _with_log(listed.get(logged.name), logged, whole=evidence.log.whole)
     return list(listed.values())
+
+
+def _with_log(category: Category | None, logged: LoggedCategory, *, whole: bool) -> Category:
+    """A manager no longer lists a category once all its tasks have failed."""
+    if category is None:
+        tasks = logged.tasks
+        failed = tasks.failed - logged.exited_badly
+        return Category(logged.name, TaskCounts(tasks.waiting, tasks.running, tasks.outcomes, failed, tasks.succeeded))
+    return replace(
+        category, tasks=without_bad_exits(category.tasks, logged.tasks if whole else None, logged.exited_badly)
+    )
+
+
+def _last_success(name: str, evidence: Evidence) -> float | None:
+    if evidence.log and name in evidence.log.categories:
+        return evidence.log.categories[name].last_success
+    return evidence.history.of(name).last_success
 
 
 def _status(
@@ -49,7 +76,7 @@ def _status(
         library=any(fit.library for fit in fits),
         fits=_fewest_fitting(fits, category.workers_able),
         finding=finding,
-        last_success=evidence.history.of(category.name).last_success,
+        last_success=_last_success(category.name, evidence),
     )
 
 

@@ -9,6 +9,9 @@ from msgspec.structs import replace
 
 from wqtop.diagnosis.history import History
 from wqtop.model import Depth, Factory, Fit, Lists, Manager, Source, TaskCounts, TaskGroup, Trouble
+from wqtop.model.batch import Batch
+from wqtop.model.local import LocalManager
+from wqtop.model.log import Application, Counts, RunLog
 
 FRESH_SECONDS = 300
 """A running manager reports every minute, so an older record says little of the present."""
@@ -32,15 +35,44 @@ class Evidence:
     fits: tuple[Fit, ...] = ()
     factories: tuple[Factory, ...] | None = None
     route: tuple[str, ...] | None = None
-    closed: bool = False
-    """It used to answer, and has refused a connection since."""
+    closed_at: float | None = None
+    """When it was found to refuse connections, where that cannot be a firewall's doing."""
     kept_us_waiting: bool = False
     """Its first answer was slow to come, though it had already sent out tasks."""
     age: float = 0
     """For how long we have asked in vain for newer figures."""
     record_age: float | None = None
     """None if no catalog has a record of it."""
+    catalog_heard: float | None = None
+    """When the catalog that has its record was last read."""
     trouble: Trouble | None = None
+    process: LocalManager | None = None
+    process_ended: float | None = None
+    log: RunLog | None = None
+    log_heard: float | None = None
+    log_says_alive: bool | None = None
+    clock_offset: float = 0
+    """The manager's clock less ours."""
+    batch: Batch = field(default_factory=Batch)
+    ended: bool = False
+    """An earlier rule has found that the manager has ended, so the later ones judge its whole run."""
+
+    @property
+    def application(self) -> Application | None:
+        return (self.process and self.process.application) or (self.log and self.log.application) or None
+
+    @property
+    def is_silent(self) -> bool:
+        return self.trouble is not None and self.trouble.cause == "silent"
+
+    @property
+    def log_clock(self) -> float:
+        """The present by the clock of its log, which stops when the manager ends."""
+        last = (self.log and self.log.last) or 0
+        has_stopped = self.closed_at or self.process_ended or self.log_says_alive is False
+        if has_stopped or self.ended or (self.log and self.log.exited):
+            return last
+        return max((self.log_heard or self.at) + self.clock_offset, self.at + self.clock_offset, last)
 
     def is_past_grace(self, seconds: float | None) -> bool:
         """A time that is not known counts as long."""
@@ -79,7 +111,11 @@ class Evidence:
 
     @cached_property
     def tasks(self) -> TaskCounts:
-        return without_libraries(self.manager.tasks, self.libraries.total())
+        tasks = without_libraries(self.manager.tasks, self.libraries.total())
+        if self.log is None or self.source.is_rebuilt:
+            return tasks
+        exited_badly = sum(category.exited_badly for category in self.log.categories.values())
+        return without_bad_exits(tasks, self.log.tasks if self.log.whole else None, exited_badly)
 
     @cached_property
     def running(self) -> Counter[str]:
@@ -93,6 +129,18 @@ class Evidence:
 
 def without_libraries(tasks: TaskCounts, libraries: int) -> TaskCounts:
     return replace(tasks, running=max(tasks.running - libraries, 0)) if tasks.running and libraries else tasks
+
+
+def without_bad_exits(tasks: TaskCounts, whole_log: Counts | None, exited_badly: int) -> TaskCounts:
+    """The manager counts a non-zero exit as a success. A part of a log shows only some of them."""
+    if whole_log is not None and exited_badly:
+        return replace(tasks, succeeded=whole_log.succeeded)
+    return replace(tasks, succeeded=max(tasks.succeeded - exited_badly, 0)) if tasks.succeeded else tasks
+
+
+def stopped(tasks: TaskCounts) -> TaskCounts:
+    """Nothing runs once the manager has ended: what did is among the tasks that were left."""
+    return replace(tasks, waiting=tasks.unfinished, running=0) if tasks.running else tasks
 
 
 def _tally(groups: Iterable[TaskGroup]) -> Counter[str]:

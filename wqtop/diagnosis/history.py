@@ -32,10 +32,6 @@ class History(Value, frozen=True):
     unused_room: dict[RoomKey, UnusedRoom] = {}
     uses_libraries: bool = False
 
-    @property
-    def openings(self) -> dict[RoomKey, UnusedRoom]:
-        return self.unused_room
-
     def of(self, category: str) -> Progress:
         return self.categories.get(category, Progress())
 

@@ -1,6 +1,10 @@
 """What each source has to say of a manager's figures, and which of them to go by."""
 
+from msgspec.structs import replace
+
 from wqtop.model import Factory, Manager, Source, Value
+from wqtop.model.log import RunLog
+from wqtop.model.rebuilt import manager_of
 
 OVERDUE_SECONDS = 20
 _ROUNDING_SECONDS = 1.5  # a record's time is rounded down
@@ -39,8 +43,17 @@ def newer_record(record: Figures | None, listing: Listing) -> Figures:
     return Figures(listing.manager, listing.source, listing.heard)
 
 
-def combine(answer: Figures | None, record: Figures | None, *, answers: bool) -> Figures:
-    """The manager's own answer, until it is outdated. `answers`: our last request to it did not fail."""
+def combine(
+    answer: Figures | None, record: Figures | None, log: RunLog | None, log_heard: float | None, *, answers: bool
+) -> Figures:
+    """The manager's own answer comes first, its log second and a record last. `answers`: it can be asked."""
+    wire = _newer(answer, record, answers=answers)
+    if log is None or not _stands_in(log, wire, answers=answers):
+        return wire
+    return Figures(_with_identity(manager_of(log), wire.manager), Source.LOG, log_heard)
+
+
+def _newer(answer: Figures | None, record: Figures | None, *, answers: bool) -> Figures:
     if answer is None:
         return record or Figures()
     if record is None or _is_behind(record.manager, answer.manager):
@@ -52,3 +65,31 @@ def combine(answer: Figures | None, record: Figures | None, *, answers: bool) ->
 
 def _is_behind(recorded: Manager, answered: Manager) -> bool:
     return recorded.run == answered.run and (recorded.dispatched or 0) < (answered.dispatched or 0)
+
+
+def _stands_in(log: RunLog, wire: Figures, *, answers: bool) -> bool:
+    """A part of a log counts too few tasks, so it serves only for lack of anything else, or to tell the end."""
+    if wire.heard is None:
+        return True
+    if log.exited and log.progress is None:
+        return True
+    return log.whole and not answers
+
+
+def _with_identity(rebuilt: Manager, told: Manager) -> Manager:
+    """A log does not say whose run it is. Its first line is not the start time that the manager reports either."""
+    return replace(
+        rebuilt,
+        record=told.record,
+        project=told.project,
+        owner=told.owner,
+        engine=told.engine or rebuilt.engine,
+        version=told.version or rebuilt.version,
+        host=told.host,
+        address=told.address,
+        port=told.port or rebuilt.port,
+        working_dir=told.working_dir,
+        tls=told.tls,
+        started=told.started,
+        allocation=told.allocation,
+    )

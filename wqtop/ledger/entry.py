@@ -20,6 +20,8 @@ class Entry(Value, frozen=True):
     verdict: Verdict
     status: Status
     announced: Announced
+    samples: tuple[Sample, ...]
+    """From our own readings of the last hour."""
 
 
 class Moment(Value, frozen=True):
@@ -35,17 +37,17 @@ def judged(observed: Observations, before: Entry | None, moment: Moment, options
     same_run = before if before and before.observed.history.first_seen == observed.history.first_seen else None
     evidence = evidence_of(observed, options, moment.catalog_heard)
     verdict = judge(evidence, same_run.verdict if same_run else None)
-    samples = _trend(evidence, before.status.trend if before else (), same_run)
+    samples = _trend(evidence, before.samples if before else (), same_run)
     status = status_of(observed, evidence, verdict, samples, options)
     announced, shown = (before.announced, before.status) if before else (Announced(), None)
     announced, happened = events(announced, shown, status, moment.now, options, _is_news(verdict, moment))
-    return Entry(observed, verdict, status, announced), happened
+    return Entry(observed, verdict, status, announced, samples), happened
 
 
 def _trend(evidence: Evidence, samples: tuple[Sample, ...], same_run: Entry | None) -> tuple[Sample, ...]:
     if evidence.depth is Depth.NOTHING:
         return samples
-    earlier = same_run.observed.manager.tasks.succeeded if same_run else None
+    earlier = same_run.status.tasks.succeeded if same_run else None
     new = 0 if earlier is None else (evidence.tasks.succeeded or 0) - earlier
     return trend.extended(samples, evidence.history.at, evidence.tasks, evidence.manager.workers.connected, new)
 

@@ -25,7 +25,15 @@ def evidence_of(observed: Observations, options: Options, catalog_heard: float |
         fits=observed.fits,
         factories=listing.factories if listing else None,
         route=_route(observed, options),
-        closed=observed.closed,
+        closed_at=observed.closed_at,
+        catalog_heard=catalog_heard if listing else None,
+        process=observed.process,
+        process_ended=observed.process_ended,
+        log=observed.log,
+        log_heard=observed.log_heard,
+        log_says_alive=observed.log_says_alive,
+        clock_offset=observed.clock_offset or 0,
+        batch=observed.batch,
         kept_us_waiting=observed.kept_us_waiting,
         age=max((_last_asked(observed, catalog_heard) or heard) - heard, 0),
         record_age=max((catalog_heard or listing.heard) - listing.heard, 0) if listing else None,
@@ -43,7 +51,9 @@ def _last_asked(observed: Observations, catalog_heard: float | None) -> float | 
 
 
 def _uptime(observed: Observations) -> float | None:
-    manager = observed.manager
+    manager, log = observed.manager, observed.log
+    if observed.source.is_rebuilt and log:
+        return None if log.started is None or not log.whole else (observed.lists.clock or log.started) - log.started
     if manager.started is None or observed.heard is None:
         return None
     accounted = sum(seconds for _, seconds in manager.time)
@@ -65,6 +75,8 @@ def _without_skew(uptime: float, clock_offset: float | None, accounted: float) -
 def address_of(observed: Observations) -> tuple[str | None, int | None]:
     if observed.named:
         return observed.named.host, observed.named.port
+    if observed.process and observed.process.port and not observed.listing:
+        return observed.process.address, observed.process.port
     found = observed.listing.manager if observed.listing else observed.manager
     if found.key is None and observed.source.is_direct:  # it has left the catalog, and still answers
         return split_endpoint(observed.key)

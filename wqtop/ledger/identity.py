@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 from wqtop.model import Manager
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from wqtop.ledger.observations import Observations
 
 _STILL_ANSWERING_SECONDS = 120
+_ENDED_KEPT = 100
 
 
 def has_restarted(earlier: Manager, later: Manager) -> bool:
@@ -18,14 +19,41 @@ def has_restarted(earlier: Manager, later: Manager) -> bool:
     return None not in (earlier.started, later.started) and earlier.started != later.started
 
 
-def key_of(manager: Manager, keys_by_run: dict[object, str]) -> str:
+def is_here(host: str, own_addresses: Collection[str]) -> bool:
+    return host in own_addresses or host.startswith("127.")
+
+
+def key_of(manager: Manager, keys: dict[object, str], own_addresses: Collection[str]) -> str:
     """A catalog may list a manager at another address than the one at which we ask it."""
-    return keys_by_run.get(manager.run) or manager.key or ""
+    if manager.run in keys:
+        return keys[manager.run]
+    if manager.port in keys and is_here(manager.address or "", own_addresses):
+        return keys[manager.port]
+    return manager.key or ""
 
 
-def keys_by_run(known: Iterable[Observations]) -> dict[object, str]:
-    """Of the managers whose address did not come from a catalog."""
-    return {one.manager.run: one.key for one in known if one.named and one.manager.run}
+def keys_of_our_own(known: Iterable[Observations]) -> dict[object, str]:
+    """The keys that did not come from a catalog, by their managers' runs and, on this machine, their ports."""
+    keys: dict[object, str] = {}
+    for one in known:
+        if one.manager.run and (one.named or one.process):
+            keys[one.manager.run] = one.key
+        if one.process and one.process.port:
+            keys[one.process.port] = one.key
+    return keys
+
+
+def stand_in_for(observed: Observations) -> str | None:
+    """The key under which its process would be listed, were the manager not known otherwise."""
+    process = observed.process
+    return process.key if process and process.key != observed.key else None
+
+
+def long_ended(known: Iterable[Observations]) -> list[str]:
+    """Managers that were found on this machine stay listed after their end, but not without limit."""
+    ended = [one for one in known if one.process_ended is not None and not one.named and not one.listing]
+    ended.sort(key=lambda one: one.process_ended or 0)
+    return [one.key for one in ended[:-_ENDED_KEPT]]
 
 
 def twins(observed: Observations, answer: Manager, known: Iterable[Observations]) -> list[Observations]:
@@ -42,7 +70,7 @@ def is_named_twice(observed: Observations, twin: Observations) -> bool:
 
 def outlives_its_record(observed: Observations, at: float) -> bool:
     """Whether a manager stays on the list although the catalog does not have it."""
-    if observed.named or observed.source.is_saved:
+    if observed.named or observed.process or observed.opened or observed.source.is_saved:
         return True
     if observed.trouble:
         return observed.trouble.cause == "silent"

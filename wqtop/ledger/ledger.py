@@ -1,6 +1,7 @@
 """The list of managers, kept up to date reading by reading."""
 
 import copy
+import dataclasses
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from wqtop.diagnosis.evidence import FRESH_SECONDS
 from wqtop.ledger import identity, listings, roster
 from wqtop.ledger.combine import Listing
 from wqtop.ledger.entry import Entry, Moment, judged
+from wqtop.ledger.machine import ThisMachine, candidate_of
 from wqtop.ledger.observations import Observations
 from wqtop.ledger.options import Options
 from wqtop.model import (
@@ -24,6 +26,9 @@ from wqtop.model import (
     SummaryReading,
     Trouble,
 )
+from wqtop.model.batch import BatchReading
+from wqtop.model.local import ProcessesReading
+from wqtop.model.log import LogReading
 
 __all__ = ["MAX_EVENTS", "Entry", "Ledger"]
 
@@ -46,6 +51,8 @@ class Ledger:
         self._catalog = str(options.catalogs[0]) if options.catalogs else None
         self._catalog_heard: float | None = None
         self._answered = False
+        self._machine = ThisMachine()
+        self._ties_are_outdated = False
         self._snapshot: Snapshot | None = None
 
     def copy(self) -> "Ledger":
@@ -62,8 +69,16 @@ class Ledger:
                 self._read_file(reading)
             case Named():
                 self._read_name(reading)
+            case ProcessesReading():
+                self._read_processes(reading)
+            case BatchReading():
+                self._read_batch(reading)
             case _ if reading.source in self.entries:
                 self._read_of_manager(self.entries[reading.source].observed, reading)
+            case LogReading():
+                self._read_of_manager(Observations(reading.source, opened=True), reading)
+        if self._ties_are_outdated:
+            self._tie_workers(reading.at)
 
     def complain(self, source: str, message: str | None) -> None:
         """Report, or with None withdraw, a fault that is no reading's."""
@@ -86,6 +101,7 @@ class Ledger:
                 catalog=self._catalog,
                 catalog_heard=self._catalog_heard,
                 answered=self._answered,
+                untied_jobs=self._machine.ties.untied,
             )
         return replace(self._snapshot, at=at)
 
@@ -103,10 +119,51 @@ class Ledger:
 
     def _judge(self, observed: Observations, at: float) -> None:
         moment = Moment(at, self._start, self._catalog_heard)
-        self.entries[observed.key], happened = judged(observed, self.entries.get(observed.key), moment, self._options)
+        before, observed = self.entries.get(observed.key), self._machine.added_to(observed, at)
+        entry, happened = judged(observed, before, moment, self._options)
+        self.entries[observed.key] = entry
+        self._drop_stand_in(observed)
+        if self._machine.starts_workers and candidate_of(before) != candidate_of(entry):
+            self._ties_are_outdated = True
         if happened and self._is_shown(observed):
             self._events += happened
             self.event_count += len(happened)
+
+    def _drop_stand_in(self, observed: Observations) -> None:
+        key = identity.stand_in_for(observed)
+        if key and key in self.entries and not (self._observed(key).named or self._observed(key).listing):
+            del self.entries[key]
+
+    def _read_processes(self, reading: ProcessesReading) -> None:
+        self._ties_are_outdated = self._machine.starts_workers or bool(reading.factories)
+        self._machine = dataclasses.replace(self._machine, processes=reading)
+        self._share_out(reading.at)
+        if not reading.lists_managers:
+            return
+        self._answered |= bool(reading.managers)
+        listed = {observed.process for observed in self._all_observed() if observed.runs_here}
+        for process in reading.managers:
+            if process not in listed:
+                self._judge(self._observed(process.key), reading.at)
+        for key in identity.long_ended(self._all_observed()):
+            del self.entries[key]
+
+    def _read_batch(self, reading: BatchReading) -> None:
+        self._faults["scheduler"] = tuple(Fault(reading.source, fault) for fault in reading.faults)
+        self._machine = dataclasses.replace(self._machine, batch=reading)
+        self._ties_are_outdated = True
+
+    def _tie_workers(self, at: float) -> None:
+        self._machine = self._machine.tied_to(self.entries.values())
+        self._share_out(at)
+        self._ties_are_outdated = False
+
+    def _share_out(self, at: float) -> None:
+        """Judge anew the managers of which this machine has something new to say."""
+        for observed in list(self._all_observed()):
+            key_priority.pause_for_keys()
+            if observed.key in self.entries and self._machine.added_to(observed, at) is not observed:
+                self._judge(observed, at)
 
     def _read_name(self, reading: Named) -> None:
         if reading.source != str(reading.target):
@@ -121,6 +178,9 @@ class Ledger:
                 self._judge(observed.with_lists(reading), reading.at)
             case Trouble():
                 self._judge(observed.with_trouble(reading), reading.at)
+            case LogReading():
+                self._answered = True
+                self._judge(observed.with_log(reading), reading.at)
 
     def _read_summary(self, observed: Observations, reading: SummaryReading) -> None:
         self._answered = True
@@ -139,14 +199,14 @@ class Ledger:
         if reading.clock is None:
             return
         self._answered, self._catalog, self._catalog_heard = True, reading.source, reading.at
-        keys_by_run = identity.keys_by_run(self._all_observed())
+        keys = identity.keys_of_our_own(self._all_observed())
         unlisted = set(self.entries)
         for listing in listings.of_catalog(reading, reading.clock):
             key_priority.pause_for_keys()
-            key = identity.key_of(listing.manager, keys_by_run)
+            key = identity.key_of(listing.manager, keys, self._machine.addresses)
             unlisted.discard(key)
             self._list(key, listing, reading.at)
-        for key in unlisted:
+        for key in unlisted & self.entries.keys():
             self._unlist(self.entries[key].observed, reading.at)
 
     def _list(self, key: str, listing: Listing, at: float) -> None:
@@ -155,7 +215,7 @@ class Ledger:
         if observed.listing and observed.listing.manager == listing.manager:
             listing = replace(listing, heard=observed.listing.heard)
         is_aging = at - listing.heard > FRESH_SECONDS
-        if listing != observed.listing or is_aging or self.entries[key].announced.undecided:
+        if listing != observed.listing or is_aging or observed.closed or self.entries[key].announced.undecided:
             self._judge(observed.with_listing(listing), at)
 
     def _unlist(self, observed: Observations, at: float) -> None:
@@ -175,6 +235,11 @@ class Ledger:
 def _contact_faults(entries: list[Entry]) -> Iterator[Fault]:
     for entry in entries:
         observed = entry.observed
-        if observed.trouble:
+        if observed.trouble and not _trouble_is_explained(entry):
             yield Fault(str(observed.named or observed.key), observed.trouble.message)
         yield from (Fault(str(observed.named or observed.key), fault) for fault in observed.lists.faults)
+
+
+def _trouble_is_explained(entry: Entry) -> bool:
+    """Its log stands in for it, or it was our own and has ended: no source has failed."""
+    return entry.status.source.is_rebuilt or (entry.status.ended and entry.observed.process is not None)

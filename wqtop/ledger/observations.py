@@ -7,6 +7,10 @@ from wqtop.diagnosis.history import History, after_lists, after_summary
 from wqtop.ledger.combine import OVERDUE_SECONDS, Figures, Listing, combine, newer_record
 from wqtop.ledger.identity import has_restarted
 from wqtop.model import Fit, Lists, ListsReading, Manager, Source, SummaryReading, Target, Trouble, Value
+from wqtop.model.batch import Batch
+from wqtop.model.local import LocalManager
+from wqtop.model.log import LogReading, RunLog
+from wqtop.model.rebuilt import lists_of
 
 _SLOW_SECONDS = 5
 
@@ -39,8 +43,19 @@ class Observations(Value, frozen=True):
     answered: bool = False
     kept_us_waiting: bool = False
     """Its first answer was slow in coming, as from an application that seldom calls wait()."""
-    closed: bool = False
-    """It used to answer, and has refused a connection since."""
+    closed_at: float | None = None
+    """When it was found to refuse connections, where that cannot be a firewall's doing."""
+    reports_while_closed: bool = False
+
+    # From this machine
+    process: LocalManager | None = None
+    process_ended: float | None = None
+    log: RunLog | None = None
+    log_heard: float | None = None
+    log_says_alive: bool | None = None
+    opened: bool = False
+    """The user opened its log as a file."""
+    batch: Batch = Batch()
 
     # What follows
     figures: Figures = Figures()
@@ -60,12 +75,21 @@ class Observations(Value, frozen=True):
         return self.figures.heard
 
     @property
+    def closed(self) -> bool:
+        return self.closed_at is not None
+
+    @property
     def list_readings(self) -> int:
         return self.history.list_readings
 
     @property
-    def past(self) -> History:
-        return self.history
+    def answers(self) -> bool:
+        """Nothing says that it cannot be asked."""
+        return self.trouble is None and self.process_ended is None and self.log_says_alive is not False
+
+    @property
+    def runs_here(self) -> bool:
+        return self.process is not None and self.process_ended is None
 
     def with_name(self, target: Target, at: float) -> "Observations":
         return replace(self, named=self.named or target, named_at=at)
@@ -74,15 +98,35 @@ class Observations(Value, frozen=True):
         return replace(self, listing=listing, record=newer_record(self.record, listing))._combined()
 
     def with_trouble(self, trouble: Trouble) -> "Observations":
-        closed = self.closed or (self.answered and trouble.cause == "refused")
-        return replace(self, trouble=trouble, closed=closed)._combined()
+        can_be_reached = self.answered or (trouble.here and not self.reports_while_closed)
+        if trouble.cause == "refused" and can_be_reached and not self.closed:
+            return replace(self, trouble=trouble, closed_at=trouble.at)._combined()
+        if trouble.cause in ("silent", "password"):  # something accepts connections there again
+            return replace(self, trouble=trouble, closed_at=None)._combined()
+        return replace(self, trouble=trouble)._combined()
+
+    def with_process(self, process: LocalManager | None, at: float) -> "Observations":
+        """None if no process holds its port now."""
+        if process is None:
+            return replace(self, process_ended=at)._combined() if self.runs_here else self
+        if self.process and self.process.pid != process.pid:
+            return replace(self._restarted(), process=process, process_ended=None, record=None, trouble=None)
+        return (
+            self if process == self.process and self.runs_here else replace(self, process=process, process_ended=None)
+        )
+
+    def with_batch(self, batch: Batch) -> "Observations":
+        return self if batch == self.batch else replace(self, batch=batch)
+
+    def with_log(self, reading: LogReading) -> "Observations":
+        return replace(self, log=reading.log, log_heard=reading.at, log_says_alive=reading.alive)._combined()
 
     def with_summary(self, reading: SummaryReading) -> "Observations":
         answer = Figures(reading.manager, Source.LIVE, reading.at, reading.period)
-        observed = replace(self, answer=answer, trouble=None)._combined()
+        observed = replace(self, answer=answer, trouble=None, closed_at=None)._combined()
         if not self.answered and self.named_at is not None and reading.manager.dispatched:
             observed = replace(observed, kept_us_waiting=reading.at - self.named_at >= _SLOW_SECONDS)
-        return replace(observed, answered=True, closed=False)
+        return replace(observed, answered=True)
 
     def with_lists(self, reading: ListsReading) -> "Observations":
         lists, at = reading.lists, reading.at
@@ -100,25 +144,44 @@ class Observations(Value, frozen=True):
         )
 
     def _combined(self) -> "Observations":
-        figures = combine(self.answer, self.record, answers=self.trouble is None)
+        figures = combine(self.answer, self.record, self.log, self.log_heard, answers=self.answers)
         if figures is self.figures or figures.heard is None:
             return self
-        observed = self._restarted(figures) if has_restarted(self.manager, figures.manager) else self
+        if has_restarted(self.manager, figures.manager):
+            answer = self.answer if self.answer and self.answer.manager.run == figures.manager.run else None
+            return replace(self._restarted(), answer=answer)._combined()
+        observed = self._with_figures(figures, figures.heard)
         if self._lives_behind_a_closed_port(figures):
-            observed = replace(observed, closed=False, answered=False)
-        lists = observed.lists if figures.source.is_direct else Lists()
+            return replace(observed, closed_at=None, answered=False, reports_while_closed=self.closed)
+        return observed
+
+    def _with_figures(self, figures: Figures, heard: float) -> "Observations":
+        # A log counts in other ways than the manager, so the counts of one cannot be compared with the other's.
+        is_comparable = figures.source.is_rebuilt == self.source.is_rebuilt
+        history = after_summary(self.history if is_comparable else History(), figures.manager, heard)
+        if figures.source.is_rebuilt and self.log:
+            return replace(self, figures=figures, history=history)._with_lists_of_log(self.log, heard)
+        lists = self.lists if figures.source.is_direct and is_comparable else Lists()
+        return replace(self, figures=figures, lists=lists, fits=fits(figures.manager, lists), history=history)
+
+    def _with_lists_of_log(self, log: RunLog, at: float) -> "Observations":
+        has_ended = log.exited or self.log_says_alive is False or self.process_ended is not None
+        lists = lists_of(log, None if has_ended else at)
+        placed = fits(self.manager, lists)
         return replace(
-            observed,
-            figures=figures,
-            lists=lists,
-            fits=fits(figures.manager, lists),
-            history=after_summary(observed.history, figures.manager, figures.heard),
+            self, lists=lists, lists_heard=at, fits=placed, history=after_lists(self.history, lists, placed, at)
         )
 
-    def _restarted(self, figures: Figures) -> "Observations":
-        answer = figures if figures.source.is_direct else None
+    def _restarted(self) -> "Observations":
+        """Without what was observed of the run before."""
         return Observations(
-            self.key, self.named, listing=self.listing, record=self.record, answer=answer, trouble=self.trouble
+            self.key,
+            self.named,
+            listing=self.listing,
+            record=self.record,
+            trouble=self.trouble,
+            process=self.process if self.runs_here else None,
+            batch=self.batch,
         )
 
     def _lives_behind_a_closed_port(self, figures: Figures) -> bool:

@@ -25,7 +25,13 @@ def arranged(entries: Sequence[Entry]) -> tuple[Status, ...]:
 
 
 def _rank(status: Status) -> tuple[object, ...]:
-    return (not status.mine, -status.state, -(status.tasks.waiting or 0), status.name, status.key)
+    if status.ended:
+        return (True, not status.mine, -_start(status), status.name, status.key)
+    return (False, not status.mine, -status.state, -(status.tasks.waiting or 0), status.name, status.key)
+
+
+def _start(status: Status) -> float:
+    return status.manager.started or (status.log and status.log.started) or 0
 
 
 def _parents(entries: Sequence[Entry], statuses: Sequence[Status]) -> dict[str, str]:

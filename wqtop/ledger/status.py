@@ -1,36 +1,32 @@
 """From a verdict to the Status that is shown."""
 
-from collections.abc import Iterator
+from msgspec.structs import replace
 
-from wqtop import words
 from wqtop.diagnosis.categories import categories
-from wqtop.diagnosis.evidence import Evidence
+from wqtop.diagnosis.evidence import Evidence, stopped
 from wqtop.diagnosis.verdict import Verdict
-from wqtop.ledger import trend
+from wqtop.ledger import limits, trend
 from wqtop.ledger.evidence import address_of
 from wqtop.ledger.observations import Observations
 from wqtop.ledger.options import Options
-from wqtop.model import Sample, State, Status, Trouble
-
-_CONTACT = {
-    "password": "It wants a password",
-    "refused": "It refuses our connection",
-    "unreachable": "It cannot be reached from here",
-}
+from wqtop.model import Manager, Sample, State, Status
 
 
 def status_of(
     observed: Observations, evidence: Evidence, verdict: Verdict, samples: tuple[Sample, ...], options: Options
 ) -> Status:
-    manager = observed.manager
+    manager = _manager(observed)
     address, port = address_of(observed)
-    is_moving = verdict.state < State.PENDING and observed.trouble is None
+    whole_run = trend.of_log(observed.log, evidence.log_clock)
+    recent = trend.for_rates(samples, whole_run)
+    pacing = () if verdict.ended else tuple(limits.of_polling(observed))
+    is_moving = verdict.state < State.PENDING and observed.trouble is None and not verdict.ended
     return Status(
         key=observed.key,
         manager=manager,
         host=_host_name(observed) or address,
         port=port,
-        mine=manager.owner == options.user,
+        mine=manager.owner == options.user or observed.process is not None or observed.opened,
         named=observed.named is not None,
         source=observed.source,
         heard=_heard(observed),
@@ -38,24 +34,43 @@ def status_of(
         state=verdict.state,
         since=verdict.since,
         uptime=evidence.uptime,
-        tasks=evidence.tasks,
+        tasks=stopped(evidence.tasks) if verdict.ended else evidence.tasks,
         findings=verdict.findings,
-        categories=categories(evidence, verdict.findings),
+        categories=categories(evidence, verdict.findings, ended=verdict.ended),
         fits=observed.fits,
         lists=observed.lists,
         route=evidence.route,
         factories=evidence.factories,
         time_shares=observed.history.effort.shares,
-        trend=samples,
-        per_minute=trend.per_minute(samples),
-        drains_in=trend.drains_in(samples) if is_moving else None,
+        trend=whole_run or samples,
+        per_minute=None if verdict.ended else trend.per_minute(recent),
+        drains_in=trend.drains_in(recent) if is_moving else None,
         trouble=observed.trouble.message if observed.trouble else None,
-        limits=tuple(_limits(observed)),
+        limits=(*limits.of_evidence(observed, ended=verdict.ended), *pacing),
+        pacing=pacing,
         period=observed.figures.period or observed.lists.period,
         tasks_heard=observed.tasks_heard,
         needs_second_reading=bool(observed.history.unused_room) or any(one.provisional for one in verdict.findings),
         ended=verdict.ended,
+        local_name=_local_name(observed),
+        application=evidence.application,
+        log=observed.log,
+        batch=observed.batch,
     )
+
+
+def _manager(observed: Observations) -> Manager:
+    """Its process tells the engine and the folder before it has answered."""
+    manager, process = observed.manager, observed.process
+    if process is None or manager.working_dir:
+        return manager
+    return replace(manager, engine=process.engine, working_dir=process.folder)
+
+
+def _local_name(observed: Observations) -> str | None:
+    if observed.process:
+        return observed.process.name
+    return getattr(observed.log, "name", None) if observed.log and observed.opened else None
 
 
 def _host_name(observed: Observations) -> str | None:
@@ -63,28 +78,7 @@ def _host_name(observed: Observations) -> str | None:
 
 
 def _heard(observed: Observations) -> float | None:
+    if observed.opened and observed.log and observed.log_says_alive is not True:
+        return observed.log.last
     is_undated = observed.source.is_saved and observed.manager.reported is None
     return None if is_undated else observed.heard
-
-
-def _limits(observed: Observations) -> Iterator[str]:
-    lists = observed.lists
-    if observed.trouble and observed.heard is not None and not observed.closed:
-        yield _whose_figures(observed, observed.trouble)
-    if lists.task_cost is not None and lists.groups is None:
-        yield (
-            f"Judged without the task list, which would stall the manager for about {lists.task_cost:.1f} s "
-            "(T or --all-tasks fetches it)."
-        )
-    for what, period in (("Asked", observed.figures.period), ("Its lists are read", lists.period)):
-        if period:
-            yield f"{what} only every {words.duration(period)}, to keep the cost of watching low."
-    yield from (f"Its {fault}." for fault in lists.faults)
-    if observed.manager.garbled:
-        yield f"Unreadable in its record: {words.listing(observed.manager.garbled)}."
-
-
-def _whose_figures(observed: Observations, trouble: Trouble) -> str:
-    why = _CONTACT.get(trouble.cause) or f"Asked directly: {trouble.message}"
-    whose = "its last" if observed.source.is_direct else "the catalog's"
-    return f"{why}, so these are {whose} figures."

@@ -1,6 +1,9 @@
 """A manager's last hour, and the rates that it supports."""
 
+from msgspec.structs import replace
+
 from wqtop.model import Sample, TaskCounts
+from wqtop.model.log import RunLog
 
 SPAN = 3600
 _MOST_SAMPLES = 180
@@ -34,6 +37,29 @@ def _thinned(trend: tuple[Sample, ...], at: float) -> tuple[Sample, ...]:
 
     spare = set(sorted(range(1, len(trend) - 1, 2), key=spacing)[: _MOST_SAMPLES // 10])
     return tuple(sample for index, sample in enumerate(trend) if index not in spare)
+
+
+def of_log(log: RunLog | None, now: float) -> tuple[Sample, ...]:
+    """The whole run, up to now. Empty unless the whole log has been read."""
+    if log is None or not log.whole:
+        return ()
+    start, step, tasks = log.timeline.start, log.timeline.step, log.tasks
+    samples = [
+        Sample(end, one.waiting, one.running, one.workers, one.succeeded)
+        for number, one in log.timeline.slices.items()
+        if (end := start + (number + 1) * step) < (log.last or now)
+    ]
+    present = Sample(log.last or now, tasks.waiting, tasks.running, len(log.connected), tasks.succeeded)
+    # A log says nothing while nothing changes.
+    quiet = [replace(present, at=now - ago) for ago in (_RATE_SECONDS, 0) if now - ago > present.at]
+    return (*samples, present, *quiet)
+
+
+def for_rates(own: tuple[Sample, ...], logged: tuple[Sample, ...]) -> tuple[Sample, ...]:
+    """The log's samples give a rate from the first frame on, but in a long run they lie too far apart."""
+    if len(logged) > 1 and logged[1].at - logged[0].at <= _RATE_SECONDS / 3:
+        return logged
+    return own if len(own) > 2 else logged or own
 
 
 def _recent(trend: tuple[Sample, ...]) -> tuple[Sample, ...]:

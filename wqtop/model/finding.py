@@ -2,6 +2,7 @@
 
 from enum import IntEnum, StrEnum
 
+from wqtop.model.cause import Cause
 from wqtop.model.lists import GroupKey, Phase
 from wqtop.model.manager import TaskCounts
 from wqtop.model.value import Value
@@ -55,6 +56,12 @@ class Code(StrEnum):
     NOT_ANSWERING = "not-answering"
     INSTANT_TASKS = "instant-tasks"
     WORKER_CHURN = "worker-churn"
+    BAD_WORKER = "bad-worker"
+    WORKERS_EXPIRING = "workers-expiring"
+    FEW_FAILURES = "few-failures"
+    FAST_WORKER = "fast-worker"
+    SLOWED_DOWN = "slowed-down"
+    HIDDEN_ERRORS = "hidden-errors"
 
 
 class Finding(Value, frozen=True):
@@ -67,6 +74,10 @@ class Finding(Value, frozen=True):
     summary: str
     advice: str
     command: str | None = None
+    cause: Cause | None = None
+    """Why it is happening, if the evidence shows that."""
+    hosts: tuple[str, ...] = ()
+    """Where the workers run that it names."""
     categories: tuple[str, ...] = ()
     """Empty if it concerns the manager as a whole."""
     tasks: int | None = None

@@ -63,3 +63,5 @@ class Trouble(Reading, frozen=True):
 
     cause: TroubleKind
     message: str
+    here: bool = False
+    """Its address is one of this machine's, so no firewall stands in between."""

@@ -3,9 +3,11 @@
 from enum import StrEnum
 from typing import Literal
 
+from wqtop.model.batch import Batch, Job
 from wqtop.model.finding import Depth, Finding, State
 from wqtop.model.fit import Fit
 from wqtop.model.lists import Lists
+from wqtop.model.log import Application, RunLog
 from wqtop.model.manager import Factory, Manager, TaskCounts, endpoint
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
@@ -19,6 +21,7 @@ class Source(StrEnum):
     LIVE = "live"
     CATALOG = "catalog"
     FILE = "file"
+    LOG = "log"
 
     @property
     def is_direct(self) -> bool:
@@ -29,6 +32,11 @@ class Source(StrEnum):
     def is_record(self) -> bool:
         """They are a report that the manager sent out when it chose to, a minute apart at best."""
         return self in (Source.CATALOG, Source.FILE)
+
+    @property
+    def is_rebuilt(self) -> bool:
+        """They were counted from the manager's log, and lack what only the manager knows."""
+        return self is Source.LOG
 
     @property
     def is_saved(self) -> bool:
@@ -100,7 +108,7 @@ class Status(Value, frozen=True):
     """When it became stuck, at the latest."""
     uptime: float | None
     tasks: TaskCounts
-    """Without libraries."""
+    """Without libraries and, in `succeeded`, without the non-zero exits that a log shows."""
     findings: tuple[Finding, ...]
     categories: tuple[CategoryStatus, ...]
     fits: tuple[Fit, ...]
@@ -124,10 +132,17 @@ class Status(Value, frozen=True):
     needs_second_reading: bool = False
     """One more reading could change the verdict, so a single report should take it."""
     ended: bool = False
+    pacing: tuple[str, ...] = ()
+    """Those of `limits` that only say how seldom it is asked."""
+    local_name: str | None = None
+    """What to call it if it has no project name: its script and folder, or its log."""
+    application: Application | None = None
+    log: RunLog | None = None
+    batch: Batch = Batch()
 
     @property
     def name(self) -> str:
-        return self.manager.project or self.key
+        return self.manager.project or self.local_name or self.key
 
     @property
     def watched(self) -> bool:
@@ -166,7 +181,7 @@ class Playback(Value, frozen=True):
 class Snapshot(Value, frozen=True):
     at: float
     managers: tuple[Status, ...] = ()
-    """The user's own first, then the worst, then by tasks waiting; foremen follow their manager."""
+    """The user's own first, then the worst, then by tasks waiting. Foremen follow their manager; the ended are last."""
     totals: Totals = Totals()
     errors: tuple[Fault, ...] = ()
     events: tuple[Event, ...] = ()
@@ -179,6 +194,8 @@ class Snapshot(Value, frozen=True):
     playback: Playback | None = None
     recording: bool = False
     """The readings are being written to a file."""
+    untied_jobs: tuple[Job, ...] = ()
+    """Workers in the batch system that cannot be tied to one manager."""
 
     def events_since(self, count: int) -> tuple[Event, ...]:
         """Those that came after the first `count`."""

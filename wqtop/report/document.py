@@ -1,11 +1,13 @@
 """The JSON report. Its keys are public: add to them, and never change one."""
 
+from collections import Counter
 from typing import Any
 
 from msgspec.structs import asdict
 
 from wqtop.diagnosis.explain import explain, worker_sizes
-from wqtop.model import CategoryStatus, Event, Factory, Finding, Fit, Snapshot, Status, TaskCounts
+from wqtop.model import CategoryStatus, Cause, Event, Factory, Finding, Fit, Snapshot, Status, TaskCounts
+from wqtop.model.log import RunLog
 
 SCHEMA = 1
 Json = dict[str, Any]
@@ -39,6 +41,9 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
     return {
         "id": status.key,
         "project": manager.project,
+        "name": status.name,
+        "application": status.application,
+        "log": status.log.path if status.log else None,
         "host": status.host,
         "port": status.port,
         "owner": manager.owner,
@@ -52,13 +57,14 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
         "evidence": status.depth.name.lower(),
         "limits": status.limits,
         "tasks": _tasks(status.tasks),
+        "failures": _failures(status.log),
         "workers": manager.workers.connected,
         "resources": {"total": manager.total._asdict(), "used": manager.used._asdict()},
         "finished_per_minute": status.per_minute,
         "drains_in_seconds": _whole(status.drains_in),
         "foreman_of": status.parent,
         "factories": None if status.factories is None else [_factory(factory) for factory in status.factories],
-        "categories": [_category(category) for category in status.categories],
+        "categories": [_category(category, status.log) for category in status.categories],
         "findings": [_finding(finding) for finding in status.findings],
         "explain": {
             "tasks": [_explanation(status, fit) for fit in status.fits],
@@ -74,14 +80,27 @@ def _whole(seconds: float | None) -> int | None:
 
 
 def _tasks(tasks: TaskCounts) -> Json:
-    return {"waiting": tasks.waiting, "running": tasks.running, "done": tasks.done, "failed": tasks.failed}
+    return asdict(tasks)
 
 
-def _category(category: CategoryStatus) -> Json:
+def _failures(log: RunLog | None, category: str | None = None) -> list[Json] | None:
+    """The most frequent first. With `category` None, those of all categories together."""
+    if log is None:
+        return None
+    tasks = Counter[tuple[Cause | None, int | None]]()
+    for failures in log.failures.values():
+        if category in (None, failures.category):
+            tasks[failures.cause, failures.exit_code] += failures.tasks
+    return [{"cause": cause, "exit_code": code, "tasks": count} for (cause, code), count in tasks.most_common()]
+
+
+def _category(category: CategoryStatus, log: RunLog | None) -> Json:
     return {
         "name": category.name,
         "state": category.state.word,
         "tasks": _tasks(category.tasks),
+        "succeeded": category.tasks.succeeded,
+        "failures": _failures(log, category.name),
         "needs": category.needs and category.needs._asdict(),
         "fits": category.fits,
     }
@@ -90,7 +109,9 @@ def _category(category: CategoryStatus) -> Json:
 def _finding(finding: Finding) -> Json:
     return {
         "code": finding.code,
+        "cause": finding.cause,
         "state": finding.state.word,
+        "hosts": finding.hosts,
         "category": finding.category,
         "categories": finding.categories,
         "tasks": finding.tasks,

@@ -34,7 +34,7 @@ def stale(evidence: Evidence) -> Iterator[Finding]:
 def _sign_of_the_end(evidence: Evidence) -> str | None:
     if evidence.depth is Depth.NOTHING or _is_alive(evidence):
         return None
-    if evidence.closed:
+    if evidence.closed_at is not None:
         return "it no longer accepts connections"
     if evidence.age > FRESH_SECONDS:
         return f"no word for {words.duration(evidence.age)}"
@@ -46,7 +46,7 @@ def _sign_of_the_end(evidence: Evidence) -> str | None:
 def _is_shut(evidence: Evidence) -> bool:
     """Nonsense comes from whatever took over the port."""
     trouble = evidence.trouble
-    return evidence.closed or (trouble is not None and trouble.cause not in ("silent", "password"))
+    return evidence.closed_at is not None or (trouble is not None and trouble.cause not in ("silent", "password"))
 
 
 def _is_alive(evidence: Evidence) -> bool:
