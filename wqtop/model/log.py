@@ -300,6 +300,8 @@ class RunLog(Value, frozen=True):
 
     path: str
     """Of the transactions log."""
+    name: str | None = None
+    """What to call a run that was opened as a file."""
     engine: Engine | None = None
     pid: int | None = None
     port: int | None = None

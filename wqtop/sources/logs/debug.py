@@ -119,6 +119,10 @@ def _idle(notes: Notes, found: Found) -> None:
     notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.IDLE))
 
 
+def _stays(notes: Notes, found: Found) -> None:
+    notes.leaving.pop(found.text("address"), None)
+
+
 def _rejected(cause: Cause, manager_has_it: bool | None = None, other_engine: bool = False) -> _Handler:
     def note(notes: Notes, found: Found) -> None:
         host = fields.host(found.text("address"))
@@ -170,8 +174,8 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b"exhausted", rb"rx from " + _WORKER + rb": info wall_time_exhausted " + _NUMBER, _wall_time),
     (b"exhausted", rb"rx from " + _WORKER + rb": info disk_exhausted " + _NUMBER, _worker_disk),
     (b"is taking too long", rb"Task " + _TASK + rb" is taking too long", _too_slow),
-    (b"disconnect", rb"Accepting disconnect request from worker " + _WORKER, _idle),
-    (b"disconnect", rb"rx from " + _WORKER + rb": info idle-disconnecting", _idle),
+    (b"disconnect", rb"rx from " + _WORKER + rb": info idle-disconnect", _idle),
+    (b"disconnect", rb"Rejecting disconnect request from worker " + _WORKER, _stays),
 )
 # These come with every task, and only each worker's last one counts.
 _FREQUENT_PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
@@ -230,11 +234,9 @@ class DebugReader:
                         handler(self.notes, Found(at, match))
 
     def _identify(self, block: bytes) -> None:
-        for prefix in self._lines_with(b"[%s]" % self._pid, block):
-            self.matched = True
-            if prefix[3] == b"makeflow":
-                self.notes.application = "makeflow"
-            return
+        self.matched = any(self._lines_with(b"[%s]" % self._pid, block))
+        if self.matched and re.search(rb"\[%s\] ?makeflow: " % self._pid, block):
+            self.notes.application = "makeflow"
 
     def _lines_with(self, words: bytes, block: bytes) -> Iterator[re.Match[bytes]]:
         found = block.find(words)

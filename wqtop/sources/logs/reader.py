@@ -34,6 +34,7 @@ class Reader:
         self.changes = 0
         self.superseded = False
         self._span, self._newest_only = span, newest_only
+        self._name = span.name if span else None
         self._debug_file: LogFile | None = None
         self._debug: DebugReader | None = None
         self._faults: dict[str, None] = {}
@@ -112,6 +113,7 @@ class Reader:
         damage = [file.fault for file in (self.file, self._debug_file) if file and file.fault]
         return replace(
             log,
+            name=self._name,
             application=files.application or log.application,
             application_log=str(files.application_log) if files.application_log else None,
             has_debug=self._debug is not None and self._debug.matched,

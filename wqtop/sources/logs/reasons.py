@@ -22,6 +22,9 @@ def why_it_failed(now: int, task: int, attempt: AttemptState, result: str, exit_
         return Why(Cause.TIME_LIMIT, excess=Excess("wall_time", attempt.request.wall_time))
     if result == "MAX_END_TIME":
         return Why(Cause.TIME_LIMIT, excess=Excess("end"))
+    leaving = notes.leaving.get(_address(attempt))
+    if result == "OUTPUT_TRANSFER_ERROR" and leaving and leaving.why.cause is Cause.MANAGER_DISK:
+        return leaving.why
     fetch = _mishap(now, attempt, Cause.INPUT_FETCH, notes)
     if fetch and result in ("INPUT_MISSING", "FORSAKEN") and task not in notes.missing:
         return Why(Cause.INPUT_MISSING, fetch.name)

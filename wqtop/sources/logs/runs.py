@@ -32,6 +32,7 @@ class Span(Value, frozen=True):
     end: int | None = None
     next_start: float | None = None
     """When the run after it started."""
+    name: str | None = None
 
 
 class Run(Value, frozen=True):
@@ -55,25 +56,34 @@ def find_runs(path: Path) -> list[Run]:
     """The newest first, and at most MAX_RUNS. Raises SourceError, with what is needed, if there is none."""
     runs: list[Run] = []
     refusal = None
-    for log in _logs_at(path):
+    for log in logs_at(path):
         try:
             runs += runs_in(log)
         except SourceError as error:
             refusal = error
         if len(runs) >= MAX_RUNS:
             break
-    if not runs:
-        raise refusal or SourceError(
-            "no transactions log here. TaskVine writes one under vine-run-info, Parsl under runinfo, "
-            'and Work Queue only when given transactions_log="transactions"'
-        )
+    if refusal and not runs:
+        raise refusal
     return sorted(runs, key=lambda run: -(run.started or 0))[:MAX_RUNS]
 
 
-def _logs_at(path: Path) -> Iterator[LogFiles]:
-    if path.is_dir():
-        yield from logs_under(path, anyones=True)
+def logs_at(path: Path) -> Iterator[LogFiles]:
+    """At least one, or SourceError. Only their first lines are read."""
+    if not path.is_dir():
+        yield from _logs_beside(path)
         return
+    logs = logs_under(path, anyones=True)
+    if (first := next(logs, None)) is None:
+        raise SourceError(
+            "no transactions log here. TaskVine writes one under vine-run-info, Parsl under runinfo, "
+            'and Work Queue only when given transactions_log="transactions"'
+        )
+    yield first
+    yield from logs
+
+
+def _logs_beside(path: Path) -> Iterator[LogFiles]:
     kind = files.kind_of(path, anyones=True)
     if kind is None:
         raise SourceError("not a transactions log of Work Queue or TaskVine")
@@ -125,11 +135,12 @@ def runs_in(log: LogFiles) -> list[Run]:
         beginnings = list(deque(_beginnings(file), MAX_RUNS))
     name, source = _name(log.transactions), str(log.transactions)
     if not beginnings:
-        return [Run(source, name, log, Span(), None, None)]
+        return [Run(source, name, log, Span(name=name), None, None)]
     runs = []
     for (number, offset, started, pid), following in zip(beginnings, [*beginnings[1:], None], strict=True):
-        span = Span(offset, following[1], following[2]) if following else Span(offset)
         mark = f" #{number}" if len(beginnings) > 1 else ""
+        end, next_start = following[1:3] if following else (None, None)
+        span = Span(offset, end, next_start, name + mark)
         runs.append(Run(source + mark, name + mark, log, span, started, pid))
     return runs
 

@@ -98,10 +98,11 @@ class Setbacks:
     def retry(self, now: int, task: int, attempt: AttemptState, why: Why) -> None:
         category = attempt.request.category
         worker_left = attempt.worker is not None and attempt.worker.left is not None
-        key = f"{why.cause} {worker_left} {category.name}"
+        key = f"{why.cause or worker_left} {category.name}"
         if key not in self._retries:
-            self._retries[key] = _RetryGroup(category, why.cause, now, worker_left=worker_left)
+            self._retries[key] = _RetryGroup(category, why.cause, now)
         group = self._retries[key]
+        group.worker_left = worker_left
         group.add(now, why)
         group.since_success = _since_success(group) + 1
         group.successes_then = category.succeeded

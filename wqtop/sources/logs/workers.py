@@ -21,18 +21,19 @@ class Workers:
 
     def __init__(self, timeline: TimelineBuilder) -> None:
         self.by_name: dict[bytes, WorkerState] = {}
-        self.connected: dict[WorkerState, tuple[bytes, ...]] = {}
+        self.connected: dict[WorkerState, set[bytes]] = {}
         self.joined = 0
         self.last_join: int | None = None
         self.departures: Counter[Departure] = Counter()
         self._timeline = timeline
+        self._connections: dict[bytes, list[WorkerState]] = {}
+        """A worker can connect again, with its id, before the manager has noticed that it left."""
         self._departed: Latest[str, WorkerState] = Latest()
         self._departed_failing: Latest[str, WorkerState] = Latest()
         self._core_time = 0.0
 
     def join(self, now: int, name: bytes, address: bytes, notes: Notes) -> None:
-        for known in (name, address):
-            self.leave(now, known, b"", notes)
+        self.leave(now, address, b"", notes)
         self._add((name, address), fields.text(address), now, notes)
         self.joined += 1
         self.last_join = now
@@ -48,10 +49,15 @@ class Workers:
 
     def leave(self, now: int, name: bytes, reason: bytes, notes: Notes) -> None:
         """A name that is unknown is of a connection that never became a worker, such as a status request."""
-        if (worker := self.by_name.get(name)) is None:
+        if name not in self._connections:
             return
+        worker = self._connections[name][0]
         for known in self.connected.pop(worker):
-            self.by_name.pop(known, None)
+            self._connections[known].remove(worker)
+            if self._connections[known]:
+                self.by_name[known] = self._connections[known][-1]
+            else:
+                del self.by_name[known], self._connections[known]
         worker.left = now
         worker.why_left, worker.why_lost = _why_it_left(worker, reason, notes)
         self.departures[worker.why_left] += 1
@@ -75,8 +81,10 @@ class Workers:
         name = fields.text(names[0])
         host = notes.hosts.get(address) or fields.host(address) if address else name
         worker = WorkerState(name, host, address, joined, self._timeline.add_row(host))
-        self.connected[worker] = names
-        self.by_name |= dict.fromkeys(names, worker)
+        self.connected[worker] = set(names)
+        for known in set(names):
+            self.by_name[known] = worker
+            self._connections.setdefault(known, []).append(worker)
         return worker
 
 

@@ -1,0 +1,46 @@
+"""Logs that real CCTools wrote: the stages of `tests/lab/field.py` and `causes.py`, and the runs of `finished.py`.
+
+A run is named as in `7.16.4/vine-black-hole`. Its folder has `truth.json` if it is a stage, else `counts.json`.
+"""
+
+import json
+import tarfile
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tests.logs.capture import ARCHIVE
+from wqtop.model.log import RunLog
+from wqtop.sources.logs.follower import read_whole
+from wqtop.sources.logs.runs import find_runs
+
+
+@cache
+def _unpacked() -> tempfile.TemporaryDirectory[str]:
+    scratch = tempfile.TemporaryDirectory(prefix="wqtop-logs-")
+    with tarfile.open(ARCHIVE) as archive:
+        for member in archive:
+            path = Path(scratch.name, member.name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(archive.extractfile(member).read())
+    return scratch
+
+
+def folder(name: str) -> Path:
+    """Shared by all tests: copy it to change it."""
+    return Path(_unpacked().name, name)
+
+
+def names(marker: str = "truth.json") -> list[str]:
+    return sorted(str(path.parent.relative_to(folder(""))) for path in folder("").glob(f"*/*/{marker}"))
+
+
+def truth(name: str) -> dict[str, Any]:
+    return json.loads((folder(name) / "truth.json").read_text())
+
+
+@cache
+def run_log(name: str) -> RunLog:
+    (run,) = find_runs(folder(name))
+    return read_whole(run.files, run.span)
