@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from wqtop import words
 from wqtop.diagnosis import commands
+from wqtop.diagnosis.batch.supply import cluster_factory, servable
 from wqtop.diagnosis.pool import Amounts, Pool, without
 from wqtop.diagnosis.worker_sets import members
 from wqtop.model import RESOURCES, Fit, Resources, Status, Value, Worker
+from wqtop.model.batch import SYSTEM_NAMES
 
 FACTORY_HINT = "A factory for them (after -T, put your batch system: condor, slurm, uge):"
 
@@ -27,6 +29,7 @@ class Explanation(Value, frozen=True):
     nearest_miss: Miss | None
     worker_command: str | None
     factory_command: str | None
+    factory_hint: str = FACTORY_HINT
 
     @property
     def title(self) -> str:
@@ -81,14 +84,23 @@ class Explainer:
 
     def explain(self, fit: Fit) -> Explanation:
         manager = self._status.manager
-        route = None if fit.group in self._held_back else self._status.route
+        cluster = self._status.batch.cluster
+        would_help = fit.group not in self._held_back and servable([fit], cluster)
+        route = self._status.route if would_help else None
+        factory, hint = commands.factory_command(manager, route, [fit.size]), FACTORY_HINT
+        if cluster and route:
+            factory, hint = (
+                cluster_factory(self._status, fit),
+                f"A factory for them, in {SYSTEM_NAMES[cluster.system]}:",
+            )
         return Explanation(
             fit=fit,
             workers=None if fit.ruled_out is None else self._pool.everyone.bit_count(),
             ruled_out=dict(zip(RESOURCES, fit.ruled_out, strict=True)) if fit.ruled_out else None,
             nearest_miss=None if fit.room else self._nearest_miss(fit),
             worker_command=commands.worker_command(manager, route, [fit.size]),
-            factory_command=commands.factory_command(manager, route, [fit.size]),
+            factory_command=factory,
+            factory_hint=hint,
         )
 
     def _nearest_miss(self, fit: Fit) -> Miss | None:

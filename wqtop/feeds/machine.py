@@ -1,5 +1,6 @@
 """Which pollers read this machine."""
 
+from wqtop.feeds.batch import BatchPoller
 from wqtop.feeds.poller import Poller
 from wqtop.ledger.options import Options
 
@@ -8,4 +9,6 @@ def pollers(options: Options) -> list[type[Poller]]:
     chosen: list[type[Poller]] = []
     if not options.local:
         return chosen
+    if options.batch != "none":
+        chosen.append(BatchPoller)
     return chosen

@@ -1,20 +1,21 @@
 """Which manager each worker job and factory serves. A job that fits several managers, or none, excuses none."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 
-import regex  # type: ignore[import-untyped, unused-ignore]
 from msgspec.structs import replace
 
 from wqtop.diagnosis.batch.hosts import same_machine
 from wqtop.model import Engine, Value
 from wqtop.model.batch import Batch, BatchReading, Destination, Job, Machine
 from wqtop.model.local import LocalFactory
+from wqtop.model.pattern import ProjectPattern
 
 _LONGEST_PATTERN = 256
-_MATCH_SECONDS = 0.05
-_LARGE_REPEAT = regex.compile(r"\{[\d,]*\d{3}|\}.*\}.*\}")
+_START_ERROR_SECONDS = 3
+_LARGE_REPEAT = re.compile(r"\{[\d,]*\d{3}|\}.*\}.*\}")
 
 
 class Candidate(Value, frozen=True):
@@ -102,7 +103,9 @@ def _through_its_factory(job: Job, factories: Sequence[LocalFactory]) -> Job:
 def _could_have_submitted(factory: LocalFactory, job: Job) -> bool:
     """Slurm may round the cores up, but leaves the memory as it was asked for."""
     enough_cores = (job.size.cores or 1) >= (factory.size.cores or 1)
-    return factory.batch_type == job.system and enough_cores and factory.size.memory in (None, job.size.memory)
+    was_running = (factory.started or 0) - _START_ERROR_SECONDS <= (job.submitted or 0)
+    same_memory = factory.size.memory in (None, job.size.memory)
+    return factory.batch_type == job.system and was_running and enough_cores and same_memory
 
 
 def _sought(destination: Destination, managers: list[Candidate], machine: Machine) -> list[Candidate]:
@@ -118,21 +121,15 @@ def _sought(destination: Destination, managers: list[Candidate], machine: Machin
 
 
 def _named(project: str, managers: list[Candidate]) -> list[Candidate]:
-    pattern = _compiled(project)
-    if pattern is None:
-        return []
-    try:
-        return [one for one in managers if one.project and pattern.search(one.project, timeout=_MATCH_SECONDS)]
-    except TimeoutError:
-        return []
+    pattern = _pattern(project)
+    return [one for one in managers if pattern and one.project and pattern.matches(one.project)]
 
 
 @lru_cache(maxsize=256)
-def _compiled(project: str) -> regex.Pattern[str] | None:
-    """Anchored as CCTools does it, without parentheses. Compiling unrolls repeats, so large ones are refused."""
-    if len(project) > _LONGEST_PATTERN or _LARGE_REPEAT.search(project):
+def _pattern(project: str) -> ProjectPattern | None:
+    if len(project) > _LONGEST_PATTERN or _LARGE_REPEAT.search(project):  # compiling unrolls every repeat
         return None
     try:
-        return regex.compile(f"^{project}$")
-    except (regex.error, ValueError, RecursionError):
+        return ProjectPattern(project)
+    except ValueError:
         return None

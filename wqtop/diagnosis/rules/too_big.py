@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from wqtop import words
-from wqtop.diagnosis import commands, phrases
+from wqtop.diagnosis import phrases
+from wqtop.diagnosis.batch.coming import with_queue
+from wqtop.diagnosis.batch.supply import Supply, supply
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.explain import hidden_request
 from wqtop.diagnosis.pool import capacity
@@ -20,7 +22,7 @@ def too_big(evidence: Evidence) -> Iterator[Finding]:
     largest = _largest_worker(evidence)
     smaller = [fit for fit in evidence.fits if fit.if_empty][:_RIVALS_TRIED]
     for fits in phrases.by_category(misfits):
-        yield phrases.about(fits, _finding(fits, largest, smaller, evidence))
+        yield with_queue(phrases.about(fits, _finding(fits, largest, smaller, evidence)), fits, evidence)
 
 
 def _fits_nowhere(fit: Fit, evidence: Evidence) -> bool:
@@ -45,22 +47,22 @@ def _finding(fits: list[Fit], largest: Resources, smaller: list[Fit], evidence: 
     if len(fits) > 1:
         amount = f"up to {amount}"
     kinds = words.listing(map(phrases.resource, lacking))
-    command = commands.worker_command(evidence.manager, evidence.route, [need])
+    more = supply(fits, evidence)
     return Finding(
         Code.TOO_BIG,
         State.STUCK,
         f"{phrases.subject(fits)} {phrases.likely('needs', certain)} more {kinds}",
         f"{phrases.waiting(fits, phrases.likely('need', certain))} {amount}. "
         f"{_shortfall(fits, largest, lacking, evidence)}",
-        phrases.lead_in(_advice(fits, need, lacking, smaller), command),
-        command,
+        phrases.lead_in(_advice(fits, need, lacking, smaller, more), more.command),
+        more.command,
         resources=lacking,
         certain=certain,
     )
 
 
-def _advice(fits: list[Fit], need: Resources, lacking: tuple[str, ...], smaller: list[Fit]) -> str:
-    advice = "Lower the request, or start a worker that fits"
+def _advice(fits: list[Fit], need: Resources, lacking: tuple[str, ...], smaller: list[Fit], more: Supply) -> str:
+    advice = f"Lower the request, or {more.fitting}"
     if "disk" in lacking:
         advice += f", where the disk has {words.number(need.disk)} MB free and room for the inputs too"
     if any(not other.size.over(need) for other in smaller):

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from wqtop import words
-from wqtop.diagnosis import commands, phrases
+from wqtop.diagnosis import phrases
+from wqtop.diagnosis.batch.supply import supply
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.pool import members
 from wqtop.diagnosis.rule import Rule
@@ -14,7 +15,7 @@ def workers_blocked(evidence: Evidence) -> Iterator[Finding]:
     workers = evidence.lists.workers or ()
     for fits in phrases.by_category(fit for fit in evidence.fits if fit.blocked and fit.blocked == fit.if_empty):
         hosts = sorted({words.name(workers[index].host or "") for fit in fits for index in members(fit.blocked)})
-        command = commands.worker_command(evidence.manager, evidence.route, [fit.size for fit in fits])
+        more = supply(fits, evidence)
         yield phrases.about(
             fits,
             Finding(
@@ -22,8 +23,10 @@ def workers_blocked(evidence: Evidence) -> Iterator[Finding]:
                 State.STUCK,
                 f"{phrases.subject(fits)} fits only blocked hosts",
                 f"{phrases.waiting(fits, 'fit')} only workers on blocked hosts: {words.listing(hosts)}.",
-                phrases.lead_in("Call unblock_host() in the application, or start a worker on another host", command),
-                command,
+                phrases.lead_in(
+                    f"Call unblock_host() in the application, or {more.action} on another host", more.command
+                ),
+                more.command,
             ),
         )
 

@@ -1,0 +1,58 @@
+import pytest
+
+from tests.batch.schedulers import row
+from tests.feeds.watching import monitor, some_rounds, watching
+from tests.servers import FakeManager
+from wqtop.feeds import machine
+from wqtop.feeds.batch import BATCH_SECONDS, BatchPoller
+from wqtop.ledger.options import Options
+
+
+@pytest.fixture
+def manager(schedulers):
+    with FakeManager() as manager:
+        schedulers.slurm(row(), script=f"work_queue_worker {manager.target.host} {manager.target.port}")
+        yield manager
+
+
+def polling(**options):
+    return monitor(pollers=[BatchPoller], batch="auto", **options)
+
+
+async def test_report_has_the_managers_jobs(manager):
+    (status,) = (await polling(named=(manager.target,)).survey()).managers
+    assert status.batch.count("queued") == 1
+
+
+async def test_scheduler_is_not_asked_while_no_manager_of_the_users_is_listed(manager, schedulers):
+    await polling().survey()
+    async with watching(polling()) as viewer:
+        viewer.control(refreshes=1)
+        await some_rounds()
+    assert not schedulers.calls()
+
+
+async def test_scheduler_is_asked_once_a_minute_however_often_the_poller_is_woken(manager, schedulers):
+    feed = polling(named=(manager.target,))
+    await feed.survey()
+    poller, start = BatchPoller(feed), feed.clock.now()
+    while len(schedulers.calls("squeue")) < 4:
+        await poller.poll(urgent=False)
+        await feed.clock.sleep(1)
+    assert feed.clock.now() - start >= 2 * BATCH_SECONDS
+
+
+async def test_refresh_asks_again(manager, schedulers):
+    async with watching(polling(named=(manager.target,))) as viewer:
+        await viewer.until(lambda: viewer.snapshot.managers and viewer.status.batch.jobs)
+        viewer.control(paused=True)
+        schedulers.program("squeue", "exit 1")
+        viewer.control(refreshes=1)
+        await viewer.until(lambda: "batch: squeue failed" in viewer.errors)
+
+
+@pytest.mark.parametrize(
+    ("local", "batch", "polled"), [(True, "auto", True), (True, "none", False), (False, "auto", False)]
+)
+def test_it_can_be_switched_off(local, batch, polled):
+    assert (BatchPoller in machine.pollers(Options(local=local, batch=batch))) == polled

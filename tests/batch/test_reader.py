@@ -1,0 +1,234 @@
+import os
+import shutil
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from tests.batch.schedulers import NOW, row
+from wqtop.model import Resources
+from wqtop.model.batch import BatchReading, Cluster, Destination, NodeKind
+from wqtop.sources.batch import client
+from wqtop.sources.batch.reader import BatchReader
+from wqtop.sources.batch.scripts import SCRIPTS_PER_READING
+
+PATIENT = 60
+TRUE = shutil.which("true")
+
+
+async def read(choice="auto", timeout=PATIENT):
+    return await BatchReader(choice, timeout=timeout).read(())
+
+
+async def job(schedulers, **fields):
+    schedulers.slurm(row(**fields))
+    (found,) = (await read()).jobs
+    return found
+
+
+async def test_waiting_job_has_its_manager_size_and_reason(schedulers):
+    found = await job(schedulers, StartTime=str(NOW + 60))
+    assert (found.state, found.reason, found.starts) == ("queued", "Resources", NOW + 60)
+    assert (found.destination, found.size) == (Destination("vine", "genome"), Resources(4, 64_000))
+    assert found.offers == Resources(4, 8000, None, 0)
+
+
+@pytest.mark.parametrize(
+    ("reason", "state", "releasable"),
+    [
+        ("Priority", "queued", False),
+        ("QOSMaxJobsPerUserLimit", "queued", False),
+        ("ReqNodeNotAvail, Reserved for maintenance", "queued", False),
+        ("SomethingNew", "queued", False),
+        ("JobHeldUser", "held", True),
+        ("launch failed requeued held", "held", True),
+        ("JobHeldAdmin", "held", False),
+        ("PartitionTimeLimit", "held", False),
+        ("QOSMaxWallDurationPerJobLimit", "held", False),
+    ],
+)
+async def test_job_is_held_if_waiting_cannot_start_it(schedulers, reason, state, releasable):
+    found = await job(schedulers, Reason=reason)
+    assert (found.state, found.releasable) == (state, releasable)
+
+
+@pytest.mark.parametrize(("tasks", "count", "name"), [("1-50%3", 50, "1"), ("1-9:2,20", 6, "1"), ("4", 1, "1_4")])
+async def test_array_counts_its_tasks(schedulers, tasks, count, name):
+    found = await job(schedulers, ArrayTaskID=tasks)
+    assert (found.count, found.id) == (count, name)
+
+
+@pytest.mark.parametrize(
+    ("total", "each"), [("", "gres:gpu:2"), ("", "gres/gpu:a100:2"), (",gres/gpu=4,gres/gpu:a100=4", "N/A")]
+)
+async def test_size_is_that_of_one_node(schedulers, total, each):
+    found = await job(schedulers, tres_alloc=f"cpu=8,mem=2G,node=2{total}", tres_per_node=each)
+    assert found.size == Resources(4, 1024, None, 2)
+
+
+async def test_ended_job_has_its_exit_code_and_output(schedulers):
+    found = await job(schedulers, State="FAILED", BatchHost="n7", exit_code="32512", STDERR="logs/%x-%3j-%N.out")
+    assert (found.state, found.exit_code, found.output) == ("ended", 127, "/home/user1/logs/wrap-001-n7.out")
+
+
+async def test_cancelled_refused_and_interactive_jobs_are_not_looked_into(schedulers):
+    schedulers.slurm(row(1, State="CANCELLED"), row(2, State="FAILED"), row(3, BatchFlag="0"))
+    assert (await read()).jobs == ()
+    assert not schedulers.calls("scontrol")
+
+
+async def test_factory_is_told_from_makeflow_by_the_worker_in_its_folder(schedulers, tmp_path):
+    (tmp_path / "vine_worker").touch()
+    folders = (f"{tmp_path}/.", str(tmp_path / "makeflow"))
+    schedulers.slurm(*(row(n, Command="./slurm.wrapper", WorkDir=folder) for n, folder in enumerate(folders, 1)))
+    assert [(one.starter, one.folder) for one in (await read()).jobs] == [("factory", str(tmp_path))]
+
+
+async def test_nodes_are_read(schedulers):
+    schedulers.slurm(nodes="a*|up|16|128000|2-00:00:00|(null)\nb|down|64|1|infinite|gpu:a100:4(S:0-1),shard:8\n")
+    assert (await read()).cluster.nodes == (
+        NodeKind(Resources(16, 128_000, None, 0), "a", True, True, 172_800),
+        NodeKind(Resources(64, None, None, 4), "b", False, False, None),
+    )
+
+
+async def test_only_the_users_jobs_are_asked_for_and_each_script_once(schedulers):
+    schedulers.slurm(row(1), row(2, ArrayJobID="3", ArrayTaskID="1"), row(3, ArrayTaskID="2-9"))
+    reader = BatchReader("auto", timeout=PATIENT)
+    assert await reader.read(()) == await reader.read(())
+    assert all(f"--user={os.getuid()} " in call for call in schedulers.calls("squeue"))
+    assert schedulers.calls("scontrol") == ["scontrol write batch_script 1 -", "scontrol write batch_script 3 -"]
+    assert len(schedulers.calls("sinfo")) == 1
+
+
+async def test_ten_thousand_other_jobs_neither_flood_the_scheduler_nor_hide_a_worker(schedulers):
+    schedulers.slurm(*(row(number, Name="blast") for number in range(1, 10_000)), row(10_000))
+    schedulers.program("scontrol", "[ $3 = 10000 ] && exec cat scontrol.txt; echo blastp")
+    reading = await read()
+    assert [one.id for one in reading.jobs] == ["10000"]
+    assert (len(schedulers.calls("scontrol")), reading.unread) == (SCRIPTS_PER_READING, 10_000 - SCRIPTS_PER_READING)
+
+
+async def test_ten_thousand_workers_are_all_read(schedulers):
+    schedulers.condor(*[{}] * 10_000)
+    assert len((await read()).jobs) == 10_000
+
+
+@pytest.mark.parametrize("program", ["squeue", "condor_q"])
+@pytest.mark.parametrize(
+    ("body", "fault"),
+    [
+        ("echo 'error: \x1b[31mdown' >&2; exit 1", "failed: error: \\x1b[31mdown"),
+        ("exit 3", "failed: exit status 3"),
+        ("echo JOBID PARTITION", "printed something unexpected"),
+        (r"printf '\377[{'", "printed something unexpected"),
+        ("exec yes", "printed more than 1.0 MiB"),
+    ],
+)
+async def test_broken_scheduler_is_named_and_changes_no_advice(schedulers, monkeypatch, program, body, fault):
+    monkeypatch.setattr(client, "MAX_OUTPUT", 2**20)
+    schedulers.program(program, body)
+    reading = await read()
+    assert reading.cluster is None
+    assert reading.faults[0].startswith(f"{program} {fault}")
+
+
+async def test_hung_scheduler_is_ended_with_its_children(schedulers):
+    schedulers.program("squeue", "sleep 3600 & echo $! >child; wait")
+    reading = await read(timeout=1)
+    assert reading.faults == ("squeue did not answer within 1 s",)
+    for pid in schedulers.folder.glob("child"):
+        state = Path("/proc", pid.read_text().strip(), "cmdline")
+        assert not state.exists() or not state.read_text()
+
+
+async def test_one_scheduler_that_fails_leaves_the_other(schedulers):
+    schedulers.program("squeue", "exit 1")
+    schedulers.condor({})
+    reading = await read()
+    assert (reading.cluster.system, len(reading.jobs), len(reading.faults)) == ("condor", 1, 1)
+
+
+async def test_jobs_outlast_three_failures_and_no_more(schedulers):
+    schedulers.slurm(row())
+    reader = BatchReader("auto", timeout=PATIENT)
+    await reader.read(())
+    schedulers.program("squeue", "exit 1")
+    readings = [await reader.read(()) for _ in range(4)]
+    assert [len(reading.jobs) for reading in readings] == [1, 1, 1, 0]
+    assert all(reading.faults and reading.cluster for reading in readings)
+
+
+async def test_job_in_a_new_form_costs_only_that_job(schedulers):
+    schedulers.slurm(row(1, State="DAYDREAMING"), row(2, Name="a\x1fb"), row(3, Name="a|b\nc $(id)"))
+    reading = await read()
+    assert ([one.id for one in reading.jobs], reading.faults) == (
+        ["3"],
+        ("squeue printed 2 jobs in an unexpected form",),
+    )
+
+
+async def test_script_that_is_refused_is_named_and_asked_for_again(schedulers):
+    schedulers.slurm(row(), script="")
+    reader = BatchReader("auto", timeout=PATIENT)
+    refused = await reader.read(())
+    assert (refused.unread, refused.faults) == (1, ("scontrol did not give the script of job 1",))
+    schedulers.slurm(row())
+    assert len((await reader.read(())).jobs) == 1
+
+
+async def test_client_whose_configuration_is_missing_is_never_run(schedulers, monkeypatch):
+    schedulers.slurm(row())
+    schedulers.condor({})
+    monkeypatch.setenv("SLURM_CONF", "/nonexistent")
+    monkeypatch.setenv("CONDOR_CONFIG", "/nonexistent")
+    assert (await read()).cluster is None
+    assert (await read("slurm")).cluster == Cluster("slurm")
+    assert not schedulers.calls()
+
+
+def test_program_needs_a_configuration_and_a_sites_script_is_given_an_empty_one(schedulers):
+    def environment(program):
+        return client.configured_environment(program, "ITS_CONF", ["etc/its.conf"])
+
+    shutil.copy(TRUE, schedulers.folder / "compiled")
+    schedulers.program("script", "")
+    assert (environment("compiled"), environment("script")["ITS_CONF"]) == (None, os.devnull)
+    (schedulers.folder.parent / "etc").mkdir()
+    (schedulers.folder.parent / "etc/its.conf").touch()
+    assert "ITS_CONF" not in environment("compiled")
+
+
+async def test_named_system_is_the_only_one_asked(schedulers):
+    schedulers.slurm(row())
+    schedulers.condor({})
+    assert (await read("uge")).cluster.system == "uge"
+    assert not schedulers.calls()
+    assert [one.system for one in (await read("condor")).jobs] == ["condor"]
+
+
+async def test_condor_hold_and_expressions(schedulers):
+    schedulers.condor(
+        {"JobStatus": 5, "HoldReason": "via condor_hold", "HoldReasonCode": 1, "RequestMemory": "/Expr(1 + 1)/"},
+        {"JobStatus": 5, "HoldReason": "memory exceeded", "HoldReasonCode": 34, "RequestGpus": 2},
+        {"JobStatus": 3},
+    )
+    by_user, by_system = (await read()).jobs
+    assert (by_user.id, by_user.state, by_user.releasable, by_user.size.memory) == ("7.0", "held", True, None)
+    assert (by_system.reason, by_system.releasable, by_system.offers.gpus) == ("memory exceeded", False, 2)
+
+
+async def test_condor_job_with_a_script_of_the_users_own(schedulers, tmp_path):
+    (tmp_path / "start.sh").write_text('#!/bin/sh\nvine_worker -M "$1"\n')
+    os.mkfifo(tmp_path / "pipe")
+    schedulers.condor(
+        {"Cmd": str(tmp_path / "start.sh"), "Args": "genome"}, {"Cmd": str(tmp_path / "pipe"), "Args": ""}
+    )
+    assert [one.destination for one in (await read()).jobs] == [Destination("vine", "genome")]
+
+
+async def test_reading_can_be_recorded(schedulers):
+    schedulers.slurm(row(), script="vine_worker 127.0.0.1 9123")
+    reading = await BatchReader("auto", ("-A", "lab"), PATIENT).read([9123])
+    assert reading.jobs[0].destination.address == "127.0.0.1"
+    assert msgspec.json.decode(msgspec.json.encode(reading), type=BatchReading) == reading

@@ -1,0 +1,65 @@
+"""The cure for a factory whose workers are too small: its own command, corrected."""
+
+import math
+import shlex
+from collections.abc import Sequence
+
+from wqtop import words
+from wqtop.diagnosis.batch.order import order_for
+from wqtop.diagnosis.batch.submit import slurm_extras
+from wqtop.model import Fit, Resources
+from wqtop.model.batch import Batch, Cluster
+from wqtop.model.local import LocalFactory
+
+
+def undersized(fits: Sequence[Fit], batch: Batch) -> LocalFactory | None:
+    """A factory to correct, unless another one already starts workers for all these tasks."""
+    if not all(any(fit.size.over(offers(factory)) for fit in fits) for factory in batch.factories):
+        return None
+    # Larger workers must not be started on a login node.
+    return next((one for one in batch.factories if not batch.cluster or one.batch_type != "local"), None)
+
+
+def offers(factory: LocalFactory) -> Resources:
+    return factory.size._replace(gpus=factory.size.gpus or 0)
+
+
+def correction(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None) -> tuple[str, str | None]:
+    """The advice and the command."""
+    need = Resources.most(fit.size for fit in fits)
+    changes = {name: math.ceil(need.get(name) or 0) for name in need.over(offers(factory))}
+    if "disk" in changes:
+        changes["disk"] *= 2  # it has to hold the worker's cache too
+    extras = _slurm_extras(factory, fits, cluster)
+    if not changes.keys().isdisjoint(factory.configured):
+        return _edit_the_file(factory, changes, extras), None
+    command = _command(factory, {f"--{name}": str(amount) for name, amount in changes.items()}, extras)
+    if not command.isprintable():
+        return f"Start its factory (process {factory.pid}) again with {Resources(**changes).spelled()}.", None
+    return f"Stop its factory (process {factory.pid}), and start it again with workers that fit:", command
+
+
+def _slurm_extras(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None) -> list[str]:
+    """A factory does not ask Slurm for GPUs. A partition that the user chose for it stays."""
+    if factory.batch_type != "slurm":
+        return []
+    own_options = tuple((dict(factory.options).get("--batch-options") or "").split())
+    return slurm_extras(order_for(fits, Cluster("slurm", own_options, cluster.nodes if cluster else ())))
+
+
+def _edit_the_file(factory: LocalFactory, changes: dict[str, int], extras: list[str]) -> str:
+    settings = words.listing(f'"{name}": {amount}' for name, amount in changes.items())
+    advice = f"Set {settings} in {words.printable(factory.config_file or '')}, which its factory reads again by itself."
+    return f"{advice} It also needs a new start with -B {shlex.quote(shlex.join(extras))}." if extras else advice
+
+
+def _command(factory: LocalFactory, changes: dict[str, str], extras: list[str]) -> str:
+    if extras:
+        changes["--batch-options"] = " ".join([dict(factory.options).get("--batch-options") or "", *extras]).strip()
+    if factory.scratch:  # it cannot copy the worker into its old folder while one still runs from there
+        changes["--scratch-dir"] = f"{factory.scratch}-{factory.pid}"
+    options = [*(option for option in factory.options if option[0] not in changes), *changes.items()]
+    arguments = [name if value is None else f"{name}={value}" for name, value in options]
+    place = [factory.host, str(factory.port)] if factory.host and factory.port else []
+    command = shlex.join([factory.program, *arguments, *place])
+    return f"cd {shlex.quote(factory.folder)} && {command}" if factory.folder else command

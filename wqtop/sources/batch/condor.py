@@ -1,0 +1,191 @@
+"""HTCondor, through condor_q. Its nodes are not asked for: a pool may borrow machines that it does not list."""
+
+import asyncio
+import os
+import pwd
+import shlex
+import stat
+from pathlib import Path, PurePosixPath
+
+import msgspec
+
+from wqtop.model import Resources
+from wqtop.model.batch import Job, JobState, Starter, System
+from wqtop.sources.batch.client import SchedulerError, configured_environment, first_line
+from wqtop.sources.batch.scheduler import Queue, Scheduler
+from wqtop.sources.batch.worker_command import ENGINES, MAX_SCRIPT, WorkerCommand, find_worker, read_arguments
+
+_CONFIGURATIONS = ("/etc/condor/condor_config", "/usr/local/etc/condor_config", "etc/condor_config")
+_STATES: dict[int, JobState] = {1: "queued", 2: "running", 4: "ended", 5: "held", 7: "queued"}
+_HELD_ON_REQUEST = {1, 15}  # by condor_hold, or submitted with hold = true
+_SPOOLING = 16
+
+Amount = float | str | None
+"""An expression, such as the default request for memory, comes as a string."""
+
+
+class Ad(msgspec.Struct, rename="pascal", gc=False):
+    """The attributes of a job that are asked for. Its environment is not among them."""
+
+    cluster_id: int
+    proc_id: int
+    job_status: int
+    cmd: str | None = None
+    args: str | None = None
+    arguments: str | None = None
+    transfer_input: str | None = None
+    iwd: str | None = None
+    err: str | None = None
+    hold_reason: str | None = None
+    hold_reason_code: int | None = None
+    request_cpus: Amount = None
+    request_memory: Amount = None
+    request_disk: Amount = None
+    request_gpus: Amount = msgspec.field(default=None, name="RequestGPUs")
+    q_date: Amount = None
+    job_current_start_date: Amount = None
+    completion_date: Amount = None
+    allowed_execute_duration: Amount = None
+    allowed_job_duration: Amount = None
+    exit_code: int | None = None
+
+    @property
+    def program(self) -> str:
+        return PurePosixPath(self.cmd or "").name
+
+    @property
+    def script_key(self) -> str:
+        """The jobs of one submission share a script, and mostly their arguments."""
+        return f"{self.cluster_id} {self.arguments or self.args}"
+
+
+_ATTRIBUTES = {name.lower(): name for name in Ad.__struct_encode_fields__}
+
+
+class Condor(Scheduler):
+    system: System = "condor"
+
+    @staticmethod
+    def environment() -> dict[str, str] | None:
+        return configured_environment("condor_q", "CONDOR_CONFIG", _CONFIGURATIONS)
+
+    async def queue(self) -> Queue:
+        listing = await self.client.run("condor_q", *_owner(), "-json", "-attributes", ",".join(_ATTRIBUTES.values()))
+        ads = await asyncio.to_thread(_ads, listing)
+        submissions = {ad.script_key: ad for ad in ads}
+        named = await asyncio.to_thread(lambda: {key: _named_worker(ad) for key, ad in submissions.items()})
+
+        async def read(key: str) -> WorkerCommand | None:
+            return await asyncio.to_thread(_scripted_worker, submissions[key])
+
+        scripted = {key: ad.cmd for key, ad in submissions.items() if named[key] is None}
+        faults = await self.scripts.look_into(scripted, read)
+        workers = named | self.scripts.workers
+        jobs = await asyncio.to_thread(lambda: tuple(_job(ad, one) for ad in ads if (one := workers[ad.script_key])))
+        return Queue(jobs, len(scripted) - len(self.scripts.workers), tuple(faults))
+
+
+def _owner() -> list[str]:
+    """Without a name, condor_q shows the caller's jobs unless the site says otherwise."""
+    try:
+        return [pwd.getpwuid(os.getuid()).pw_name]
+    except KeyError:
+        return []
+
+
+def _ads(listing: str) -> list[Ad]:
+    """An empty queue prints nothing, and a name is in whichever case the submit file had."""
+    try:
+        found = msgspec.json.decode(listing.strip() or "[]", type=list[dict[str, object]])
+        spelled = [{_ATTRIBUTES.get(name.lower(), name): value for name, value in ad.items()} for ad in found]
+        return [ad for ad in msgspec.convert(spelled, list[Ad]) if ad.job_status in _STATES]
+    except (msgspec.MsgspecError, RecursionError) as error:
+        raise SchedulerError(f"condor_q printed something unexpected: {first_line(str(error))}") from error
+
+
+def _words(ad: Ad) -> list[str]:
+    """`Arguments` groups words with single quotes; the older `Args` only has spaces."""
+    if not ad.arguments:
+        return (ad.args or "").split()
+    lexer = shlex.shlex(ad.arguments[:MAX_SCRIPT], posix=True)
+    lexer.whitespace_split, lexer.quotes, lexer.escape, lexer.commenters = True, "'", "", ""
+    try:
+        return list(lexer)
+    except ValueError:
+        return ad.arguments.split()
+
+
+def _named_worker(ad: Ad) -> WorkerCommand | None:
+    """The worker of a job that shows it without a look at any file."""
+    if ad.program in ENGINES:
+        return read_arguments(ENGINES[ad.program], _words(ad))
+    if ad.program == "worker.sh" and "vine_worker" in (ad.transfer_input or ""):
+        return read_arguments("vine", _words(ad))
+    arguments = ad.arguments or ad.args or ""
+    if not any(program in arguments for program in ENGINES):
+        return None
+    words = _words(ad)
+    return find_worker(" ".join(words) if ad.program == "condor.sh" else shlex.join(words))  # condor.sh is an eval
+
+
+def _scripted_worker(ad: Ad) -> WorkerCommand | None:
+    path = Path(ad.iwd or "/", ad.cmd or "")
+    try:
+        facts = path.stat()
+        if not stat.S_ISREG(facts.st_mode) or facts.st_uid != os.getuid() or facts.st_size > MAX_SCRIPT:
+            return None
+        return find_worker(path.read_text(errors="replace"), _words(ad))
+    except (OSError, ValueError):
+        return None
+
+
+def _job(ad: Ad, worker: WorkerCommand) -> Job:
+    state = "queued" if ad.hold_reason_code == _SPOOLING else _STATES[ad.job_status]
+    disk = _amount(ad.request_disk)
+    size = Resources(
+        _amount(ad.request_cpus), _amount(ad.request_memory), disk and disk // 1024, _amount(ad.request_gpus)
+    )
+    started = _amount(ad.job_current_start_date) if state in ("running", "ended") else None
+    return Job(
+        system="condor",
+        id=f"{ad.cluster_id}.{ad.proc_id}",
+        state=state,
+        destination=worker.destination,
+        starter=_starter(ad),
+        reason=ad.hold_reason if state == "held" else None,
+        releasable=state == "held" and ad.hold_reason_code in _HELD_ON_REQUEST,
+        size=size,
+        offers=_offers(ad, worker.offers, size),
+        submitted=_amount(ad.q_date),
+        starts=started,
+        ends=_ends(ad, started),
+        exit_code=ad.exit_code if state == "ended" else None,
+        output=_output(ad),
+        folder=os.path.normpath(ad.iwd or "/") if ad.program == "condor.sh" else None,
+    )
+
+
+def _starter(ad: Ad) -> Starter:
+    if ad.program == "condor.sh":
+        return "factory"
+    return "parsl" if ad.program.startswith("parsl.") else "script"
+
+
+def _offers(ad: Ad, told: Resources, size: Resources) -> Resources:
+    """CCTools' own jobs tell the worker the size of its slot, which is at least what they request."""
+    if "$$(" in (ad.arguments or ad.args or ""):
+        told = told.otherwise(size)
+    return told._replace(gpus=told.gpus or size.gpus or 0)
+
+
+def _ends(ad: Ad, started: float | None) -> float | None:
+    limit = _amount(ad.allowed_execute_duration) or _amount(ad.allowed_job_duration)
+    return _amount(ad.completion_date) or (started + limit if started and limit else None)
+
+
+def _output(ad: Ad) -> str | None:
+    return None if ad.err in (None, os.devnull) else str(PurePosixPath(ad.iwd or "/", ad.err or ""))
+
+
+def _amount(value: Amount) -> float | None:
+    return value if isinstance(value, float) and 0 < value < 1e15 else None
