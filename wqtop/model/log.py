@@ -270,6 +270,7 @@ class Standstill(StrEnum):
     NO_WORKERS = "no-workers"
     TOO_BIG = "too-big"
     NOT_DISPATCHED = "not-dispatched"
+    LIBRARIES = "libraries"
     UNCOLLECTED = "uncollected"
     NO_TASKS = "no-tasks"
 
@@ -293,6 +294,8 @@ class CoreSeconds(Value, frozen=True):
     retried: float = 0
     """By the other attempts without an outcome."""
     unfinished: float = 0
+    libraries: float = 0
+    """Function calls hold no cores of their own."""
 
 
 class RunLog(Value, frozen=True):

@@ -100,6 +100,10 @@ def _too_slow(notes: Notes, found: Found) -> None:
     notes.too_slow.keep(found.number("task"), Why(Cause.SLOW_WORKER_GUARD))
 
 
+def _recovery(notes: Notes, found: Found) -> None:
+    notes.recoveries.keep(found.number("task"), None)
+
+
 def _wall_time(notes: Notes, found: Found) -> None:
     why = Why(Cause.WORKER_WALL_TIME, excess=Excess("wall_time", found.number()))
     notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.WALL_TIME, why))
@@ -173,6 +177,7 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b"exhausted", rb"Task " + _TASK + rb" exhausted disk sandbox on " + _WORKER, _sandbox_full),
     (b"exhausted", rb"rx from " + _WORKER + rb": info wall_time_exhausted " + _NUMBER, _wall_time),
     (b"exhausted", rb"rx from " + _WORKER + rb": info disk_exhausted " + _NUMBER, _worker_disk),
+    (b"Submitted recovery task", rb"Submitted recovery task " + _TASK, _recovery),
     (b"is taking too long", rb"Task " + _TASK + rb" is taking too long", _too_slow),
     (b"disconnect", rb"rx from " + _WORKER + rb": info idle-disconnect", _idle),
     (b"disconnect", rb"Rejecting disconnect request from worker " + _WORKER, _stays),

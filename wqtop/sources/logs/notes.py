@@ -60,6 +60,8 @@ class Notes(Struct):
     """The file or library that a task lacked."""
     exhausted: Latest[tuple[int, str], Why] = field(default_factory=Latest)
     too_slow: Latest[int, Why] = field(default_factory=Latest)
+    recoveries: Latest[int, None] = field(default_factory=Latest)
+    """The tasks that make a lost temporary file again."""
     started: Latest[str, int] = field(default_factory=Latest)
     """How many tasks and libraries each worker last said that it runs."""
     _rejections: dict[str, tuple[Rejections, list[float]]] = {}

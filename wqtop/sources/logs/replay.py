@@ -55,12 +55,13 @@ class LogReplay:
         self._at, self._lines, self._reader.run = bookmark.at, bookmark.lines, _copy(bookmark.run)
         self._reader.file.seek(bookmark.offset)
 
-    def readings(self) -> Iterator[LogReading]:
+    def readings(self, skim_until: float = 0) -> Iterator[LogReading]:
+        """Each reading holds the whole past, so those before `skim_until` are left out."""
         try:
             end = self.end()
             step = max((end - self.start) / _MOST_READINGS, 1)
             while self._at != end:
-                at = self._at = self.start if self._at is None else min(self._at + step, end)
+                at = self._at = self.start if self._at is None else min(max(self._at + step, skim_until), end)
                 self._read_until(at)
                 yield LogReading(at, self._run.source, self._reader.log(None if at == end else at), alive=at != end)
         except SourceError as error:

@@ -216,4 +216,5 @@ def _core_seconds(tasks: Tasks, now: int) -> CoreSeconds:
     held = sum(attempt.core_time(now) for attempt in (*tasks.running.values(), *tasks.ended.values()))
     times = {"offered": tasks.workers.core_time(now), "succeeded": tasks.good_core_time, **tasks.other_core_time}
     times["unfinished"] = times.get("unfinished", 0) + held
+    times["libraries"] = times.get("libraries", 0) + sum(one.core_time(now) for one in tasks.libraries.values())
     return CoreSeconds(**{name: round(time / SECOND, 1) for name, time in times.items()})

@@ -35,6 +35,8 @@ class Tasks:
         self.running: dict[int, AttemptState] = {}
         self.ended: dict[int, AttemptState] = {}
         self.libraries: dict[int, AttemptState] = {}
+        self.starting: set[int] = set()
+        """The libraries that have been sent and have not started."""
         self.sees_every_submission = False
         """In a TaskVine log that has its start, only a library runs without having waited."""
         self.still_since = 0
@@ -57,6 +59,7 @@ class Tasks:
         request = self.waiting.take(task) or self._never_waited(now, task)
         if request is _LIBRARY:
             self.libraries[task] = AttemptState(request, worker, now, cores, line)
+            self.starting.add(task)
             return
         self.running[task] = AttemptState(request, worker, now, cores, line)
         category = request.category
@@ -84,7 +87,7 @@ class Tasks:
             attempt.report = line
 
     def finish(self, now: int, task: int, line: bytes) -> None:
-        if not line.startswith(b"SUCCESS  0 ") or task not in self.ended:
+        if not line.startswith(b"SUCCESS  0 ") or task not in self.ended or task in self.notes.recoveries:
             self._finish_otherwise(now, task, line)
             return
         attempt = self.ended.pop(task)
@@ -121,10 +124,10 @@ class Tasks:
             self.other_core_time["unfinished"] += attempt.core_time(now)
         self.setbacks.finish(task, None)
 
-    def is_library(self, now: int, task: int) -> None:
-        """Where the log's start is missing, a library is first taken for a task."""
-        attempt = self.running.get(task)
-        if attempt and attempt.request is self.waiting.unknown():
+    def start_library(self, now: int, task: int) -> None:
+        """In old logs, and in one without its start, a library has until now been taken for a task."""
+        self.starting.discard(task)
+        if attempt := self.running.get(task):
             self.end(now, task)
             del self.ended[task]
             attempt.request.category.dispatched -= 1
@@ -144,6 +147,7 @@ class Tasks:
         return _LIBRARY if self.sees_every_submission else self.waiting.unknown()
 
     def _end_library(self, now: int, task: int) -> None:
+        self.starting.discard(task)
         if (library := self.libraries.get(task)) and library.worker and library.end is None:
             library.end = library.worker.library_ended = now
 
@@ -161,8 +165,12 @@ class Tasks:
         result, exit_code = fields.result(word), int(code[:11])
         attempt = self.ended.get(task) or self._end_early(now, task)
         if attempt is None or result == "LIBRARY_EXIT":
-            self.libraries.pop(task, None)
+            if library := self.libraries.pop(task, None):
+                self.other_core_time["libraries"] += library.core_time(now)
             self.ended.pop(task, None)
+        elif task in self.notes.recoveries:  # the manager's own, of which the application hears nothing
+            self.other_core_time["retried"] += self.ended.pop(task).core_time(now)
+            self.setbacks.finish(task, None)
         elif result == "SUCCESS" and exit_code == 0:
             self.finish(now, task, b"SUCCESS  0 ")
         elif result == "CANCELLED":

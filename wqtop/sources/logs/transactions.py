@@ -101,8 +101,8 @@ class Transactions:
                 self._read_worker(now, words)
             case b"MANAGER" | b"MASTER", _:
                 self._read_manager(words)
-            case b"LIBRARY", [task, b"SENT", *_]:
-                self.tasks.is_library(now, int(task))
+            case b"LIBRARY", [task, b"STARTED", *_]:  # the id beside SENT is a function call's in 7.10
+                self.tasks.start_library(now, int(task))
             case b"TASK", [task, b"CANCELED" | b"CANCELLED", *_]:
                 self.tasks.cancel(now, int(task))
             case b"TASK", [task, b"WAITING_RETRIEVAL"]:
@@ -172,6 +172,8 @@ class Transactions:
             return Standstill.NO_TASKS
         if not tasks.workers.connected:
             return Standstill.NO_WORKERS
+        if tasks.starting:
+            return Standstill.LIBRARIES
         if examine:  # comparing sizes is too slow to do for every line
             largest = Resources.most(worker.size for worker in tasks.workers.connected)
             too_big = all(request.size.over(largest) for request in tasks.waiting.requests())

@@ -1,0 +1,98 @@
+"""Where a run's time went, and what its categories needed."""
+
+import math
+from typing import Literal
+
+from msgspec.structs import asdict
+
+from wqtop.model.cause import Cause
+from wqtop.model.log import LoggedCategory, RunLog, Timeline
+from wqtop.model.resources import Resources
+from wqtop.model.value import Value
+
+Ending = Literal["exited", "died", "running", "unknown"]
+
+_FEW_OF_PEAK = 0.1
+_LEAST_PEAK = 4
+_SHORTEST_TAIL = 10
+_MARGIN = 1.25
+_MB_STEP = 50
+
+
+class Tail(Value, frozen=True):
+    """The end of a run, when nothing waited and a tenth at most of its usual tasks still ran."""
+
+    seconds: float
+    tasks: int
+
+
+class Advised(Value, frozen=True):
+    size: Resources
+    is_least: bool
+    """Tasks were stopped at their limit, so they may need more than they were seen to use."""
+
+
+class Account(Value, frozen=True):
+    log: RunLog
+    ending: Ending
+    seconds: float
+    """From the log's first line to its last."""
+    time: dict[str, float]
+    """Those seconds, as `running` and by each reason that no task did."""
+    tail: Tail | None
+    core_seconds: dict[str, float]
+    """What the workers offered, by what held it, and `idle`."""
+    advised: dict[str, Advised]
+    """For the categories whose use was measured."""
+
+
+def account(log: RunLog, alive: bool | None) -> Account:
+    seconds = (log.last or 0) - (log.started or 0)
+    still = {str(why): spent for why, spent in log.standstill.items()}
+    held = asdict(log.core_seconds)
+    offered = held.pop("offered")
+    return Account(
+        log=log,
+        ending=_ending(log, alive),
+        seconds=round(seconds, 1),
+        time={"running": round(max(seconds - sum(still.values()), 0), 1), **still},
+        tail=_tail(log.timeline),
+        core_seconds={**held, "idle": round(max(offered - sum(held.values()), 0), 1)},
+        advised={name: advised for name, one in log.categories.items() if (advised := _advised(one, log))},
+    )
+
+
+def _ending(log: RunLog, alive: bool | None) -> Ending:
+    if log.exited:
+        return "exited"
+    if alive is None:
+        return "unknown"
+    return "running" if alive else "died"
+
+
+def _tail(timeline: Timeline) -> Tail | None:
+    slices = [timeline.slices[number] for number in sorted(timeline.slices)]
+    peak = max((one.running for one in slices), default=0)
+    if peak < _LEAST_PEAK:
+        return None
+    few = max(peak * _FEW_OF_PEAK, 1)
+    last_busy = max(number for number, one in enumerate(slices) if one.waiting or one.running > few)
+    running = [one.running for one in slices[last_busy + 1 :] if one.running]
+    seconds = len(running) * timeline.step
+    return Tail(seconds, max(running)) if seconds >= _SHORTEST_TAIL else None
+
+
+def _advised(category: LoggedCategory, log: RunLog) -> Advised | None:
+    if category.measured is None:
+        return None
+    most = category.measured.most
+    size = Resources(max(math.ceil(most.cores or 0), 1), _with_margin(most.memory), _with_margin(most.disk))
+    failures = [one for one in log.failures.values() if one.category == category.name]
+    was_stopped = any(one.cause in (Cause.MEMORY, Cause.DISK) for one in failures)
+    if was_stopped or not category.tasks.succeeded:
+        return Advised(Resources.most((size, category.request)), is_least=True)
+    return Advised(size, is_least=False)
+
+
+def _with_margin(megabytes: float | None) -> float | None:
+    return None if megabytes is None else max(math.ceil(megabytes * _MARGIN / _MB_STEP), 1) * _MB_STEP
