@@ -33,7 +33,8 @@ def contact_facts(entry: Entry | None) -> object:
     if entry is None:
         return None
     observed = entry.observed
-    return (observed.named, observed.answered, observed.manager.run, entry.status.mine, _has_failed(entry))
+    identity = (observed.named, observed.answered, observed.manager.run, entry.status.mine)
+    return (*identity, _has_failed(entry), _may_be_asked(entry))
 
 
 def _doubtful_ports(named: Sequence[Entry], untried: Collection[Target]) -> set[int | None]:
@@ -47,7 +48,17 @@ def _is_unidentified(entry: Entry) -> bool:
 
 
 def _is_of_interest(entry: Entry, options: Options, selected: str | None) -> bool:
+    if not _may_be_asked(entry):
+        return False
     return options.live == "all" or entry.status.mine or entry.observed.key == selected
+
+
+def _may_be_asked(entry: Entry) -> bool:
+    """Only a port that is surely a manager's. Once its process has ended, anything may take the port."""
+    observed = entry.observed
+    if observed.process is None:
+        return not observed.opened
+    return observed.runs_here and (observed.process.port is not None or observed.listing is not None)
 
 
 def _first_of_each_run(entries: Sequence[Entry]) -> set[str]:

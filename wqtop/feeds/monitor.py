@@ -19,6 +19,7 @@ from wqtop.model import Controls, Lists, ListsReading, Named, Reading, Snapshot,
 from wqtop.sources.recording import Recorder
 
 _CATALOG_HEAD_START = 2
+_CATALOG_PATIENCE = 3
 _GATHER_SECONDS = 0.05
 _BETWEEN_SNAPSHOTS = 0.4
 _TICK = 1
@@ -130,7 +131,7 @@ class Monitor(Feed):
     async def survey(self) -> Snapshot:
         async with asyncio.TaskGroup() as tasks:
             named = {tasks.create_task(self._visit_named(target)): target.port for target in self.options.named}
-            await self._survey_pollers(finding_managers=True)
+            await self._find_managers()
             wanted = self._watchers.wanted()
             for key, entry in list(self.entries.items()):
                 if entry.observed.named:
@@ -139,13 +140,20 @@ class Monitor(Feed):
                     tasks.create_task(self._visit_after(same_port, key))
                 elif key in wanted:
                     tasks.create_task(self._watchers.visit(key))
-        await self._survey_pollers(finding_managers=False)
+        await asyncio.gather(*(one.survey() for one in self._schedules if not one.poller.finds_managers))
         return await self._snapshot()
 
-    async def _survey_pollers(self, *, finding_managers: bool) -> None:
-        await asyncio.gather(
-            *(one.survey() for one in self._schedules if one.poller.finds_managers == finding_managers)
-        )
+    async def _find_managers(self) -> None:
+        """A firewall may hide the catalog. A report on the managers of this machine does not wait long for it."""
+        surveys = {one: asyncio.create_task(one.survey()) for one in self._schedules if one.poller.finds_managers}
+        catalog = surveys.pop(self._catalog_schedule, None)
+        await asyncio.gather(*surveys.values())
+        if catalog is None:
+            return
+        found = self.options.discover and any(entry.observed.runs_here for entry in list(self.entries.values()))
+        await asyncio.wait([catalog], timeout=_CATALOG_PATIENCE if found else None)
+        if catalog.cancel():
+            self.complain(str(self.options.catalogs[0]), f"no reply in {_CATALOG_PATIENCE} s; -C waits longer")
 
     async def _visit_named(self, target: Target) -> None:
         key = await self._watchers.resolve(target)

@@ -173,7 +173,7 @@ class Watcher:
         manager, answer = await self._client.summary(listing.manager if listing else None)
         self._answered, now = True, self._clock.now()
         self._pace.asked_summary(manager, answer, self._context.controls.interval, now)
-        period = self._pace.summary.period(now)
+        period = max(self._pace.summary.period(now), self._rest or 0)
         reading = SummaryReading(now, self._key, manager, round(period) if self._is_slow(period) else None)
         self._pace.summary.recorded(await self._context.post(reading), now)
         return manager

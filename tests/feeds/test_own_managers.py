@@ -1,0 +1,164 @@
+import threading
+import time
+from functools import partial
+from pathlib import PurePath
+
+import pytest
+
+from tests.feeds.watching import monitor, some_rounds, watching
+from tests.servers import STARTED, FakeCatalog, FakeManager, closed_port, listed, silent, summary
+from tests.sources.machine import Machine
+from wqtop.feeds import local
+from wqtop.feeds.local import LogPoller, ProcessPoller
+from wqtop.model import State
+from wqtop.sources.logs.follower import Follower
+
+NAMELESS = summary(project=None)
+
+
+class Run:
+    """A TaskVine script on the fake machine, and the lines that it logs."""
+
+    def __init__(self, machine, port, folder="genome"):
+        self.process = machine.start("python3", "fit.py", folder=folder)
+        self.path = self.process.create_vine_manager(port, run="vine-run-info/2026-03-02T091500")
+        self.log("MANAGER 1 START 0", at=STARTED)
+        self.log("WORKER w CONNECTION 192.0.2.7:5000")
+
+    def log(self, *lines, at=None):
+        with open(self.path, "a") as file:  # noqa: PTH123
+            file.writelines(f"{(at or time.time()) * 1e6:.0f} 1 {line}\n" for line in lines)
+
+    def finish(self, task, exit_code=0):
+        steps = ("READY fit FIRST_RESOURCES 1 {}", "RUNNING w FIRST_RESOURCES {}", "WAITING_RETRIEVAL w")
+        ends = (f"RETRIEVED SUCCESS {exit_code} {{}} {{}}", f"DONE SUCCESS {exit_code}")
+        self.log(*(f"TASK {task} {step}" for step in (*steps, *ends)))
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path)
+
+
+@pytest.fixture
+def manager():
+    with FakeManager(NAMELESS) as server:
+        yield server
+
+
+def watch(machine, discover=True, **options):
+    pollers = [partial(ProcessPoller, scanner=machine.scanner), LogPoller]
+    return monitor(pollers=pollers, local=True, discover=discover, **options)
+
+
+def logs(snapshot):
+    return {status.port: status.log for status in snapshot.managers if status.log}
+
+
+async def test_report_asks_a_found_manager_and_reads_its_log(machine, manager):
+    Run(machine, manager.port).finish(1, exit_code=127)
+    [status] = (await watch(machine).survey()).managers
+    assert (status.name, status.source, status.log.tasks.failed) == ("fit.py (genome)", "live", 1)
+
+
+async def test_report_does_not_wait_for_a_silent_catalog_once_a_manager_is_found(machine, manager):
+    Run(machine, manager.port)
+    with FakeCatalog() as catalog:
+        catalog.reply = silent
+        snapshot = await watch(machine, catalogs=(catalog.target,), timeout=3600).survey()
+    assert [status.port for status in snapshot.managers] == [manager.port]
+    assert [fault.source for fault in snapshot.errors] == [str(catalog.target)]
+
+
+async def test_named_manager_gains_its_log_and_no_other_is_listed(machine, manager):
+    Run(machine, manager.port)
+    Run(machine, closed_port(), "other")
+    snapshot = await watch(machine, discover=False, named=(manager.target,)).survey()
+    assert [status.port for status in snapshot.managers] == list(logs(snapshot)) == [manager.port]
+
+
+async def test_manager_that_starts_later_is_listed(machine, manager):
+    async with watching(watch(machine)) as viewer:
+        await some_rounds()
+        Run(machine, manager.port)
+        await viewer.until(lambda: manager.requests and logs(viewer.snapshot))
+
+
+async def test_ports_that_are_not_surely_a_managers_are_never_asked(machine, manager):
+    with FakeManager() as decoy:
+        machine.work_queue_script(manager.port).listen(decoy.port)
+        async with watching(watch(machine, live="all")) as viewer:
+            await viewer.until(lambda: viewer.snapshot.managers)
+            viewer.control(selected=viewer.status.key, refreshes=1)
+            await some_rounds()
+            assert viewer.errors == ""
+        assert (manager.connections, decoy.connections) == (0, 0)
+
+
+async def test_port_is_left_alone_once_its_process_has_ended(machine, manager):
+    script = machine.work_queue_script(manager.port)
+    async with watching(watch(machine)) as viewer:
+        await viewer.until(lambda: manager.requests)
+        script.end()
+        await viewer.until(lambda: not viewer.feed.entries[viewer.status.key].observed.runs_here)
+        await some_rounds()
+        connections = manager.connections
+        await some_rounds()
+        assert manager.connections == connections
+
+
+@pytest.mark.parametrize(("owner", "is_read"), [("user1", True), ("another", False)])
+async def test_dead_managers_log_is_found_under_its_working_directory(machine, owner, is_read):
+    run = Run(machine, port := closed_port())
+    run.process.end()
+    record = listed(summary(port=port, owner=owner, working_dir=str(run.process.folder)))
+    with FakeCatalog(record) as catalog:
+        snapshot = await watch(machine, discover=False, catalogs=(catalog.target,)).survey()
+    assert (port in logs(snapshot)) == is_read
+
+
+async def test_manager_is_asked_seldom_while_its_log_stands_still_and_at_once_when_it_moves(machine, manager):
+    run, feed, rests = Run(machine, manager.port), watch(machine), []
+    rest = feed.rest
+    feed.rest = lambda key, seconds: (rests.append(seconds), rest(key, seconds))
+    async with watching(feed) as viewer:
+        await viewer.until(lambda: 20 in rests)
+        began, asked = feed.clock.now(), manager.requests.count("resources_status")
+        await viewer.until(lambda: manager.requests.count("resources_status") >= asked + 3)
+        assert feed.clock.now() - began >= 39
+        assert {one.state for snapshot in viewer.snapshots[-5:] for one in snapshot.managers} == {State.IDLE}
+        rests.clear()
+        run.finish(1)
+        await viewer.until(lambda: None in rests)
+
+
+async def test_hung_disk_is_named_and_costs_only_the_logs_on_it(machine, manager, monkeypatch):
+    hung = [Run(machine, closed_port(), f"away/{number}") for number in range(8)]
+    Run(machine, manager.port)
+    back, poll, held = threading.Event(), Follower.poll, []
+
+    def poll_unless_away(follower, budget):
+        log = poll(follower, budget)
+        if log and "/away/" in log.path:
+            held.append(log.path)
+            back.wait()
+        return log
+
+    monkeypatch.setattr(Follower, "poll", poll_unless_away)
+    monkeypatch.setattr(local, "mount_points", lambda: {PurePath("/"), machine.root / "away"})
+    async with watching(watch(machine)) as viewer:
+        try:
+            await viewer.until(lambda: hung[0].path in viewer.errors and logs(viewer.snapshot))
+            assert (list(logs(viewer.snapshot)), len(held)) == ([manager.port], 2)
+        finally:
+            back.set()
+        await viewer.until(lambda: len(logs(viewer.snapshot)) == 9 and "disk" not in viewer.errors)
+
+
+async def test_report_goes_on_without_a_log_that_hangs(machine, manager, monkeypatch):
+    run, back = Run(machine, manager.port), threading.Event()
+    monkeypatch.setattr(Follower, "poll", lambda *_: back.wait() and None)
+    snapshot = await watch(machine, speed=1).survey()
+    back.set()
+    assert ([status.source for status in snapshot.managers], logs(snapshot)) == (["live"], {})
+    assert [run.path in fault.message for fault in snapshot.errors] == [True]
