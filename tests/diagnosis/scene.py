@@ -17,6 +17,7 @@ from wqtop.model import (
     ListsReading,
     Manager,
     Named,
+    Reading,
     Resources,
     Snapshot,
     Status,
@@ -123,6 +124,11 @@ class Watch:
         if KEY not in self._ledger.entries:
             self._ledger.apply(Named(self.now, KEY, TARGET))
 
+    def read(self, reading: Reading) -> Status | None:
+        self.now = max(self.now, reading.at)
+        self._ledger.apply(reading)
+        return next(iter(self.snapshot.managers), None)
+
     def ask(self, state: Queue, after: float = 2, times: int = 1) -> Status:
         manager, lists = state
         for _ in range(times):
@@ -132,10 +138,10 @@ class Watch:
             self._ledger.apply(ListsReading(self.now, KEY, replace(lists, clock=self.now)))
         return self.snapshot.managers[0]
 
-    def fail(self, cause: str, after: float = 2) -> Status:
+    def fail(self, cause: str, after: float = 2, here: bool = False) -> Status:
         self.now += after
         self.name()
-        self._ledger.apply(Trouble(self.now, KEY, cause, cause))
+        self._ledger.apply(Trouble(self.now, KEY, cause, cause, here))
         return self.snapshot.managers[0]
 
     def catalog(self, *states: Queue, factories: Sequence[Factory] = (), after: float = 60, age: float = 0) -> Status:

@@ -13,9 +13,10 @@ def full(engine="wq", since=NOW - 5, **fields):
 
 
 @pytest.mark.parametrize(
-    ("succeeded", "failed", "expected"), [(0, 4, HEALTHY), (5, 5, "warning failing"), (101, 100, HEALTHY)]
+    ("succeeded", "failed", "expected"),
+    [(0, 4, f"{HEALTHY} few-failures"), (20, 5, "warning failing"), (401, 100, f"{HEALTHY} few-failures")],
 )
-def test_failing_takes_five_failures_and_half_of_the_outcomes(succeeded, failed, expected):
+def test_failing_takes_five_failures_and_a_fifth_of_the_outcomes(succeeded, failed, expected):
     assert verdict(report(full(succeeded=succeeded, failed=failed))) == expected
 
 

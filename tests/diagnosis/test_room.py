@@ -131,7 +131,7 @@ def test_category_that_runs_under_a_limit_is_only_busy():
 
 @pytest.mark.parametrize(("engine", "state"), [("vine", "busy"), ("wq", "stuck")])
 def test_only_taskvine_tasks_may_wait_for_inputs(engine, state):
-    graph = queue([waiting(5, "reduce", cores=1), running(1)], [worker(tasks=1)], engine)
+    graph = queue([waiting(5, "reduce", cores=1), running(1)], [worker(tasks=1), worker()], engine)
     assert verdict(report(graph)) == f"{state} not-dispatched"
 
 

@@ -54,7 +54,7 @@ def test_lull_between_the_waves_of_a_factory_is_no_finish():
 
 @pytest.mark.parametrize(
     ("left", "counts", "told"),
-    [(10, {"lost": 40}, ["lost 40 workers"]), (49, {"lost": 1}, []), (10, {"lost": 40, "idled_out": 40}, [])],
+    [(10, {"lost": 40}, ["lost 40 workers"]), (49, {"lost": 1}, []), (10, {"idled_out": 40}, [])],
 )
 def test_only_a_real_loss_of_many_workers_is_told(left, counts, told):
     watch = Watch()

@@ -13,10 +13,10 @@ FULL = queue([*WAITING, running(8)], [worker(tasks=8)])
     ("counts", "story"),
     [
         ({}, "no worker has joined in 2 hours"),
-        ({"lost": 1}, "no worker has joined"),
-        ({"lost": 30}, "connections are being rejected"),
+        ({"never_joined": 1}, "no worker has joined in 2 hours."),
+        ({"never_joined": 30}, "in 2 hours; 30 connections came and went without joining"),
         ({"joined": 5, "idled_out": 3, "lost": 2}, "its 5 workers have left (3 idled out, 2 lost)"),
-        ({"joined": 2, "idled_out": 2, "lost": 2}, "its 2 workers have left (2 idled out)"),
+        ({"joined": 2, "idled_out": 2, "never_joined": 9}, "its 2 workers have left (2 idled out)"),
     ],
 )
 def test_no_workers_tells_what_became_of_them(counts, story):
@@ -73,7 +73,7 @@ def test_first_record_after_a_long_start_up_is_only_pending():
     ("factories", "story"),
     [
         ([], "No factory serves it"),
-        ([factory(submitted=20)], "submitted 20 workers that never connected"),
+        ([factory(submitted=20)], "submitted 20 workers, of which none is connected"),
         ([factory(submitted=0)], "no worker submitted"),
         ([factory(submitted=20, reported=NOW - 900)], "No factory serves it"),
     ],
@@ -111,7 +111,7 @@ def test_foremen_that_name_each_other_are_both_listed():
     ("counts", "expected"),
     [
         ({"joined": 40, "idled_out": 30, "lost": 9}, "running worker-churn"),
-        ({"joined": 6, "released": 5, "lost": 90}, "running"),
+        ({"joined": 6, "released": 5, "never_joined": 90}, "running"),
     ],
 )
 def test_churn_is_a_note_on_workers_that_really_joined(counts, expected):

@@ -9,12 +9,13 @@ from wqtop.model import State
 
 VIEWS = ["both", "named", "catalog"]
 HEALTHY = ["wq-makeflow", "vine-makeflow", "vine-dask", "vine-function-calls", "wq-exhaust-once", "vine-exhaust-once"]
+# The cause that the wire shows. Where workers are killed it shows none, and a bad URL leaves no trace there.
 LOOPS = {
-    "vine-library-crashes": "library",
+    "vine-library-crashes": None,
     "vine-library-raises": "library",
-    "wq-worker-killer": "kills its worker",
-    "vine-worker-killer": "kills its worker",
-    "vine-bad-url": "URL",
+    "wq-worker-killer": None,
+    "vine-worker-killer": None,
+    "vine-bad-url": None,
 }
 every_view = pytest.mark.parametrize("view", VIEWS)
 both_engines = pytest.mark.parametrize("engine", ["wq", "vine"])
@@ -49,7 +50,9 @@ def once_found(code, moments):
 def test_healthy_run_is_never_worse_than_pending_and_finishes_once(name, view, grace):
     moments, events = watched(name, view, grace)
     assert max(moment.state for moment in moments + reported(name, view, grace)) <= State.PENDING
-    assert (moments[-1].state, kinds(events)) == (State.IDLE, ["finished"])
+    # Only a last record tells how a manager ended that was at work when last asked.
+    cannot_tell = view == "named" and moments[-1].status.tasks.unfinished
+    assert (moments[-1].state, kinds(events)) == (State.IDLE, ["ended" if cannot_tell else "finished"])
 
 
 @every_view
@@ -68,7 +71,7 @@ def test_loop_is_a_steady_retrying_that_becomes_stuck(name, view):
     assert retrying[0].at < (65 if view == "catalog" else 15)
     assert (states(retrying), kinds(events).count("stuck")) == (["warning", "stuck"], 1)
     assert not any(moment.status.findings[0].command for moment in retrying)
-    assert LOOPS[name] in moments[-1].status.findings[0].advice
+    assert {moment.status.findings[0].cause for moment in retrying} == {LOOPS[name]}
 
 
 @every_view
@@ -85,10 +88,10 @@ def test_work_queue_fails_tasks_whose_url_cannot_be_fetched(view):
 
 @every_view
 @both_engines
-def test_worker_of_the_other_engine_is_said_to_be_rejected(engine, view):
+def test_worker_of_the_other_engine_is_said_to_come_without_joining(engine, view):
     moments, events = watched(f"{engine}-wrong-engine", view)
     assert (states(once_found("no-workers", moments)), kinds(events)) == (["pending", "stuck"], ["stuck"])
-    assert "rejected" in moments[-1].status.findings[0].summary
+    assert "without joining" in moments[-1].status.findings[0].summary
 
 
 @every_view

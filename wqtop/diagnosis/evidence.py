@@ -62,6 +62,11 @@ class Evidence:
         return (self.process and self.process.application) or (self.log and self.log.application) or None
 
     @property
+    def gone_at(self) -> float | None:
+        """When its process or its port was found gone."""
+        return self.process_ended or self.closed_at
+
+    @property
     def is_silent(self) -> bool:
         return self.trouble is not None and self.trouble.cause == "silent"
 
@@ -69,7 +74,7 @@ class Evidence:
     def log_clock(self) -> float:
         """The present by the clock of its log, which stops when the manager ends."""
         last = (self.log and self.log.last) or 0
-        has_stopped = self.closed_at or self.process_ended or self.log_says_alive is False
+        has_stopped = self.gone_at or self.log_says_alive is False
         if has_stopped or self.ended or (self.log and self.log.exited):
             return last
         return max((self.log_heard or self.at) + self.clock_offset, self.at + self.clock_offset, last)

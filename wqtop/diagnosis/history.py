@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from wqtop.diagnosis import unused_room
 from wqtop.diagnosis.effort import Effort, effort
+from wqtop.diagnosis.lifetimes import Lifetimes, lifetimes
 from wqtop.diagnosis.progress import Outcomes, Progress, RecentWindow, advanced, seconds_added
 from wqtop.diagnosis.resends import Resends, resends
 from wqtop.diagnosis.unused_room import RoomKey, UnusedRoom, room_key
@@ -31,6 +32,7 @@ class History(Value, frozen=True):
     list_readings: int = 0
     unused_room: dict[RoomKey, UnusedRoom] = {}
     uses_libraries: bool = False
+    lifetimes: Lifetimes = Lifetimes()
 
     def of(self, category: str) -> Progress:
         return self.categories.get(category, Progress())
@@ -94,5 +96,6 @@ def after_lists(history: History, lists: Lists, fits: tuple[Fit, ...], at: float
         history,
         list_readings=history.list_readings + 1,
         unused_room=rooms,
+        lifetimes=lifetimes(history.lifetimes, lists, at),
         uses_libraries=history.uses_libraries or any(group.library for group in groups.values()),
     )

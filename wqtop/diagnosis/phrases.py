@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.model import Finding, Fit, WorkerCounts
+from wqtop.model import Finding, Fit
 
 
 def by_category(fits: Iterable[Fit]) -> Iterable[list[Fit]]:
@@ -32,12 +32,6 @@ def waiting(fits: Sequence[Fit], verb: str) -> str:
 
 def subject(fits: Sequence[Fit]) -> str:
     return words.name(fits[0].category) or "the queue"
-
-
-def really_lost(workers: WorkerCounts) -> int:
-    """workers_lost also counts connections that never joined and, in TaskVine, workers that idled out."""
-    gone = (workers.joined or 0) - (workers.connected or 0) - (workers.idled_out or 0) - (workers.released or 0)
-    return max(min(workers.lost or 0, gone), 0)
 
 
 def likely(phrase: str, certain: bool) -> str:

@@ -20,10 +20,12 @@ class Resends(Value, frozen=True):
     peak: int = 0
     """The most tasks that ran at once."""
     lost: int = 0
-    """Workers lost meanwhile."""
+    dismissed: int = 0
+    slow: int = 0
+    """Workers that left meanwhile, in each of the ways that `WorkerCounts` tells apart."""
     last: float = 0
     from_start: bool = False
-    """Nothing has ever succeeded, and the totals alone show a loop."""
+    """The totals alone show a loop."""
 
     @property
     def looping(self) -> bool:
@@ -47,16 +49,20 @@ def resends(before: Resends, earlier: Manager | None, manager: Manager, at: floa
         rounds=before.rounds + bool(resent),
         peak=max(before.peak, running, resent),
         lost=before.lost + lost,
+        dismissed=before.dismissed + rise(earlier.workers.dismissed, manager.workers.dismissed),
+        slow=before.slow + rise(earlier.workers.slow, manager.workers.slow),
         last=at if resent else before.last,
         from_start=before.from_start or _confirms_loop(manager, resent, lost, elapsed),
     )
 
 
 def _from_totals(manager: Manager, at: float) -> Resends:
-    running = manager.tasks.running or 0
-    if manager.tasks.succeeded != 0 or not manager.resent:
+    running, workers = manager.tasks.running or 0, manager.workers
+    loops = _totals_show_loop(manager)
+    if not manager.resent or (manager.tasks.succeeded != 0 and not loops):
         return Resends(peak=running)
-    return Resends(manager.resent, 1, running, manager.workers.lost or 0, at, _totals_show_loop(manager))
+    lost, dismissed, slow = (count or 0 for count in (workers.lost, workers.dismissed, workers.slow))
+    return Resends(manager.resent, 1, running, lost, dismissed, slow, at, loops)
 
 
 def _successes_prevail(before: Resends, succeeded: int, resent: int, at: float) -> bool:
@@ -80,15 +86,24 @@ def _totals_show_loop(manager: Manager) -> bool:
     """Either every task was sent several times, or attempts came back in vain and their tasks are still queued."""
     tasks = manager.tasks
     if tasks.succeeded != 0:
-        return False
+        return _resends_dwarf_successes(manager)
     if manager.resent >= _ROUNDS * tasks.unfinished:
         return True
     came_back = max((tasks.done or 0) - manager.resized, tasks.failed or 0)
-    in_vain = came_back - departed(manager)
+    in_vain = came_back - _departed(manager)
     enough = max(5 if manager.workers.lost else 3, tasks.running or 0)
     return min(manager.resent, in_vain) >= enough
 
 
-def departed(manager: Manager) -> int:
+def _resends_dwarf_successes(manager: Manager) -> bool:
+    """Such as 52 sent, 8 done and 4 running."""
+    tasks = manager.tasks
+    if tasks.succeeded is None or manager.resent < _ROUNDS * max(tasks.succeeded, tasks.running or 0, _ROUNDS):
+        return False
+    was_evicted = manager.workers.lost or manager.workers.released
+    return manager.resent > 2 * tasks.unfinished or not was_evicted
+
+
+def _departed(manager: Manager) -> int:
     """Tasks that have left the queue, whatever their result."""
     return rise(manager.tasks.unfinished, manager.submitted)

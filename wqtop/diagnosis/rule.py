@@ -20,4 +20,4 @@ class Rule:
     shows_in_summary: bool = False
     """It needs no list, so one that a first list brings has only just begun."""
     ends_run: bool = False
-    """Its finding means that the manager has ended, and alone decides the state."""
+    """Its finding means that the manager has ended. It comes first; the rules that it leaves judge the whole run."""

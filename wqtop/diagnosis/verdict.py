@@ -73,6 +73,8 @@ def _findings(evidence: Evidence) -> list[Finding]:
             found += rule.find(evidence)
         elif not any(map(_explains_everything, better)):
             found += _find_in_the_rest(rule, better, evidence)
+        if rule.ends_run and found:
+            evidence = with_changes(evidence, ended=True)
     return found
 
 

@@ -3,9 +3,11 @@
 from msgspec.structs import replace
 
 from wqtop import words
+from wqtop.diagnosis.progress import rise
+from wqtop.diagnosis.rules import RULE_OF
 from wqtop.ledger.identity import has_restarted
 from wqtop.ledger.options import Options
-from wqtop.model import Depth, Event, EventKind, State, Status, Value, WorkerCounts
+from wqtop.model import Depth, Event, EventKind, State, Status, Value
 
 _QUIET_SECONDS = 600
 _SETTLE_SECONDS = 10
@@ -63,24 +65,38 @@ def events(
     elif before:
         announced = _losses(announced, before, announcer)
     if status.ended:
-        if announced.working and status.state is State.WARNING:
-            announcer.announce("ended", status.findings[0].brief)
-        elif announced.working:
-            announcer.announce("finished", _finished(status))
-        announced = Announced()
+        announced = _ending(announced, announcer)
     elif status.depth is not Depth.NOTHING:
         announced = _finishing(_sticking(announced, announcer, options), announcer, options.grace)
     return replace(announced, last=announcer.last), announcer.found
 
 
+def _ending(announced: Announced, announcer: _Announcer) -> Announced:
+    """`finished` is said only where the last counts show that nothing was left."""
+    status = announcer.status
+    end = next(finding for finding in status.findings if RULE_OF[finding.code].ends_run)
+    if end.provisional:
+        return announced
+    if announced.working and end.tasks:
+        announcer.announce("ended", end.brief)
+    elif announced.working:
+        announcer.announce("finished", _finished(status))
+    return Announced()
+
+
 def _losses(announced: Announced, before: Status, announcer: _Announcer) -> Announced:
     workers = announcer.status.manager.workers
-    if not (lost := _lost(before.manager.workers, workers)):
+    lost = rise(before.manager.workers.lost, workers.lost)
+    if not lost or not _are_comparable(before, announcer.status):
         return announced
     lost += announced.lost if announcer.at - announced.lost_at < _LOSS_SECONDS else 0
     many = lost >= _LOSS_SHARE * (lost + (workers.connected or 0))
     held_back = 0 if many and announcer.announce("workers-lost", f"lost {words.count(lost, 'worker')}") else lost
     return replace(announced, lost=held_back, lost_at=announcer.at)
+
+
+def _are_comparable(before: Status, status: Status) -> bool:
+    return before.manager.workers.lost is not None and before.source.is_rebuilt == status.source.is_rebuilt
 
 
 def _sticking(announced: Announced, announcer: _Announcer, options: Options) -> Announced:
@@ -129,17 +145,8 @@ def _finishing(announced: Announced, announcer: _Announcer, grace: float) -> Ann
     return replace(announced, empty_since=since)
 
 
-def _lost(before: WorkerCounts, now: WorkerCounts) -> int:
-    """workers_lost also counts connections that never joined and, in TaskVine, workers that idled out."""
-
-    def rise(figure: str) -> int:
-        earlier, later = getattr(before, figure), getattr(now, figure)
-        return 0 if earlier is None or later is None else int(later - earlier)
-
-    return max(min(rise("lost"), rise("joined") - rise("connected") - rise("idled_out") - rise("released")), 0)
-
-
 def _finished(status: Status) -> str:
-    tasks = status.tasks
-    unseen = f", {tasks.unfinished:,} more under way at the last reading" if tasks.unfinished else ""
-    return f"finished: {words.number(tasks.succeeded)} succeeded, {words.number(tasks.failed)} failed{unseen}"
+    failed = status.log.tasks.failed if status.log and status.log.whole else status.manager.final_failures
+    # Only a log shows a non-zero exit, and not even that shows what Parsl's apps raised.
+    verb = "succeeded" if status.log and status.application != "parsl" else "done"
+    return f"finished: {words.number(status.tasks.succeeded)} {verb}, {words.number(failed)} failed"

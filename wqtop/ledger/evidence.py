@@ -1,9 +1,13 @@
 """From a manager's observations to the evidence that the rules judge."""
 
-from wqtop.diagnosis import commands
+from msgspec.structs import replace
+
+from wqtop.diagnosis import commands, phrases
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.ledger.observations import Observations
 from wqtop.ledger.options import Options
+from wqtop.model import Fit, Manager
+from wqtop.model.log import RunLog
 from wqtop.model.manager import split_endpoint
 
 _LEAST_SKEW = 30
@@ -22,7 +26,7 @@ def evidence_of(observed: Observations, options: Options, catalog_heard: float |
         uptime=_uptime(observed),
         lists=observed.lists,
         lists_lag=max(heard - lists_heard, 0),
-        fits=observed.fits,
+        fits=_as_counted(observed.fits, observed.manager),
         factories=listing.factories if listing else None,
         route=_route(observed, options),
         closed_at=observed.closed_at,
@@ -41,6 +45,20 @@ def evidence_of(observed: Observations, options: Options, catalog_heard: float |
     )
 
 
+def _as_counted(fits: tuple[Fit, ...], manager: Manager) -> tuple[Fit, ...]:
+    """The task list is read a moment after the summary. So that both show one number, the summary's is taken."""
+    counted = {category.name: category.tasks.waiting for category in manager.categories}
+    changed: dict[int, Fit] = {}
+    for group in phrases.by_category(fits):
+        if (waiting := counted.get(group[0].category)) is None:
+            continue
+        flowing = max(group, key=lambda fit: (bool(fit.if_empty), fit.count))
+        count = flowing.count + waiting - phrases.count(group)
+        if count > 0 and count != flowing.count:
+            changed[id(flowing)] = replace(flowing, count=count)
+    return tuple(changed.get(id(fit), fit) for fit in fits) if changed else fits
+
+
 def _last_asked(observed: Observations, catalog_heard: float | None) -> float | None:
     """Ages run only as far as the last reading that could have brought news: a catalog that is down ends no manager."""
     if observed.source.is_saved:
@@ -53,7 +71,7 @@ def _last_asked(observed: Observations, catalog_heard: float | None) -> float | 
 def _uptime(observed: Observations) -> float | None:
     manager, log = observed.manager, observed.log
     if observed.source.is_rebuilt and log:
-        return None if log.started is None or not log.whole else (observed.lists.clock or log.started) - log.started
+        return _logged_time(log, observed.lists.clock)
     if manager.started is None or observed.heard is None:
         return None
     accounted = sum(seconds for _, seconds in manager.time)
@@ -62,6 +80,10 @@ def _uptime(observed: Observations) -> float | None:
     else:
         uptime = _without_skew(observed.heard - manager.started, observed.clock_offset, accounted)
     return uptime if uptime is None or uptime >= 0 else accounted
+
+
+def _logged_time(log: RunLog, clock: float | None) -> float | None:
+    return clock - log.started if clock and log.started and log.whole else None
 
 
 def _without_skew(uptime: float, clock_offset: float | None, accounted: float) -> float:

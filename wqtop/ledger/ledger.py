@@ -48,6 +48,7 @@ class Ledger:
         self._start = start
         self._faults: dict[str, tuple[Fault, ...]] = {}
         self._events: list[Event] = []
+        self._events_shown = 0
         self._catalog = str(options.catalogs[0]) if options.catalogs else None
         self._catalog_heard: float | None = None
         self._answered = False
@@ -88,7 +89,8 @@ class Ledger:
 
     def snapshot(self, at: float) -> Snapshot:
         if self._snapshot is None:
-            del self._events[:-MAX_EVENTS]
+            unseen, self._events_shown = self.event_count - self._events_shown, self.event_count
+            del self._events[: -max(MAX_EVENTS, unseen)]  # each is in one Snapshot at least
             entries = [entry for entry in self.entries.values() if self._is_shown(entry.observed)]
             managers = roster.arranged(entries)
             self._snapshot = Snapshot(
@@ -109,7 +111,7 @@ class Ledger:
         projects = self._options.projects
         if projects is None or observed.named in self._options.pinned:
             return True
-        return projects.fullmatch(observed.manager.project or "") is not None
+        return projects.matches(observed.manager.project or "")
 
     def _observed(self, key: str) -> Observations:
         return self.entries[key].observed if key in self.entries else Observations(key)
@@ -215,7 +217,8 @@ class Ledger:
         if observed.listing and observed.listing.manager == listing.manager:
             listing = replace(listing, heard=observed.listing.heard)
         is_aging = at - listing.heard > FRESH_SECONDS
-        if listing != observed.listing or is_aging or observed.closed or self.entries[key].announced.undecided:
+        is_gone = observed.closed or observed.process_ended is not None
+        if listing != observed.listing or is_aging or is_gone or self.entries[key].announced.undecided:
             self._judge(observed.with_listing(listing), at)
 
     def _unlist(self, observed: Observations, at: float) -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from wqtop import words
+from wqtop.diagnosis.whole_run.sections import caveats
 from wqtop.ledger.observations import Observations
 from wqtop.model import Source, Trouble
 from wqtop.model.local import LocalManager
-from wqtop.model.log import RunLog
 
 _CONTACT = {
     "password": "It wants a password",
@@ -18,7 +18,7 @@ _WHOSE = {Source.LIVE: "its last", Source.CATALOG: "the catalog's", Source.FILE:
 
 def of_evidence(observed: Observations, *, ended: bool) -> Iterator[str]:
     if observed.log:
-        yield from _of_log(observed.log)
+        yield from caveats(observed.log)
     if observed.process and not ended:
         yield from _of_process(observed.process)
     if not ended:
@@ -54,23 +54,10 @@ def _whose_figures(source: Source, trouble: Trouble) -> str:
 
 def _of_process(process: LocalManager) -> Iterator[str]:
     if process.port is None:
-        yield "It is not asked, because its process does not show for sure which port is the manager's."
+        ports = " or ".join(map(str, process.ports[:4])) or "a port"
+        yield f"It is not asked, because it may listen on {ports}. Name the manager's: wqtop PORT"
     if process.transactions_log is None:
         yield (
             "It writes no log, so exit codes and causes are hidden. "
             'To see them: WorkQueue(..., transactions_log="transactions", debug_log="debug")'
         )
-
-
-def _of_log(log: RunLog) -> Iterator[str]:
-    if log.newest_only:
-        yield "Only the newest part of its log has been read."
-    elif log.progress is not None:
-        yield f"{words.percent(log.progress)} of its log has been read."
-    elif log.start_missing:
-        yield "Its log begins in the middle of the run, so the log's counts are too low."
-    if log.skipped:
-        yield f"Skipped in its log: {words.count(log.skipped, 'line')} that made no sense."
-    if log.clock_steps:
-        yield f"The clock in its log stepped back {words.count(log.clock_steps, 'time')}; later times were shifted."
-    yield from log.faults

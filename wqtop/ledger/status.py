@@ -26,7 +26,7 @@ def status_of(
         manager=manager,
         host=_host_name(observed) or address,
         port=port,
-        mine=manager.owner == options.user or observed.process is not None or observed.opened,
+        mine=_is_mine(observed, options.user),
         named=observed.named is not None,
         source=observed.source,
         heard=_heard(observed),
@@ -37,7 +37,7 @@ def status_of(
         tasks=stopped(evidence.tasks) if verdict.ended else evidence.tasks,
         findings=verdict.findings,
         categories=categories(evidence, verdict.findings, ended=verdict.ended),
-        fits=observed.fits,
+        fits=evidence.fits,
         lists=observed.lists,
         route=evidence.route,
         factories=evidence.factories,
@@ -50,13 +50,23 @@ def status_of(
         pacing=pacing,
         period=observed.figures.period or observed.lists.period,
         tasks_heard=observed.tasks_heard,
-        needs_second_reading=bool(observed.history.unused_room) or any(one.provisional for one in verdict.findings),
+        needs_second_reading=_needs_second_reading(observed, verdict),
         ended=verdict.ended,
         local_name=_local_name(observed),
         application=evidence.application,
         log=observed.log,
         batch=observed.batch,
     )
+
+
+def _is_mine(observed: Observations, user: str) -> bool:
+    return observed.manager.owner == user or observed.process is not None or observed.opened
+
+
+def _needs_second_reading(observed: Observations, verdict: Verdict) -> bool:
+    if verdict.ended:
+        return False
+    return bool(observed.history.unused_room) or any(finding.provisional for finding in verdict.findings)
 
 
 def _manager(observed: Observations) -> Manager:
@@ -70,7 +80,7 @@ def _manager(observed: Observations) -> Manager:
 def _local_name(observed: Observations) -> str | None:
     if observed.process:
         return observed.process.name
-    return getattr(observed.log, "name", None) if observed.log and observed.opened else None
+    return observed.log.name if observed.log and observed.opened else None
 
 
 def _host_name(observed: Observations) -> str | None:

@@ -22,6 +22,8 @@ class State(IntEnum):
     @classmethod
     def of(cls, tasks: TaskCounts) -> "State":
         """The state when nothing is found."""
+        if tasks.waiting is None and not tasks.running:
+            return cls.PENDING  # for all we know, tasks wait
         return cls.BUSY if tasks.waiting else cls.RUNNING if tasks.running else cls.IDLE
 
     @property

@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import Literal
 
 from wqtop.model.batch import Batch, Job
-from wqtop.model.finding import Depth, Finding, State
+from wqtop.model.finding import Code, Depth, Finding, State
 from wqtop.model.fit import Fit
 from wqtop.model.lists import Lists
 from wqtop.model.log import Application, RunLog
@@ -154,11 +154,20 @@ class Status(Value, frozen=True):
         return endpoint(self.host, self.port) if self.host and self.port else self.host
 
     @property
+    def alive(self) -> bool | None:
+        """None if it has only likely ended."""
+        if not self.ended:
+            return True
+        return False if all(one.certain for one in self.findings if one.code is Code.STALE) else None
+
+    @property
     def why(self) -> str:
         if self.findings:
             return self.findings[0].brief
         if self.depth is Depth.NOTHING:
-            return "no answer yet"
+            return "no answer yet" if self.port else "its port is not known"
+        if self.state is State.PENDING:
+            return "its counts are unknown"
         return {State.BUSY: "tasks wait their turn", State.RUNNING: "nothing waits"}.get(self.state, "no tasks")
 
 

@@ -14,13 +14,20 @@ _LEVELS = {State.STUCK: (2, "CRITICAL"), State.WARNING: (1, "WARNING")}
 
 def check(managers: Sequence[Status], errors: Sequence[Fault], nobody: str) -> tuple[int, str]:
     """`nobody` says why there are no managers to judge."""
-    if all(status.depth is Depth.NOTHING for status in managers):
-        return UNKNOWN, unknown("; ".join(f"{fault.source}: {fault.message}" for fault in errors[:3]) or nobody)
+    if not any(map(_is_known, managers)):
+        faults = "; ".join(f"{fault.source}: {fault.message}" for fault in errors[:3])
+        return UNKNOWN, unknown(
+            faults or (f"{words.name(managers[0].name)}: {managers[0].why}" if managers else nobody)
+        )
     worst = max(managers, key=lambda status: status.state)
     status, level = _LEVELS.get(worst.state, (0, "OK"))
     totals = roster.totals(managers)
     figures = " ".join(f"{figure}={'U' if value is None else value}" for figure, value in asdict(totals).items())
     return status, f"WQTOP {level} - {_plain(_text(worst, managers))} | {figures}"
+
+
+def _is_known(status: Status) -> bool:
+    return status.depth is not Depth.NOTHING and (status.state is not State.PENDING or bool(status.findings))
 
 
 def _text(worst: Status, managers: Sequence[Status]) -> str:

@@ -5,9 +5,12 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from wqtop.diagnosis.explain import explain, worker_sizes
-from wqtop.model import CategoryStatus, Cause, Event, Factory, Finding, Fit, Snapshot, Status, TaskCounts
+from wqtop.diagnosis.explain import Explainer, Explanation, worker_sizes
+from wqtop.diagnosis.whole_run.account import account
+from wqtop.model import CategoryStatus, Cause, Event, Factory, Finding, Snapshot, Status, TaskCounts
 from wqtop.model.log import RunLog
+from wqtop.report import whole_run
+from wqtop.report.batch import batch_document, job_document
 
 SCHEMA = 1
 Json = dict[str, Any]
@@ -21,6 +24,7 @@ def report(snapshot: Snapshot) -> Json:
         "errors": [{"source": fault.source, "message": fault.message} for fault in snapshot.errors],
         "totals": asdict(snapshot.totals),
         "managers": [_manager(status, snapshot) for status in snapshot.managers],
+        "untied_jobs": [job_document(job, snapshot.at) for job in snapshot.untied_jobs],
     }
 
 
@@ -64,10 +68,12 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
         "drains_in_seconds": _whole(status.drains_in),
         "foreman_of": status.parent,
         "factories": None if status.factories is None else [_factory(factory) for factory in status.factories],
+        "batch": batch_document(status.batch, snapshot.at),
         "categories": [_category(category, status.log) for category in status.categories],
         "findings": [_finding(finding) for finding in status.findings],
+        "run": whole_run.document(account(status.log, status.alive)) if status.log else None,
         "explain": {
-            "tasks": [_explanation(status, fit) for fit in status.fits],
+            "tasks": [_explanation(why) for why in map(Explainer(status).explain, status.fits)],
             "workers": None
             if status.lists.workers is None
             else [{"size": size._asdict(), "workers": count} for size, count in worker_sizes(status)],
@@ -127,9 +133,8 @@ def _factory(factory: Factory) -> Json:
     return {key: getattr(factory, key) for key in ("host", "owner", "needed", "submitted", "to_connect", "max_workers")}
 
 
-def _explanation(status: Status, fit: Fit) -> Json:
-    why = explain(status, fit)
-    miss, listed = why.nearest_miss, why.workers is not None
+def _explanation(why: Explanation) -> Json:
+    fit, miss, listed = why.fit, why.nearest_miss, why.workers is not None
     return {
         "category": fit.category or None,
         "tasks": fit.count,

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from wqtop import words
-from wqtop.diagnosis.explain import FACTORY_HINT, explain, worker_sizes
+from wqtop.diagnosis import outcomes
+from wqtop.diagnosis.explain import Explainer, worker_sizes
+from wqtop.diagnosis.whole_run.account import account
 from wqtop.model import Event, Finding, Snapshot, State, Status
-from wqtop.report import grid
+from wqtop.report import grid, whole_run
 from wqtop.report.grid import Cell
 
 _MANAGERS = ("STATE", "PROJECT", "OWNER", "WAITING", "RUNNING", "DONE", "WORKERS", "SOURCE", "WHY")
@@ -23,16 +25,30 @@ def once(snapshot: Snapshot) -> Iterator[str]:
     )
     yield ""
     yield from grid.as_text(_MANAGERS, [_row(status, snapshot) for status in managers], separators=True)
+    told = _run_to_tell(managers)
     for status in managers:
-        if len(managers) == 1 or status.state >= State.PENDING or status.named:
+        if len(managers) == 1 or status.state >= State.PENDING or status.named or status is told:
             yield from _verdict(status)
-    if len(managers) == 1 and managers[0].categories:
-        yield ""
-        rows: list[list[Cell]] = [
-            [one.name, one.state.word, one.tasks.waiting, one.tasks.running, one.tasks.done, one.tasks.failed, one.asks]
-            for one in managers[0].categories
-        ]
-        yield from grid.as_text(_CATEGORIES, rows, separators=True)
+        if status is told and status.log:
+            yield from whole_run.text(account(status.log, status.alive))
+    if len(managers) == 1 and told is None:
+        yield from _categories(managers[0])
+
+
+def _run_to_tell(managers: tuple[Status, ...]) -> Status | None:
+    """Where all are runs that are known by their logs alone, the first gets a whole account."""
+    return managers[0] if all(status.source.is_rebuilt for status in managers) else None
+
+
+def _categories(status: Status) -> Iterator[str]:
+    if not status.categories:
+        return
+    rows: list[list[Cell]] = []
+    for one in status.categories:
+        tasks = (one.tasks.waiting, one.tasks.running, one.tasks.succeeded, outcomes.failed_in(one, status))
+        rows.append([one.name, one.state.word, *tasks, one.asks])
+    yield ""
+    yield from grid.as_text(_CATEGORIES, rows, separators=True)
 
 
 def _row(status: Status, snapshot: Snapshot) -> list[Cell]:
@@ -43,7 +59,7 @@ def _row(status: Status, snapshot: Snapshot) -> list[Cell]:
         manager.owner or "",
         tasks.waiting,
         tasks.running,
-        tasks.done,
+        tasks.succeeded,
         manager.workers.connected,
         f"{status.source} {words.age(snapshot.age(status))}",
         status.why,
@@ -60,7 +76,7 @@ def _verdict(status: Status) -> Iterator[str]:
 
 def _finding(finding: Finding) -> Iterator[str]:
     yield f"  {finding.code}: {words.printable(finding.summary)}"
-    yield f"    {finding.advice}"
+    yield f"    {words.printable(finding.advice)}"
     if finding.command:
         yield f"      {finding.command}"
 
@@ -73,13 +89,12 @@ def explanation(snapshot: Snapshot) -> Iterator[str]:
         yield ""
         for size, count in worker_sizes(status):
             yield f"  {words.count(count, 'worker')} of {size.spelled()}"
-        for fit in status.fits:
-            why = explain(status, fit)
+        for why in map(Explainer(status).explain, status.fits):
             yield f"  {why.title}"
             yield from (f"    {sentence}" for sentence in why.sentences())
             if why.worker_command:
                 yield f"    A worker that would serve them:\n      {why.worker_command}"
-                yield f"    {FACTORY_HINT}\n      {why.factory_command}"
+                yield f"    {why.factory_hint}\n      {why.factory_command}"
 
 
 def event(happened: Event) -> str:

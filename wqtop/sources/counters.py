@@ -67,7 +67,7 @@ def read_workers(fields: Fields, engine: Engine | None, version: tuple[int, ...]
         slow=fields.count("workers_slow", "workers_fast_aborted"),
     )
     split = _split_losses(_idled_out_counted_once(counted, version) if engine == "vine" else counted)
-    return replace(split, lost=counted.lost)
+    return split
 
 
 def _idled_out_counted_once(workers: WorkerCounts, version: tuple[int, ...] | None) -> WorkerCounts:

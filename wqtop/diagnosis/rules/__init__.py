@@ -1,8 +1,11 @@
 """One rule for each finding. `docs/verdicts.md` says what each means."""
 
+from wqtop.diagnosis.batch import expiring
 from wqtop.diagnosis.rules import (
+    bad_worker,
     contact,
     failing,
+    fast_worker,
     manager_bound,
     no_workers,
     not_dispatched,
@@ -23,13 +26,19 @@ RULES = (
     no_workers.RULE,
     too_big.RULE,
     workers_blocked.RULE,
-    failing.RULE,
+    bad_worker.RULE,
+    failing.FAILING,
+    expiring.RULE,
     manager_bound.RULE,
     stalled.RULE,
     not_dispatched.RULE,
     whole_worker.RULE,
     workers_full.RULE,
     contact.NOT_ANSWERING,
+    failing.FEW_FAILURES,
+    fast_worker.RULE,
+    notes.SLOWED_DOWN,
+    notes.HIDDEN_ERRORS,
     notes.INSTANT_TASKS,
     notes.WORKER_CHURN,
 )

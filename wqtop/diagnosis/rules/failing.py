@@ -1,34 +1,146 @@
-"""Tasks that end in failure."""
+"""Tasks that end in failure: a warning from a fifth of the recent outcomes, and a note below that."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from wqtop import words
+from wqtop.diagnosis import failures, loops
 from wqtop.diagnosis.evidence import Evidence
+from wqtop.diagnosis.progress import Outcomes
 from wqtop.diagnosis.rule import Rule
-from wqtop.model import Code, Finding, State
+from wqtop.diagnosis.rules.bad_worker import failures_of_bad_workers
+from wqtop.model import Category, Cause, Code, Finding, State
+from wqtop.model.log import Excess, Failures, LoggedCategory, RunLog
 
 _AT_LEAST = 5
+_SHARE = 0.2
+_MOSTLY = 0.8
+
+
+class _Tally(NamedTuple):
+    """The outcomes that count, of one category or of those that are not listed."""
+
+    category: str | None
+    outcomes: Outcomes
+    is_recent: bool
+    """Earlier outcomes are left out."""
+    is_over: bool
+    """No more will come."""
+    ways: tuple[tuple[Failures, int], ...] = ()
+    """From a log: how they failed, and how many did so. The most frequent first."""
+
+    @property
+    def is_alarming(self) -> bool:
+        succeeded, failed = self.outcomes
+        if failed < _SHARE * self.outcomes.total:
+            return False
+        return failed >= _AT_LEAST or (self.is_over and failed >= succeeded)
 
 
 def failing(evidence: Evidence) -> Iterator[Finding]:
+    tallies = sorted((one for one in _tallies(evidence) if one.is_alarming), key=lambda one: -one.outcomes.failed)
+    return (_finding(Code.FAILING, State.WARNING, tally, evidence) for tally in tallies)
+
+
+def few_failures(evidence: Evidence) -> Iterator[Finding]:
+    return (_finding(Code.FEW_FAILURES, State.NOTE, one, evidence) for one in _tallies(evidence) if not one.is_alarming)
+
+
+def any_fail(evidence: Evidence) -> bool:
+    return bool(_tallies(evidence) or failures_of_bad_workers(evidence))
+
+
+def _tallies(evidence: Evidence) -> list[_Tally]:
+    """Of the categories that have failures."""
+    log = evidence.log
+    tallies = _logged(log, evidence) if log and (log.whole or log.tasks.failed) else _counted(evidence)
+    return [tally for tally in tallies if tally.outcomes.failed]
+
+
+def _logged(log: RunLog, evidence: Evidence) -> Iterator[_Tally]:
+    blamed = failures_of_bad_workers(evidence)
+    for category in log.categories.values():
+        if category.tasks.failed and blamed[category.name] < _MOSTLY * category.tasks.failed:
+            yield _of_logged(category, log, whole_run=evidence.ended or not category.tasks.left)
+
+
+def _of_logged(category: LoggedCategory, log: RunLog, *, whole_run: bool) -> _Tally:
+    """A category that has stopped is judged by all its outcomes, unless the latest are the worse ones."""
+    recent = Outcomes(category.recent.succeeded, category.recent.failed)
+    overall = Outcomes(category.tasks.succeeded, category.tasks.failed)
+    ended_badly = recent.failed >= max(_AT_LEAST, _SHARE * recent.total) and overall.failed < _SHARE * overall.total
+    is_recent = recent != overall and (ended_badly or not whole_run)
+    ways = [
+        (one, one.recent if is_recent else one.tasks) for one in log.failures.values() if one.category == category.name
+    ]
+    ways.sort(key=lambda way: -way[1])
+    return _Tally(category.name, recent if is_recent else overall, is_recent, whole_run, tuple(ways))
+
+
+def _counted(evidence: Evidence) -> Iterator[_Tally]:
     """The manager's own progress holds the failures of categories that are no longer listed."""
-    history = evidence.history
-    for category, progress in (*history.categories.items(), ("", history.overall)):
-        succeeded, failed = progress.recent
-        if failed < max(_AT_LEAST, succeeded):
-            continue
-        share = f"{failed:,} of {failed + succeeded:,}"
-        kind = f'"{words.name(category)}" tasks' if category else "tasks"
-        yield Finding(
-            Code.FAILING,
-            State.WARNING,
-            f"{share} tasks failed",
-            f"{share} {kind} that ended recently failed.",
-            "Print task.result in the application: a missing input or output file, or a resource limit, is the "
-            "usual cause. A non-zero exit status does not count as failure.",
-            categories=(category,) if category else (),
-            tasks=failed,
-        )
+    if loops.loops_on_the_wire(evidence) and not evidence.ended:
+        return  # its counters mix lost attempts in with failures
+    history, is_over = evidence.history, not evidence.tasks.unfinished
+    for category, progress in (*history.categories.items(), (None, history.overall)):
+        outcomes = progress.outcomes if evidence.ended else progress.recent
+        yield _Tally(category, outcomes, outcomes != progress.outcomes, is_over)
 
 
-RULE = Rule(Code.FAILING, failing, overruled_by=(Code.STALE, Code.RETRYING))
+def _finding(code: Code, state: State, tally: _Tally, evidence: Evidence) -> Finding:
+    cause, brief, summary, advice = _from_log(tally, evidence) if tally.ways else _from_counters(tally, evidence)
+    categories = (tally.category,) if tally.category else ()
+    return Finding(code, state, brief, summary, advice, cause=cause, categories=categories, tasks=tally.outcomes.failed)
+
+
+def _share(failed: int, tally: _Tally) -> str:
+    """'132 of the last 136 "fit" tasks'."""
+    total = f"the last {tally.outcomes.total:,}" if tally.is_recent else f"{tally.outcomes.total:,}"
+    kind = f'"{words.name(tally.category)}" task' if tally.category else "task"
+    return f"{failed:,} of {total} {kind if tally.outcomes.total == 1 else f'{kind}s'}"
+
+
+def _from_log(tally: _Tally, evidence: Evidence) -> tuple[Cause | None, str, str, str]:
+    (main, count), failed = tally.ways[0], tally.outcomes.failed
+    how = failures.how_it_ended(main)
+    if count >= failed:
+        summary = f"{_share(failed, tally)} {how}."
+    else:
+        summary = f"{_share(failed, tally)} failed, of which {count:,} {how}."
+    brief = f"{count:,} of {tally.outcomes.total:,} {how}"
+    return main.cause, brief, summary + failures.asked_and_used(main.excess), failures.cure(main, evidence)
+
+
+def _from_counters(tally: _Tally, evidence: Evidence) -> tuple[Cause | None, str, str, str]:
+    failed, total = tally.outcomes.failed, tally.outcomes.total
+    if excess := _exceeded(tally.category, evidence):
+        how = f"ran out of {excess.resource}"
+        summary = f"{_share(failed, tally)} {how}: they needed more than {words.number(excess.limit)} MB."
+        return Cause(excess.resource), f"{failed:,} of {total:,} {how}", summary, f"Ask for more {excess.resource}."
+    return (
+        None,
+        f"{failed:,} of {total:,} tasks failed",
+        f"{_share(failed, tally)} failed.",
+        "The counters do not say why: it may be a missing input or output, or a limit. "
+        "The transactions log would tell, as would task.result in the application.",
+    )
+
+
+def _exceeded(name: str | None, evidence: Evidence) -> Excess | None:
+    """If as many attempts were exhausted as tasks failed, the limit that they broke."""
+    manager = evidence.manager
+    if not manager.final_failures or (manager.exhausted or 0) - manager.resized < _MOSTLY * manager.final_failures:
+        return None
+    category = next((one for one in manager.categories if one.name == name), None)
+    return _limit_broken(category) if category else None
+
+
+def _limit_broken(category: Category) -> Excess | None:
+    memory, disk = category.exceeded.memory, category.exceeded.disk
+    if memory and not disk:
+        return Excess("memory", memory)
+    return Excess("disk", disk) if disk and not memory else None
+
+
+FAILING = Rule(Code.FAILING, failing)
+FEW_FAILURES = Rule(Code.FEW_FAILURES, few_failures)

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from wqtop import words
-from wqtop.diagnosis import commands, phrases
+from wqtop.diagnosis import phrases, rejections
+from wqtop.diagnosis.batch.coming import with_queue
+from wqtop.diagnosis.batch.supply import supply
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.rule import Rule
-from wqtop.model import Code, Finding, Resources, State, WorkerCounts
+from wqtop.model import Cause, Code, Finding, Resources, State, WorkerCounts
 
-_REJECTIONS = 2  # one stray connection can be a port scan or a monitor; a rejected worker keeps knocking
+_STRANGERS = 2
 _YOUNG_SECONDS = 120
 
 
@@ -19,35 +23,49 @@ class _Story(NamedTuple):
     brief: str
     full: str
     check: str = ""
+    cause: Cause | None = None
 
 
 def no_workers(evidence: Evidence) -> Iterator[Finding]:
-    if evidence.machines != 0 or not evidence.fits:
+    if evidence.machines != 0 or not evidence.fits or not _can_be_told(evidence):
         return
-    manager, fits = evidence.manager, evidence.fits
-    story, too_early = _story(evidence), _is_first_record(evidence)
+    fits = evidence.fits
+    finding = phrases.about(fits, _finding(_story(evidence), evidence))
+    if evidence.ended:
+        yield replace(finding, state=State.WARNING, advice=_story(evidence).check.strip(), command=None)
+    else:
+        yield with_queue(finding, fits, evidence)
+
+
+def _finding(story: _Story, evidence: Evidence) -> Finding:
+    too_early = story.cause is None and _is_first_record(evidence)
     if too_early:
         story = story._replace(
             brief="likely no worker yet", full="likely no worker has joined, though a first record never shows one"
         )
     factories, factory_check = _factories(evidence)
-    most = Resources.most(fit.size for fit in fits)
+    most = Resources.most(fit.size for fit in evidence.fits)
     gpus = f" They need up to {words.count(most.gpus, 'GPU')} each." if most.gpus else ""
-    command = commands.worker_command(manager, evidence.route, [most])
-    yield phrases.about(
-        fits,
-        Finding(
-            Code.NO_WORKERS,
-            State.STUCK,
-            story.brief,
-            f"{phrases.waiting(fits, 'wait')}, and {story.full}.{gpus}{factories}",
-            phrases.lead_in(f"{story.check or factory_check}Start a worker", command),
-            command,
-            certain=not too_early,
-            at_least=evidence.uptime if manager.workers.joined == 0 else None,
-            just_begun=too_early,
-        ),
+    more = supply(evidence.fits, evidence)
+    return Finding(
+        Code.NO_WORKERS,
+        State.STUCK,
+        story.brief,
+        f"{phrases.waiting(evidence.fits, 'wait')}, and {story.full}.{gpus}{factories}",
+        phrases.lead_in(f"{story.check or factory_check}{more.action.capitalize()}", more.command),
+        more.command,
+        cause=story.cause,
+        certain=not too_early,
+        at_least=evidence.uptime if evidence.manager.workers.joined == 0 else None,
+        just_begun=too_early,
     )
+
+
+def _can_be_told(evidence: Evidence) -> bool:
+    """Of a run that has ended, only that its workers were turned away. A silent manager's log shows no one knocking."""
+    if evidence.ended:
+        return rejections.current(evidence) is not None
+    return not (evidence.is_silent and evidence.source.is_rebuilt)
 
 
 def _is_first_record(evidence: Evidence) -> bool:
@@ -62,20 +80,30 @@ def _story(evidence: Evidence) -> _Story:
     workers = evidence.manager.workers
     if workers.connected and evidence.lists.workers != ():
         return _Story("its foreman has no workers", "only foremen without any worker are connected")
-    if (rejected := (workers.lost or 0) - (workers.joined or 0)) >= _REJECTIONS:
-        other = evidence.manager.engine_facts.other_name
-        return _Story(
-            "connections are rejected",
-            f"connections are being rejected: {rejected:,} came and went without joining",
-            f"Check that the workers are not {other}'s, and match its version, TLS and password. ",
-        )
+    if rejected := rejections.current(evidence):
+        fault, cure = rejections.wording(rejected, evidence)
+        turned_away = f"workers are turned away because they {fault} ({words.count(rejected.count, 'time')})"
+        return _Story(f"workers {fault}", turned_away, f"{cure} ", rejected.cause)
     if workers.joined is None:
         return _Story("no workers", "no worker is connected")
-    return _all_left(workers) if workers.joined else _none_came(evidence.uptime)
+    return _all_left(workers) if workers.joined else _with_strangers(_none_came(evidence.uptime), evidence)
+
+
+def _with_strangers(story: _Story, evidence: Evidence) -> _Story:
+    """The counters cannot tell a rejected worker from a port scan or a monitor."""
+    strangers = evidence.manager.workers.never_joined or 0
+    if strangers < _STRANGERS:
+        return story
+    other = evidence.manager.engine_facts.other_name
+    return story._replace(
+        full=f"{story.full}; {strangers:,} connections came and went without joining",
+        check=f"If those were workers, check that they are not {other}'s, and match its version, TLS and password. ",
+    )
 
 
 def _all_left(workers: WorkerCounts) -> _Story:
-    ways = {"idled out": workers.idled_out, "lost": phrases.really_lost(workers), "released": workers.released}
+    ways = {"idled out": workers.idled_out, "lost": workers.lost, "released": workers.released}
+    ways["removed by the manager"] = (workers.dismissed or 0) + (workers.slow or 0)
     how = ", ".join(f"{amount:,} {way}" for way, amount in ways.items() if amount)
     who = "its only worker has" if workers.joined == 1 else f"its {workers.joined:,} workers have"
     return _Story("all workers have left", f"{who} left ({how})" if how else f"{who} left")
@@ -92,14 +120,17 @@ def _factories(evidence: Evidence) -> tuple[str, str]:
         return "", ""
     if not evidence.factories:
         return " No factory serves it.", ""
+    if any(factory.shared for factory in evidence.factories):
+        coming = sum(factory.to_connect or 0 for factory in evidence.factories)
+        return f" Its factory serves other managers too, and has {words.count(coming, 'worker')} on the way.", ""
     if submitted := sum(factory.submitted or 0 for factory in evidence.factories):
+        flag = evidence.manager.engine_facts.factory_debug_flag
+        where = f"{flag} keeps their logs" if flag else "each writes a worker.log"
         return (
-            f" Its factory has submitted {words.count(submitted, 'worker')} that never connected.",
-            "Check whether the factory's jobs are queued in the batch system or die on start (--debug-workers). ",
+            f" Its factory has submitted {words.count(submitted, 'worker')}, of which none is connected.",
+            f"Check whether the factory's jobs are queued in the batch system or die on start ({where}). ",
         )
     return " Its factory has no worker submitted.", "Read the factory's output: its jobs may die on start. "
 
 
-RULE = Rule(
-    Code.NO_WORKERS, no_workers, overruled_by=(Code.STALE, Code.RETRYING), whole_manager=True, shows_in_summary=True
-)
+RULE = Rule(Code.NO_WORKERS, no_workers, overruled_by=(Code.RETRYING,), whole_manager=True, shows_in_summary=True)

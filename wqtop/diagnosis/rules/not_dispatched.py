@@ -23,6 +23,8 @@ _HIDDEN_CAUSES = (
 
 
 def not_dispatched(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.is_silent and evidence.source.is_rebuilt:
+        return  # nothing is sent outside wait(), which `not-answering` tells
     if evidence.lists.workers is None:
         yield from _from_summary(evidence)
         return
@@ -71,6 +73,8 @@ def _may_wait_for_inputs(evidence: Evidence) -> bool:
 
 def _state(fits: list[Fit], lasted: float | None, evidence: Evidence) -> State:
     if _category_runs(fits, evidence) or _may_wait_for_inputs(evidence):
+        return State.BUSY
+    if all(fit.may_need_whole_worker for fit in fits):
         return State.BUSY
     return State.STUCK if lasted is not None and lasted >= evidence.grace else State.BUSY
 
@@ -156,6 +160,8 @@ def _causes_not_ruled_out(evidence: Evidence, fits: list[Fit]) -> Iterator[str]:
         yield f"a blocked host ({words.listing(blocked)})"
     if evidence.manager.engine_facts.awaits_inputs is not False:
         yield "an input that is not produced yet or was lost"
+    if any(fit.may_need_whole_worker for fit in fits):
+        yield "a category with only a minimum, whose tasks each wait for an empty worker"
     if not phrases.are_listed(fits):
         yield "a task or library larger than any worker"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wqtop import words
-from wqtop.diagnosis import phrases
+from wqtop.diagnosis import hung, phrases
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.progress import Progress
 from wqtop.diagnosis.rule import Rule
@@ -16,6 +16,12 @@ _TIMES_THE_GAP = 3
 
 
 def stalled(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.log and evidence.log.whole:
+        return iter(()) if evidence.is_silent else hung.findings(evidence.log, evidence)
+    return _by_our_readings(evidence)
+
+
+def _by_our_readings(evidence: Evidence) -> Iterator[Finding]:
     for category in evidence.manager.categories:
         progress = evidence.history.of(category.name)
         if not evidence.running[category.name] or not _has_a_usual_time(progress):
@@ -89,6 +95,7 @@ def _finding(category: str, groups: list[TaskGroup], quiet: float, evidence: Evi
         f"they used to take {words.number(round(usual, 2))} s.{culprit}",
         f"See whether {'that' if suspect else 'a'} worker hangs, is suspended or waits for a file system. "
         "If you kill it, its tasks go back to the queue.",
+        hosts=(suspect.host,) if suspect and suspect.host else (),
         categories=(category,),
         tasks=running,
         certain=bool(groups),

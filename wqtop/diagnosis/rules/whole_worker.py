@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wqtop import words
-from wqtop.diagnosis import phrases
+from wqtop.diagnosis import applications, phrases
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.pool import capacity, members
 from wqtop.diagnosis.rule import Rule
@@ -11,11 +11,11 @@ from wqtop.model import Code, Finding, Fit, Manager, State
 
 
 def whole_worker(evidence: Evidence) -> Iterator[Finding]:
-    unsized = [fit for fit in evidence.fits if not any(fit.size) and not fit.library]
+    unsized = [fit for fit in evidence.fits if not (any(fit.size) or fit.library or fit.hidden)]
     for fits in phrases.by_category(unsized):
         cores = _cores_taken(fits[0], evidence)
         if cores > 1 and _waits_its_turn(fits[0], evidence):
-            yield phrases.about(fits, _finding(fits, cores, evidence.manager))
+            yield phrases.about(fits, _finding(fits, cores, evidence))
 
 
 def _waits_its_turn(fit: Fit, evidence: Evidence) -> bool:
@@ -39,7 +39,7 @@ def _cores_taken_by_summary(manager: Manager) -> float:
     return (manager.used.cores or 0) // running
 
 
-def _finding(fits: list[Fit], cores: float, manager: Manager) -> Finding:
+def _finding(fits: list[Fit], cores: float, evidence: Evidence) -> Finding:
     certain = phrases.are_listed(fits)
     return Finding(
         Code.WHOLE_WORKER,
@@ -47,7 +47,7 @@ def _finding(fits: list[Fit], cores: float, manager: Manager) -> Finding:
         "each task takes a whole worker",
         f"{phrases.waiting(fits, 'wait')}, {phrases.likely('because', certain)} each requested nothing "
         f"and so takes a whole worker of {words.count(cores, 'core')}.",
-        f"Say what a task needs, so that several share a worker: task.{manager.engine_facts.set_cores}(1)",
+        f"Say what a task needs, so that several share a worker: {applications.request(evidence, 'cores', 1)}",
         certain=certain,
     )
 

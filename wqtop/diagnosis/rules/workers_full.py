@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from enum import Enum
 
 from wqtop import words
-from wqtop.diagnosis import commands, phrases
+from wqtop.diagnosis import phrases
+from wqtop.diagnosis.batch.coming import with_queue
+from wqtop.diagnosis.batch.supply import supply
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.rule import Rule
-from wqtop.diagnosis.rules import whole_worker
+from wqtop.diagnosis.rules import failing, whole_worker
 from wqtop.model import RESOURCES, Code, Finding, Fit, Manager, State, TaskGroup
 
 _FULL = 0.9
+_LOST_WORKERS = 2
 _LONGEST_BRIEF = 39
 
 
@@ -34,7 +37,7 @@ def workers_full(evidence: Evidence) -> Iterator[Finding]:
         if shortage := _shortage(fit, in_summary):
             by_shortage.setdefault(shortage, []).append(fit)
     for shortage, fits in by_shortage.items():
-        yield phrases.about(fits, _finding(fits, shortage, evidence))
+        yield with_queue(phrases.about(fits, _finding(fits, shortage, evidence)), fits, evidence)
 
 
 def _shortage(fit: Fit, in_summary: _Shortage | None) -> _Shortage | None:
@@ -64,18 +67,31 @@ def _finding(fits: list[Fit], shortage: _Shortage, evidence: Evidence) -> Findin
     certain = all(fit.ruled_out for fit in fits)
     resources = () if isinstance(shortage, _Busy) else (shortage,)
     use = shortage.value if isinstance(shortage, _Busy) else _use(shortage, evidence.manager)
-    command = commands.worker_command(evidence.manager, evidence.route, [fit.size for fit in fits])
+    advice, command = _reason_against_more_workers(fits, evidence), None
+    if advice is None:
+        more = supply(fits, evidence)
+        advice, command = phrases.lead_in(f"To go faster, add {more.workers}", more.command), more.command
     return Finding(
         Code.WORKERS_FULL,
         State.BUSY,
         use if len(use) <= _LONGEST_BRIEF else f"out of {shortage}",
         f"{phrases.waiting(fits, phrases.likely('wait', certain))} for room: {use}.{_factories(evidence)}",
-        phrases.lead_in(f"{_overtaken(fits, evidence) or 'Nothing is wrong.'} To go faster, add a worker", command),
+        advice,
         command,
         resources=resources,
         certain=certain,
         label="full" if resources else None,
     )
+
+
+def _reason_against_more_workers(fits: list[Fit], evidence: Evidence) -> str | None:
+    if failing.any_fail(evidence):
+        return "Some tasks fail, and more workers would only fail them sooner."
+    if evidence.history.resends.lost >= _LOST_WORKERS:
+        return f"{evidence.history.resends.lost:,} workers were lost with their tasks: find out why before adding more."
+    if any(fit.room for fit in fits) or (evidence.lists.workers is None and evidence.manager.workers.idle):
+        return "A worker has room at this moment, so another may not help."
+    return _overtaken(fits, evidence)
 
 
 def _use(resource: str, manager: Manager) -> str:
@@ -124,5 +140,7 @@ def _factories(evidence: Evidence) -> str:
 
 
 RULE = Rule(
-    Code.WORKERS_FULL, workers_full, overruled_by=(*whole_worker.RULE.overruled_by, Code.FAILING, Code.WHOLE_WORKER)
+    Code.WORKERS_FULL,
+    workers_full,
+    overruled_by=(*whole_worker.RULE.overruled_by, Code.FAILING, Code.BAD_WORKER, Code.WHOLE_WORKER),
 )

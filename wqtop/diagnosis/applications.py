@@ -1,0 +1,42 @@
+"""How a cure is spelled in the application that runs the manager."""
+
+from wqtop import words
+from wqtop.diagnosis.evidence import Evidence
+
+
+def request(evidence: Evidence, resource: str, amount: int) -> str:
+    """How a task asks for cores, or for MB of memory or disk."""
+    if evidence.application == "makeflow":
+        return f"{resource.upper()}={amount} above its rules"
+    if evidence.application == "parsl":
+        return f"parsl_resource_specification={_parsl_specification(resource, amount)}"
+    method = evidence.manager.engine_facts.set_cores.replace("cores", resource)
+    return f"task.{method}({amount})"
+
+
+def _parsl_specification(resource: str, amount: int) -> dict[str, int]:
+    """Its Work Queue executor takes all three or none."""
+    return {"cores": 1, "memory": 1000, "disk": 1000} | {resource: amount}
+
+
+def where_output_is(evidence: Evidence) -> str:
+    """No log of CCTools holds what a task printed."""
+    if evidence.application == "makeflow":
+        return "Makeflow prints each failed rule's output, and keeps its command in makeflow.failed.*."
+    if evidence.application == "parsl":
+        return f"Read {parsl_log(evidence)}."
+    return "Print a failed task's output in the application: task.output."
+
+
+def parsl_log(evidence: Evidence) -> str:
+    of_process = evidence.process.parsl_log if evidence.process else None
+    of_log = evidence.log.application_log if evidence.log else None
+    return words.printable(of_process or of_log or "runinfo/NNN/parsl.log")
+
+
+def keep_away(evidence: Evidence, hosts: list[str]) -> str:
+    """How to keep tasks off these hosts. Only a script has the manager at hand."""
+    if evidence.application is None:
+        calls = "; ".join(f"manager.block_host({words.name(host)!r})" for host in hosts[:3])
+        return f"Block it in the application: {calls}"
+    return "Stop its workers, and exclude it in the batch system (sbatch --exclude)."

@@ -1,0 +1,145 @@
+"""Whether tasks go round in a loop and, where the evidence shows it, why."""
+
+from typing import NamedTuple
+
+from wqtop.diagnosis.evidence import Evidence
+from wqtop.diagnosis.resends import CALM_SECONDS
+from wqtop.model import Cause, Manager
+from wqtop.model.log import Excess, Retries, RunLog
+
+_ATTEMPTS = 3
+_ATTEMPTS_BESIDE_SUCCESSES = 5
+_LEARNING_ATTEMPTS = 3
+_GROWING_ATTEMPTS = 12
+_DEPARTURES = 2
+_MOST_OF_A_LIFE = 0.7
+_SIZES = (Cause.MEMORY, Cause.DISK)
+_EVICTIONS = (None, Cause.WORKER_WALL_TIME)
+
+
+class Loop(NamedTuple):
+    attempts: int
+    cause: Cause | None = None
+    categories: tuple[str, ...] = ()
+    workers_left: int | None = None
+    """How many workers left meanwhile; None if some did, but not how many is known."""
+    name: str | None = None
+    """The URL or the library."""
+    excess: Excess | None = None
+    certain: bool = True
+
+
+def find(evidence: Evidence) -> Loop | None:
+    if evidence.log and (loop := _in_log(evidence.log, evidence)):
+        return loop
+    # A whole log knows each attempt, where the counters only let one guess.
+    if evidence.ended or (evidence.log and evidence.log.whole and _knows_the_causes(evidence.log)):
+        return None
+    return _on_the_wire(evidence) if loops_on_the_wire(evidence) else None
+
+
+def _knows_the_causes(log: RunLog) -> bool:
+    return all(retries.cause in _SIZES for retries in log.retries.values()) and bool(log.retries)
+
+
+def _in_log(log: RunLog, evidence: Evidence) -> Loop | None:
+    current = [one for one in log.retries.values() if evidence.log_clock - one.last < _patience(one)]
+    looping = [one for one in current if _is_a_loop(one)]
+    if not looping:
+        return None
+    worst = max(looping, key=lambda one: (one.cause is not None, one.attempts))
+    alike = [one for one in looping if one.cause == worst.cause]
+    return Loop(
+        attempts=sum(one.attempts for one in alike),
+        cause=worst.cause,
+        categories=tuple(dict.fromkeys(one.category for one in alike if one.category)),
+        workers_left=None if worst.worker_left else 0,
+        name=worst.name,
+        excess=worst.excess,
+    )
+
+
+def _patience(retries: Retries) -> float:
+    """A loop is over once its tasks have run for longer than the attempts did that were lost."""
+    return max(CALM_SECONDS, 2 * retries.seconds / retries.attempts)
+
+
+def _is_a_loop(retries: Retries) -> bool:
+    if not retries.unfinished:
+        return False
+    if retries.cause in _SIZES:  # a size that is being learned takes a few attempts
+        return retries.most >= _GROWING_ATTEMPTS and not retries.recovered
+    if retries.most >= _ATTEMPTS_BESIDE_SUCCESSES and retries.recovered < retries.unfinished:
+        return True
+    if _outlasts_workers(retries):
+        return True
+    if retries.cause in _EVICTIONS:  # one eviction, however large, costs each task one attempt
+        return retries.since_success >= max(_ATTEMPTS, 2 * retries.unfinished)
+    return retries.since_success >= _ATTEMPTS and retries.recovered < retries.unfinished
+
+
+def _outlasts_workers(retries: Retries) -> bool:
+    """The tasks had most of a worker's life, and that was not enough for any: the next worker will do no better."""
+    if retries.cause is not Cause.WORKER_WALL_TIME or retries.excess is None or not retries.excess.limit:
+        return False
+    had_most_of_it = retries.seconds / retries.attempts >= _MOST_OF_A_LIFE * retries.excess.limit
+    return had_most_of_it and retries.since_success == retries.attempts and not retries.recovered
+
+
+def loops_on_the_wire(evidence: Evidence) -> bool:
+    return evidence.history.resends.looping and not _is_learning_a_size(evidence) and not _last_attempts_hold(evidence)
+
+
+def _is_learning_a_size(evidence: Evidence) -> bool:
+    """That can take a task a few attempts, not all of which are counted as exhausted."""
+    manager = evidence.manager
+    if evidence.history.resends.lost:
+        return False
+    if _outgrows_sandboxes(manager):
+        return _too_little_disk(evidence) is None
+    learning = manager.resized or any(category.learning for category in manager.categories)
+    return bool(learning) and manager.resent < _LEARNING_ATTEMPTS * (manager.submitted or 0)
+
+
+def _outgrows_sandboxes(manager: Manager) -> bool:
+    """Attempts ran in vain and had their disk measured, on workers that stayed."""
+    stayed = not manager.workers.dismissed and not manager.workers.slow
+    return stayed and bool(manager.wasted_seconds) and any(one.measured.disk for one in manager.categories)
+
+
+def _too_little_disk(evidence: Evidence) -> Excess | None:
+    """A sandbox grows with each attempt, unless the task itself has named its size."""
+    used = {one.name: one.measured.disk or 0 for one in evidence.manager.categories if not one.tasks.succeeded}
+    for group in evidence.lists.groups or ():
+        if group.size.disk and group.size.disk < used.get(group.category, 0) and _all_were_resent(evidence.manager):
+            return Excess("disk", group.size.disk, used[group.category])
+    return None
+
+
+def _all_were_resent(manager: Manager) -> bool:
+    return manager.resent >= _LEARNING_ATTEMPTS * (manager.tasks.running or 1)
+
+
+def _last_attempts_hold(evidence: Evidence) -> bool:
+    """Totals never forget, but the task list shows when the last attempt began."""
+    if evidence.tasks.waiting and evidence.history.resends.rounds > 1:
+        return False
+    ages = [evidence.lists.age(group.newest) or 0 for group in evidence.running_groups]
+    return min(ages, default=0) >= CALM_SECONDS
+
+
+def _on_the_wire(evidence: Evidence) -> Loop:
+    manager, resends = evidence.manager, evidence.history.resends
+    unfinished = tuple(category.name for category in manager.categories if category.tasks.unfinished)
+    loop = Loop(resends.count, categories=unfinished if len(unfinished) == 1 else (), workers_left=resends.lost)
+    if resends.lost >= _DEPARTURES:
+        age = evidence.history.lifetimes.common_age
+        wall_time = loop._replace(cause=Cause.WORKER_WALL_TIME, excess=Excess("wall_time", age), certain=False)
+        return loop if age is None else wall_time
+    if resends.slow >= _DEPARTURES:
+        return loop._replace(cause=Cause.SLOW_WORKER_GUARD)
+    if resends.dismissed >= _DEPARTURES and manager.bytes_received:
+        return loop._replace(cause=Cause.MANAGER_DISK, workers_left=resends.dismissed, certain=False)
+    if excess := _too_little_disk(evidence):
+        return loop._replace(cause=Cause.DISK, excess=excess)
+    return loop._replace(cause=Cause.LIBRARY) if manager.libraries_fail and not resends.lost else loop

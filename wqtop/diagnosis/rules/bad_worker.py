@@ -1,0 +1,79 @@
+"""Workers that fail what others succeed at. One that fails quickly swallows a queue, and looks like throughput."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from wqtop import words
+from wqtop.diagnosis import applications, failures
+from wqtop.diagnosis.evidence import Evidence
+from wqtop.diagnosis.rule import Rule
+from wqtop.diagnosis.suspects import Record, Suspects, has_good_worker, suspects
+from wqtop.model import Code, Finding, Lists, State
+from wqtop.model.log import RECENT_SECONDS, Failures, LoggedWorker, RunLog
+
+
+def bad_worker(evidence: Evidence) -> Iterator[Finding]:
+    if (found := _suspects(evidence)) is None or evidence.log is None:
+        return
+    record, main = Record.of(found.workers), _main_failure(found.workers, evidence.log)
+    hosts = sorted({worker.host for worker in found.workers})
+    bad_hosts = [host for host in hosts if not has_good_worker(host, evidence.log)]
+    who = _who(found.workers, hosts, whole_hosts=bad_hosts == hosts)
+    yield Finding(
+        Code.BAD_WORKER,
+        State.WARNING,
+        f"{who} failed {words.count(record.failed, 'task')}",
+        f"{_capital(who)} failed {record.failed:,} of {words.count(record.outcomes, 'task')}, while the others failed "
+        f"{found.others.failed:,} of {found.others.outcomes:,}. They {failures.how_it_ended(main)}."
+        f"{failures.asked_and_used(main.excess)}",
+        _advice(bad_hosts, evidence),
+        cause=main.cause,
+        hosts=tuple(hosts),
+        categories=(main.category,),
+        tasks=record.failed,
+    )
+
+
+def failures_of_bad_workers(evidence: Evidence) -> Counter[str]:
+    """By category."""
+    found, counts = _suspects(evidence), Counter[str]()
+    if found and evidence.log:
+        for worker in found.workers:
+            counts[_main_failure([worker], evidence.log).category] += worker.failed
+    return counts
+
+
+def _suspects(evidence: Evidence) -> Suspects | None:
+    if evidence.log is None:
+        return None
+    return suspects(evidence.log, None if evidence.ended else evidence.log_clock - RECENT_SECONDS)
+
+
+def _main_failure(workers: list[LoggedWorker], log: RunLog) -> Failures:
+    return log.failures[max(workers, key=lambda worker: worker.failed).main_failure or ""]
+
+
+def _who(workers: list[LoggedWorker], hosts: list[str], *, whole_hosts: bool) -> str:
+    if whole_hosts:
+        return f"{'host' if len(hosts) == 1 else 'hosts'} {words.listing(map(words.name, hosts))}"
+    if len(workers) == 1:
+        return f"worker {words.name(workers[0].address or workers[0].id)} on {words.name(hosts[0])}"
+    return f"{len(workers):,} workers on {words.listing(map(words.name, hosts))}"
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _advice(bad_hosts: list[str], evidence: Evidence) -> str:
+    if not bad_hosts:
+        return "Stop such a worker, and compare how it was started with the good ones on its host."
+    return applications.keep_away(evidence, [_name_known_to_manager(host, evidence.lists) for host in bad_hosts])
+
+
+def _name_known_to_manager(host: str, lists: Lists) -> str:
+    """A manager blocks hosts by name, and a transactions log has only their addresses."""
+    return next((one.host for one in lists.workers or () if one.host and one.address.startswith(f"{host}:")), host)
+
+
+RULE = Rule(Code.BAD_WORKER, bad_worker)

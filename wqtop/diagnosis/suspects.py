@@ -1,0 +1,113 @@
+"""Workers, and whole hosts, that fail tasks at which the others succeed."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from wqtop.model.log import LoggedWorker, RunLog
+
+_LEAST_FAILURES = 5
+_LEAST_SUCCESSES = 2
+_BAD_SHARE = 0.5
+_BY_CHANCE = 1e-4
+"""Among hundreds of workers some are unlucky, so a record counts only if chance would give it this seldom."""
+
+
+class Record(NamedTuple):
+    """The outcomes on some workers."""
+
+    succeeded: int
+    failed: int
+
+    @classmethod
+    def of(cls, workers: Sequence[LoggedWorker]) -> "Record":
+        return cls(sum(one.succeeded for one in workers), sum(one.failed for one in workers))
+
+    @property
+    def outcomes(self) -> int:
+        return self.succeeded + self.failed
+
+
+class Suspects(NamedTuple):
+    workers: list[LoggedWorker]
+    others: Record
+
+
+def suspects(log: RunLog, since: float | None) -> Suspects | None:
+    """`since` leaves out those that last failed before it, and are gone."""
+    if log.tasks.failed < _LEAST_FAILURES:
+        return None
+    units = [unit for unit in _workers_and_hosts(log) if _looks_bad(unit)]
+    others = _record_without({one.id for unit in units for one in unit}, log)
+    if others.succeeded < _LEAST_SUCCESSES:
+        return None
+    found = {one.id: one for unit in units if _is_no_chance(unit, others, len(log.workers)) for one in unit}
+    bad = [one for one in found.values() if _others_did_better(one, found, log) and _still_matters(one, since)]
+    return Suspects(bad, _record_without(set(found), log)) if bad else None
+
+
+def _workers_and_hosts(log: RunLog) -> list[list[LoggedWorker]]:
+    """A bad host's workers may each last for only a task or two."""
+    hosts: dict[str, list[LoggedWorker]] = {}
+    for worker in log.workers.values():
+        hosts.setdefault(worker.host, []).append(worker)
+    whole_hosts = [workers for workers in hosts.values() if len(workers) > 1 and not any(map(_is_good, workers))]
+    return [*([worker] for worker in log.workers.values() if worker.failed), *whole_hosts]
+
+
+def _is_good(worker: LoggedWorker) -> bool:
+    return worker.succeeded > worker.failed and worker.failed_in_a_row < _LEAST_FAILURES
+
+
+def has_good_worker(host: str, log: RunLog) -> bool:
+    return any(_is_good(worker) for worker in log.workers.values() if worker.host == host)
+
+
+def _looks_bad(unit: list[LoggedWorker]) -> bool:
+    record = Record.of(unit)
+    if record.failed < _LEAST_FAILURES:
+        return False
+    return record.failed >= _BAD_SHARE * record.outcomes or _in_a_row(unit) >= _LEAST_FAILURES
+
+
+def _in_a_row(unit: list[LoggedWorker]) -> int:
+    return sum(worker.failed_in_a_row for worker in unit)
+
+
+def _record_without(ids: set[str], log: RunLog) -> Record:
+    theirs = Record.of([log.workers[one] for one in ids])
+    return Record(max(log.tasks.succeeded - theirs.succeeded, 0), max(log.tasks.failed - theirs.failed, 0))
+
+
+def _is_no_chance(unit: list[LoggedWorker], others: Record, workers: int) -> bool:
+    """Whether its share of failures, or its last failures in a row, would be rare at the others' share."""
+    record = Record.of(unit)
+    usual, share = (others.failed + 1) / (others.outcomes + 2), record.failed / record.outcomes
+    if usual > _BAD_SHARE / 2 and share < 2 * usual:
+        return False
+    streak = _in_a_row(unit) * math.log(usual) + math.log(record.outcomes)
+    overall = -record.outcomes * _divergence(share, usual) if share > usual else 0
+    return min(streak, overall) + math.log(workers) < math.log(_BY_CHANCE)
+
+
+def _divergence(share: float, usual: float) -> float:
+    """Chernoff's bound: n outcomes show such a share by chance at most once in exp(n times this)."""
+    pairs = ((share, usual), (1 - share, 1 - usual))
+    return sum(seen * math.log(seen / expected) for seen, expected in pairs if seen)
+
+
+def _others_did_better(worker: LoggedWorker, found: dict[str, LoggedWorker], log: RunLog) -> bool:
+    """The tasks that it fails succeed elsewhere, and did so while it was failing: else the tasks are at fault."""
+    failures = log.failures.get(worker.main_failure or "")
+    category = log.categories.get(failures.category) if failures else None
+    if failures is None or category is None or (category.last_success or 0) < failures.first:
+        return False
+    rivals = (one for one in log.workers.values() if one.id not in found and _is_good(one))
+    return any((one.joined or 0) <= (worker.last_finish or 0) for one in rivals)
+
+
+def _still_matters(worker: LoggedWorker, since: float | None) -> bool:
+    if since is None:
+        return True
+    is_connected_and_failing = worker.left is None and worker.failed_in_a_row > 0
+    return is_connected_and_failing or (worker.last_finish or 0) >= since
