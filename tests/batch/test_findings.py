@@ -1,0 +1,182 @@
+import pytest
+from msgspec.structs import replace
+
+from tests.batch.scene import GENOME, NODE, SLURM, ClusterWatch, factory, job, judged
+from tests.diagnosis.scene import NOW, first, queue, report, running, waiting, worker
+from wqtop.model import Resources
+from wqtop.model.batch import Destination
+
+BARE = queue([waiting(20, cores=1, memory=1000)])
+TOO_BIG = queue([waiting(20, cores=1, memory=64_000)], [worker()])
+FULL = queue([waiting(20, cores=1, memory=1000, disk=1000), running(8)], [worker(tasks=8)])
+LARGE = Resources(4, 64_000, None, 0)
+HOURS = 3600
+
+
+def said(status):
+    return status.state.word, first(status).code, first(status).cause
+
+
+def test_queued_workers_are_pending_with_their_reason_and_local_time():
+    status = judged(BARE, job(count=3, reason="Resources", starts=NOW + HOURS))
+    assert said(status) == ("pending", "no-workers", "queued")
+    assert first(status).summary.endswith("3 workers wait in Slurm (Resources), expected at 00:13.")
+    assert first(status).command is None
+
+
+def test_no_alert_comes_before_the_scheduler_has_been_asked_or_while_workers_wait():
+    watch = ClusterWatch()
+    watch.jobs(cluster=None, awaited=True)
+    watch.ask(BARE)
+    watch.jobs(job())
+    watch.ask(BARE, after=60, times=5)
+    assert watch.told == []
+    watch.jobs()
+    watch.ask(BARE, after=60, times=3)
+    assert watch.told == ["stuck"]
+
+
+@pytest.mark.parametrize("long", [{"submitted": NOW - 5 * HOURS}, {"starts": NOW + 30 * HOURS}])
+def test_wait_of_many_hours_is_a_warning(long):
+    status = judged(BARE, job(**long))
+    assert (said(status), first(status).command) == (("warning", "no-workers", "queued"), "scontrol show job 11")
+
+
+def test_held_workers_are_stuck_and_only_those_that_can_be_are_released():
+    status = judged(BARE, job("held", reason="JobHeldUser", releasable=True), job("held", id="12"))
+    assert (said(status), first(status).command) == (("stuck", "no-workers", "held"), "scontrol release 11")
+
+
+def test_one_queued_worker_outweighs_held_ones():
+    assert said(judged(BARE, job("held"), job())) == ("pending", "no-workers", "queued")
+
+
+@pytest.mark.parametrize(
+    ("offers", "size", "state"),
+    [(LARGE, LARGE, "pending"), (Resources(), LARGE, "pending"), (Resources(), Resources(1, 1000), "stuck")],
+)
+def test_too_big_waits_only_for_a_worker_that_is_sure_to_fit(offers, size, state):
+    assert said(judged(TOO_BIG, job(offers=offers, size=size)))[:2] == (state, "too-big")
+
+
+def test_connected_small_worker_is_not_taken_for_one_on_its_way():
+    status = judged(TOO_BIG, job("running", starts=NOW - 5))
+    assert said(status) == ("stuck", "too-big", None)
+    assert first(status).command.startswith("sbatch ")
+
+
+def test_tasks_that_the_queued_workers_cannot_hold_are_stuck_alone():
+    status = judged(queue([waiting(9, "small", cores=1), waiting(2, "train", cores=1, memory=64_000)]), job())
+    assert (said(status), first(status).categories) == (("stuck", "no-workers", None), ("train",))
+    assert "8,000 MB of memory against 64,000 MB" in first(status).summary
+
+
+def test_full_workers_stay_busy_and_need_no_more_while_some_wait():
+    assert first(judged(FULL)).command.startswith("sbatch ")
+    status = judged(FULL, job(submitted=NOW - 9 * HOURS))
+    assert (status.state.word, first(status).command) == ("busy", None)
+
+
+def test_running_job_has_a_minute_to_connect():
+    assert said(judged(BARE, job("running", starts=NOW - 10))) == ("pending", "no-workers", "queued")
+    status = judged(BARE, job("running", starts=NOW - 300), job())
+    assert (said(status), first(status).command) == (("stuck", "no-workers", None), "tail /home/slurm-11.out")
+
+
+DEAD = job("ended", starts=NOW - 31, ends=NOW - 30, exit_code=127, reason="FAILED")
+
+
+def test_workers_that_die_at_once_are_named_though_others_still_wait():
+    status = judged(BARE, DEAD, job())
+    assert status.state.word == "stuck"
+    assert "exit code 127" in first(status).summary
+
+
+def test_death_is_forgiven_once_the_user_has_submitted_again_but_not_a_factorys_third():
+    again = job(submitted=NOW - 10)
+    assert said(judged(BARE, DEAD, again))[2] == "queued"
+    status = judged(BARE, *[replace(DEAD, starter="factory", output=None, exit_code=None)] * 3, again)
+    assert (first(status).brief, first(status).command[:9]) == ("workers die at once", "sbatch -c")
+
+
+@pytest.mark.parametrize("other", [{"starts": NOW - 900}, {"starts": NOW - 9001, "ends": NOW - 9000}])
+def test_job_that_ran_long_or_before_this_run_did_not_die_at_once(other):
+    assert first(judged(BARE, replace(DEAD, **other))) == first(judged(BARE))
+
+
+def test_other_engines_workers_excuse_nothing():
+    status = judged(BARE, job(destination=replace(GENOME, engine="vine")))
+    assert said(status) == ("stuck", "no-workers", "protocol")
+
+
+def test_untied_job_is_shown_and_excuses_nothing():
+    watch = ClusterWatch()
+    watch.jobs(stray := job(destination=Destination("wq", "other")))
+    assert said(watch.ask(BARE)) == ("stuck", "no-workers", None)
+    assert watch.snapshot.untied_jobs == (stray,)
+
+
+def test_small_factory_is_cured_by_its_own_command():
+    assert first(judged(TOO_BIG, factories=[factory()])).command == (
+        "cd /home && work_queue_factory --batch-type=slurm --manager-name=genome --ssl --memory=64000"
+        " --scratch-dir=/home/scratch-77"
+    )
+
+
+def test_factory_with_a_file_is_cured_there():
+    found = first(judged(TOO_BIG, factories=[factory(config_file="/home/f.json", configured=("memory",))]))
+    assert (found.advice[:36], found.command) == ('Set "memory": 64000 in /home/f.json,', None)
+
+
+def test_factory_of_local_workers_is_not_enlarged_on_a_login_node():
+    assert first(judged(TOO_BIG, factories=[factory(batch_type="local")])).command.startswith("sbatch ")
+
+
+@pytest.mark.parametrize(
+    ("size", "why"),
+    [
+        ({"memory": 200_000}, "the largest has 128,000 MB of memory"),
+        ({"gpus": 1}, "none has a GPU"),
+        ({"memory": 4 * 2**30}, "looks like bytes: that would be 4,096 MB"),
+    ],
+)
+def test_request_that_no_node_could_hold_gets_no_command(size, why):
+    found = first(judged(queue([waiting(2, **size)]), job(offers=Resources())))
+    assert (found.state.word, found.command) == ("stuck", None)
+    assert why in found.summary
+
+
+def test_impossible_tasks_stay_stuck_while_the_others_wait_for_workers():
+    status = judged(queue([waiting(9, "small", cores=1), waiting(2, "huge", memory=200_000)]), job())
+    assert (status.state.word, first(status).categories) == ("stuck", ("huge",))
+
+
+def expiring(left, task_seconds, **facts):
+    state = (replace(FULL[0], tasks=replace(FULL[0].tasks, succeeded=4), task_seconds=4 * task_seconds), FULL[1])
+    status = judged(state, job("running", starts=NOW - 900, ends=NOW + left), **facts)
+    return next((found for found in status.findings if found.code == "workers-expiring"), None)
+
+
+def test_workers_with_less_time_left_than_a_task_takes_are_a_warning():
+    assert expiring(left=3000, task_seconds=2400) is None
+    found = expiring(left=600, task_seconds=2400)
+    assert (found.state.word, found.cause) == ("warning", "worker-wall-time")
+    assert " -t 120 " in found.command
+
+
+def test_no_longer_job_is_advised_where_none_is_allowed():
+    assert expiring(600, 2400, cluster=replace(SLURM, nodes=(replace(NODE, time_limit=1800),))).command is None
+
+
+def test_scheduler_that_has_not_answered_changes_nothing():
+    assert judged(BARE, cluster=None, faults=("squeue failed",)).findings == report(BARE).findings
+
+
+@pytest.mark.parametrize("state", ["queued", "held", "running"])
+def test_jobs_text_stays_text(state):
+    hostile = "\x1b[2J$(id)\n"
+    found = first(
+        judged(BARE, job(state, id=hostile, reason=hostile, output=hostile, releasable=True, starts=NOW - 99))
+    )
+    assert (found.brief + found.summary + found.advice).isprintable()
+    assert "$(id)" not in (found.command or "")

@@ -1,0 +1,145 @@
+"""Against a real Slurm. One lab serves every test: first its node is full, then that job is cancelled."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.live.cluster import FACTORY, SMALL, WORKER, finding, running, verdict
+from tests.live.lab import LAB
+
+PARSL_PORT = {"wq": 9201, "vine": 9202}
+
+pytestmark = pytest.mark.parametrize("engine", WORKER)
+
+
+def submit_as_users_do(cluster, engine):
+    def at(stage):
+        return f"login1 {cluster.ports[engine, stage]}"
+
+    worker, factory = WORKER[engine], f"{FACTORY[engine]} -T slurm -w 1 -W 1"
+    script = "vine_submit_workers -T slurm" if engine == "vine" else "bash $(which slurm_submit_workers)"
+    # From one folder, where the second overwrites the first one's script.
+    cluster.run(f"{script} {SMALL} -M {engine}-queued 3; {script} {SMALL} -M {engine}-closed -p --partition=closed 2")
+    cluster.run(f"sbatch --hold --wrap '{worker} {SMALL} {at('held')}'")
+    cluster.run(f"sbatch --begin now+1hour --wrap '{worker} {SMALL} {at('small')}'")
+    cluster.run(f"sbatch --wrap '/nowhere/{worker} {at('dying')}'")
+    cluster.run(f"sbatch --wrap '{worker} {SMALL} -M {engine}-astray -C 127.0.0.1:9'")
+    cluster.run(f"sbatch --hold --wrap '{worker} -M {engine}-twin-.'")
+    cluster.lab.paste(f"{factory} {SMALL} {at('factory')}")
+    cluster.lab.paste(f"{factory} {SMALL} -M {engine}-small-factory")
+    if cluster.lab.run("python3 -c 'import parsl'").status == 0:
+        cluster.ports[engine, "parsl"] = PARSL_PORT[engine]
+        cluster.lab.paste(f"python3 {LAB / 'parsl_on_slurm.py'} {engine} {PARSL_PORT[engine]}")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    if os.geteuid() or not shutil.which("slurmctld"):
+        pytest.skip("needs root, and Debian's slurmctld, slurmd, slurm-client and munge")
+    with running(inside=[sys.executable, LAB / "slurm.py"]) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def full(cluster):
+    cluster.run("sbatch --job-name hog --exclusive --wrap 'sleep 3600'")
+    for engine in WORKER:
+        submit_as_users_do(cluster, engine)
+    stages = ("factory", "small-factory", "parsl")
+    return cluster.report_once(stages, lambda manager: manager["batch"]["jobs"] and manager["tasks"]["waiting"])
+
+
+CURED_BY_THE_ADVICE = ("bare", "nameless", "unsized", "tls", "too-big", "gpu", "held", "small", "small-factory")
+CURED_BY_WAITING = ("queued", "factory")
+
+
+@pytest.fixture(scope="module")
+def free(cluster, full):
+    """The report once the node is free, and all the advice has been pasted."""
+    cluster.run("scancel --name hog")
+    for engine in WORKER:
+        for stage in CURED_BY_THE_ADVICE:
+            paste = cluster.lab.paste if stage == "small-factory" else cluster.run
+            paste(finding(full[engine, stage])["command"])
+        cluster.lab.paste(full[engine, "explained"]["explain"]["tasks"][0]["factory_command"])
+    stages = (*CURED_BY_THE_ADVICE, *CURED_BY_WAITING, "explained")
+    return cluster.report_once(stages, lambda manager: manager["tasks"]["running"])
+
+
+def test_full_node_gives_queued_and_no_advice_to_submit_more(full, engine):
+    manager = full[engine, "queued"]
+    assert verdict(manager) == ("pending", "no-workers", "queued")
+    assert "3 workers wait in Slurm (" in finding(manager)["summary"]
+    assert finding(manager)["command"] is None
+
+
+def test_closed_partition_gives_held_and_a_command_that_shows_why(cluster, full, engine):
+    manager = full[engine, "closed"]
+    assert verdict(manager) == ("stuck", "no-workers", "held")
+    assert "2 workers are held in Slurm (PartitionDown)" in finding(manager)["summary"]
+    assert "Reason=PartitionDown" in cluster.run(finding(manager)["command"])
+
+
+def test_jobs_of_two_managers_are_not_confused(full, engine):
+    counts = {stage: full[engine, stage]["batch"] for stage in ("queued", "closed", "bare")}
+    assert {stage: (one["queued"], one["held"]) for stage, one in counts.items()} == {
+        "queued": (3, 0),
+        "closed": (0, 2),
+        "bare": (0, 0),
+    }
+
+
+def test_job_that_fits_two_managers_excuses_neither(full, engine):
+    assert {verdict(full[engine, twin]) for twin in ("twin-1", "twin-2")} == {("stuck", "no-workers", None)}
+    assert [job["seeks"]["project"] for job in full["untied"] if job["engine"] == engine] == [f"{engine}-twin-."]
+
+
+@pytest.mark.parametrize("starter", ["factory", "parsl"])
+def test_jobs_of_a_factory_and_of_parsl_are_matched(cluster, full, engine, starter):
+    if (engine, starter) not in cluster.ports:
+        pytest.skip("this CCTools has no Parsl")
+    assert verdict(full[engine, starter]) == ("pending", "no-workers", "queued")
+    assert [job["started_by"] for job in full[engine, starter]["batch"]["jobs"]] == [starter]
+
+
+def test_queued_workers_that_are_too_small_excuse_nothing(full, engine):
+    assert verdict(full[engine, "small"]) == ("stuck", "no-workers", None)
+    assert "2,000 MB of memory against 64,000 MB" in finding(full[engine, "small"])["summary"]
+
+
+def test_request_beyond_every_node_gets_no_command(full, engine):
+    assert "the largest has 1,024,000 MB of memory" in finding(full[engine, "beyond"])["summary"]
+    assert finding(full[engine, "beyond"])["command"] is None
+
+
+def test_advice_names_a_host_that_other_nodes_can_reach(full, engine):
+    manager = full[engine, "nameless"]
+    assert f"login1 {manager['port']}" in finding(manager)["command"]
+
+
+@pytest.mark.parametrize("stage", [*CURED_BY_THE_ADVICE, *CURED_BY_WAITING, "explained"])
+def test_tasks_start(free, engine, stage):
+    assert free[engine, stage]["tasks"]["running"], free[engine, stage]["findings"]
+
+
+def test_slurm_is_asked_for_what_the_worker_claims(free, engine):
+    sizes = {stage: free[engine, stage]["batch"]["jobs"][0]["size"] for stage in ("bare", "too-big", "gpu")}
+    assert (sizes["bare"]["cores"], sizes["bare"]["memory"]) == (8, 8000)
+    assert (sizes["too-big"]["memory"], sizes["gpu"]["gpus"]) == (64_000, 1)
+
+
+def test_worker_that_dies_at_once_leads_to_its_output(cluster, free, engine):
+    found = finding(free[engine, "dying"])
+    assert "exit code 127" in found["summary"]
+    assert "not found" in cluster.run(found["command"])
+
+
+def test_worker_that_runs_without_connecting_leads_to_its_output(cluster, free, engine):
+    manager = free[engine, "astray"]
+    assert verdict(manager) == ("stuck", "no-workers", None)
+    assert "but none is connected" in finding(manager)["summary"]
+    assert Path(manager["batch"]["jobs"][0]["output"]).is_file()
+    cluster.run(finding(manager)["command"])
