@@ -15,8 +15,8 @@ from pathlib import Path
 
 
 def parse(text):
-    blocks = (block.strip() for block in text.split("\n\n"))
-    return [dict(line.split("=", 1) for line in block.splitlines()) for block in blocks if block]
+    ads = (dict(re.findall(r"^(\w+)=(.*)", block, re.MULTILINE)) for block in text.split("\n\n"))
+    return [ad for ad in ads if ad]
 
 
 def submit(ads, *arguments):
@@ -24,6 +24,7 @@ def submit(ads, *arguments):
         real = Path(os.environ["WQTOP_HTCONDOR"], "bin/condor_submit")
         subprocess.run([real, "-dry-run", f"{folder}/ads", *arguments], check=True, stdout=subprocess.DEVNULL)
         new = parse(Path(folder, "ads").read_text())
+    Path(new[0]["UserLog"].strip('"')).touch()  # a factory ends without it
     cluster = len(ads) + 1
     # The schedd would number them, name their owner, and give each what the first has.
     ads += [new[0] | ad | {"ClusterId": str(cluster), "Owner": f'"{os.environ["LOGNAME"]}"'} for ad in new]
