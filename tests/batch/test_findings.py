@@ -36,10 +36,14 @@ def test_no_alert_comes_before_the_scheduler_has_been_asked_or_while_workers_wai
     assert watch.told == ["stuck"]
 
 
-@pytest.mark.parametrize("long", [{"submitted": NOW - 5 * HOURS}, {"starts": NOW + 30 * HOURS}])
+@pytest.mark.parametrize("long", [{"submitted": NOW - 5 * HOURS}, {"starts": NOW + 9 * HOURS, "deferred": True}])
 def test_wait_of_many_hours_is_a_warning(long):
     status = judged(BARE, job(**long))
     assert (said(status), first(status).command) == (("warning", "no-workers", "queued"), "scontrol show job 11")
+
+
+def test_distant_estimate_alone_is_no_warning():
+    assert said(judged(BARE, job(starts=NOW + 30 * HOURS)))[0] == "pending"
 
 
 def test_held_workers_are_stuck_and_only_those_that_can_be_are_released():
@@ -81,6 +85,12 @@ def test_running_job_has_a_minute_to_connect():
     assert said(judged(BARE, job("running", starts=NOW - 10))) == ("pending", "no-workers", "queued")
     status = judged(BARE, job("running", starts=NOW - 300), job())
     assert (said(status), first(status).command) == (("stuck", "no-workers", None), "tail /home/slurm-11.out")
+
+
+def test_large_worker_that_runs_beside_small_connected_ones_is_not_connecting():
+    assert first(judged(TOO_BIG, job("running", starts=NOW - 300, offers=LARGE))).command == "tail /home/slurm-11.out"
+    untold = job("running", starts=NOW - 300, offers=Resources(), size=LARGE)
+    assert first(judged(TOO_BIG, untold)).command.startswith("sbatch ")
 
 
 DEAD = job("ended", starts=NOW - 31, ends=NOW - 30, exit_code=127, reason="FAILED")

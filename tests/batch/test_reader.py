@@ -215,7 +215,7 @@ async def test_condor_hold_and_expressions(schedulers):
     )
     by_user, by_system = (await read()).jobs
     assert (by_user.id, by_user.state, by_user.releasable, by_user.size.memory) == ("7.0", "held", True, None)
-    assert (by_system.reason, by_system.releasable, by_system.offers.gpus) == ("memory exceeded", False, 2)
+    assert (by_system.reason, by_system.releasable, by_system.size.gpus) == ("memory exceeded", False, 2)
 
 
 async def test_condor_job_with_a_script_of_the_users_own(schedulers, tmp_path):

@@ -61,6 +61,8 @@ class Job(Value, frozen=True):
     submitted: float | None = None
     starts: float | None = None
     """When it started or, while it waits, is expected to."""
+    deferred: bool = False
+    """It was told not to start sooner. Any other expected start assumes that all jobs run to their limits."""
     ends: float | None = None
     """When it ended or, while it runs, reaches its time limit."""
     exit_code: int | None = None

@@ -27,10 +27,16 @@ def workers_expiring(evidence: Evidence) -> Iterator[Finding]:
         seconds = _task_seconds(fits[0].category, evidence)
         if seconds is None or seconds < _WORTH_A_WARNING_SECONDS:
             continue
-        able = [job for job in running if any(not fit.size.over(job.offers) for fit in fits)]
-        short = [job for job in able if job.ends is not None and job.ends - evidence.at < seconds]
-        if short and 2 * len(short) >= len(able):  # in a large pool, a few are always about to end
+        if short := _mostly_ending(running, fits, evidence.at + seconds):
             yield phrases.about(fits, _finding(fits, short, seconds, evidence))
+
+
+def _mostly_ending(running: list[Job], fits: list[Fit], before: float) -> list[Job]:
+    """None unless they are half of those that could take these tasks: in a large pool a few are always about to end."""
+    rooms = {room for room in {job.offers for job in running} if any(not fit.size.over(room) for fit in fits)}
+    able = [job for job in running if job.offers in rooms]
+    ending = [job for job in able if (job.ends or before) < before]
+    return ending if 2 * len(ending) >= len(able) else []
 
 
 def _task_seconds(category: str, evidence: Evidence) -> float | None:

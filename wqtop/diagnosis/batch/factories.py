@@ -43,8 +43,12 @@ def _slurm_extras(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster |
     """A factory does not ask Slurm for GPUs. A partition that the user chose for it stays."""
     if factory.batch_type != "slurm":
         return []
-    own_options = tuple((dict(factory.options).get("--batch-options") or "").split())
+    own_options = tuple(_batch_options(factory).split())
     return slurm_extras(order_for(fits, Cluster("slurm", own_options, cluster.nodes if cluster else ())))
+
+
+def _batch_options(factory: LocalFactory) -> str:
+    return dict(factory.options).get("--batch-options") or ""
 
 
 def _edit_the_file(factory: LocalFactory, changes: dict[str, int], extras: list[str]) -> str:
@@ -55,7 +59,7 @@ def _edit_the_file(factory: LocalFactory, changes: dict[str, int], extras: list[
 
 def _command(factory: LocalFactory, changes: dict[str, str], extras: list[str]) -> str:
     if extras:
-        changes["--batch-options"] = " ".join([dict(factory.options).get("--batch-options") or "", *extras]).strip()
+        changes["--batch-options"] = " ".join([_batch_options(factory), *extras]).strip()
     if factory.scratch:  # it cannot copy the worker into its old folder while one still runs from there
         changes["--scratch-dir"] = f"{factory.scratch}-{factory.pid}"
     options = [*(option for option in factory.options if option[0] not in changes), *changes.items()]

@@ -93,11 +93,6 @@ def _condor_script(manager: Manager, route: Route, order: Order, site: tuple[str
     for_worker = [word for word in route.options if word.startswith("--tls-sni")] + size_flags(
         order.size.only(["gpus"])
     )
-    lines = list(site)
-    if order.size.gpus:
-        lines.append(f"request_gpus={order.size.gpus:.0f}")
-    if order.seconds:
-        lines.append(f"allowed_execute_duration={order.seconds:.0f}")
     words = [
         *commands.environment(manager, route.arguments),
         *program,
@@ -106,8 +101,13 @@ def _condor_script(manager: Manager, route: Route, order: Order, site: tuple[str
     ]
     if for_worker:
         words += ["-E", " ".join(for_worker)]
-    words += [word for line in lines for word in ("--class-ad", line)]
+    words += [word for line in (*site, *_condor_extras(order)) for word in ("--class-ad", line)]
     return shlex.join([*words, *route.place, str(order.count)])
+
+
+def _condor_extras(order: Order) -> list[str]:
+    amounts = {"request_gpus": order.size.gpus, "allowed_execute_duration": order.seconds}
+    return [f"{name}={amount:.0f}" for name, amount in amounts.items() if amount]
 
 
 _WRITERS: dict[System, Callable[[Manager, Route, Order, tuple[str, ...]], str]] = {

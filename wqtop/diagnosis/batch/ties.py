@@ -1,12 +1,13 @@
 """Which manager each worker job and factory serves. A job that fits several managers, or none, excuses none."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 
 from msgspec.structs import replace
 
+from wqtop.diagnosis.batch.factories import offers
 from wqtop.diagnosis.batch.hosts import same_machine
 from wqtop.model import Engine, Value
 from wqtop.model.batch import Batch, BatchReading, Destination, Job, Machine
@@ -31,6 +32,9 @@ class Candidate(Value, frozen=True):
     """It is the user's own, or named: the scheduler is asked only for the sake of these."""
 
 
+_Search = Callable[[Destination], list[Candidate]]
+
+
 @dataclass(frozen=True)
 class Ties:
     """The batch system, divided among the managers."""
@@ -51,14 +55,8 @@ def tie(reading: BatchReading | None, factories: Sequence[LocalFactory], manager
     def sought(destination: Destination) -> list[Candidate]:
         return _sought(destination, candidates, reading.machine)
 
-    jobs: dict[str | None, list[Job]] = {}
-    for job in (_through_its_factory(job, factories) for job in reading.jobs):
-        found = sought(job.destination)
-        jobs.setdefault(found[0].key if len(found) == 1 else None, []).append(job)
-    serving: dict[str, list[LocalFactory]] = {}
-    for factory in factories:
-        for manager in sought(_destination(factory)):
-            serving.setdefault(manager.key, []).append(factory)
+    jobs = _jobs_by_manager((_through_its_factory(job, factories) for job in reading.jobs), sought)
+    serving = _factories_by_manager(factories, sought)
     common = Batch(cluster=reading.cluster, machine=reading.machine)
     by_key = {
         manager.key: _share(common, reading, manager, jobs.get(manager.key, ()), serving.get(manager.key, ()))
@@ -66,6 +64,23 @@ def tie(reading: BatchReading | None, factories: Sequence[LocalFactory], manager
         if manager.watched or manager.key in jobs or manager.key in serving
     }
     return Ties(common, by_key, tuple(job for job in jobs.get(None, ()) if job.state != "ended"))
+
+
+def _jobs_by_manager(jobs: Iterable[Job], sought: _Search) -> dict[str | None, list[Job]]:
+    """Under None are those that fit no manager, or several."""
+    found: dict[str | None, list[Job]] = {}
+    for job in jobs:
+        managers = sought(job.destination)
+        found.setdefault(managers[0].key if len(managers) == 1 else None, []).append(job)
+    return found
+
+
+def _factories_by_manager(factories: Iterable[LocalFactory], sought: _Search) -> dict[str, list[LocalFactory]]:
+    found: dict[str, list[LocalFactory]] = {}
+    for factory in factories:
+        for manager in sought(_destination(factory)):
+            found.setdefault(manager.key, []).append(factory)
+    return found
 
 
 def _share(
@@ -86,18 +101,21 @@ def _destination(factory: LocalFactory) -> Destination:
 
 
 def _through_its_factory(job: Job, factories: Sequence[LocalFactory]) -> Job:
-    """Slurm shows only the folder of a factory's job. Factories that were started in one place share that folder."""
-    if job.folder is None or job.destination.engine:
+    """Slurm shows only the folder of a factory's job."""
+    factory = _submitter(job, factories) if job.folder and job.destination.engine is None else None
+    if factory is None:
         return job
+    # The factory's size may have been changed since, and the job's own request then says what its worker was told.
+    told = job.size.only(name for name in ("cores", "memory") if factory.size.get(name))
+    return replace(job, destination=_destination(factory), offers=told.otherwise(offers(factory)))
+
+
+def _submitter(job: Job, factories: Sequence[LocalFactory]) -> LocalFactory | None:
+    """Factories that were started in one place share their folder."""
     owners = [factory for factory in factories if factory.scratch == job.folder]
     if len(owners) > 1:
         owners = [factory for factory in owners if _could_have_submitted(factory, job)]
-    if len({_destination(factory) for factory in owners}) != 1:
-        return job
-    factory = owners[0]
-    # The factory's size may have been changed since, and the job's own request then says what its worker was told.
-    told = job.size.only(name for name in ("cores", "memory") if factory.size.get(name))
-    return replace(job, destination=_destination(factory), offers=told.otherwise(factory.size).otherwise(job.offers))
+    return owners[0] if len(set(map(_destination, owners))) == 1 else None
 
 
 def _could_have_submitted(factory: LocalFactory, job: Job) -> bool:
@@ -110,18 +128,17 @@ def _could_have_submitted(factory: LocalFactory, job: Job) -> bool:
 
 def _sought(destination: Destination, managers: list[Candidate], machine: Machine) -> list[Candidate]:
     """Those of the worker's own engine if there are any. Otherwise the user has mistaken the engine."""
-    if destination.port:
-        hosts = [host for host in (destination.host, destination.address) if host]
-        found = [one for one in managers if one.port == destination.port and same_machine(hosts, one.hosts, machine)]
-    elif destination.project:
-        found = _named(destination.project, managers)
-    else:
-        return []
+    found = _at(destination, managers, machine) if destination.port else _named(destination.project, managers)
     return [one for one in found if one.engine == destination.engine] or found
 
 
-def _named(project: str, managers: list[Candidate]) -> list[Candidate]:
-    pattern = _pattern(project)
+def _at(destination: Destination, managers: list[Candidate], machine: Machine) -> list[Candidate]:
+    hosts = [host for host in (destination.host, destination.address) if host]
+    return [one for one in managers if one.port == destination.port and same_machine(hosts, one.hosts, machine)]
+
+
+def _named(project: str | None, managers: list[Candidate]) -> list[Candidate]:
+    pattern = _pattern(project) if project else None
     return [one for one in managers if pattern and one.project and pattern.matches(one.project)]
 
 

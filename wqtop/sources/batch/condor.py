@@ -173,9 +173,7 @@ def _starter(ad: Ad) -> Starter:
 
 def _offers(ad: Ad, told: Resources, size: Resources) -> Resources:
     """CCTools' own jobs tell the worker the size of its slot, which is at least what they request."""
-    if "$$(" in (ad.arguments or ad.args or ""):
-        told = told.otherwise(size)
-    return told._replace(gpus=told.gpus or size.gpus or 0)
+    return told.otherwise(size) if "$$(" in (ad.arguments or ad.args or "") else told
 
 
 def _ends(ad: Ad, started: float | None) -> float | None:

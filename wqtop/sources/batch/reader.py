@@ -88,9 +88,7 @@ class BatchReader:
         """`ports` are those of the listed managers: the host that a job names is looked up only for these."""
         await asyncio.gather(*(one.ask() for one in self._watched))
         jobs = [job for one in self._watched for job in one.queue.jobs]
-        hosts = {job.destination.host for job in jobs if job.destination.port in ports}
-        new_hosts = sorted(host for host in hosts if host and host not in self._addresses)
-        await asyncio.gather(*map(self._look_up, new_hosts[:_MAX_HOSTS]))
+        await asyncio.gather(*map(self._look_up, self._new_hosts(jobs, ports)))
         return replace(
             self.unasked(),
             jobs=tuple(map(self._with_address, jobs)),
@@ -105,6 +103,10 @@ class BatchReader:
             return Cluster(self._named, self._options) if self._named else None
         busiest = max(answering, key=lambda one: len(one.queue.jobs))
         return Cluster(busiest.scheduler.system, self._options, busiest.nodes)
+
+    def _new_hosts(self, jobs: list[Job], ports: Collection[int | None]) -> list[str]:
+        hosts = {job.destination.host for job in jobs if job.destination.port in ports}
+        return sorted(host for host in hosts if host and host not in self._addresses)[:_MAX_HOSTS]
 
     async def _look_up(self, host: str) -> None:
         self._addresses[host] = None

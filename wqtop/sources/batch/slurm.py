@@ -159,7 +159,6 @@ def _factory_worker(folder: str) -> WorkerCommand | None:
 
 def _job(row: Row, worker: WorkerCommand) -> Job:
     state = _state(row)
-    size = _size(row)
     return Job(
         system="slurm",
         id=_id(row),
@@ -169,11 +168,12 @@ def _job(row: Row, worker: WorkerCommand) -> Job:
         count=_array_length(row.ArrayTaskID),
         reason=_reason(row),
         releasable=state == "held" and _RELEASABLE.fullmatch(row.Reason) is not None,
-        size=size,
-        offers=worker.offers._replace(gpus=worker.offers.gpus or size.gpus or 0),
+        size=_size(row),
+        offers=worker.offers,
         partition=row.Partition,
         submitted=_number(row.SubmitTime),
         starts=_number(row.StartTime),
+        deferred=row.Reason == "BeginTime",
         ends=_number(row.EndTime) if state in ("running", "ended") else None,
         exit_code=_exit_code(row) if state == "ended" else None,
         output=_output(row),

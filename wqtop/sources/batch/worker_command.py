@@ -107,6 +107,8 @@ def _looks_like_a_start(arguments: list[str]) -> bool:
 def read_arguments(engine: Engine | None, arguments: Sequence[str]) -> WorkerCommand:
     options, positional = _options(arguments)
     offers = Resources(*(_amount(options.get(f"--{resource}", "")) for resource in RESOURCES))
+    if options.get("--gpus", "0") == "0":  # all else it takes from its node, but no GPU
+        offers = offers._replace(gpus=0)
     if project := options.get("-M"):
         # A final $ is the regular expression's own; any other is a variable whose value is not known.
         known = "$" not in project.removesuffix("$") and "`" not in project
