@@ -71,6 +71,9 @@ class Job(Value, frozen=True):
     folder: str | None = None
     """The working directory of a factory's job, which is that factory's scratch folder."""
 
+    def ends_before(self, moment: float) -> bool:
+        return self.ends is not None and self.ends < moment
+
     def seconds_left(self, at: float) -> float | None:
         if self.state != "running" or self.ends is None:
             return None

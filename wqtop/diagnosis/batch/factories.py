@@ -21,6 +21,9 @@ def undersized(fits: Sequence[Fit], batch: Batch) -> LocalFactory | None:
 
 
 def offers(factory: LocalFactory) -> Resources:
+    """A worker claims no GPU unless it is told to. A file that could not be read may tell it anything."""
+    if factory.config_file and not factory.configured:
+        return factory.size
     return factory.size._replace(gpus=factory.size.gpus or 0)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import signal
+import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,7 +13,8 @@ from pathlib import Path
 from wqtop import words
 
 MAX_OUTPUT = 32 * 2**20
-_CHUNK = 2**16
+_STDOUT, _STDERR = 1, 2
+_SECONDS_TO_DIE = 1
 _MESSAGE_WIDTH = 160
 
 
@@ -29,49 +31,56 @@ class Client:
 
     async def run(self, program: str, *arguments: str) -> str:
         try:
-            process = await asyncio.create_subprocess_exec(
-                program,
-                *arguments,
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.PIPE,
-                env=self.environment,
-                start_new_session=True,
+            process, output = await asyncio.get_running_loop().subprocess_exec(
+                _Output, program, *arguments, stdin=subprocess.DEVNULL, env=self.environment, start_new_session=True
             )
         except OSError as error:
             raise SchedulerError(f"{program} could not be run: {error.strerror}") from error
-        assert process.stdout and process.stderr
         try:
-            async with asyncio.timeout(self.timeout):
-                output, complaint = await asyncio.gather(_read(process.stdout, program), _read(process.stderr, program))
-                status = await process.wait()
+            await asyncio.wait_for(output.is_over.wait(), self.timeout)
         except TimeoutError as error:
             raise SchedulerError(f"{program} did not answer within {words.number(self.timeout)} s") from error
         finally:
-            await _end(process)
-        if status:
-            raise SchedulerError(f"{program} failed: {first_line(complaint) or f'exit status {status}'}")
-        return output
-
-
-async def _read(stream: asyncio.StreamReader, program: str) -> str:
-    data = bytearray()
-    while chunk := await stream.read(_CHUNK):
-        data += chunk
-        if len(data) > MAX_OUTPUT:
+            await _end(process, output)
+        if output.is_too_long:
             raise SchedulerError(f"{program} printed more than {words.size(MAX_OUTPUT)}")
-    return data.decode(errors="replace")
+        if status := process.get_returncode():
+            raise SchedulerError(f"{program} failed: {first_line(output.text(_STDERR)) or f'exit status {status}'}")
+        return output.text(_STDOUT)
 
 
-async def _end(process: asyncio.subprocess.Process) -> None:
+class _Output(asyncio.SubprocessProtocol):
+    """Collects what a program prints, until it ends or has printed too much."""
+
+    def __init__(self) -> None:
+        self.is_over = asyncio.Event()
+        self.has_ended = asyncio.Event()
+        self.is_too_long = False
+        self._data = {_STDOUT: bytearray(), _STDERR: bytearray()}
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._data[fd] += data
+        if len(self._data[fd]) > MAX_OUTPUT:
+            self.is_too_long = True
+            self.is_over.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.has_ended.set()
+        self.is_over.set()
+
+    def text(self, fd: int) -> str:
+        return self._data[fd].decode(errors="replace")
+
+
+async def _end(process: asyncio.SubprocessTransport, output: _Output) -> None:
     """The whole group, because a site's client is often a script around the real one."""
-    assert process.stdout and process.stderr
-    if process.returncode is not None and process.stdout.at_eof() and process.stderr.at_eof():
-        return
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-    with suppress(TimeoutError, RuntimeError):
-        await asyncio.wait_for(process.communicate(), 1)
+    try:
+        if not output.has_ended.is_set():
+            with suppress(ProcessLookupError, PermissionError, TimeoutError):
+                os.killpg(process.get_pid(), signal.SIGKILL)
+                await asyncio.wait_for(output.has_ended.wait(), _SECONDS_TO_DIE)
+    finally:
+        process.close()
 
 
 def first_line(text: str) -> str:
