@@ -135,7 +135,12 @@ def test_small_factory_is_cured_by_its_own_command():
 
 def test_factory_with_a_file_is_cured_there():
     found = first(judged(TOO_BIG, factories=[factory(config_file="/home/f.json", configured=("memory",))]))
-    assert (found.advice[:36], found.command) == ('Set "memory": 64000 in /home/f.json,', None)
+    assert found.advice.startswith('Set "memory": 64000 in /home/f.json, stop its factory')
+    assert "64000" not in found.command
+
+
+def test_factory_of_this_machine_is_named_though_no_catalog_knows_it():
+    assert "Its factory runs here as process 77" in first(judged(BARE, factories=[factory()])).summary
 
 
 def test_factory_of_local_workers_is_not_enlarged_on_a_login_node():

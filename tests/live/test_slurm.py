@@ -65,6 +65,7 @@ def free(cluster, full):
             paste = cluster.lab.paste if stage == "small-factory" else cluster.run
             paste(finding(full[engine, stage])["command"])
         cluster.lab.paste(full[engine, "explained"]["explain"]["tasks"][0]["factory_command"])
+    cluster.report_once(["astray"], lambda manager: manager["state"] == "stuck")
     stages = (*CURED_BY_THE_ADVICE, *CURED_BY_WAITING, "explained")
     return cluster.report_once(stages, lambda manager: manager["tasks"]["running"])
 

@@ -17,6 +17,7 @@ from wqtop.model.cause import Cause
 
 LONG_WAIT_SECONDS = 4 * 3600
 _START_UP_SECONDS = 60
+_QUICKEST_START_SECONDS = 5
 _REPEATED_DEATHS = 3
 
 
@@ -48,7 +49,7 @@ def _explained(finding: Finding, fits: Sequence[Fit], evidence: Evidence) -> Fin
 
 
 def _not_connecting(case: Case) -> Finding | None:
-    patience = min(case.evidence.grace, _START_UP_SECONDS)
+    patience = max(min(case.evidence.grace, _START_UP_SECONDS), _QUICKEST_START_SECONDS)
     late = [job for job in case.unconnected() if case.age(job) >= patience]
     if not late:
         return None
@@ -151,10 +152,9 @@ def _factory_too_small(case: Case) -> Finding | None:
         return None
     lacking = Resources.most(fit.size for fit in case.fits).over(factories.offers(factory))
     size = factories.offers(factory).only(lacking).spelled()
-    found = case.revised("its factory's workers are too small", f"Its factory starts workers with only {size}", "")
-    advice, command = factories.correction(factory, case.fits, batch.cluster)
-    brief = case.finding.brief if case.has_workers else found.brief
-    return replace(found, brief=brief, advice=advice, command=command, resources=lacking)
+    brief = case.finding.brief if case.has_workers else "its factory's workers are too small"
+    cure = factories.correction(factory, case.fits, batch.cluster)
+    return replace(case.revised(brief, f"Its factory starts workers with {size}", *cure), resources=lacking)
 
 
 def _too_small(case: Case) -> Finding | None:
@@ -180,7 +180,7 @@ def _other_engine(case: Case) -> Finding | None:
     strangers = [job for job in live if engine not in (None, job.destination.engine)]
     if not strangers or case.has_workers:
         return None
-    news = f"{jobs.workers(strangers, 'is', 'are')} {facts.other_name}'s in {jobs.system(strangers)}"
+    news = f"In {jobs.system(strangers)}, {jobs.workers(strangers, 'is', 'are')} {facts.other_name}'s"
     more = supply(case.fits, case.evidence)
     advice = f"Cancel those, and {more.action} for {facts.name}"
     found = case.revised(f"its workers are {facts.other_name}'s", f"{news}, and cannot join it", advice, more.command)

@@ -33,13 +33,17 @@ def correction(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | No
     changes = {name: math.ceil(need.get(name) or 0) for name in need.over(offers(factory))}
     if "disk" in changes:
         changes["disk"] *= 2  # it has to hold the worker's cache too
-    extras = _slurm_extras(factory, fits, cluster)
-    if not changes.keys().isdisjoint(factory.configured):
-        return _edit_the_file(factory, changes, extras), None
-    command = _command(factory, {f"--{name}": str(amount) for name, amount in changes.items()}, extras)
-    if not command.isprintable():
-        return f"Start its factory (process {factory.pid}) again with {Resources(**changes).spelled()}.", None
-    return f"Stop its factory (process {factory.pid}), and start it again with workers that fit:", command
+    in_file = {name: amount for name, amount in changes.items() if name in factory.configured}
+    flags = {f"--{name}": str(amount) for name, amount in changes.items() if name not in in_file}
+    command = _command(factory, flags, _slurm_extras(factory, fits, cluster))
+    # It would read its file again by itself, but go on counting the small workers as enough.
+    steps = f"stop its factory (process {factory.pid}), and start it again"
+    if in_file:
+        settings = words.listing(f'"{name}": {amount}' for name, amount in in_file.items())
+        advice = f"Set {settings} in {words.printable(factory.config_file or '')}, {steps}"
+    else:
+        advice = f"{steps.capitalize()} with workers that fit"
+    return advice, command if command.isprintable() else None
 
 
 def _slurm_extras(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None) -> list[str]:
@@ -52,12 +56,6 @@ def _slurm_extras(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster |
 
 def _batch_options(factory: LocalFactory) -> str:
     return dict(factory.options).get("--batch-options") or ""
-
-
-def _edit_the_file(factory: LocalFactory, changes: dict[str, int], extras: list[str]) -> str:
-    settings = words.listing(f'"{name}": {amount}' for name, amount in changes.items())
-    advice = f"Set {settings} in {words.printable(factory.config_file or '')}, which its factory reads again by itself."
-    return f"{advice} It also needs a new start with -B {shlex.quote(shlex.join(extras))}." if extras else advice
 
 
 def _command(factory: LocalFactory, changes: dict[str, str], extras: list[str]) -> str:
