@@ -1,5 +1,6 @@
 """Numbers, durations and untrusted text, as a person should read them."""
 
+import time
 import unicodedata
 from collections.abc import Iterable
 
@@ -80,6 +81,14 @@ def age(seconds: float | None) -> str:
     return next((f"{seconds // unit:.0f}{letter}" for unit, letter, _ in _UNITS if seconds >= 2 * unit), None) or (
         f"{max(seconds, 0):.0f}s"
     )
+
+
+def time_of_day(moment: float | None, pattern: str = "%H:%M:%S") -> str:
+    """In the local time zone."""
+    try:
+        return UNKNOWN if moment is None else time.strftime(pattern, time.localtime(moment))
+    except (OverflowError, OSError, ValueError):
+        return UNKNOWN
 
 
 def percent(share: float) -> str:

@@ -9,5 +9,4 @@ def same_look_everywhere(monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("TERM", "xterm-256color")
     monkeypatch.setenv("TZ", "UTC")
-    monkeypatch.setenv("LOGNAME", "user1")
     time.tzset()

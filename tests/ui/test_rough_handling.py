@@ -1,5 +1,6 @@
 """No key, click or resize may end the app, or leave anything behind."""
 
+import asyncio
 import random
 
 import pytest
@@ -62,10 +63,11 @@ async def test_random_keys_clicks_and_resizes(seed):
 async def test_clicks_on_the_manual_while_its_page_turns():
     async with running("--demo", feed=demo_at(110)) as user:
         await user.press("?")
+        y, line = next((y, line) for y, line in enumerate(user.lines) if "Move in" in line)
         user.app.post_message(events.Key("right", None))
-        while "Keys and screen" in user.text or not user.lines[2]:
-            click(user.app, 10, 6)
-            await user.pilot.pause(0.005)
+        while "Verdicts" not in user.text.split("\n", 1)[1]:
+            click(user.app, line.index("Move in"), y)
+            await asyncio.sleep(0)
         await user.press("escape")
         assert "Managers 6" in user.text
 

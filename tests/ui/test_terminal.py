@@ -74,6 +74,24 @@ def test_ctrl_z_reads_the_reply_under_way_before_it_suspends(tmp_path):
             terminal.until(lambda: "╭─ Managers" in terminal.text and "q Quit" in terminal.text)
 
 
+@pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="needs /proc")
+def test_sigstop_and_sigcont_leave_no_threads_behind():
+    with Terminal(*WQTOP, "--demo") as terminal:
+        terminal.sees(COMMAND)
+        threads = Path(f"/proc/{terminal.process.pid}/task")
+        before = len(list(threads.iterdir()))
+        for _ in range(3):
+            terminal.process.send_signal(signal.SIGSTOP)
+            terminal.until(lambda: is_stopped(terminal.process))
+            terminal.clear()
+            terminal.process.send_signal(signal.SIGCONT)
+            terminal.sees("q Quit")
+        terminal.until(lambda: len(list(threads.iterdir())) <= before)
+        terminal.type("q")
+        assert terminal.exit_status() == 0
+        assert terminal.restored
+
+
 @pytest.mark.parametrize(
     ("flags", "environment"), [(["--ascii"], {}), ([], {"LC_ALL": "C"}), ([], {"LANG": ""}), ([], {"TERM": "linux"})]
 )

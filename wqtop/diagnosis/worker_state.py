@@ -3,6 +3,9 @@
 from enum import Enum, auto
 
 from wqtop.model import Status, Worker
+from wqtop.model.log import LoggedWorker
+
+_NO_CHANCE = 5
 
 
 class WorkerState(Enum):
@@ -13,6 +16,10 @@ class WorkerState(Enum):
     BUSY = auto()
     IDLE = auto()
     IDLE_WHILE_TASKS_WAIT = auto()
+
+
+def fails_everything(worker: LoggedWorker) -> bool:
+    return worker.failed_in_a_row >= _NO_CHANCE
 
 
 def state_of(worker: Worker, status: Status) -> WorkerState:

@@ -199,19 +199,19 @@ class Wqtop(SteadyApp):
     async def action_events(self) -> None:
         from wqtop.ui.screens.log import Log
 
-        await self._toggle(Log, lambda: Log(self._settings))
+        await self._toggle(Log)
 
     async def action_manual(self) -> None:
         from wqtop.ui.screens.manual import Manual  # Markdown is slow to import
 
-        await self._toggle(Manual, Manual)
+        await self._toggle(Manual)
 
-    async def _toggle(self, kind: type[Screen[None]], make: Callable[[], Screen[None]]) -> None:
+    async def _toggle(self, kind: type[Screen[None]]) -> None:
         """There is never more than one screen of a kind."""
         if isinstance(self.screen, kind):
             await self.pop_screen()
         elif not any(isinstance(screen, kind) for screen in self.screen_stack):
-            await self.push_screen(make())
+            await self.push_screen(kind())
         else:
             while not isinstance(self.screen, kind):
                 await self.pop_screen()

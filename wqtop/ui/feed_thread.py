@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed, new_loop
+from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed
+from wqtop.feeds.loop import new_loop
 from wqtop.model import Controls, Snapshot
 
 

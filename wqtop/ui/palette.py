@@ -54,6 +54,7 @@ _ROLES = {
     "brand": "bold reverse {accent}",
     "stuck": "bold {red}",
     "warning": "{yellow}",
+    "alarm": "bold reverse {yellow}",
     "pending": "{violet}",
     "busy": "{cyan}",
     "running": "{green}",

@@ -13,7 +13,7 @@ from wqtop.feeds.feed import Feed
 from wqtop.settings import Settings
 from wqtop.ui.app import Wqtop
 from wqtop.ui.feed_thread import FeedThread
-from wqtop.ui.workarounds import RESTORE_TERMINAL, accept_any_input, around_ctrl_z
+from wqtop.ui.workarounds import RESTORE_TERMINAL, accept_any_input, around_ctrl_z, restart_once_on_continue
 
 _LAST_RESORT_SECONDS = 1.5
 
@@ -33,6 +33,7 @@ class _OnTerminal(Wqtop):
 
     def on_mount(self) -> None:
         around_ctrl_z(self.feed_thread.suspended)
+        restart_once_on_continue(self)
         gc.freeze()  # what was imported is never garbage, and looking it over would delay keys
 
     async def action_quit(self) -> None:

@@ -80,6 +80,31 @@ def accept_any_input() -> None:
     )
 
 
+def restart_once_on_continue(app: App[None]) -> None:
+    """After SIGSTOP, which it never sees, Textual's driver would start its threads beside those that still run."""
+    driver, start = app._driver, signal.getsignal(signal.SIGCONT)
+    if not (isinstance(driver, linux_driver.LinuxDriver) and callable(start)):
+        return
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        if _in_background():
+            os.kill(os.getpid(), signal.SIGSTOP)
+            return
+        if driver._key_thread and driver._key_thread.is_alive():
+            driver.suspend_application_mode()
+            driver._must_signal_resume = True
+        start(number, frame)
+
+    signal.signal(signal.SIGCONT, handle)
+
+
+def _in_background() -> bool:
+    try:
+        return os.tcgetpgrp(0) != os.getpgrp()
+    except OSError:  # it is not our controlling terminal
+        return False
+
+
 def drop_painted_lines(screen: Widget) -> None:
     """Textual keeps the painted lines of its last thousand widgets, even closed ones. A refresh drops them."""
     for widget in screen.walk_children(Widget, with_self=True):

@@ -7,7 +7,8 @@ from textual.reactive import var
 
 from wqtop import words
 from wqtop.model import Controls, Fault, Snapshot, State
-from wqtop.ui.spans import GLYPHS, Line, joined, plain, spread, width_of
+from wqtop.ui.charts import bar
+from wqtop.ui.spans import GLYPHS, Line, joined, plain, shortened, spread, width_of
 from wqtop.ui.widgets import age
 from wqtop.ui.widgets.canvas import Canvas
 
@@ -30,9 +31,8 @@ class Summary(Canvas):
     snapshot: var[Snapshot] = var(Snapshot(0))
     controls: var[Controls] = var(Controls())
 
-    def __init__(self, *, saving: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._saving = saving
         self._age = age.Age()
 
     def compose(self) -> ComposeResult:
@@ -60,7 +60,7 @@ class Summary(Canvas):
         return [spread(_as_many_as_fit(parts, width - width_of(right) - 1), right, width)]
 
     def _flags(self) -> list[Line]:
-        flags = {" PAUSED ": self.controls.paused, " REC ": self._saving}
+        flags = {" PAUSED ": self.controls.paused, " REC ": self.snapshot.recording}
         return [plain(flag, "flag") for flag, raised in flags.items() if raised]
 
     def _source(self) -> list[Line]:
@@ -100,6 +100,28 @@ class Faults(Canvas):
         named = joined(plain(f"{fault.source}: {fault.message}", "warning") for fault in self.faults[:8])
         more = plain(f" e: all {len(self.faults):,} " if len(self.faults) > 1 else " ", "dim")
         return [spread((*plain(f" {GLYPHS[State.WARNING]} ", "warning"), *named), more, width)]
+
+
+class Loading(Canvas):
+    """A progress bar for as long as a log is being read."""
+
+    progress: var[tuple[str, float] | None] = var(None)
+
+    def show(self, snapshot: Snapshot) -> None:
+        shares = ((one.name, one.log.progress) for one in snapshot.managers if one.log)
+        self.progress = next(((name, share) for name, share in shares if share is not None), None)
+
+    def watch_progress(self) -> None:
+        self.display = self.progress is not None
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if self.progress is None:
+            return []
+        name, share = self.progress
+        text = plain(f" Reading the log of {shortened(name, width // 3)} ")
+        drawn = bar([(share, "accent")], 1, max(width - width_of(text) - 6, 0))
+        return [spread((*text, *drawn), plain(f"{int(share * 100)}% ", "strong"), width)]
 
 
 class Keys(Canvas):

@@ -5,6 +5,8 @@ from textual.reactive import var
 
 from wqtop.model import Depth, Status
 from wqtop.ui import charts
+from wqtop.ui.panes.account import account_lines
+from wqtop.ui.panes.failures import failure_lines
 from wqtop.ui.panes.figures import BLOCKS, digest
 from wqtop.ui.panes.findings import limit_lines, verdict_lines
 from wqtop.ui.panes.headline import freshness, tell_age, title_of
@@ -63,18 +65,24 @@ class Detail(Scroller):
 
 def body(status: Status, width: int, height: int) -> list[Line]:
     lines = verdict_lines(status, width, height)
-    limits = limit_lines(status, width)
     if status.depth is Depth.NOTHING:
-        return lines + limits
-    spare = height - len(lines) - len(limits)
-    if spare < _BLOCK_HEIGHT:
-        lines += digest(status, width)
-    lines += limits
+        return lines + limit_lines(status, width)
+    if status.ended and status.log:
+        lines += account_lines(status, width)
+    else:
+        lines += failure_lines(status, width)
+        lines += _figures(status, width, height - len(lines))
+    return lines + _graphs(status, width, height - len(lines))
+
+
+def _figures(status: Status, width: int, height: int) -> list[Line]:
+    limits = limit_lines(status, width)
+    spare = height - len(limits)
+    short = digest(status, width) if spare < _BLOCK_HEIGHT or width < 2 * (_BLOCK_WIDTH + _GAP) else []
     in_one_row = spare < 2 * _BLOCK_HEIGHT + _LEAST_GRAPH and block_width(width, 6) >= _NARROW_BLOCK
     columns = 6 if in_one_row else min(max(width // (_BLOCK_WIDTH + _GAP), 1), 3)
     each = block_width(width, columns)
-    lines += grid([block(status, each) for block in BLOCKS], columns, each)
-    return lines + _graphs(status, width, height - len(lines))
+    return short + limits + grid([block(status, each) for block in BLOCKS], columns, each)
 
 
 def _graphs(status: Status, width: int, height: int) -> list[Line]:

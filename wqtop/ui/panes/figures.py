@@ -49,6 +49,13 @@ def _present_workers(status: Status) -> Line:
     return () if status.ended else _counts((workers.connected, "connected"), (workers.busy, "busy"))
 
 
+def _coming_workers(status: Status) -> Line:
+    queued, held = status.batch.count("queued"), status.batch.count("held")
+    return joined(
+        [plain(f"{queued:,} queued", "pending") if queued else (), plain(f"{held:,} held", "stuck") if held else ()]
+    )
+
+
 def _use(status: Status) -> Iterator[tuple[str, float | None, float | None]]:
     """Each resource, how much is in use, and how much there is."""
     manager = Manager() if status.ended else status.manager
@@ -63,7 +70,13 @@ def digest(status: Status, width: int) -> list[Line]:
     used = joined(plain(f"{name} {use_of(name, used, total)}") for name, used, total in _use(status) if total)
     lines = {
         "tasks": joined([counts, progress], " "),
-        "workers": joined([_present_workers(status), _counts((workers.joined, "joined"), (workers.lost, "lost"))]),
+        "workers": joined(
+            [
+                _present_workers(status),
+                _coming_workers(status),
+                _counts((workers.joined, "joined"), (workers.lost, "lost")),
+            ]
+        ),
         "in use": used,
     }
     return [fitted(((f" {name:8}", "dim"), *line), width) for name, line in lines.items() if line]
@@ -85,15 +98,24 @@ def factory_text(factory: Factory) -> str:
     return f"{words.number(factory.submitted)} submitted{most}{coming}"
 
 
+def _factories(status: Status) -> list[Line]:
+    """Those in the catalog say more than their processes do."""
+    texts = [f"factory: {factory_text(factory)}" for factory in status.factories or ()]
+    texts = texts or [f"factory: process {factory.pid} here" for factory in status.batch.factories]
+    if not texts and status.factories is not None:
+        texts = ["no factory"]
+    return [plain(text, "dim") for text in texts]
+
+
 def _workers(status: Status, width: int) -> list[Line]:
     workers, blocked = status.manager.workers, len(status.manager.blocked_hosts)
-    factories = [plain(f"factory: {factory_text(factory)}", "dim") for factory in status.factories or ()]
+    factories = _factories(status)
     return [
         heading("Workers", width, f"{words.count(blocked, 'host')} blocked" if blocked else ""),
         bar([(workers.busy or 0, "busy")], 0 if status.ended else workers.connected or 0, width),
         _present_workers(status) or plain("none connected", "dim"),
         _counts((workers.joined, "joined"), (workers.lost, "lost"), (workers.idled_out, "idled out")),
-        *(factories[:2] or ([] if status.factories is None else [plain("no factory", "dim")])),
+        *filter(None, [_coming_workers(status), *factories[:2]]),
     ]
 
 

@@ -4,6 +4,10 @@ from wqtop.model import Finding, State, Status
 from wqtop.ui.spans import GLYPHS, Line, tone, wrapped
 
 _INDENT: Line = (("   ", ""),)
+NO_LOG = (
+    "Only its log can show this, and none was read. wqtop reads the logs of your own managers, on this machine or a "
+    "shared disk, and any log that --file names."
+)
 
 
 def command_lines(command: str | None, width: int) -> list[Line]:
@@ -34,7 +38,8 @@ def verdict_lines(status: Status, width: int, height: int, most: int = 6) -> lis
 
 def limit_lines(status: Status, width: int) -> list[Line]:
     role = "warning" if status.trouble and not status.ended else "dim"
-    return [line for limit in status.limits for line in wrapped(limit, width, role, ((" · ", "dim"),))]
+    limits = (limit for limit in status.limits if limit not in status.pacing)  # the last line says "slowed"
+    return [line for limit in limits for line in wrapped(limit, width, role, ((" · ", "dim"),))]
 
 
 def advised_command(status: Status | None) -> str | None:

@@ -5,7 +5,7 @@ from textual.app import ComposeResult
 from wqtop import words
 from wqtop.model import Status
 from wqtop.ui.panes.figures import ENGINES
-from wqtop.ui.spans import Line, joined, plain, spread
+from wqtop.ui.spans import GLYPHS, Line, badge, joined, plain, spread
 from wqtop.ui.widgets import age
 from wqtop.ui.widgets.canvas import Canvas
 
@@ -31,7 +31,7 @@ def freshness(status: Status, width: int, lead: Line = ()) -> Line:
     """Ends in room for the age that `tell_age` keeps."""
     left, right = [], []
     if lasted := stuck_for(status):
-        left.append(plain(f"stuck for {lasted}", "stuck"))
+        left.append(plain(f"{GLYPHS[status.state]} stuck for {lasted}", "stuck"))
     if status.uptime is not None:
         left.append(plain(f"{'ran' if status.ended else 'up'} {words.duration(status.uptime)}", "dim"))
     if status.period and not status.ended:
@@ -58,19 +58,21 @@ class Headline(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self._status: Status | None = None
+        self._listed = True
         self._age = age.Age()
 
     def compose(self) -> ComposeResult:
         yield self._age
 
-    def show(self, status: Status, now: float) -> None:
-        self._status = status
+    def show(self, status: Status, now: float, *, listed: bool = True) -> None:
+        self._status, self._listed = status, listed
         tell_age(self._age, status, now)
         self.redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:
         if (status := self._status) is None:
             return []
-        return [
-            freshness(status, width, plain(title_of(status) if width >= _WIDE else words.name(status.name), "strong"))
-        ]
+        state = () if stuck_for(status) else badge(status.state)
+        state = state if self._listed else plain("no longer listed", "warning")
+        name = plain(title_of(status) if width >= _WIDE else words.name(status.name), "strong")
+        return [freshness(status, width, joined([name, state]))]

@@ -1,7 +1,6 @@
 """The Time tab: graphs, the pace of each category, and events."""
 
 from collections.abc import Hashable
-from datetime import datetime
 
 from textual.reactive import var
 
@@ -55,7 +54,7 @@ def _pace(status: Status) -> Line:
 
 
 def _moment(event: Event, _width: int) -> Line:
-    return plain(f"{datetime.fromtimestamp(event.at):%a %H:%M:%S}", "dim")
+    return plain(words.time_of_day(event.at, "%a %H:%M:%S"), "dim")
 
 
 class Events(Table[Event]):

@@ -65,7 +65,7 @@ def _command(task: Task) -> str:
 def _caveat(status: Status) -> str | None:
     lists = status.lists
     if lists.tasks is None:
-        return "a recording keeps tasks in groups" if lists.groups else None
+        return "known only in groups" if lists.groups else None
     if lists.task_cost is not None and status.heard and status.tasks_heard:
         return f"as of {words.duration(status.heard - status.tasks_heard)} ago; T reads it again"
     return "the list was cut off" if lists.groups is None else read_apart(status)

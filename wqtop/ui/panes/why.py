@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.diagnosis.explain import FACTORY_HINT, explain, worker_sizes
+from wqtop.diagnosis.explain import explain, worker_sizes
 from wqtop.model import RESOURCES, Finding, Fit, Status
 from wqtop.ui.panes.figures import factory_text
 from wqtop.ui.panes.findings import command_lines, finding_lines, limit_lines, verdict_lines
@@ -49,6 +49,7 @@ def _ruled_out(resource: str) -> Column[Fit]:
 
 class Groups(Table[Fit]):
     TITLE = "Waiting groups"
+    LEGEND = "-MEM: workers that memory rules out"
 
     def __init__(self) -> None:
         columns: list[Column[Fit]] = [
@@ -60,7 +61,6 @@ class Groups(Table[Fit]):
             Column("SIZE", 18, lambda fit, _: plain(_size(fit)), text=_size),
         ]
         super().__init__(columns, id="groups")
-        self.border_subtitle = "-MEM: workers that memory rules out"
         self.nothing = ["No task waits."]
 
     def key_of(self, row: Fit) -> Hashable:
@@ -110,7 +110,7 @@ def _against_workers(status: Status, fit: Fit, width: int, *, with_commands: boo
         lines += wrapped(sentence, width, "", _INDENT)
     if with_commands and why.worker_command:
         lines += command_lines(why.worker_command, width)
-        lines += wrapped(FACTORY_HINT, width, "dim", _INDENT) + command_lines(why.factory_command, width)
+        lines += wrapped(why.factory_hint, width, "dim", _INDENT) + command_lines(why.factory_command, width)
     return lines
 
 

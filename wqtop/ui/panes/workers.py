@@ -1,14 +1,18 @@
 """The Workers tab."""
 
+from collections.abc import Sequence
+
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.diagnosis.worker_state import WorkerState, state_of
+from wqtop.diagnosis.outcomes import logged_workers
+from wqtop.diagnosis.worker_state import WorkerState, fails_everything, state_of
 from wqtop.model import Status, Worker
+from wqtop.model.log import LoggedWorker
 from wqtop.ui.charts import bar
 from wqtop.ui.panes.figures import use_of
 from wqtop.ui.spans import Line, plain
-from wqtop.ui.widgets.columns import Column, figure, label
+from wqtop.ui.widgets.columns import Column, figure, label, trouble
 from wqtop.ui.widgets.table import Table
 
 _STATES = {
@@ -50,11 +54,13 @@ class Workers(Table[Worker]):
                 _use("gpus", 4, 5),
                 figure("RUN", lambda worker: worker.tasks, rank=2, width=3),
                 figure("ENDED", lambda worker: worker.done, rank=4, width=5),
+                trouble("FAILED", self._failed, rank=1),
                 Column("UP", 4, self._uptime, rank=4, right=True, sort=lambda worker: worker.started or 0),
                 Column("STATE", 21, self._state_cell, sort=self._state, text=self._state),
             ],
             id="workers",
         )
+        self._logged: dict[str, LoggedWorker] = {}
 
     def key_of(self, row: Worker) -> str:
         return row.address
@@ -62,7 +68,15 @@ class Workers(Table[Worker]):
     def watch_status(self, status: Status | None) -> None:
         workers = status.lists.workers if status else None
         self.nothing = ["No worker is connected."] if workers is not None else not_read("worker", status)
-        self.show(workers or ())
+        self._logged = logged_workers(status) if status else {}
+        self.show(list(workers or ()) if self._logged else workers or ())
+
+    def natural_order(self, rows: Sequence[Worker]) -> Sequence[Worker]:
+        return sorted(rows, key=lambda worker: -(self._failed(worker) or 0)) if self._logged else rows
+
+    def _failed(self, worker: Worker) -> int | None:
+        logged = self._logged.get(worker.address)
+        return logged.failed if logged else None
 
     def _uptime(self, worker: Worker, _width: int) -> Line:
         return plain(words.age(self.status.lists.age(worker.started) if self.status else None), "dim")
@@ -74,6 +88,9 @@ class Workers(Table[Worker]):
         return plain(*self._described(worker))
 
     def _described(self, worker: Worker) -> tuple[str, str]:
+        logged = self._logged.get(worker.address)
+        if logged and fails_everything(logged):
+            return f"failed its last {logged.failed_in_a_row:,}", "stuck"
         text, role = _STATES[state_of(worker, self.status)] if self.status else (words.UNKNOWN, "dim")
         return text.format(behind=words.count(worker.machines, "worker")), role
 

@@ -8,8 +8,7 @@ from textual.message import Message
 from textual.screen import Screen
 
 from wqtop.model import Controls, Snapshot
-from wqtop.settings import Settings
-from wqtop.ui.panes.bars import Faults, Hints, Keys, Summary, failing_sources
+from wqtop.ui.panes.bars import Faults, Hints, Keys, Loading, Summary, failing_sources
 from wqtop.ui.panes.notice import Notice, Toast
 from wqtop.ui.widgets.table import Table
 from wqtop.ui.workarounds import bind, drop_painted_lines
@@ -45,11 +44,10 @@ class View(Screen[None]):
     MORE_KEYS: ClassVar[Hints]
     """Shown after the keys that steer time, where there is room."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.settings = settings
         self.snapshot = Snapshot(0)
-        self._summary, self._faults = Summary(saving=settings.record is not None), Faults()
+        self._summary, self._faults, self._loading = Summary(), Faults(), Loading()
         self._keys, self._toast = Keys(), Toast()
         self._offered: Hints = ()
         self._searching: Table[Any] | None = None
@@ -70,6 +68,7 @@ class View(Screen[None]):
     def compose(self) -> ComposeResult:
         yield self._summary
         yield self._faults
+        yield self._loading
         yield from self.panes()
         yield self._keys
         yield self._toast
@@ -84,6 +83,7 @@ class View(Screen[None]):
         self.snapshot = self._summary.snapshot = snapshot
         self._summary.controls, self._toast.notice = controls, notice
         self._faults.faults = failing_sources(snapshot)
+        self._loading.show(snapshot)
         self.offer(self._offered)
         self.present()
 

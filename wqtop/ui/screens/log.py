@@ -3,7 +3,6 @@
 from textual.app import ComposeResult
 
 from wqtop.model import Fault
-from wqtop.settings import Settings
 from wqtop.ui.panes.bars import failing_sources
 from wqtop.ui.panes.findings import advised_command
 from wqtop.ui.panes.history import Events
@@ -30,8 +29,8 @@ class Log(View):
     KEYS = (("esc", "Back"), ("?", "Help"), ("/", "Filter"), ("y", "Copy"))
     MORE_KEYS = (("tab", "Pane"), ("q", "Quit"))
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+    def __init__(self) -> None:
+        super().__init__()
         self.events, self.sources = Events(with_managers=True), _Sources()
 
     def panes(self) -> ComposeResult:

@@ -3,33 +3,30 @@
 from collections.abc import Callable, Sequence
 
 from textual.app import ComposeResult
-from textual.containers import Vertical
 
 from wqtop import words
-from wqtop.diagnosis.explain import explain
+from wqtop.diagnosis.outcomes import concerns_failures, logged_workers
 from wqtop.model import Finding, Fit, Phase, Status, Task, Worker
-from wqtop.settings import Settings
-from wqtop.ui.panes.findings import advised_command
+from wqtop.model.log import LoggedTask, LoggedWorker
+from wqtop.ui.lanes import Lane
+from wqtop.ui.panes.failures import HostRecord, Kind
 from wqtop.ui.panes.headline import Headline
-from wqtop.ui.panes.history import Events, Graphs
-from wqtop.ui.panes.record import Record
-from wqtop.ui.panes.tasks import Tasks
-from wqtop.ui.panes.why import Findings, Groups, Proof
-from wqtop.ui.panes.workers import Workers
+from wqtop.ui.screens import pages
 from wqtop.ui.screens.base import Refused, View
-from wqtop.ui.spans import badge, plain
+from wqtop.ui.screens.logged_tasks import LoggedTasks
+from wqtop.ui.widgets.table import Table
 from wqtop.ui.widgets.tabs import Tabs
 from wqtop.ui.workarounds import bind
-
-_TABS = ("Why", "Workers", "Tasks", "Time", "Record")
 
 Subject = Finding | Fit | Worker | str
 """What a set of tasks is chosen by; a string is a category."""
 
 
 class ManagerScreen(View):
+    """Turns the pages, and leads from a row on one of them to its tasks."""
+
     BINDINGS = [
-        *(bind(str(index + 1), f"tab({index})") for index in range(len(_TABS))),
+        *(bind(str(index + 1), f"tab({index})") for index in range(8)),
         bind("left,h", "turn(-1)"),
         bind("right,l", "turn(1)"),
         bind("t,enter", "tasks"),
@@ -37,32 +34,37 @@ class ManagerScreen(View):
     KEYS = (
         ("esc", "Back"),
         ("?", "Help"),
-        ("1-5", "Tab"),
-        ("enter", "Its tasks"),
+        ("enter", "Tasks"),
+        ("1-8", "Tab"),
         ("/", "Filter"),
         ("s", "Sort"),
         ("y", "Copy"),
     )
     MORE_KEYS = (("T", "All tasks"), ("tab", "Pane"), ("q", "Quit"))
 
-    def __init__(self, settings: Settings, status: Status, *, tab: str, subject: Subject | None) -> None:
-        super().__init__(settings)
+    def __init__(self, status: Status, subject: Subject | None = None, *, on_tasks: bool = False) -> None:
+        super().__init__()
         self.status = status
-        self.tabs = Tabs(_TABS, self._turn_to_tab, _TABS.index(tab))
-        self.findings, self.groups, self.proof = Findings(), Groups(), Proof()
-        self.workers_table, self.tasks, self.record = Workers(), Tasks(), Record()
-        self.graphs, self.events = Graphs(), Events(with_managers=False)
+        self._tasks, self._failures, self._timeline = pages.TasksPage(), pages.FailuresPage(), pages.TimelinePage()
+        self._pages: list[pages.Page] = [
+            pages.WhyPage(),
+            pages.WorkersPage(),
+            self._tasks,
+            pages.TimePage(),
+            pages.RecordPage(),
+            self._failures,
+            self._timeline,
+            pages.RunPage(),
+        ]
+        first = self._page_for(subject) if on_tasks else self._pages[0]
+        self.tabs = Tabs([page.NAME for page in self._pages], self._turn_to_tab, self._pages.index(first))
         self._headline = Headline()
-        self._pages = (
-            Vertical(self.findings, self.groups, self.proof),
-            Vertical(self.workers_table),
-            Vertical(self.tasks),
-            Vertical(self.graphs, self.events),
-            Vertical(self.record),
-        )
         self._subject = subject
         self._came_from: int | None = None
-        self._explained: Findings | Groups = self.findings
+
+    @property
+    def page(self) -> pages.Page:
+        return self._pages[self.tabs.active]
 
     def panes(self) -> ComposeResult:
         yield self._headline
@@ -70,81 +72,93 @@ class ManagerScreen(View):
         yield from self._pages
 
     def on_mount(self) -> None:
-        if self._subject is not None:
-            self.tasks.narrow(*_tasks_of(self._subject))
+        if self._subject is not None and self.page is self._tasks:
+            self._tasks.tasks.narrow(*_tasks_of(self._subject))
         self._turn_to_tab()
 
     def _turn_to_tab(self) -> None:
-        for index, page in enumerate(self._pages):
-            page.display = index == self.tabs.active
-        self.set_focus(self._pages[self.tabs.active].children[0])
+        for page in self._pages:
+            page.display = page is self.page
+        self.set_focus(None)
         self.present()
 
     def present(self) -> None:
-        """Only the tab in view is kept current."""
         found = self.snapshot.find(self.status.key)
-        status = self.status = found or self.status
-        self.tabs.beside = (*(badge(status.state) if found else plain("no longer listed", "warning")), (" ", ""))
-        self._headline.show(status, self.snapshot.at)
-        match _TABS[self.tabs.active]:
-            case "Why":
-                self.findings.needs_rows(len(status.findings))
-                self.groups.needs_rows(len(status.fits))
-                self.findings.show(status.findings)
-                self.groups.show(status.fits)
-                self._explain()
-            case "Workers":
-                self.workers_table.status = status
-            case "Tasks":
-                self.tasks.status = status
-            case "Time":
-                self.graphs.status = status
-                events = [event for event in reversed(self.snapshot.events) if event.key == status.key]
-                self.events.needs_rows(len(events))
-                self.events.show(events)
-            case "Record":
-                self.record.status = status
+        self.status = found or self.status
+        self._headline.show(self.status, self.snapshot.at, listed=found is not None)
+        self.page.show(self.status, self.snapshot)
+        if self.focused is None or not self.focused.display:
+            self.set_focus(next(pane for pane in self.page.children if pane.display))
+        self._follow_cursor()
 
     def on_table_moved(self) -> None:
-        self._explain()
+        self._follow_cursor()
 
     def on_descendant_focus(self) -> None:
-        self._explain()
+        self._follow_cursor()
 
-    def _explain(self) -> None:
-        if isinstance(self.focused, Findings | Groups):
-            self._explained = self.focused
-        self.proof.subject = (self.status, self._explained.selected)
+    def _follow_cursor(self) -> None:
+        self.page.follow_cursor(self.status)
+        self.offer(self.page.hints())
 
     def command(self) -> str | None:
-        subject = self._explained.selected if _TABS[self.tabs.active] == "Why" else None
-        if isinstance(subject, Fit):
-            return explain(self.status, subject).worker_command
-        return subject.command if subject else advised_command(self.status)
+        return self.page.command(self.status)
 
-    def action_tasks(self) -> None:
-        subject = self.focused.selected if isinstance(self.focused, Findings | Groups | Workers) else None
-        if isinstance(subject, Worker) and self.snapshot.playback:
-            self.post_message(Refused("A recording keeps tasks by category and size, not by worker."))
-        elif subject is not None:
-            self.tasks.widen()
-            self.tasks.rewind()
-            self.tasks.narrow(*_tasks_of(subject))
-            self._came_from, self.tabs.active = self.tabs.active, _TABS.index("Tasks")
+    async def action_tasks(self) -> None:
+        row = self.focused.selected if isinstance(self.focused, Table) else None
+        if logged := self._logged_tasks_of(row):
+            await self.app.push_screen(LoggedTasks(self.status.key, *logged))
+        elif isinstance(row, Worker) and self.status.lists.tasks is None:
+            self.post_message(Refused("Its tasks are known only by category and size, not by worker."))
+        elif isinstance(row, Finding | Fit | Worker):
+            self._lead_to_tasks(row)
+
+    def _lead_to_tasks(self, subject: Subject) -> None:
+        page, table = self._page_for(subject), self._tasks.tasks
+        if page is self._tasks:
+            table.widen()
+            table.rewind()
+            table.narrow(*_tasks_of(subject))
+        self._came_from, self.tabs.active = self.tabs.active, self._pages.index(page)
+
+    def _page_for(self, subject: Subject | None) -> pages.Page:
+        """Tasks that have failed are no longer in the manager's list."""
+        is_past = isinstance(subject, Finding) and concerns_failures(subject)
+        return self._failures if is_past and self.status.log else self._tasks
+
+    def _logged_tasks_of(self, row: object) -> tuple[str, Callable[[LoggedTask], bool]] | None:
+        """A name for the choice, and the test, if it is the log that knows this row's tasks."""
+        match row:
+            case Lane():
+                return f"on {row.name}", self._timeline.timeline.tasks_in_view(row)
+            case Kind():
+                return row.what, row.includes
+            case HostRecord():
+                return f"on {row.host}", lambda task: any(one.host == row.host for one in task.attempts)
+            case LoggedWorker():
+                return f"on {row.host}", lambda task: any(one.worker == row.id for one in task.attempts)
+            case Worker() if self.status.lists.tasks is None:
+                return self._logged_tasks_of(logged_workers(self.status).get(row.address))
+        return None
 
     def action_tab(self, index: int) -> None:
         self._came_from, self.tabs.active = None, index
 
-    def action_turn(self, tabs: int) -> None:
-        self.action_tab(self.tabs.active + tabs)
+    def action_turn(self, direction: int) -> None:
+        if self.page is self._timeline and self._timeline.timeline.zoomed:
+            self._timeline.timeline.pan(direction)
+        else:
+            self.action_tab(self.tabs.active + direction)
 
     def action_back(self) -> None:
         """From tasks that a key led to, straight back to where it was pressed."""
-        led_here = self.tasks.has_focus and not self.tasks.search
-        if led_here and self._came_from is not None:
-            self.tasks.widen()
+        table = self.searched_table()
+        if table and table.search:
+            super().action_back()
+        elif self._came_from is not None:
+            self._tasks.tasks.widen()
             self.action_tab(self._came_from)
-        elif led_here and self._subject is not None:
+        elif self._subject is not None:
             self.app.pop_screen()
         else:
             super().action_back()

@@ -8,13 +8,14 @@ from textual.screen import Screen
 from textual.widgets import Markdown
 
 from wqtop.ui.panes.bars import Keys
-from wqtop.ui.widgets.tabs import Tabs
+from wqtop.ui.widgets.tabs import NUMBERED, Tabs
 from wqtop.ui.workarounds import bind
 
 PAGES = {
     "Keys": "screen.md",
     "Verdicts": "verdicts.md",
     "Flags": "command-line.md",
+    "Cluster": "clusters.md",
     "Tools": "status-tools.md",
     "Sources": "sources.md",
     "Replay": "recordings.md",
@@ -35,7 +36,7 @@ class _Page(VerticalScroll):
 class Manual(Screen[None]):
     BINDINGS = [
         bind("escape", "app.pop_screen"),
-        *(bind(str(index + 1), f"page({index})") for index in range(len(PAGES))),
+        *(bind(str(index + 1), f"page({index})") for index in range(NUMBERED)),
         bind("left,h,shift+tab", "turn(-1)"),
         bind("right,l,tab", "turn(1)"),
     ]

@@ -5,7 +5,8 @@ from typing import Any
 from textual.app import ComposeResult
 from textual.message import Message
 
-from wqtop.model import Finding
+from wqtop import words
+from wqtop.model import Finding, Snapshot
 from wqtop.settings import Settings
 from wqtop.settings.hints import where_we_looked
 from wqtop.ui.panes.categories import Categories
@@ -19,6 +20,11 @@ from wqtop.ui.workarounds import bind
 _SAMPLE = 200
 _ROOM_FOR_HINTS = 5
 _ENDED_KEYS = (("d", "Dismiss"),)
+
+
+def _untied(snapshot: Snapshot) -> str | None:
+    workers = sum(job.count for job in snapshot.untied_jobs if job.state != "ended")
+    return f"{words.count(workers, 'batch worker')} tied to no manager" if workers else None
 
 
 class Selected(Message):
@@ -58,7 +64,8 @@ class Overview(View):
     MORE_KEYS = (("n", "Next"), ("t", "Tasks"), ("e", "Events"), ("tab", "Pane"))
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+        super().__init__()
+        self.settings = settings
         self.managers, self.detail, self.categories = Managers(settings.sort), Detail(), Categories()
         self._selected: str | None = None
 
@@ -75,7 +82,10 @@ class Overview(View):
         self.managers.needs_rows(len(snapshot.managers) or _ROOM_FOR_HINTS)
         # Sized for the manager with the most, so that the panes stand still while the cursor moves.
         self.categories.needs_rows(max((len(one.categories) for one in snapshot.managers[:_SAMPLE]), default=1))
+        only_accounts = snapshot.managers and all(one.ended and one.log for one in snapshot.managers)
+        self.categories.set_class(bool(only_accounts), "-in-account")
         self.managers.show(snapshot.managers)
+        self.managers.border_subtitle = _untied(snapshot)
         self.detail.now = snapshot.at
         self._follow_cursor()
 
@@ -106,19 +116,19 @@ class Overview(View):
         return finding.command if finding else None
 
     async def action_open(self) -> None:
-        await (self.action_tasks() if self.categories.has_focus else self._open("Why", None))
+        await (self.action_tasks() if self.categories.has_focus else self._open(None, on_tasks=False))
 
     async def action_tasks(self) -> None:
         category = self.categories.selected if self.categories.has_focus else None
-        await self._open("Tasks", category.name if category else self._finding())
+        await self._open(category.name if category else self._finding(), on_tasks=True)
 
-    async def _open(self, tab: str, subject: Finding | str | None) -> None:
+    async def _open(self, subject: Finding | str | None, *, on_tasks: bool) -> None:
         from wqtop.ui.screens.manager import ManagerScreen  # not needed for the first paint
 
         if status := self.managers.selected:
             self.managers.go_to(self.managers.cursor)
             self.post_message(Selected(status.key, firmly=True))
-            await self.app.push_screen(ManagerScreen(self.settings, status, tab=tab, subject=subject))
+            await self.app.push_screen(ManagerScreen(status, subject, on_tasks=on_tasks))
 
     def action_problems(self) -> None:
         self.managers.narrow("problems", is_problem)

@@ -16,7 +16,7 @@ from wqtop.ui.workarounds import bind
 _SORTED_AT_ONCE = 2000
 _MEASURED_ROWS = 100
 _FRAME = 3
-_TALLEST = 100
+_TALLEST = 200
 
 
 class Table(Scroller, Generic[Row]):
@@ -59,6 +59,12 @@ class Table(Scroller, Generic[Row]):
     def natural_order(self, rows: Sequence[Row]) -> Sequence[Row]:
         return rows
 
+    def counted(self) -> str:
+        return f"{len(self.rows):,} of {len(self._all):,}" if self.narrowed else f"{len(self.rows):,}"
+
+    def title_notes(self) -> list[str]:
+        return []
+
     def short_name(self, row: Row, name_of: Callable[[Row], str], width: int) -> str:
         """Cut so that it still differs from the names of the rows around it."""
         if len(name := name_of(row)) <= width and name.isascii():
@@ -83,9 +89,15 @@ class Table(Scroller, Generic[Row]):
             self._all = rows
             self.rearrange()
 
-    def needs_rows(self, count: int) -> None:
-        """Leave any further height to the other panes."""
-        self.styles.max_height = _FRAME + min(max(count, 1), _TALLEST)
+    def show_if_any(self, rows: Sequence[Row]) -> None:
+        """Take no more room than these rows need, and none without any."""
+        self.display = bool(rows)
+        self.needs_rows(len(rows))
+        self.show(rows)
+
+    def needs_rows(self, count: int | None) -> None:
+        """Leave any further height to the other panes. None asks for all that there is."""
+        self.styles.max_height = _FRAME + (_TALLEST if count is None else min(max(count, 1), _TALLEST))
 
     def narrow(self, name: str, condition: Callable[[Row], bool]) -> None:
         """Add a named condition, or drop it if it is there."""
@@ -127,18 +139,18 @@ class Table(Scroller, Generic[Row]):
             self.rearrange()
 
     def _take(self, rows: Sequence[Row]) -> None:
-        self.rows, self._layout_width = rows, 0
+        before, self.rows, self._layout_width = self.selected, rows, 0
         cursor = 0 if self._followed is None else max(min(self.cursor, len(rows) - 1), 0)
         if self._followed is not None and rows and self.key_of(rows[cursor]) != self._followed:
             cursor = next((index for index, row in enumerate(rows) if self.key_of(row) == self._followed), cursor)
         self.cursor = cursor
         self.entitle(self._full_title())
         self.redraw()
-        self.post_message(self.Moved())
+        if self.selected != before:
+            self.post_message(self.Moved())
 
     def _full_title(self) -> str:
-        count = f"{len(self.rows):,} of {len(self._all):,}" if self.narrowed else f"{len(self.rows):,}"
-        parts = [f"{self.TITLE} {count}", *self._conditions]
+        parts = [f"{self.TITLE} {self.counted()}", *self.title_notes(), *self._conditions]
         if self.search:
             parts.append(f"/{self.search}")
         if self.sorted_by:
@@ -190,13 +202,13 @@ class Table(Scroller, Generic[Row]):
             sample = [*self.rows[:height], *self.rows[:: len(self.rows) // _MEASURED_ROWS + 1]]
             self._layout, self._layout_width = layout(self.columns, sample, width - 2, gap), width
             self._short_names = {}
-        titles = [((" ", ""), *cells(self._layout, self._title_cell, gap))] if height > 1 else []
+        titles = [((" ", ""), *cells(self._layout, self.title_cell, gap))] if height > 1 else []
         room = height - len(titles)
         self.top = min(max(self.top, self.cursor - room + 1), self.cursor)
         body = [self._row(index, gap) for index in self.visible_range(len(self.rows), room)]
         return titles + self.with_scrollbar(body, len(self.rows), width, room)
 
-    def _title_cell(self, column: Column[Row], _width: int) -> Line:
+    def title_cell(self, column: Column[Row], _width: int) -> Line:
         return ((column.title, "heading" if column is self.sorted_by else "column"),)
 
     def _row(self, index: int, gap: int) -> Line:

@@ -5,14 +5,15 @@ from collections.abc import Callable, Sequence
 from textual import events
 from textual.reactive import var
 
-from wqtop.ui.spans import Line, spread
+from wqtop.ui.spans import Line
 from wqtop.ui.widgets.canvas import Canvas
+
+NUMBERED = 9
+"""So many tabs have a key of their own."""
 
 
 class Tabs(Canvas):
     active: var[int] = var(0, init=False)
-    beside: var[Line] = var(())
-    """Stands at the right end."""
 
     def __init__(self, names: Sequence[str], changed: Callable[[], object], active: int = 0) -> None:
         super().__init__()
@@ -28,18 +29,17 @@ class Tabs(Canvas):
         self.redraw()
         self._changed()
 
-    def watch_beside(self) -> None:
-        self.redraw()
-
     def on_click(self, event: events.Click) -> None:
         self.active = next((index for index, end in enumerate(self._ends) if event.x < end), self.active)
 
     def draw(self, width: int, height: int) -> list[Line]:
-        roomy = sum(len(name) + 4 for name in self.names) <= width
-        labels = [
-            f" {index + 1} {name} " if roomy or index == self.active else f" {index + 1} "
-            for index, name in enumerate(self.names)
+        numbers = [str(index + 1) if index < NUMBERED else "" for index in range(len(self.names))]
+        full = [f" {f'{number} {name}'.lstrip()} " for number, name in zip(numbers, self.names, strict=True)]
+        named = [f" {name}" if index != self.active else f" {name} " for index, name in enumerate(self.names)]
+        numbered = [
+            full[index] if index == self.active else f" {number or '·'} " for index, number in enumerate(numbers)
         ]
+        labels = next((labels for labels in (full, named) if sum(map(len, labels)) <= width), numbered)
         self._ends = [sum(map(len, labels[: index + 1])) for index in range(len(labels))]
         tabs = tuple((text, "brand" if index == self.active else "dim") for index, text in enumerate(labels))
-        return [tabs + spread((), self.beside, width - self._ends[-1])]
+        return [tabs]

@@ -1,0 +1,113 @@
+"""The tabs that show a manager's log and its batch jobs."""
+
+import re
+
+import pytest
+from msgspec.structs import replace
+
+from tests.ui.driving import running
+from tests.ui.logged import EVICTED, FAILS, GONE, IDLE, WORKS, run_log, showing
+from tests.ui.test_rough_handling import handle_roughly
+from wqtop.model.batch import Batch, Destination, Job
+
+
+def watching(**evidence):
+    return running("--demo", feed=showing(**evidence))
+
+
+def one_bad_node(worker, _slice):
+    return FAILS if worker == 5 else WORKS
+
+
+def lanes(user):
+    """The pictures of the timeline, without the columns before them."""
+    left = user.lines[4].index("│", 1)
+    return [line[left:-1].rstrip("┃ ") for line in user.lines[5:-2] if line.strip("│ ")]
+
+
+async def test_bad_node_among_700_has_the_first_line_to_itself():
+    async with watching(log=run_log(700, one_bad_node)) as user:
+        await user.press("enter", "7")
+        bad, *others = lanes(user)
+        assert "700 workers" in user.lines[3]
+        assert "node5 " in user.cursor
+        assert set(bad) == {"X"}
+        assert set("".join(others)) == {"▆"}
+        await user.press("enter")
+        assert re.findall(r"(\d+) +(\d/\d)", user.text) == [("1005", "1/2"), ("1005", "2/2")]
+        assert "failed: exit code 127" in user.text
+
+
+async def test_mass_eviction_is_a_stripe_and_a_long_tail_a_single_line():
+    def story(worker, index):
+        if worker % 2 and index >= 100:
+            return EVICTED if index == 100 else GONE
+        return WORKS if index < 200 or worker == 300 else IDLE
+
+    async with watching(log=run_log(700, story)) as user:
+        await user.press("enter", "7")
+        assert len({lane.index("!") for lane in lanes(user)}) == 1
+        assert sorted(lane[-1] for lane in lanes(user))[-2:] == ["·", "▂"]
+        assert all(lane.startswith("▆") for lane in lanes(user))
+
+
+async def test_timeline_zooms_moves_and_lists_single_workers():
+    async with watching(log=run_log(40, lambda _, index: FAILS if index < 100 else WORKS)) as user:
+        await user.press("enter", "7", "z")
+        assert "X" not in "".join(lanes(user))
+        await user.press("z", *["left"] * 12)
+        assert set("".join(lanes(user))) == {"X"}
+        await user.press("Z", "Z", "b", "b", "G")
+        assert "node39" in user.cursor
+        await user.press("left")
+        assert "Causes" in user.text
+
+
+async def test_failures_lead_from_the_cause_through_the_host_to_the_attempts():
+    async with watching(log=run_log(8, lambda worker, index: FAILS if index < 50 * (worker - 5) else WORKS)) as user:
+        assert "150 fit (exit code 127)" in user.text
+        await user.press("enter", "6")
+        assert re.search(r"150 +failed +fit +2 .*exit code 127", user.cursor)
+        assert "Attempts 4" in user.text
+        await user.press("tab", "j")
+        assert re.search(r"50 +node6 +50 of 400 tasks failed", user.cursor)
+        assert re.findall(r"(\d{4}) +\d/2", user.text) == ["1006", "1006"]
+        assert "lost: worker's wall time" in user.text
+
+
+async def test_workers_that_left_say_why_and_lead_to_their_tasks():
+    async with watching(log=run_log(3, lambda worker, index: EVICTED if (worker, index) == (2, 9) else WORKS)) as user:
+        await user.press("enter", "2", "tab")
+        assert re.search(r"node2 .* 399 .*it reached its wall time", user.cursor)
+        await user.press("enter")
+        assert "1002" in user.cursor
+
+
+@pytest.mark.parametrize("tab", "678")
+async def test_tabs_that_need_a_log_say_so(tab):
+    async with watching(log=None) as user:
+        await user.press("enter", tab)
+        assert "Only its log can show this" in user.text
+
+
+async def test_log_that_is_being_read_has_a_progress_bar():
+    async with watching(log=replace(run_log(1, one_bad_node), progress=0.42)) as user:
+        assert re.fullmatch(r" Reading the log of genome ━+·+ +42%", user.lines[1])
+
+
+async def test_batch_workers_are_counted_and_listed_and_untied_ones_marked():
+    jobs = (Job("slurm", "71", "queued", count=3, reason="Resources"), Job("slurm", "72", "held", reason="[b]\x1b"))
+    untied = (Job("slurm", "90", "queued", Destination(project="other")),)
+    async with watching(batch=Batch(jobs=jobs), untied_jobs=untied, findings=()) as user:
+        assert "3 queued · 1 held" in user.text
+        assert "1 batch worker tied to no manager" in user.text
+        await user.press("enter", "2")
+        assert re.search(
+            r"72 +held .*\[b\]\\x1b.*\n.*71 +queued +3 .*Resources.*\n.*90 .*tied to no manager", user.text
+        )
+
+
+async def test_random_keys_clicks_and_resizes_on_a_logged_run():
+    async with watching(log=run_log(60, one_bad_node), batch=Batch(jobs=(Job("slurm", "1", "held"),))) as user:
+        await user.press("enter", "7")
+        await handle_roughly(user, 3, 120)

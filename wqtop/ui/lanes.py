@@ -1,0 +1,132 @@
+"""The timeline's picture: workers merged into lines, and slices of time into characters."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from functools import reduce
+from itertools import groupby
+from operator import or_
+from typing import NamedTuple
+
+from wqtop import words
+from wqtop.model.log import NO_ACTIVITY, Activity, RunLog, Timeline
+from wqtop.ui.spans import Line, Span
+
+LEGEND = "▂▄▆ running  · idle  x some fail  X all fail  ! lost"
+
+_BUSY_LEVELS = "▂▄▆"
+_WORKING = Activity.RUNNING | Activity.SUCCEEDED | Activity.FAILED | Activity.LOST
+_NOTABLE_SHARE = 0.25
+
+
+class Grouping(StrEnum):
+    FIT = "to fit"
+    HOST = "by host"
+    WORKER = "by worker"
+
+
+class Lane(NamedTuple):
+    """One line of the picture."""
+
+    name: str
+    rows: tuple[int, ...]
+    """The rows of the log's timeline that it merges."""
+    hosts: frozenset[str]
+    succeeded: int
+    failed: int
+
+    @property
+    def mostly_fails(self) -> bool:
+        return self.failed > self.succeeded
+
+
+def lanes(log: RunLog, grouping: Grouping, height: int) -> list[Lane]:
+    """Those that mostly fail come first, and the others in the order in which they joined."""
+    workers = _worker_lanes(log)
+    if grouping is Grouping.WORKER or (grouping is Grouping.FIT and len(workers) <= height):
+        return _failing_first(workers)
+    hosts = _failing_first(_by_host(workers))
+    if grouping is Grouping.HOST:
+        return hosts
+    failing = _by_host([lane for lane in workers if lane.mostly_fails])
+    others = [lane for lane in workers if not lane.mostly_fails]
+    if not others:
+        return _fitted(workers, height)
+    top = _banded(_failing_first(failing), max(height // 3, 1))
+    return top + _fitted(others, max(height - len(top), 1))
+
+
+def _worker_lanes(log: RunLog) -> list[Lane]:
+    succeeded, failed = Counter[int | None](), Counter[int | None]()
+    for worker in log.workers.values():
+        succeeded[worker.row] += worker.succeeded
+        failed[worker.row] += worker.failed
+    hosts = sorted(log.timeline.hosts.items())
+    return [Lane(host, (row,), frozenset([host]), succeeded[row], failed[row]) for row, host in hosts]
+
+
+def _failing_first(lanes: Iterable[Lane]) -> list[Lane]:
+    return sorted(lanes, key=lambda lane: -lane.failed if lane.mostly_fails else 0)
+
+
+def _fitted(workers: list[Lane], height: int) -> list[Lane]:
+    """A line to a host if that fills a good part of the height; else bands of workers."""
+    hosts = _by_host(workers)
+    if len(workers) > height and height // 3 <= len(hosts) <= height:
+        return hosts
+    return _banded(workers, height)
+
+
+def _by_host(workers: Iterable[Lane]) -> list[Lane]:
+    together: dict[str, list[Lane]] = {}
+    for lane in workers:
+        together.setdefault(lane.name, []).append(lane)
+    return [_merged(group) for group in together.values()]
+
+
+def _banded(lanes: Sequence[Lane], height: int) -> list[Lane]:
+    bands = min(len(lanes), height)
+    return [_merged(lanes[len(lanes) * band // bands : len(lanes) * (band + 1) // bands]) for band in range(bands)]
+
+
+def _merged(lanes: Sequence[Lane]) -> Lane:
+    rows = tuple(row for lane in lanes for row in lane.rows)
+    hosts = frozenset[str]().union(*(lane.hosts for lane in lanes))
+    if len(hosts) > 1:
+        name = words.count(len(rows), "worker")
+    else:
+        name = f"{min(hosts)} x{len(rows)}" if len(rows) > 1 else min(hosts)
+    return Lane(name, rows, hosts, sum(lane.succeeded for lane in lanes), sum(lane.failed for lane in lanes))
+
+
+def columns(timeline: Timeline, window: range, width: int) -> list[bytes]:
+    """For each character across, a byte for each row, with all that happened in the slices which it covers."""
+    rows = max(timeline.hosts, default=-1) + 1
+    cells = [int.from_bytes(timeline.slices[index].cells.encode()[:rows], "little") for index in window]
+    edges = [len(cells) * x // width for x in range(width + 1)]
+    return [
+        reduce(or_, cells[edges[x] : max(edges[x + 1], edges[x] + 1)], 0).to_bytes(rows, "little") for x in range(width)
+    ]
+
+
+def picture(lane: Lane, columns: Iterable[bytes]) -> Line:
+    marks = (_mark(Counter(column[row] & ~NO_ACTIVITY for row in lane.rows), len(lane.rows)) for column in columns)
+    return tuple((glyph * len(list(run)), role) for (glyph, role), run in groupby(marks))
+
+
+def _mark(activities: Counter[int], rows: int) -> Span:
+    """In a band, trouble shows once it reaches a quarter of the workers that work. FAILED counts the rest."""
+
+    def having(wanted: Activity, without: int = 0) -> int:
+        return sum(count for bits, count in activities.items() if bits & wanted.value and not bits & without)
+
+    working = having(_WORKING)
+    if not working:
+        return ("·", "dim") if having(Activity.CONNECTED) else (" ", "")
+    if having(Activity.LOST) >= working * _NOTABLE_SHARE:
+        return ("!", "alarm")
+    if having(Activity.FAILED, without=Activity.SUCCEEDED.value) > working / 2:
+        return ("X", "stuck")
+    if having(Activity.FAILED) >= working * _NOTABLE_SHARE:
+        return ("x", "warning")
+    return (_BUSY_LEVELS[(len(_BUSY_LEVELS) * working - 1) // rows], "busy")
