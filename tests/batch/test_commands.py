@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from tests.batch.scene import MACHINE, NODE, SLURM, judged
+from tests.batch.scene import MACHINE, NODE, SLURM, ClusterWatch, judged
 from tests.diagnosis.scene import first, queue, waiting
 from wqtop.diagnosis.batch.order import can_hold, order_for
 from wqtop.diagnosis.batch.submit import route_from_a_node
@@ -82,6 +82,15 @@ def test_uge_gets_the_worker_as_its_script(schedulers):
     pasted = subprocess.run(["/bin/sh", "-c", advised(Cluster("uge"))[0]], capture_output=True, text=True, check=True)
     assert pasted.stdout == f"{WORKER}\n"
     assert schedulers.calls() == ["qsub -S /bin/sh -V -cwd -t 1-2 -pe smp 2 -l h_vmem=1500M,gpu=1"]
+
+
+def test_name_reaches_the_worker_through_both_shells(schedulers):
+    schedulers.program("sbatch", 'for last; do :; done; PATH=$PWD /bin/sh -c "$last"')
+    schedulers.program("work_queue_worker", 'printf %s "$2"')
+    watch = ClusterWatch()
+    watch.jobs()
+    command = first(watch.catalog(queue([waiting(2, cores=1)], project="my run.1"))).command
+    assert subprocess.run(["/bin/sh", "-c", command], capture_output=True, text=True).stdout == "my run[.]1"
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from tests.batch.scene import GENOME, NODE, SLURM, ClusterWatch, factory, job, j
 from tests.diagnosis.scene import NOW, first, queue, report, running, waiting, worker
 from wqtop.model import Resources
 from wqtop.model.batch import Destination
+from wqtop.report.batch import untied_lines
 
 BARE = queue([waiting(20, cores=1, memory=1000)])
 TOO_BIG = queue([waiting(20, cores=1, memory=64_000)], [worker()])
@@ -124,6 +125,7 @@ def test_untied_job_is_shown_and_excuses_nothing():
     watch.jobs(stray := job(destination=Destination("wq", "other")))
     assert said(watch.ask(BARE)) == ("stuck", "no-workers", None)
     assert watch.snapshot.untied_jobs == (stray,)
+    assert list(untied_lines(watch.snapshot.untied_jobs))[-1] == "  1 queued in Slurm, for -M other"
 
 
 def test_small_factory_is_cured_by_its_own_command():

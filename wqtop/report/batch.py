@@ -1,11 +1,27 @@
-"""The batch system's part of the JSON document."""
+"""The batch system's part of the reports."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from wqtop.model.batch import Batch, Job
+from wqtop import words
+from wqtop.model.batch import SYSTEM_NAMES, Batch, Job
 from wqtop.model.local import LocalFactory
 
 Json = dict[str, Any]
+_MOST_UNTIED_LINES = 5
+
+
+def untied_lines(jobs: Sequence[Job]) -> Iterator[str]:
+    """The worker jobs that fit no manager or several, by what they look for."""
+    if not jobs:
+        return
+    tally = Counter[str]()
+    for job in jobs:
+        tally[f"{job.state} in {SYSTEM_NAMES[job.system]}, for {words.name(str(job.destination))}"] += job.count
+    yield ""
+    yield f"{words.count(tally.total(), 'worker job')} cannot be tied to one manager:"
+    yield from (f"  {count:,} {kind}" for kind, count in tally.most_common(_MOST_UNTIED_LINES))
 
 
 def batch_document(batch: Batch, at: float) -> Json | None:

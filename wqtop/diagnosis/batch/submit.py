@@ -14,6 +14,7 @@ from wqtop.model import Manager
 from wqtop.model.batch import Batch, Cluster, Machine, System
 
 _PLAIN_WORD = re.compile(r"\w[\w.-]{0,252}", re.ASCII)
+_INERT = re.compile(r"[\w '\[\].+:@=/-]*", re.ASCII)
 _FIRST_WITH_UGE = (7, 13)
 
 
@@ -52,14 +53,16 @@ def submit_command(manager: Manager, route: Route, order: Order, cluster: Cluste
 
 
 def _worker(manager: Manager, route: Route, order: Order) -> str:
-    return commands.worker_command(manager, route.arguments, [order.size]) or ""
+    """As one word. Double quotes read better around single ones, where nothing inside means anything to a shell."""
+    command = commands.worker_command(manager, route.arguments, [order.size]) or ""
+    return f'"{command}"' if "'" in command and _INERT.fullmatch(command) else shlex.quote(command)
 
 
 def _sbatch(manager: Manager, route: Route, order: Order, site: tuple[str, ...]) -> str:
     array = ["-a", f"1-{order.count}"] if order.count > 1 else []
     size = ["-c", f"{order.size.cores:.0f}", "--mem", f"{order.size.memory:.0f}"]
-    wrap = ["--wrap", _worker(manager, route, order)]
-    return shlex.join(["sbatch", *site, *array, *size, *slurm_extras(order), *wrap])
+    sbatch = shlex.join(["sbatch", *site, *array, *size, *slurm_extras(order)])
+    return f"{sbatch} --wrap {_worker(manager, route, order)}"
 
 
 def slurm_extras(order: Order) -> list[str]:
@@ -83,7 +86,7 @@ def _qsub(manager: Manager, route: Route, order: Order, site: tuple[str, ...]) -
         limits.append(f"gpu={order.size.gpus:.0f}")
     size = ["-pe", "smp", f"{cores:.0f}", "-l", ",".join(limits)]
     qsub = shlex.join(["qsub", *site, "-S", "/bin/sh", "-V", "-cwd", *array, *size])
-    return f"echo {shlex.quote(_worker(manager, route, order))} | {qsub}"
+    return f"echo {_worker(manager, route, order)} | {qsub}"
 
 
 def _condor_script(manager: Manager, route: Route, order: Order, site: tuple[str, ...]) -> str:
