@@ -147,7 +147,7 @@ class Retries(Value, frozen=True):
 
 
 class Rejections(Value, frozen=True):
-    """Connections that were turned away."""
+    """Connections that were turned away for one reason, since the last pause of a minute."""
 
     cause: Cause
     count: int

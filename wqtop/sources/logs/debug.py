@@ -136,6 +136,14 @@ def _rejected(cause: Cause, manager_has_it: bool | None = None, other_engine: bo
     return note
 
 
+def _tls_completed(notes: Notes, found: Found) -> None:
+    notes.take_back(Rejections(Cause.TLS, 1, found.at, found.at, fields.host(found.text("address")), True))
+
+
+def _library(notes: Notes, found: Found) -> None:
+    notes.libraries.keep(found.text("name"), None)
+
+
 def _started(notes: Notes, found: Found) -> None:
     notes.started.keep(found.text("address"), found.number())
 
@@ -158,8 +166,10 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b"nvalid", _WORKER + rb" invalidated (?P<file>\S+) with error", _fetch_failed),
     (b"nvalid", _STRANGER + rb"\x16\x03", _rejected(Cause.TLS, manager_has_it=False)),
     (b"nvalid", _STRANGER + rb"(?:workqueue|taskvine) \d", _rejected(Cause.PROTOCOL, other_engine=True)),
-    (b" failed ", rb"worker " + _ADDRESS + rb" failed ssl connection", _rejected(Cause.TLS, manager_has_it=True)),
-    (b" failed ", rb"Library (?P<name>.{1,200}) failed on worker " + _WORKER, _library_failed),
+    (b" ssl connection", rb"worker " + _ADDRESS + rb" failed ssl", _rejected(Cause.TLS, manager_has_it=True)),
+    (b" ssl connection", rb"worker " + _ADDRESS + rb" completed ssl", _tls_completed),
+    (b"provides_library", rb"tx to " + _WORKER + rb": provides_library (?P<name>\S{1,200})", _library),
+    (b" failed on worker", rb"Library (?P<name>.{1,200}) failed on worker " + _WORKER, _library_failed),
     (b" password", rb"worker " + _ADDRESS + rb" presented the wrong", _rejected(Cause.PASSWORD, manager_has_it=True)),
     (b" password", rb"worker \(" + _ADDRESS + rb"\) is attempting", _rejected(Cause.PASSWORD, manager_has_it=False)),
     (

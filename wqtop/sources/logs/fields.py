@@ -1,6 +1,7 @@
 """The values in a log's lines, in every spelling since 2023."""
 
 import re
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from wqtop.model.cause import Cause
@@ -46,10 +47,13 @@ def seconds(microseconds: int | None) -> float | None:
     return None if microseconds is None else microseconds // 1000 / 1000
 
 
-def result(word: bytes) -> str:
+@lru_cache(maxsize=1024)
+def outcome(line: bytes) -> tuple[str, int]:
+    """The result and the exit code, from the beginning of the rest of a DONE line."""
+    word, code, *_ = [*line.split(), b"0"]  # early in 2023, a DONE line had no exit code
     if not re.fullmatch(rb"[A-Z_]{1,40}", word):
         raise ValueError("not a result")
-    return _WORK_QUEUE_RESULTS.get(word.decode(), word.decode())
+    return _WORK_QUEUE_RESULTS.get(word.decode(), word.decode()), int(code[:11])
 
 
 def amounts(raw: bytes) -> dict[str, float]:

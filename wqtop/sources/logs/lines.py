@@ -15,7 +15,8 @@ MAX_LINE_BYTES = 2**16
 MAX_UNPACKED_BYTES = 32 * 2**30
 MAX_PACKING = 200
 """Real logs shrink about 15 times, so a file that shrank far more is no log."""
-BLOCK_BYTES = 2**18
+BLOCK_BYTES = 2**16
+"""Small enough to stay in the processor's cache."""
 _GZIP = b"\x1f\x8b"
 _HEAD_BYTES = 4096
 
@@ -99,9 +100,9 @@ class LogFile:
             self.seek(self.size - byte_count)
             self._in_a_line = True
 
-    def block(self, end: int | None = None) -> bytes | None:
+    def block(self, end: int | None = None, most: int = BLOCK_BYTES) -> bytes | None:
         """The next whole lines before `end`, which may be none at all. None once there is nothing more to read."""
-        room = BLOCK_BYTES if end is None else min(end - self.offset - len(self._unfinished), BLOCK_BYTES)
+        room = most if end is None else min(end - self.offset - len(self._unfinished), most)
         fresh = self._read(room) if room > 0 else b""
         if not fresh:
             return None
@@ -141,7 +142,7 @@ class LogFile:
     def _check_unpacked_size(self) -> None:
         if self.offset > MAX_UNPACKED_BYTES:
             raise SourceError(f"{self.path.name} unpacks to more than {words.size(MAX_UNPACKED_BYTES)}")
-        if self.offset > max(MAX_PACKING * self.position, 64 * BLOCK_BYTES):
+        if self.offset > max(MAX_PACKING * self.position, 2**24):
             raise SourceError(f"{self.path.name} unpacks to more than {MAX_PACKING} times its size")
 
 

@@ -18,6 +18,8 @@ from wqtop.sources.logs.transactions import Transactions
 
 NEWEST_BYTES = 4 * 2**20
 _EARLY_SECONDS = 2
+_DEBUG_BLOCK_BYTES = 2**19
+"""Large, because a phrase of several lines is missed where a block ends."""
 
 
 class Reader:
@@ -89,7 +91,7 @@ class Reader:
         try:
             if self._debug_file.rewritten():
                 self._debug_file.seek(0)
-            block = self._debug_file.block()
+            block = self._debug_file.block(most=_DEBUG_BLOCK_BYTES)
             if block is not None:
                 self._debug.read(block, newest=self._debug_file.size - self._debug_file.position < NEWEST_BYTES)
                 self.changes += 1
@@ -140,18 +142,19 @@ class Reader:
             self.begin(first)
             self._unread = block
             return True
-        start = next((line for line in transactions.starts(block) if self._begins_another(block, line)), None)
-        self.run.read(block[: start.start()] if start else block)
+        rest = self.run.read(block)
         self.changes += 1
-        if start and (self._span or (self._caught_up and int(start[2]) != self.run.pid)):
-            self.superseded = True
-        elif start:
-            self.begin(start)
-            self._unread = block[start.start() :]
+        if rest:
+            self._begin_another(rest)
         return True
 
-    def _begins_another(self, block: bytes, start: re.Match[bytes]) -> bool:
-        return self.run.first is not None or transactions.LINE.search(block, 0, start.start()) is not None
+    def _begin_another(self, block: bytes) -> None:
+        start = transactions.starts(block)[0]
+        if self._span or (self._caught_up and int(start[2]) != self.run.pid):
+            self.superseded = True
+        else:
+            self.begin(start)
+            self._unread = block
 
     def _open_debug(self, started: float, pid: int) -> DebugReader | None:
         if self.files.debug is None:

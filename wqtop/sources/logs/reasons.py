@@ -11,11 +11,12 @@ from wqtop.sources.logs.state import AttemptState
 
 # A command that fails seldom leaves its outputs, so with these results its exit code is the cause.
 _RAN_TO_ITS_END = ("SUCCESS", "OUTPUT_MISSING", "STDOUT_MISSING", "SIGNAL")
+_EXIT_CODE = Why(Cause.EXIT_CODE)
 
 
 def why_it_failed(now: int, task: int, attempt: AttemptState, result: str, exit_code: int, notes: Notes) -> Why:
     if result in _RAN_TO_ITS_END and exit_code:
-        return Why(Cause.EXIT_CODE)
+        return _EXIT_CODE
     if result in ("RESOURCE_EXHAUSTION", "SANDBOX_EXHAUSTION"):
         return _exhaustion(task, attempt, notes) or Why(fields.RESULT_CAUSES.get(result))
     if result == "MAX_WALL_TIME":

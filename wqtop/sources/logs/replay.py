@@ -71,7 +71,7 @@ class LogReplay:
         while self._lines or self._read_block():
             run = self._reader.run
             due = list(takewhile(lambda line: not _is_later(line, moment * SECOND - run.shift), self._lines))  # noqa: B023
-            run.read_lines(due)
+            run.read(b"".join(due))
             self._lines = self._lines[len(due) :]
             if self._lines and not due:
                 return
@@ -84,7 +84,7 @@ class LogReplay:
             self._reader.begin(first)
             while self._reader.read_debug():
                 pass
-        self._lines = block.replace(b"\r", b"").split(b"\n")
+        self._lines = transactions.split(block).readlines()
         return True
 
 

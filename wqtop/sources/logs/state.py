@@ -2,8 +2,9 @@
 
 import statistics
 from collections import Counter, deque
+from dataclasses import dataclass, field
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from wqtop.model.log import Departure, LoggedTask, Measured, RunTimes
 from wqtop.model.resources import Resources
@@ -13,27 +14,28 @@ RECENT_OUTCOMES = 200
 SAMPLE_OF_RUN_TIMES = 20
 BATCH = 4096
 _THINNING = 32
+_UNKNOWN = Resources()
 
 Outcome = tuple[int, float | None, str | None]
 """Its time, a success's run time where known, and a failure's key."""
 
 
-class Durations(Struct):
+@dataclass(slots=True, eq=False)
+class Durations:
     """Run times in seconds. Each full batch is sorted and thinned, which keeps its quantiles."""
 
-    batch: list[float] = []
-    thinned: list[float] = []
-    first: list[float] = []
+    batch: list[float] = field(default_factory=list)
+    thinned: list[float] = field(default_factory=list)
+    first: list[float] = field(default_factory=list)
     longest: float = 0
 
     def thin(self) -> None:
-        if not self.batch:
+        if len(self.batch) < BATCH:
             return
         self.first = self.first or self.batch[:SAMPLE_OF_RUN_TIMES]
         self.batch.sort()
         self.longest = max(self.longest, self.batch[-1])
         self.thinned += self.batch[_THINNING // 2 :: _THINNING]
-        self.thinned.sort()
         self.batch.clear()
 
     def early(self) -> float | None:
@@ -51,7 +53,8 @@ class Durations(Struct):
         return RunTimes(round(statistics.median(ordered), 3), round(p95, 3), round(longest, 3))
 
 
-class CategoryState(Struct, eq=False):
+@dataclass(slots=True, eq=False)
+class CategoryState:
     name: str
     dispatched: int = 0
     succeeded: int = 0
@@ -59,38 +62,43 @@ class CategoryState(Struct, eq=False):
     exited_badly: int = 0
     cancelled: int = 0
     last_dispatch: int | None = None
+    last_cores: float | None = None
+    """What its latest attempt was given. A function call is given none."""
     last_success: int | None = None
     last_failure: int | None = None
-    request: Resources = Resources()
+    request: Resources = _UNKNOWN
     measured: Measured | None = None
     durations: Durations = field(default_factory=Durations)
     outcomes: deque[Outcome] = field(default_factory=lambda: deque(maxlen=RECENT_OUTCOMES))
 
 
-class Request(Struct, eq=False, gc=False):
+@dataclass(slots=True, eq=False)
+class Request:
     """Shared by all the tasks of one category and size."""
 
     category: CategoryState
-    size: Resources = Resources()
+    size: Resources = _UNKNOWN
     wall_time: float | None = None
+    asks_no_cores: bool = False
     waiting: int = 0
     since: int = 0
     """When a task last joined while none waited."""
     newest: int = 0
 
 
-class WorkerState(Struct, eq=False):
+@dataclass(slots=True, eq=False)
+class WorkerState:
     id: str
     host: str
     address: str | None
     joined: int | None
     row: int
-    size: Resources = Resources()
+    size: Resources = _UNKNOWN
     sized: int = 0
     """When it last changed its size."""
     left: int | None = None
     why_left: Departure | None = None
-    why_lost: Why = Why()
+    why_lost: Why = field(default_factory=Why)
     """Why the attempts that it held were lost when it left."""
     running: int = 0
     succeeded: int = 0
@@ -108,6 +116,8 @@ class WorkerState(Struct, eq=False):
 
 
 class AttemptState(Struct, eq=False, gc=False):
+    """A Struct is the faster to make, and a dataclass the faster to change."""
+
     request: Request
     worker: WorkerState | None
     start: int | None

@@ -181,15 +181,23 @@ def _groups(tasks: Tasks) -> tuple[TaskGroup, ...]:
     waiting: dict[tuple[str, Resources], list[Request]] = defaultdict(list)
     for request in tasks.waiting.requests():
         waiting[request.category.name, request.size].append(request)
-    groups = [_waiting_group(requests) for requests in waiting.values()]
+    groups = [_waiting_group(requests, tasks) for requests in waiting.values()]
     return (*groups, *_sent_groups(tasks.running, "running"), *_sent_groups(tasks.ended, "finished"))
 
 
-def _waiting_group(requests: list[Request]) -> TaskGroup:
+def _waiting_group(requests: list[Request], tasks: Tasks) -> TaskGroup:
     category, size = requests[0].category, requests[0].size
     oldest = min(one.since if one.since > (category.last_dispatch or 0) else one.newest for one in requests)
     count, newest = sum(one.waiting for one in requests), max(one.newest for one in requests)
-    return TaskGroup(category.name, "waiting", size, count, oldest=seconds(oldest), newest=seconds(newest))
+    are_calls = requests[0].asks_no_cores or (category.last_cores == 0 and bool(tasks.libraries))
+    library = _library_name(tasks) if are_calls else None
+    return TaskGroup(category.name, "waiting", size, count, library, oldest=seconds(oldest), newest=seconds(newest))
+
+
+def _library_name(tasks: Tasks) -> str:
+    """No log says which library a waiting call needs, but most runs have only one."""
+    names = list(tasks.notes.libraries)
+    return names[0] if len(names) == 1 else "(unknown)"
 
 
 def _sent_groups(attempts: dict[int, AttemptState], phase: Phase) -> Iterable[TaskGroup]:

@@ -14,12 +14,12 @@ from wqtop.sources.logs.notes import Notes
 from wqtop.sources.logs.setbacks import Setbacks, as_attempt
 from wqtop.sources.logs.state import BATCH, AttemptState, CategoryState, Request, WorkerState
 from wqtop.sources.logs.timeline import BUSY, FAILED, IDLE, LOST, SUCCEEDED, TimelineBuilder
-from wqtop.sources.logs.waiting import Waiting
+from wqtop.sources.logs.waiting import TASK_IDS, Waiting
 from wqtop.sources.logs.workers import Workers
 
 MAX_RUNNING = 500_000
 _WALL_TIME = re.compile(rb'"wall_time":\[(\d{1,10}\.?\d{0,6})\d*,').search
-_CORES_BYTES = 26
+_CORES_BYTES = 27
 _LIBRARY = Request(CategoryState("library"))
 
 
@@ -47,15 +47,17 @@ class Tasks:
         self._cores: dict[bytes, float] = {}
 
     def wait(self, now: int, task: int, line: bytes) -> None:
-        request = self.waiting.request(line)
+        request = self.waiting.by_line.get(line) or self.waiting.parse(line)
         if task in self.running or task in self.ended:
             self._lose(now, task)
         self.waiting.add(now, task, request)
 
     def run(self, now: int, task: int, line: bytes) -> None:
-        name = line[: line.index(b" ")]
+        name = line.partition(b" ")[0]
         worker = self.workers.by_name.get(name) or self.workers.meet(name, self.notes)
-        cores = self._cores.get(line[-_CORES_BYTES:]) or self._read_cores(line)
+        cores = self._cores.get(line[-_CORES_BYTES:])
+        if cores is None:
+            cores = self._read_cores(line)
         request = self.waiting.take(task) or self._never_waited(now, task)
         if request is _LIBRARY:
             self.libraries[task] = AttemptState(request, worker, now, cores, line)
@@ -65,6 +67,7 @@ class Tasks:
         category = request.category
         category.dispatched += 1
         category.last_dispatch = now
+        category.last_cores = cores
         worker.running += 1
         if worker.running == 1:
             self.timeline.state[worker.row] = BUSY
@@ -87,7 +90,7 @@ class Tasks:
             attempt.report = line
 
     def finish(self, now: int, task: int, line: bytes) -> None:
-        if not line.startswith(b"SUCCESS  0 ") or task not in self.ended or task in self.notes.recoveries:
+        if line[:11] != b"SUCCESS  0 " or task not in self.ended or task in self.notes.recoveries:
             self._finish_otherwise(now, task, line)
             return
         attempt = self.ended.pop(task)
@@ -100,12 +103,11 @@ class Tasks:
             return
         held = attempt.end - attempt.start
         self.good_core_time += attempt.cores * held
+        timed = _WALL_TIME(attempt.report)
         # The lines' own times include transfers, and the wait for a manager that was busy.
-        seconds = float(timed[1]) if (timed := _WALL_TIME(attempt.report)) else held / SECOND
+        seconds = float(timed[1]) if timed else held / SECOND
         category.outcomes.append((now, seconds, None))
         category.durations.batch.append(seconds)
-        if not category.succeeded % BATCH:
-            category.durations.thin()
         worker.succeeded += 1
         worker.last_finish = now
         self.timeline.activity[worker.row] |= SUCCEEDED
@@ -140,8 +142,8 @@ class Tasks:
         return cores
 
     def _never_waited(self, now: int, task: int) -> Request:
-        if len(self.running) + len(self.ended) + len(self.libraries) >= MAX_RUNNING:
-            raise ValueError("too many running tasks")
+        if task not in TASK_IDS or len(self.running) + len(self.ended) + len(self.libraries) >= MAX_RUNNING:
+            raise ValueError("not a task that can be followed")
         if task in self.running or task in self.ended:
             return self._lose(now, task)
         return _LIBRARY if self.sees_every_submission else self.waiting.unknown()
@@ -161,8 +163,7 @@ class Tasks:
         return self.ended.get(task)
 
     def _finish_otherwise(self, now: int, task: int, line: bytes) -> None:
-        word, code, *_ = [*line.split(None, 2), b"0"]  # early in 2023, a DONE line had no exit code
-        result, exit_code = fields.result(word), int(code[:11])
+        result, exit_code = fields.outcome(line.partition(b"{")[0][:80])
         attempt = self.ended.get(task) or self._end_early(now, task)
         if attempt is None or result == "LIBRARY_EXIT":
             if library := self.libraries.pop(task, None):

@@ -1,5 +1,6 @@
 """Reads the lines of one run's transactions log, of either engine. Times are in microseconds."""
 
+import io
 import re
 from collections.abc import Callable, Iterable
 
@@ -18,7 +19,7 @@ _START = re.compile(rb"(\d{16}) +(\d{1,9}) +(?:MANAGER|MASTER) (?:\d+ )?START\b"
 _IGNORED = frozenset((b"CATEGORY", b"TRANSFER", b"CACHE_UPDATE", b"APPLICATION", b"DUTY"))
 _STAMPS = range(10**15, 10**16)
 _LONGEST_SILENCE = 366 * 86_400 * SECOND
-_SHORTEST_STANDSTILL = SECOND // 10
+_AFTER_DIGITS = b":"
 
 
 def starts(block: bytes) -> list[re.Match[bytes]]:
@@ -29,6 +30,15 @@ def starts(block: bytes) -> list[re.Match[bytes]]:
             found.append(start)
         at = block.find(b" START", block.index(b"\n", at))
     return found
+
+
+def split(block: bytes) -> io.BytesIO:
+    return io.BytesIO(block.replace(b"\r", b"") if b"\r" in block else block)
+
+
+class _AnotherRunError(Exception):
+    def __init__(self, line: bytes) -> None:
+        self.line = line
 
 
 class Transactions:
@@ -48,11 +58,17 @@ class Transactions:
         self._slice_end = 0
         self._counted_still = 0
 
-    def read(self, block: bytes) -> None:
-        self.read_lines((block.replace(b"\r", b"") if b"\r" in block else block).split(b"\n"))
+    def read(self, block: bytes) -> bytes:
+        """Stops where another run begins, and returns the rest."""
+        lines = split(block)
+        try:
+            self.read_lines(lines)
+        except _AnotherRunError as another:
+            return another.line + lines.read()
+        return b""
 
     def read_lines(self, lines: Iterable[bytes]) -> None:
-        """Nearly all the time that a log takes is spent in this loop."""
+        """Nearly all the time that a log takes is spent in this loop. Lines within 10 ms share their time."""
         tasks, running = self.tasks, self.tasks.running
         steps: dict[bytes, Callable[[int, int, bytes], None]] = {
             b"READY": tasks.wait,
@@ -62,18 +78,23 @@ class Transactions:
             b"RETRIEVED": tasks.retrieve,
             b"DONE": tasks.finish,
         }
+        now, tick, next_tick = self.now, b"", b""
         for line in lines:
             try:
                 stamp, pid, kind, subject, state, rest = line.split(None, 5)
-                now = int(stamp) + self.shift
-                if self.now <= now < self._slice_end and (running or now - self._counted_still < _SHORTEST_STANDSTILL):
-                    self.now = now
-                else:
-                    now = self._advance(now, pid, kind)
-                if kind == b"TASK" and len(subject) < 13:
-                    steps[state](now, int(subject), rest)
-                elif state not in _IGNORED:
-                    self._read_other(line)
+                if kind != b"TASK":
+                    if state not in _IGNORED and kind not in _IGNORED:
+                        self._read_other(line)
+                    continue
+                if not tick < stamp < next_tick:
+                    now = int(stamp) + self.shift
+                    if running and self.now <= now < self._slice_end:
+                        self.now = now
+                    else:
+                        now = self._advance(now, pid, kind)
+                    tick = stamp[:12]
+                    next_tick = tick + _AFTER_DIGITS
+                steps[state](now, int(subject), rest)
             except (ValueError, KeyError):
                 self._read_other(line)
         tasks.waiting.tidy()
@@ -87,6 +108,8 @@ class Transactions:
         line = line.lstrip(b"\0")  # what is left of a log that was emptied while its manager wrote on
         if line.startswith(b"#") or not line.strip():
             return
+        if self.first is not None and _START.match(line):
+            raise _AnotherRunError(line)
         try:
             if len(line) > MAX_LINE_BYTES:
                 raise ValueError("too long")

@@ -6,13 +6,14 @@ from wqtop.model.resources import Resources
 from wqtop.sources.logs import fields
 from wqtop.sources.logs.state import CategoryState, Request
 
+TASK_IDS = range(2**40)
 MAX_CATEGORIES = 1000
 UNKNOWN_CATEGORY = ""
 OTHER_CATEGORIES = "(others)"
 _MOST_REQUESTS = 5000
 _PAGE = 64
 # A category's name may hold spaces and braces, so the line is matched from its end.
-_REQUEST = re.compile(rb"(.*) (FIRST|MAX)_RESOURCES (?:(\d+) )? *(\{[^{}]*\}) *")
+_REQUEST = re.compile(rb"(.*) (FIRST|MAX)_RESOURCES (?:(\d+) )? *(\{[^{}]*\})\s*")
 
 
 class Waiting:
@@ -20,16 +21,14 @@ class Waiting:
         self.count = 0
         self.categories: dict[str, CategoryState] = {}
         self._requests: dict[tuple[str, Resources, float | None], Request] = {}
-        self._by_line: dict[bytes, Request] = {}
+        self.by_line: dict[bytes, Request] = {}
         self._pages: dict[int, list[Request | None]] = {}
-
-    def request(self, line: bytes) -> Request:
-        """For the rest of a READY line. Raises ValueError if it is not one."""
-        return self._by_line.get(line) or self._parse(line)
 
     def add(self, now: int, task: int, request: Request) -> None:
         page = self._pages.get(task // _PAGE)
         if page is None:
+            if task not in TASK_IDS:
+                raise ValueError("not a task")
             page = self._pages[task // _PAGE] = [None] * _PAGE
         if before := page[task % _PAGE]:
             before.waiting -= 1
@@ -58,22 +57,27 @@ class Waiting:
         return self._shared(self._category(UNKNOWN_CATEGORY), Resources(), None)
 
     def tidy(self) -> None:
+        for category in self.categories.values():
+            category.durations.thin()
         if len(self._pages) > 2 * self.count // _PAGE + 1000:
             self._pages = {number: page for number, page in self._pages.items() if any(page)}
 
-    def _parse(self, line: bytes) -> Request:
+    def parse(self, line: bytes) -> Request:
+        """For the rest of a READY line that is not in `by_line`. Raises ValueError if it is not one."""
         if not (match := _REQUEST.fullmatch(line)):
             raise ValueError("not a request")
         name, allocation, attempt, resources = match.groups()
         category, size = self._category(fields.text(name)), fields.request(resources)
         if allocation == b"FIRST" and attempt in (None, b"1"):
             category.request = Resources.most((category.request, size))
-        if len(self._by_line) > 2 * _MOST_REQUESTS:
-            self._by_line.clear()
+        if len(self.by_line) > 2 * _MOST_REQUESTS:
+            self.by_line.clear()
             self._requests = {key: request for key, request in self._requests.items() if request.waiting}
         if len(self._requests) > _MOST_REQUESTS and (category.name, size, None) not in self._requests:
             size = Resources()
-        request = self._by_line[line] = self._shared(category, size, fields.amounts(resources).get("wall_time"))
+        amounts = fields.amounts(resources)
+        request = self.by_line[line] = self._shared(category, size, amounts.get("wall_time"))
+        request.asks_no_cores = attempt is not None and amounts.get("cores") == 0
         return request
 
     def _shared(self, category: CategoryState, size: Resources, wall_time: float | None) -> Request:
