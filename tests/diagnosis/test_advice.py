@@ -58,10 +58,10 @@ def test_only_taskvine_is_given_a_server_name(engine, named):
     assert ("--tls-sni=b" in way) is named
 
 
-def test_ipv6_catalog_is_kept_and_switched_on():
+def test_manager_in_an_ipv6_catalog_is_reached_by_address():
     manager = Manager(project="genome", engine="vine")
-    way = commands.route(manager, by_name=True, catalog="[::1]:9097", host=None, port=None)
-    assert commands.worker_command(manager, way, []) == "env CCTOOLS_IP_MODE=AUTO vine_worker -M genome -C '[::1]:9097'"
+    way = commands.route(manager, by_name=True, catalog="[::1]:9097", host="::1", port=9123)
+    assert commands.worker_command(manager, way, []) == "env CCTOOLS_IP_MODE=AUTO vine_worker ::1 9123"
 
 
 def test_resource_that_ran_out_is_the_one_of_which_a_task_takes_the_largest_share():

@@ -23,7 +23,7 @@ def least_given(size: Resources) -> Resources:
 def padded(size: Resources, category: Category, style: Allocation) -> tuple[str, ...]:
     """The resources of which the task is given its share, rather than what it requested."""
     resources = _PADDED[1:] if _takes_no_core(size) else _PADDED
-    if style == "whole":
+    if style in ("whole", "unrequested"):
         return tuple(resource for resource in resources if not size.get(resource))
     if style == "exact":
         return tuple(resource for resource in resources if not _is_own_request(resource, size, category))
@@ -33,6 +33,11 @@ def padded(size: Resources, category: Category, style: Allocation) -> tuple[str,
 def may_be_only_a_minimum(size: Resources, category: Category, style: Allocation) -> bool:
     """A category's minimum is listed just like a request, but earns no share: each task takes a whole worker."""
     return style in ("shares", "unrounded") and any(size) and not any(category.request)
+
+
+def inflates_lists(style: Allocation) -> bool:
+    """Older managers list only what a task requested itself."""
+    return style not in ("whole", "unrequested")
 
 
 def shared_out(worker: Worker, style: Allocation) -> Resources:

@@ -4,13 +4,11 @@ import math
 import re
 import shlex
 from collections.abc import Iterable
-from itertools import pairwise
 
 from wqtop.model import Manager, Resources
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+:@=/ -]{0,127}")
 _HOST = re.compile(r"[A-Za-z0-9_:][A-Za-z0-9_.:-]{0,252}")
-_CATALOG = re.compile(rf"{_HOST.pattern}|\[[0-9A-Fa-f:.]{{2,45}}\]:[0-9]{{1,5}}")
 
 Route = tuple[str, ...]
 """The arguments with which a worker finds its manager."""
@@ -47,8 +45,8 @@ def _by_name(project: str | None, catalog: str | None) -> Route | None:
     pattern = re.sub(r"[.+]", r"[\g<0>]", project)  # -M is a POSIX regex
     if catalog is None:
         return ("-M", pattern)
-    # Without its -C, a worker would ask the public catalog.
-    return ("-M", pattern, "-C", catalog) if _CATALOG.fullmatch(catalog) else None
+    # Without its -C, a worker would ask the public catalog. It cannot ask one at an IPv6 address.
+    return ("-M", pattern, "-C", catalog) if _HOST.fullmatch(catalog) else None
 
 
 def _by_address(host: str | None, port: int | None) -> Route | None:
@@ -83,10 +81,8 @@ def without_spaces(way: Route) -> Route:
 
 def environment(manager: Manager, way: Route) -> list[str]:
     """The words that must come before the program: CCTools uses no IPv6 unless it is told to."""
-    hosts = [way[0], *(host for flag, host in pairwise(way) if flag in ("-C", "--catalog"))]
-    if any(host.count(":") > 1 for host in (*hosts, manager.address or "")):
-        return ["env", "CCTOOLS_IP_MODE=AUTO"]
-    return []
+    is_ipv6 = ":" in way[0] or (way[0] == "-M" and ":" in (manager.address or ""))
+    return ["env", "CCTOOLS_IP_MODE=AUTO"] if is_ipv6 else []
 
 
 def worker_size(sizes: Iterable[Resources]) -> Resources:

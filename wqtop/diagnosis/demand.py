@@ -16,9 +16,12 @@ class LargestWorker(Value, frozen=True):
 
 def demand(manager: Manager, lists: Lists) -> list[Fit]:
     """Not yet compared with any worker."""
-    # Without a worker, the summary's tasks cannot have left the queue before the list was read.
-    listed = lists.groups or (lists.groups is not None and lists.workers)
-    return list(_listed(manager, lists) if listed else _inferred(manager))
+    return list(_listed(manager, lists) if is_listed(lists) else _inferred(manager))
+
+
+def is_listed(lists: Lists) -> bool:
+    """Without a worker, the summary's tasks cannot have left the queue before an empty list was read."""
+    return bool(lists.groups or (lists.groups is not None and lists.workers))
 
 
 def _listed(manager: Manager, lists: Lists) -> Iterator[Fit]:
@@ -70,11 +73,12 @@ def deflated(fit: Fit, declared: Resources, largest: LargestWorker) -> Fit:
     suspect = [resource for resource in RESOURCES if _may_be_inflated(resource, size, declared, largest)]
     if suspect == exceeding and len(suspect) == 1:  # it cannot have inflated itself
         return fit
-    return replace(
-        fit,
-        size=size._replace(**{resource: declared.get(resource) for resource in suspect}),
-        hidden=tuple(resource for resource in suspect if not declared.get(resource)),
-    )
+    return _as_declared(fit, suspect, declared)
+
+
+def _as_declared(fit: Fit, resources: list[str], declared: Resources) -> Fit:
+    size = fit.size._replace(**{resource: declared.get(resource) for resource in resources})
+    return replace(fit, size=size, hidden=tuple(resource for resource in resources if not declared.get(resource)))
 
 
 def _may_be_inflated(resource: str, size: Resources, declared: Resources, largest: LargestWorker) -> bool:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from wqtop.diagnosis import allocation
-from wqtop.diagnosis.demand import LargestWorker, deflated, demand
+from wqtop.diagnosis.demand import LargestWorker, deflated, demand, is_listed
 from wqtop.diagnosis.pool import Pool, without
 from wqtop.model import Category, Fit, Lists, Manager, Resources, TaskCounts
 
@@ -22,6 +22,16 @@ def fits(manager: Manager, lists: Lists) -> tuple[Fit, ...]:
     return tuple(_placed(fit, categories.get(fit.category, _UNLISTED), pool, largest) for fit in waiting)
 
 
+def fits_still_hold(before: Manager, manager: Manager, lists: Lists) -> bool:
+    """Whether a new summary leaves `fits` as they were with the same lists, as most do."""
+    return lists.workers is not None and is_listed(lists) and _what_placing_uses(before) == _what_placing_uses(manager)
+
+
+def _what_placing_uses(manager: Manager) -> object:
+    categories = [(one.name, one.request, one.measured.disk, one.tasks.waiting == 0) for one in manager.categories]
+    return manager.engine, manager.allocation, manager.blocked_hosts, manager.tasks.waiting == 0, categories
+
+
 def _largest_listed(pool: Pool) -> LargestWorker:
     """TaskVine takes the cache off a worker's disk, and remembers the most that this has ever left."""
     if pool.style != "exact":
@@ -31,7 +41,7 @@ def _largest_listed(pool: Pool) -> LargestWorker:
 
 
 def _placed(fit: Fit, category: Category, pool: Pool, largest: LargestWorker) -> Fit:
-    if pool.style != "whole":
+    if allocation.inflates_lists(pool.style):
         fit = deflated(fit, category.request, largest)
     too_small = pool.capacities.too_little(fit.size, pool.everyone)
     if_empty = without(pool.everyone, too_small)
@@ -64,8 +74,7 @@ def _estimated(fit: Fit, category: Category, manager: Manager) -> Fit:
     largest = LargestWorker(manager.largest.otherwise(average), manager.largest.otherwise(manager.total))
     if manager.cache:
         largest = replace(largest, least=largest.least.minus(Resources(disk=manager.cache / workers)))
-    if manager.allocation != "whole":
-        fit = deflated(fit, category.request, largest)
+    fit = deflated(fit, category.request, largest)
     lacking = fit.size.over(largest.most)
     if not lacking and category.workers_able == 0 and not category.learning:
         lacking = fit.size.over(average)

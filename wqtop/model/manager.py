@@ -7,10 +7,11 @@ from wqtop.model.engine import Engine as Engine
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
 
-Allocation = Literal["whole", "shares", "unrounded", "exact"]
+Allocation = Literal["whole", "unrequested", "shares", "unrounded", "exact"]
 """How a manager turns a request into a part of a worker.
 
-- whole: a task has what it requested, and all of every other resource (Work Queue up to 2021).
+- whole: a task has what it requested, and all of every other resource (Work Queue up to 7.2).
+- unrequested: it has what it requested, and its largest share of the rest (7.3, 7.4 and Debian 12's build).
 - shares: it has its largest share, rounded up to 1/n, of every resource (Work Queue).
 - unrounded: the same, without rounding (TaskVine 7.7 to 7.14).
 - exact: it has what it requested itself, and its share of the rest; of the disk, less than that (TaskVine from 7.15).

@@ -40,7 +40,7 @@ def read_record(record: Record, *, typed: bool = True) -> Manager | Factory | No
 
 def newest(records: Iterable[Manager | Factory | None]) -> tuple[tuple[Manager, ...], tuple[Factory, ...]]:
     """One record for each address and port, in a steady order. A catalog keeps a run's after the next has begun."""
-    dated = sorted((known for known in records if known), key=lambda known: known.reported or 0)
+    dated = sorted(filter(None, records), key=lambda known: known.reported or 0)
     by_key = {known.key: known for known in dated if known.key}
     ordered = [by_key[key] for key in sorted(by_key)]
     return (
@@ -143,8 +143,10 @@ def _allocation(engine: Engine | None, version: tuple[int, ...] | None, categori
         if version is None or version >= (7, 15):
             return "exact"
         return "unrounded" if version >= (7, 7) else "shares"
+    if version is not None and version < (7, 3):
+        return "whole"
     # Debian's build of 2021 calls itself 8.0, so the keys tell more than the version.
-    return "whole" if categories and "first_allocation" not in categories[0].record else "shares"
+    return "unrequested" if categories and "first_allocation" not in categories[0].record else "shares"
 
 
 def _read_time(fields: Fields) -> tuple[tuple[str, float], ...]:
