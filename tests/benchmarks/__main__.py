@@ -21,6 +21,8 @@ _BENCHMARKS = {
     "start": ("starting.start", 60),
     "once": ("starting.once", 60),
     "scale": ("starting.scale", 120),
+    "sizes": ("unlike.sizes", 120),
+    "unlike": ("unlike.workers", 180),
     "watch": ("watching.watch", 120),
     "output": ("watching.output", 60),
     "silent": ("watching.silent", 90),

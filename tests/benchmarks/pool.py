@@ -44,9 +44,9 @@ class Catalog:
 class Managers:
     """Busy managers, of which the first `silent` never answer, and a catalog that lists them."""
 
-    def __init__(self, count, *, workers=10, tasks=100, silent=0, clock=time.time):
+    def __init__(self, count, *, workers=10, tasks=100, sizes=1, silent=0, clock=time.time):
         self._asked = {}
-        self._servers = [self._start(records.Busy(number, workers, tasks, clock)) for number in range(count)]
+        self._servers = [self._start(records.Busy(number, workers, tasks, clock, sizes)) for number in range(count)]
         for server in self._servers[:silent]:
             server.replies = dict.fromkeys(servers.REQUESTS, servers.silent)
             del self._asked[server.port]

@@ -72,9 +72,14 @@ def _unevenly(per_second, now):
 
 
 class Busy:
-    """A manager whose full workers finish each task in about a minute, and whose queue is kept topped up."""
+    """A manager whose workers finish each task in about a minute, and whose queue is kept topped up.
 
-    def __init__(self, number, workers, tasks, clock=time.time):
+    No two workers have the same memory or disk. With one size of task they are full. With more `sizes`, each has
+    cores to spare and some memory, so that every size has to be held against every worker.
+    """
+
+    def __init__(self, number, workers, tasks, clock=time.time, sizes=1):
+        self._sizes = sizes
         self._number, self._workers, self._running = number, workers, workers * _CORES
         self._waiting = tasks - self._running
         self._clock = clock
@@ -108,7 +113,12 @@ class Busy:
         for index in range(self._workers):
             complete = (done + random.Random(index).randrange(self._running)) // self._workers
             times = {"current_time": now, "start_time": int(STARTED * 1e6) + index * 10**4}
-            yield record | times | self._place(index, "hostname") | {"total_tasks_complete": complete}
+            own = self._place(index, "hostname") | self._size(index, record) | {"total_tasks_complete": complete}
+            yield record | times | own
+
+    def _size(self, index, record):
+        size = {"memory_total": record["memory_total"] + index, "disk_total": record["disk_total"] + 7 * index}
+        return size if self._sizes == 1 else size | {"cores_total": 4 * _CORES}
 
     def tasks(self):
         captured, now, done = _captured("task_status"), int(self._clock() * 1e6), self._done()
@@ -118,6 +128,8 @@ class Busy:
             task = {"task_id": number, "command": f"simulate {number % 10**6:06}", "current_time": now}
             if index < self._running:
                 task |= self._place(number % self._workers, "host") | {"time_when_commit_start": since}
+            elif self._sizes > 1:
+                task |= {"memory": 1 + index % self._sizes * 5}
             yield (running if index < self._running else captured[0]) | task | {"time_when_submitted": now - 10**8}
 
     @staticmethod

@@ -19,8 +19,10 @@ _JUMP = re.compile(rb"\x1b\[\d+;\d+H")
 _ESCAPE = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
 _LONGEST_MATCH = 4096
 
-# No settings file, and no catalog but one that a benchmark names.
+# No settings file, no catalog but one that a benchmark names, and the wqtop of this checkout.
 ENVIRONMENT = {
+    "PYTHONPATH": str(Path(__file__).parents[2]),
+    "XDG_CONFIG_HOME": os.devnull,
     "PATH": os.environ["PATH"],
     "LANG": "C.UTF-8",
     "TERM": "xterm-256color",
@@ -28,8 +30,10 @@ ENVIRONMENT = {
 }
 
 
-def wqtop(*arguments):
-    return [str(Path(sys.executable).with_name("wqtop")), *map(str, arguments)]
+def wqtop(*arguments, local=False):
+    """Unless `local`, it sees none of this machine's own managers, logs or batch jobs."""
+    isolation = [] if local else ["--no-local"]
+    return [str(Path(sys.executable).with_name("wqtop")), *isolation, *map(str, arguments)]
 
 
 def peak_megabytes(pid):

@@ -38,7 +38,7 @@ def watch():
         bare, _, ours = _by_command([terminal.peak_megabytes() for terminal in terminals])
     yield Figure("Peak memory", ours, "MB", bare, times=1.5)
     bare, paused, ours = _by_command([(a[0] + 3 * b[0]) / 4 for a, b in zip(early, late, strict=True)])
-    yield Figure("CPU, watching", ours, "%", bare, times=1)
+    yield Figure("CPU, watching", ours, "%", bare, times=0.25)
     yield Figure("CPU, paused", paused, "%", bare, most=0.25)  # Textual's wait for keys alone takes about half of that
     bare, _, ours = _by_command([sent for _, sent in early])
     yield Figure("Output, only ages change", ours, "B/s", bare, most=500)
@@ -64,4 +64,4 @@ def silent():
         ended = time.time()
         gaps = [b - a for times in pool("summaries") for a, b in pairwise(sorted([began, *times, ended]))]
     yield Figure("200 live, 20 silent: age", max(gaps), "s", _INTERVAL, times=1.25)
-    yield Figure("200 live, 20 silent: CPU", cpu, "%")
+    yield Figure("200 live, 20 silent: CPU", cpu, "%", most=20)

@@ -52,3 +52,16 @@ def test_awkward_text_arrives_intact(engine: str) -> None:
     (group,) = with_tasks(Lists(), REAL[f"{engine}-awkward-text.task_status"]).groups or ()
     assert (group.category, group.count) == ("[bold]o'clock", 3)
     assert group.command.startswith("echo 'it is \x1b[2J[/b]'")
+
+
+@pytest.mark.parametrize(("running", "cache"), [(1, 300), (2, 0)])
+def test_disk_that_no_listed_task_takes_is_cache_if_the_lists_agree(running: int, cache: int) -> None:
+    worker = {"addrport": "a:1", "disk_total": 4000, "disk_inuse": 800, "total_tasks_running": running}
+    task = {"addrport": "a:1", "state": "RUNNING", "disk": 500}
+    (listed,) = with_tasks(with_workers(Lists(), array(worker)), array(task)).workers or ()
+    assert listed.cache == cache
+
+
+@pytest.mark.parametrize("name", [name for name in REAL if name.endswith("task_status")][::6])
+def test_short_and_long_replies_read_alike(name: str) -> None:
+    assert with_tasks(Lists(), REAL[name]) == with_tasks(Lists(), REAL[name] + b" " * 2**18)

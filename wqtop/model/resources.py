@@ -8,6 +8,16 @@ from wqtop import words
 RESOURCES = ("cores", "memory", "disk", "gpus")
 
 
+def _less(amount: float | None, used: float | None) -> float | None:
+    if amount is None or not used:
+        return amount
+    return amount - used if amount > used else 0
+
+
+def _in_a_column(amount: float, resource: str) -> str:
+    return f"{words.megabytes(amount)} disk" if resource == "disk" else words.megabytes(amount)
+
+
 class Resources(NamedTuple):
     """Memory and disk are in MB. None is 'not requested' for a task and 'not known' for a worker."""
 
@@ -19,7 +29,8 @@ class Resources(NamedTuple):
     @classmethod
     def most(cls, sizes: Iterable["Resources"]) -> "Resources":
         """The largest amount of each resource."""
-        return cls(*(max((a for a in amounts if a is not None), default=None) for amounts in zip(*sizes, strict=True)))
+        columns = zip(*sizes, strict=True)
+        return cls(*[max([amount for amount in column if amount is not None], default=None) for column in columns])
 
     def get(self, resource: str) -> float | None:
         return self[RESOURCES.index(resource)]
@@ -33,7 +44,7 @@ class Resources(NamedTuple):
         )
 
     def minus(self, used: "Resources") -> "Resources":
-        return Resources(*(None if a is None else max(a - (b or 0), 0) for a, b in zip(self, used, strict=True)))
+        return Resources(*map(_less, self, used))
 
     def otherwise(self, fallback: "Resources") -> "Resources":
         return Resources(*(b if a is None else a for a, b in zip(self, fallback, strict=True)))
@@ -43,13 +54,13 @@ class Resources(NamedTuple):
 
     def spelled(self) -> str:
         """For a sentence, in the MB that a worker's flags take: '4 cores and 8,000 MB of memory'."""
-        parts = self._parts(lambda amount, resource: f"{words.number(amount)} MB of {resource}")
+        parts = self._parts(lambda amount, resource: f"{words.megabytes(amount)} of {resource}")
         return words.listing(parts) if parts else "nothing"
 
     def brief(self) -> str:
-        """For a column: '4 cores, 7.8 GiB, 500 MiB disk'."""
+        """For a column: '4 cores, 8,000 MB, 500 MB disk'."""
         asked = Resources(*(amount or None for amount in self))
-        return ", ".join(asked._parts(lambda amount, kind: words.megabytes(amount) + " disk" * (kind == "disk")))
+        return ", ".join(asked._parts(_in_a_column))
 
     def _parts(self, storage: Callable[[float, str], str]) -> list[str]:
         units = {"cores": "core", "gpus": "GPU"}

@@ -1,5 +1,6 @@
 """Typed values out of a record in which any key may be absent or hold anything."""
 
+from functools import cache
 from typing import Any
 
 from wqtop.model import RESOURCES, Resources
@@ -10,6 +11,8 @@ _LONGEST_TEXT = 4_096
 
 
 class Fields:
+    """A record, read key by key. A value of the wrong type reads as absent, and its key is noted in `garbled`."""
+
     def __init__(self, record: Record) -> None:
         self.record = record
         self.garbled: list[str] = []
@@ -57,4 +60,9 @@ class Fields:
         return [Fields(item) for item in self.items(key) if isinstance(item, dict)]
 
     def resources(self, pattern: str = "{}") -> Resources:
-        return Resources(*[self.number(pattern.format(resource)) for resource in RESOURCES])
+        return Resources(*map(self.number, _keys(pattern)))
+
+
+@cache
+def _keys(pattern: str) -> tuple[str, ...]:
+    return tuple(pattern.format(resource) for resource in RESOURCES)

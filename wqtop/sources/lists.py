@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
 
 from wqtop.model import GroupKey, Lists, Phase, Resources, Task, TaskGroup, Worker
 from wqtop.sources.fields import Fields
-from wqtop.sources.jx import Reply
+from wqtop.sources.jx import Record, Reply
 
 MAX_WORKERS = 200_000
 MAX_TASKS = 2_000_000
@@ -16,13 +17,23 @@ MAX_TASKS = 2_000_000
 # Old managers write a running task's state in lower case. WAITING_RETRIEVAL and all later states are finished tasks.
 _PHASES: dict[str, Phase] = {"WAITING": "waiting", "READY": "waiting", "INITIAL": "waiting", "RUNNING": "running"}
 _SAMPLE_COMMAND = 200
+_SHORT_REPLY_BYTES = 2**18
+_FLAT_RECORDS = msgspec.json.Decoder(list[dict[str, str | int | float | None]])
+
+
+def _records(data: bytes | bytearray, reply: Reply, most: int) -> Iterable[Record]:
+    """Most replies are short and plain JSON, and decoding one whole is several times as fast as record by record."""
+    if len(data) <= _SHORT_REPLY_BYTES and data.count(b"{") <= most and rb"\u" not in data:
+        with suppress(ValueError, msgspec.MsgspecError):
+            return _FLAT_RECORDS.decode(data)
+    return reply.records_unless_too_many()
 
 
 def with_workers(lists: Lists, data: bytes | bytearray, *, keep_records: bool = False) -> Lists:
     reply = Reply(data, MAX_WORKERS)
     workers: dict[str, Worker] = {}
     records, clock = [], lists.clock
-    for record in reply.records_unless_too_many():
+    for record in _records(data, reply, MAX_WORKERS):
         fields = Fields(record)
         worker = _read_worker(fields, len(workers))
         workers.setdefault(worker.address, worker)
@@ -60,7 +71,7 @@ def with_tasks(lists: Lists, data: bytes | bytearray, *, keep_records: bool = Fa
     reply = Reply(data, MAX_TASKS)
     tasks, records, clock = [], [], lists.clock
     sizes: dict[Resources, Resources] = {}
-    for record in reply.records_unless_too_many():
+    for record in _records(data, reply, MAX_TASKS):
         fields = Fields(record)
         tasks.append(_read_task(fields, sizes))
         clock = fields.seconds("current_time") or clock
@@ -97,16 +108,17 @@ def _holding(worker: Worker, tasks: list[Task]) -> Worker:
 
 def _read_task(fields: Fields, sizes: dict[Resources, Resources]) -> Task:
     """Sizes and text are shared between tasks, of which there can be a million."""
-    number = fields.number
     phase = _PHASES.get((fields.text("state") or "").upper(), "finished")
-    size = Resources(number("cores") or None, number("memory") or None, number("disk") or None, number("gpus") or None)
+    listed = fields.resources()
+    if listed not in sizes:
+        sizes[listed] = Resources(*(amount or None for amount in listed))  # 0 and -1 both mean "not requested"
     provides = fields.text("provides_library")
     since = fields.seconds("time_when_submitted" if phase == "waiting" else "time_when_commit_start")
     return Task(
         id=fields.count("task_id", "taskid"),
         phase=phase,
         category=sys.intern(fields.text("category") or "default"),
-        size=sizes.setdefault(size, size),
+        size=sizes[listed],
         command=fields.text("command") or "",
         library=provides or fields.text("needs_library"),
         is_library=provides is not None,
