@@ -89,6 +89,8 @@ def _totals_show_loop(manager: Manager) -> bool:
         return _resends_dwarf_successes(manager)
     if manager.resent >= _ROUNDS * tasks.unfinished:
         return True
+    if (manager.workers.lost or 0) >= _ROUNDS and manager.resent > 2 * tasks.unfinished:
+        return True  # one eviction costs each task one attempt at most
     came_back = max((tasks.done or 0) - manager.resized, tasks.failed or 0)
     in_vain = came_back - _departed(manager)
     enough = max(5 if manager.workers.lost else 3, tasks.running or 0)

@@ -1,7 +1,7 @@
 """Workers, and whole hosts, that fail tasks at which the others succeed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from wqtop.model.log import LoggedWorker, RunLog
@@ -37,13 +37,18 @@ def suspects(log: RunLog, since: float | None) -> Suspects | None:
     """`since` leaves out those that last failed before it, and are gone."""
     if log.tasks.failed < _LEAST_FAILURES:
         return None
-    units = [unit for unit in _workers_and_hosts(log) if _looks_bad(unit)]
-    others = _record_without({one.id for unit in units for one in unit}, log)
+    units = list(filter(_looks_bad, _workers_and_hosts(log)))
+    others = _record_without(_by_id(units), log)
     if others.succeeded < _LEAST_SUCCESSES:
         return None
-    found = {one.id: one for unit in units if _is_no_chance(unit, others, len(log.workers)) for one in unit}
-    bad = [one for one in found.values() if _others_did_better(one, found, log) and _still_matters(one, since)]
-    return Suspects(bad, _record_without(set(found), log)) if bad else None
+    found = _by_id(unit for unit in units if _is_no_chance(unit, others, len(log.workers)))
+    rivals = [one for one in log.workers.values() if one.id not in found and _is_good(one)]
+    bad = [one for one in found.values() if _others_did_better(one, rivals, log) and _still_matters(one, since)]
+    return Suspects(bad, _record_without(found, log)) if bad else None
+
+
+def _by_id(units: Iterable[list[LoggedWorker]]) -> dict[str, LoggedWorker]:
+    return {worker.id: worker for unit in units for worker in unit}
 
 
 def _workers_and_hosts(log: RunLog) -> list[list[LoggedWorker]]:
@@ -74,8 +79,8 @@ def _in_a_row(unit: list[LoggedWorker]) -> int:
     return sum(worker.failed_in_a_row for worker in unit)
 
 
-def _record_without(ids: set[str], log: RunLog) -> Record:
-    theirs = Record.of([log.workers[one] for one in ids])
+def _record_without(workers: dict[str, LoggedWorker], log: RunLog) -> Record:
+    theirs = Record.of(list(workers.values()))
     return Record(max(log.tasks.succeeded - theirs.succeeded, 0), max(log.tasks.failed - theirs.failed, 0))
 
 
@@ -96,13 +101,13 @@ def _divergence(share: float, usual: float) -> float:
     return sum(seen * math.log(seen / expected) for seen, expected in pairs if seen)
 
 
-def _others_did_better(worker: LoggedWorker, found: dict[str, LoggedWorker], log: RunLog) -> bool:
+def _others_did_better(worker: LoggedWorker, rivals: list[LoggedWorker], log: RunLog) -> bool:
     """The tasks that it fails succeed elsewhere, and did so while it was failing: else the tasks are at fault."""
     failures = log.failures.get(worker.main_failure or "")
-    category = log.categories.get(failures.category) if failures else None
-    if failures is None or category is None or (category.last_success or 0) < failures.first:
+    if failures is None or failures.category not in log.categories:
         return False
-    rivals = (one for one in log.workers.values() if one.id not in found and _is_good(one))
+    if (log.categories[failures.category].last_success or 0) < failures.first:
+        return False
     return any((one.joined or 0) <= (worker.last_finish or 0) for one in rivals)
 
 

@@ -9,7 +9,7 @@ from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.progress import Outcomes
 from wqtop.diagnosis.rule import Rule
 from wqtop.diagnosis.rules.bad_worker import failures_of_bad_workers
-from wqtop.model import Category, Cause, Code, Finding, State
+from wqtop.model import Category, Cause, Code, Finding, Resources, State
 from wqtop.model.log import Excess, Failures, LoggedCategory, RunLog
 
 _AT_LEAST = 5
@@ -115,8 +115,9 @@ def _from_counters(tally: _Tally, evidence: Evidence) -> tuple[Cause | None, str
     failed, total = tally.outcomes.failed, tally.outcomes.total
     if excess := _exceeded(tally.category, evidence):
         how = f"ran out of {excess.resource}"
-        summary = f"{_share(failed, tally)} {how}: they needed more than {words.number(excess.limit)} MB."
-        return Cause(excess.resource), f"{failed:,} of {total:,} {how}", summary, f"Ask for more {excess.resource}."
+        summary = f"{_share(failed, tally)} {how}.{failures.asked_and_used(excess)}"
+        advice = failures.ask_for_more(excess.resource, excess, evidence)
+        return Cause(excess.resource), f"{failed:,} of {total:,} {how}", summary, advice
     return (
         None,
         f"{failed:,} of {total:,} tasks failed",
@@ -132,14 +133,20 @@ def _exceeded(name: str | None, evidence: Evidence) -> Excess | None:
     if not manager.final_failures or (manager.exhausted or 0) - manager.resized < _MOSTLY * manager.final_failures:
         return None
     category = next((one for one in manager.categories if one.name == name), None)
-    return _limit_broken(category) if category else None
+    broken = _limits_broken(category, evidence) if category else []
+    return broken[0] if len(broken) == 1 else None
 
 
-def _limit_broken(category: Category) -> Excess | None:
-    memory, disk = category.exceeded.memory, category.exceeded.disk
-    if memory and not disk:
-        return Excess("memory", memory)
-    return Excess("disk", disk) if disk and not memory else None
+def _limits_broken(category: Category, evidence: Evidence) -> list[Excess]:
+    """The most that its tasks were seen to use, where that is more than one of them is given."""
+    sizes = [group.size for group in evidence.running_tasks if group.category == category.name]
+    given = Resources.most([Resources(), *sizes]).otherwise(category.request).otherwise(category.exceeded)
+    seen = category.measured
+    return [
+        excess
+        for excess in (Excess("memory", given.memory, seen.memory), Excess("disk", given.disk, seen.disk))
+        if category.exceeded.get(excess.resource) or (excess.limit and (excess.used or 0) > excess.limit)
+    ]
 
 
 FAILING = Rule(Code.FAILING, failing)
