@@ -13,12 +13,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wqtop.model import CatalogReading, SummaryReading
+from wqtop.model.local import ProcessesReading
+from wqtop.model.log import LogReading
 from wqtop.settings import DEMO
 from wqtop.sources.recording import Recorder, Recording
 from wqtop.sources.summary import read_record
 
 SECONDS = 170
 HERE = Path(__file__).parent
+CATALOG = "127.0.0.1:9097"
 USER = "user1"
 OTHERS = {"skim": "user2", "model-search": "user3"}
 
@@ -34,6 +37,11 @@ def anonymous(found):
 def scrubbed(reading):
     if isinstance(reading, SummaryReading):
         return replace(reading, manager=anonymous(reading.manager))
+    if isinstance(reading, LogReading):
+        folder = Path(reading.log.path).parts[-5].removeprefix("vine-")
+        return replace(
+            reading, log=replace(reading.log, path=f"~/{folder}/vine-run-info/most-recent/vine-logs/transactions")
+        )
     if isinstance(reading, CatalogReading):
         managers, factories = tuple(map(anonymous, reading.managers)), tuple(map(anonymous, reading.factories))
         return replace(reading, managers=managers, factories=factories)
@@ -44,13 +52,26 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         raw = Path(scratch, "raw.wqtop")
         lab = [sys.executable, HERE.parent / "lab/lab.py", "--stages", HERE / "story.py", "--settle", "3", "--"]
-        watch = ["timeout", str(SECONDS), sys.executable, "-m", "wqtop", "--follow", "--grace=20", "--record", raw]
+        watch = [
+            "timeout",
+            str(SECONDS),
+            sys.executable,
+            "-m",
+            "wqtop",
+            "--follow",
+            "--grace=20",
+            "--record",
+            raw,
+            "-C",
+            CATALOG,
+        ]
         subprocess.run([*lab, *watch], check=False)
         with closing(Recording(raw)) as recording:
             DEMO.unlink(missing_ok=True)
             with closing(Recorder(DEMO, USER, recording.start)) as recorder:
                 for reading in recording.readings():
-                    recorder.add(scrubbed(reading))
+                    if not isinstance(reading, ProcessesReading):  # in the lab, the other users' are ours too
+                        recorder.add(scrubbed(reading))
     DEMO.chmod(0o644)
     print(f"{DEMO.name}: {DEMO.stat().st_size:,} bytes")
 

@@ -1,4 +1,7 @@
-"""The demo's managers: work flows, one is stuck throughout, one becomes stuck, one recovers and one finishes."""
+"""The demo's managers: work flows, one is stuck throughout, one becomes stuck, one recovers and one finishes.
+
+One more has a node that fails every task, which only its log shows.
+."""
 
 import itertools
 import os
@@ -19,13 +22,13 @@ def rename(q, project):
     q.call(q.raw, "specify_name", "set_name", project)
 
 
-def hire(q, count, cores, memory):
+def hire(q, count, cores, memory, **environment):
     """Each worker gets a host name of its own, as on a cluster."""
     for _ in range(count):
         program = "vine_worker" if q.vine else "work_queue_worker"
         size = f"--cores={cores} --memory={memory} --disk=20000 --workdir={tempfile.mkdtemp(dir='.')}"
         script = f"hostname node{next(NODES):02}; exec {program} {size} 127.0.0.1 {q.raw.port}"
-        subprocess.Popen(["unshare", "--uts", "sh", "-c", script])
+        subprocess.Popen(["unshare", "--uts", "sh", "-c", script], env=os.environ | environment)
 
 
 def mixed(q, count, category, seconds, **size):
@@ -90,6 +93,13 @@ def render(q: Queue):
     subprocess.Popen(["vine_factory", "-Tlocal", "-Mrender", "-w2", "-W2", "--factory-period=5", *size])
 
 
+def docking(q: Queue):
+    rename(q, "docking")
+    q.submit(1500, 'sleep 1; [ -z "$LACKS_PROGRAM" ] || exit 127; sleep 5', "score", **SMALL)
+    hire(q, 4, 4, 8000)
+    hire(q, 1, 4, 8000, LACKS_PROGRAM="yes")
+
+
 STAGES = {
     name: Stage(setup, "", workers=(), engines=(engine,), run=run)
     for name, setup, engine, run in (
@@ -98,6 +108,7 @@ STAGES = {
         ("force-fit", force_fit, "wq", workers_come_late),
         ("classifier", classifier, "vine", training_needs_gpus),
         ("model-search", model_search, "wq", Queue.serve),
+        ("docking", docking, "vine", Queue.serve),
         ("render", render, "vine", Queue.serve),
     )
 }

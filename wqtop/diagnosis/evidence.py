@@ -8,6 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from wqtop.diagnosis.history import History
+from wqtop.diagnosis.worker_sets import Ranking
 from wqtop.model import Depth, Factory, Fit, Lists, Manager, Source, TaskCounts, TaskGroup, Trouble
 from wqtop.model.batch import Batch
 from wqtop.model.local import LocalManager
@@ -82,6 +83,10 @@ class Evidence:
     def is_past_grace(self, seconds: float | None) -> bool:
         """A time that is not known counts as long."""
         return seconds is None or seconds >= self.grace
+
+    @cached_property
+    def workers_by_age(self) -> Ranking:
+        return Ranking([self.lists.age(worker.started) or 0 for worker in self.lists.workers or ()])
 
     @cached_property
     def depth(self) -> Depth:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from wqtop.diagnosis.fit import fits
+from wqtop.diagnosis.fit import fits, fits_still_hold
 from wqtop.diagnosis.history import History, after_lists, after_summary
 from wqtop.ledger.combine import OVERDUE_SECONDS, Figures, Listing, combine, newer_record
 from wqtop.ledger.identity import has_restarted
@@ -162,7 +162,9 @@ class Observations(Value, frozen=True):
         if figures.source.is_rebuilt and self.log:
             return replace(self, figures=figures, history=history)._with_lists_of_log(self.log, heard)
         lists = self.lists if figures.source.is_direct and is_comparable else Lists()
-        return replace(self, figures=figures, lists=lists, fits=fits(figures.manager, lists), history=history)
+        is_unchanged = lists is self.lists and fits_still_hold(self.manager, figures.manager, lists)
+        placed = self.fits if is_unchanged else fits(figures.manager, lists)
+        return replace(self, figures=figures, lists=lists, fits=placed, history=history)
 
     def _with_lists_of_log(self, log: RunLog, at: float) -> "Observations":
         has_ended = log.exited or self.log_says_alive is False or self.process_ended is not None

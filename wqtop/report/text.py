@@ -9,6 +9,7 @@ from wqtop.diagnosis.explain import Explainer, worker_sizes
 from wqtop.diagnosis.whole_run.account import account
 from wqtop.model import Event, Finding, Snapshot, State, Status
 from wqtop.report import grid, whole_run
+from wqtop.report.batch import untied_lines
 from wqtop.report.grid import Cell
 
 _MANAGERS = ("STATE", "PROJECT", "OWNER", "WAITING", "RUNNING", "DONE", "WORKERS", "SOURCE", "WHY")
@@ -33,6 +34,7 @@ def once(snapshot: Snapshot) -> Iterator[str]:
             yield from whole_run.text(account(status.log, status.alive))
     if len(managers) == 1 and told is None:
         yield from _categories(managers[0])
+    yield from untied_lines(snapshot.untied_jobs)
 
 
 def _run_to_tell(managers: tuple[Status, ...]) -> Status | None:

@@ -83,7 +83,7 @@ def _lasted(fit: Fit, evidence: Evidence) -> float | None:
     """By our readings or, if it was so when we came, by the workers' and the tasks' own times."""
     room = _room(fit, evidence)
     watched = evidence.at - room.since
-    is_contested = not room.steady and phrases.count(evidence.fits) > fit.count
+    is_contested = not room.steady and len(evidence.fits) > 1
     if is_contested and watched < _CONTESTED_SECONDS:
         return None  # other tasks compete for those workers, so two readings may have met two passing gaps
     return watched if room.witnessed else max(watched, _by_their_own_times(fit, evidence))
@@ -93,7 +93,8 @@ def _by_their_own_times(fit: Fit, evidence: Evidence) -> float:
     """The room is no older than the workers, the tasks, or the library that they call."""
     lists = evidence.lists
     workers = lists.workers or ()
-    ages = [max(lists.age(workers[index].started) or 0 for index in members(fit.room)), fit.waited]
+    oldest = workers[next(members(evidence.workers_by_age.foremost(fit.room)))]
+    ages = [lists.age(oldest.started) or 0, fit.waited]
     if fit.library:
         ages += [lists.age(group.oldest) for group in evidence.running_groups if group.is_library]
     return min(age for age in ages if age is not None)

@@ -142,5 +142,11 @@ def _factories(evidence: Evidence) -> str:
 RULE = Rule(
     Code.WORKERS_FULL,
     workers_full,
-    overruled_by=(*whole_worker.RULE.overruled_by, Code.FAILING, Code.BAD_WORKER, Code.WHOLE_WORKER),
+    overruled_by=(
+        *whole_worker.RULE.overruled_by,
+        Code.FAILING,
+        Code.BAD_WORKER,
+        Code.WORKERS_EXPIRING,
+        Code.WHOLE_WORKER,
+    ),
 )
