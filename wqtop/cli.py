@@ -8,19 +8,12 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from wqtop import process
-from wqtop.feeds import machine
-from wqtop.feeds.clock import Clock
 from wqtop.feeds.feed import Feed
-from wqtop.feeds.monitor import Monitor
-from wqtop.feeds.player import Player
-from wqtop.ledger.ledger import Ledger
+from wqtop.opening import open_feed
 from wqtop.report import check
-from wqtop.settings import DEMO, Settings, UsageError, read
-from wqtop.sources.failure import SourceError, reason
-from wqtop.sources.file import read_file
-from wqtop.sources.recording import Recorder, Recording
+from wqtop.settings import Settings, UsageError, read
+from wqtop.sources.failure import reason
 
-_DEMO_BEGINS = 25  # by then its first manager is stuck
 _FAILED = 1
 _WRONG_CALL = 2
 
@@ -92,26 +85,6 @@ def _log_to(name: str) -> None:
     logging.raiseExceptions = False  # a full disk must not spill tracebacks on the screen
     logging.getLogger("wqtop").addHandler(handler)
     logging.getLogger("wqtop").setLevel(logging.DEBUG)
-
-
-def open_feed(settings: Settings) -> Feed:
-    options, clock = settings.options, Clock()
-    ledger = Ledger(options, now := clock.now())
-    if settings.replay:
-        try:
-            return Player(Recording(settings.replay), options, clock, _DEMO_BEGINS if settings.replay == DEMO else 1)
-        except SourceError as error:
-            ledger.complain(str(settings.replay), str(error))
-    for path in settings.files:
-        ledger.apply(read_file(path, now))
-    if settings.replay or settings.files:
-        return Feed(ledger.snapshot(now))
-    try:
-        version = 2 if options.local else 1
-        recorder = Recorder(settings.record, options.user, now, version) if settings.record else None
-    except SourceError as error:
-        raise UsageError(f"--record: {settings.record}: {error}") from None
-    return Monitor(options, clock, recorder, machine.pollers(options))
 
 
 def _show(feed: Feed, settings: Settings) -> int:

@@ -2,10 +2,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from tests.feeds.watching import OPTIONS, SPEED, Viewer, monitor, some_rounds, watching
 from tests.servers import REQUESTS, FakeCatalog, FakeManager, captures, listed, summary
-from tests.sources.readings import KEY, START, record, story
+from tests.sources.readings import KEY, START, record, round_of, story
 from wqtop.feeds import pace
 from wqtop.feeds.clock import Clock
 from wqtop.feeds.player import Player
@@ -15,6 +16,7 @@ from wqtop.model import Reading, Seek, Snapshot, State
 from wqtop.sources.recording import Recorder, Recording
 
 STORY = story()
+ROUNDS = {stage: round_of(stage, START) for stage in ("vine-full", "vine-category-too-big")}
 
 
 class StoppedClock(Clock):
@@ -142,3 +144,20 @@ async def test_recording_that_was_cut_short_can_be_sought_in(recorded: Path) -> 
         assert await seek(viewer, Seek("seconds", 150 - end)) == 150
         assert verdicts(viewer.snapshot) == verdicts(straight_to(START + 150))
         assert not viewer.errors
+
+
+async def test_report_on_hours_of_readings_skims_them_and_ends_as_playing_them_all_does(tmp_path: Path) -> None:
+    gone = [replace(one, source="10.0.0.2:1") for one in STORY[1:]]
+    readings = [*gone, replace(STORY[1], at=START + 600)]
+    for seconds in range(600, 7200, 10):
+        stage = "vine-category-too-big" if seconds > 3000 else "vine-full"
+        readings += [replace(one, at=START + seconds) for one in ROUNDS[stage]]
+    with closing(player(record(tmp_path / "run", readings))) as replay:
+        skimmed = await replay.survey()
+    with closing(Recording(tmp_path / "run")) as recording:
+        assert len(list(recording.readings(skim_until=START + 7200))) < len(readings) / 10
+    whole = straight_to(START + 7200, readings)
+    assert [(one.key, one.state, one.tasks) for one in skimmed.managers] == [
+        (one.key, one.state, one.tasks) for one in whole.managers
+    ]
+    assert skimmed.managers[0].since == pytest.approx(whole.managers[0].since, abs=300)

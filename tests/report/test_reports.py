@@ -32,7 +32,7 @@ def test_json_has_the_keys_of_the_contract(wqtop):
             "source": "live",
             "state": "stuck",
             "workers": 1,
-            "tasks": {"waiting": 20, "running": 0, "done": 0, "failed": 0},
+            "tasks": {"waiting": 20, "running": 0, "done": 0, "failed": 0, "succeeded": 0},
         }.items()
     )
     assert found["categories"][0].items() >= {"name": "assemble", "state": "stuck", "tasks": found["tasks"]}.items()

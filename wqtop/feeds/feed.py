@@ -49,9 +49,10 @@ class Feed:
 
 def enter(ledger: Ledger, reading: Reading) -> None:
     """A reading that cannot be judged is named as a fault, and the feed goes on."""
+    source = f"judging {reading.source}"  # apart from the faults that the reading itself carries
     try:
         ledger.apply(reading)
     except Exception as error:
-        ledger.complain(reading.source, unforeseen(error))
+        ledger.complain(source, unforeseen(error))
     else:
-        ledger.complain(reading.source, None)
+        ledger.complain(source, None)

@@ -16,6 +16,7 @@ from wqtop.model import Controls, Playback, Reading, Seek, Snapshot, Value
 _MOST_CHECKPOINTS = 64
 _FRAME_SECONDS = 0.5
 _WORK_SECONDS = 0.2
+_JUDGED_IN_FULL_SECONDS = 900
 
 
 class Readings(Protocol):
@@ -31,8 +32,8 @@ class Readings(Protocol):
     def end(self) -> float:
         """The time of the last reading. It may take long, and leaves the position as it is."""
 
-    def readings(self) -> Iterator[Reading]:
-        """Those after the position, which moves with them."""
+    def readings(self, skim_until: float = 0) -> Iterator[Reading]:
+        """Those after the position, which moves with them. Of those before `skim_until`, many may be left out."""
 
     def bookmark(self) -> Any:
         """The position, for `go_to`."""
@@ -55,6 +56,7 @@ class Player(Feed):
         """`begin` is the seconds into the readings at which a screen starts."""
         self._source = source
         self._clock = clock
+        self._judged_in_full = _JUDGED_IN_FULL_SECONDS + options.grace
         self._ledger = Ledger(replace(options, user=source.user, catalogs=(), named=()), source.start)
         self._playback = Playback(source.start, source.start, 1)
         self._controls = Controls()
@@ -68,19 +70,26 @@ class Player(Feed):
         super().__init__(self._snapshot())
 
     async def survey(self) -> Snapshot:
-        await self.follow(lambda _: None)
+        """The end. Verdicts there rest on the last minutes, and on totals, so the hours before are only skimmed."""
+        end = await asyncio.to_thread(self._source.end)
+        await self._play_through(self._source.readings(skim_until=end - self._judged_in_full), None)
         return self._snapshot()
 
     async def follow(self, publish: Publish) -> None:
-        told = 0
-        while self._step():
-            self._position = self._applied
-            if self._ledger.event_count != told:
-                told = self._ledger.event_count
-                publish(self._snapshot())
-            await asyncio.sleep(0)
-        self._playback = replace(self._playback, end=self._position)
+        await self._play_through(self._readings, publish)
         publish(self._snapshot())
+
+    async def _play_through(self, readings: Iterator[Reading], on_event: Publish | None) -> None:
+        told = 0
+        for reading in readings:
+            enter(self._ledger, reading)
+            self._position = reading.at
+            if on_event and self._ledger.event_count != told:
+                told = self._ledger.event_count
+                on_event(self._snapshot())
+            await asyncio.sleep(0)
+        self._ledger.complain(self._source.name, self._source.fault)
+        self._playback = replace(self._playback, end=self._position)
 
     async def run(self, publish: Publish) -> None:
         end = await asyncio.to_thread(self._source.end)
@@ -139,7 +148,7 @@ class Player(Feed):
         """A long jump shows its progress, and can be cancelled."""
         rested = self._clock.now()
         while (reading := self._peek()) and admits(reading):
-            self._step()
+            self._step(reading)
             if self._clock.now() - rested > _WORK_SECONDS:
                 self._position = self._applied
                 publish(self._snapshot())
@@ -152,16 +161,13 @@ class Player(Feed):
             self._ledger.complain(self._source.name, None if self._next else self._source.fault)
         return self._next
 
-    def _step(self) -> bool:
-        if (reading := self._peek()) is None:
-            return False
+    def _step(self, reading: Reading) -> None:
         enter(self._ledger, reading)
         self._next, self._applied = None, reading.at
         if reading.at >= self._checkpoints[-1].at + self._spacing:
             self._checkpoints.append(_Checkpoint(reading.at, self._source.bookmark(), self._ledger.copy()))
             if len(self._checkpoints) > _MOST_CHECKPOINTS:
                 self._checkpoints, self._spacing = self._checkpoints[::2], self._spacing * 2
-        return True
 
     def _snapshot(self) -> Snapshot:
         return replace(self._ledger.snapshot(self._position), playback=self._playback)

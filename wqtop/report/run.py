@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from wqtop import process
+from wqtop import process, words
 from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed
 from wqtop.feeds.loop import new_loop
+from wqtop.feeds.opened import logs_here
 from wqtop.ledger import roster
 from wqtop.model import Fault, Snapshot, Status
 from wqtop.report import check, document, tables, text
@@ -59,6 +60,8 @@ def _report(snapshot: Snapshot, settings: Settings) -> int:
         return 0 if snapshot.answered else 1
     complain(snapshot.errors)
     if not snapshot.answered:
+        for line in _offer(snapshot, settings):
+            process.warn(line)
         return 1
     return _print_table(snapshot, settings) if settings.output in TABLES else _print_text(snapshot, settings)
 
@@ -70,8 +73,16 @@ def _print_text(snapshot: Snapshot, settings: Settings) -> int:
         lines = list(text.explanation(snapshot))
     else:
         lines = list(text.once(snapshot))
-    write(lines)
+    write([*lines, *_offer(snapshot, settings)])
     return 0
+
+
+def _offer(snapshot: Snapshot, settings: Settings) -> list[str]:
+    """The screen lists such runs. A report only names them, as a script would take their rows for managers."""
+    if not settings.offers_runs or any(status.watched for status in snapshot.managers):
+        return []
+    logs = [words.printable(str(path)) for path in logs_here()]
+    return [f"This folder holds {words.listing(logs, most=2)}. To see what happened: wqtop ."] if logs else []
 
 
 def _print_table(snapshot: Snapshot, settings: Settings) -> int:

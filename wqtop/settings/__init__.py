@@ -49,6 +49,11 @@ class Settings(Value, frozen=True):
         return bool(self.files or self.replay)
 
     @property
+    def offers_runs(self) -> bool:
+        """Nothing was chosen, so for want of a manager the runs in the current folder are of interest."""
+        return self.options.discover and not self.options.named and not self.options.projects
+
+    @property
     def only_own(self) -> bool:
         """Only the user's own and named managers are reported."""
         asked_for = self.options.projects or self.options.where or self.saved
@@ -58,6 +63,8 @@ class Settings(Value, frozen=True):
 def read(arguments: Sequence[str], environment: Mapping[str, str], *, terminal: bool) -> Settings:
     """`terminal`: there is one to put a screen on."""
     given = flags.parser().parse_intermixed_args(arguments)
+    given.file = [*given.file, *filter(values.is_path, given.managers)]
+    given.managers = [word for word in given.managers if not values.is_path(word)]
     conflicts.check(given)
     path = file.location(environment)
     preferred = file.load(path)

@@ -11,6 +11,7 @@ from wqtop.settings.values import UsageError
 _EXAMPLES = """examples:
   wqtop --demo                  try it, without a network
   wqtop login.example.edu 9123  one manager, asked directly
+  wqtop .                       what became of the runs in this folder
   wqtop -M genome --explain     why its tasks wait
   wqtop 9123 -W --csv           its workers, for a spreadsheet
 Settings: ~/.config/wqtop/config.toml. The manual: press ? on the screen."""
@@ -34,7 +35,7 @@ class _Layout(argparse.RawDescriptionHelpFormatter):
 def parser() -> argparse.ArgumentParser:
     root = _Parser(
         prog="wqtop",
-        usage="wqtop [HOST:PORT | HOST PORT | PORT]... [flags]\n"
+        usage="wqtop [HOST:PORT | HOST PORT | PORT | ./PATH]... [flags]\n"
         "top for Work Queue and TaskVine: which tasks are stuck, why, and what to type.",
         epilog=_EXAMPLES,
         formatter_class=_Layout,
@@ -70,9 +71,9 @@ def parser() -> argparse.ArgumentParser:
     add("--grace", type=float, metavar="SECONDS", help="a younger problem is pending, not stuck (120)")
     add("--ssl", action="store_true", help="speak TLS at once to named managers")
     add("--tls-sni", metavar="NAME", help="TLS server name; implies --ssl")
-    add("--file", action="append", default=[], metavar="FILE", help="read saved records (- for standard input)")
+    add("--file", action="append", default=[], metavar="PATH", help="a run's logs or folder, or saved records")
     add("--record", metavar="FILE", help="save the readings to a new file")
-    add("--replay", metavar="FILE", help="play a recording")
+    add("--replay", metavar="PATH", help="play a recording or a log")
     add("--demo", action="store_true", help="play the bundled recording")
 
     group = root.add_argument_group("what to show (the screen, unless a flag asks for something else)")

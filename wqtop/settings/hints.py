@@ -12,14 +12,19 @@ def where_we_looked(settings: Settings, snapshot: Snapshot) -> list[str]:
         return [f"No manager{whose} found in {places}.", *_what_to_try(settings)]
     if snapshot.errors:
         return [f"Could not read {places}.", *_what_to_try(settings)]
-    return [f"Asking {places}."]
+    return [f"{'Reading' if settings.saved else 'Asking'} {places}."]
 
 
 def _places(settings: Settings, snapshot: Snapshot) -> list[str]:
     if settings.saved:
         return list(settings.files) or ["the recording"]
-    hosts = [snapshot.catalog] if snapshot.answered else settings.options.catalogs
-    return [f"the catalog at {host}" for host in hosts] or ["the named places"]
+    hosts = [snapshot.catalog] if snapshot.catalog_heard else settings.options.catalogs
+    if snapshot.answered and not snapshot.catalog_heard:
+        hosts = []  # no catalog has been read
+    places = [f"the catalog at {host}" for host in hosts]
+    if settings.options.discover:
+        return ["this machine's processes", *places]
+    return places or ["the named places"]
 
 
 def _what_to_try(settings: Settings) -> list[str]:
@@ -28,5 +33,6 @@ def _what_to_try(settings: Settings) -> list[str]:
         lines.append(words.printable(f"-M has to match a project's whole name: try -M '.*{projects.pattern}.*'"))
     if not settings.saved:
         lines.append("A manager without a project name is in no catalog. Name it: wqtop HOST:PORT")
+        lines.append("For a run that has ended, name its folder or log: wqtop ./PATH")
         lines.append("For another catalog: wqtop -C HOST:PORT. To look around first: wqtop --demo")
     return lines

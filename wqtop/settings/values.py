@@ -33,6 +33,10 @@ def _is_bare_ipv6(text: str) -> bool:
     return text.count(":") > 1 and "[" not in text
 
 
+def is_path(word: str) -> bool:
+    return word in (".", "..") or ("/" in word and "://" not in word)
+
+
 def managers(words: Sequence[str], where: str = "manager") -> tuple[Target, ...]:
     """HOST:PORT, a PORT on this machine, or HOST followed by PORT as the status tools take them."""
     named: list[Target] = []

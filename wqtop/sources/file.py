@@ -31,7 +31,7 @@ def read_file(path: str, at: float) -> FileReading:
     if len(data) > MAX_BYTES:
         return FileReading(at, name, faults=(f"larger than {words.size(MAX_BYTES)}",))
     if data.startswith(b"\x1f\x8b"):
-        return FileReading(at, name, faults=("compressed: a recording needs --replay, and other files gunzip",))
+        return FileReading(at, name, faults=("compressed, and no log: a recording needs --replay, and records gunzip",))
     return read_text(data.decode("utf-8-sig", errors="replace"), name, at)
 
 
@@ -45,7 +45,7 @@ def read_text(text: str, name: str, at: float) -> FileReading:
             faults = page_faults[:1]
     managers = tuple(one for one in found if isinstance(one, Manager) and _says_anything(one))
     if not managers and not faults:
-        faults = ["no manager's record found: expected JSON or a catalog's detail page, as UTF-8 text"]
+        faults = ["no manager's record found: expected a log, JSON or a catalog's detail page, as UTF-8 text"]
     factories = tuple(one for one in found if isinstance(one, Factory))
     return FileReading(at, name, managers, factories, tuple(faults))
 

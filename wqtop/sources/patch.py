@@ -43,10 +43,16 @@ def apply(old: Any, patch: Any) -> Any:
 
 
 def _apply_to_object(old: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any]:
-    new = dict(old)
+    """The first two cases are those of `apply` again: a day's recording has millions of them."""
+    new = old.copy()
     for key, part in patch.items():
-        if part == []:
+        before = old.get(key)
+        if type(part) is int and type(before) is int:
+            new[key] = before + part
+        elif type(part) is dict and type(before) is dict:
+            new[key] = _apply_to_object(before, part)
+        elif part == []:
             new.pop(key, None)
         else:
-            new[key] = apply(old.get(key), part)
+            new[key] = apply(before, part)
     return new

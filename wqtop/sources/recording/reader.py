@@ -2,9 +2,10 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -29,6 +30,8 @@ from wqtop.sources.recording.documents import (
 
 _DEEPEST = 2 * MAX_DEPTH
 _RECOUNT_AFTER = MAX_MEMORY // 4
+_SKIM_SECONDS = 300
+_AS_ZEROS = bytes.maketrans(b"123456789E", b"000000000e")
 _UNREADABLE = (OSError, zlib.error, ValueError, RecursionError, msgspec.MsgspecError)
 
 
@@ -42,6 +45,13 @@ class _Line(Value, array_like=True, frozen=True):
     kind: str
     source: str
     patch: msgspec.Raw
+
+
+class _Patched(NamedTuple):
+    kind: str
+    at: float
+    source: str
+    document: Any
 
 
 class Bookmark(Value, frozen=True):
@@ -96,24 +106,26 @@ class Recording:
         self.go_to(here)
         return end
 
-    def readings(self) -> Iterator[Reading]:
-        for line in self._lines():
-            try:
-                reading = self._read(line)
-            except _UNREADABLE as error:
-                self._stop(error)
-                return
-            yield reading
+    def readings(self, skim_until: float = 0) -> Iterator[Reading]:
+        """Before `skim_until`, only the last two of each kind and source in every five minutes.
 
-    def _read(self, line: _Line) -> Reading:
-        text = bytes(line.patch)
-        self._check_memory(memory_for(text))
-        change = msgspec.json.decode(text)
-        _check_bounds(change, _DEEPEST, numbers=line.kind not in KINDS_WITH_RECORDS)
-        document = patch.apply(self._documents.get((line.kind, line.source)), change)
-        reading = self._decoder.reading(line.kind, self._milliseconds / 1000, line.source, document)
-        self._documents[line.kind, line.source] = document
-        return reading
+        Those are given late, so a bookmark is of no use while skimming.
+        """
+        try:
+            for patched in _skimmed(self._patched(), skim_until):
+                yield self._decoder.reading(*patched)
+        except _UNREADABLE as error:
+            self._stop(error)
+
+    def _patched(self) -> Iterator[_Patched]:
+        try:
+            for line in self._lines():
+                text, key = bytes(line.patch), (line.kind, line.source)
+                self._check_memory(memory_for(text))
+                document = self._documents[key] = patch.apply(self._documents.get(key), _decoded(text, line.kind))
+                yield _Patched(line.kind, self._milliseconds / 1000, line.source, document)
+        except _UNREADABLE as error:
+            self._stop(error)
 
     def _check_memory(self, needed: int) -> None:
         """A small file can unpack to any size. Most patches replace what was there, so the sum is counted anew."""
@@ -156,12 +168,56 @@ def _read_header(file: gzip.GzipFile) -> Header:
     return header
 
 
-def _check_bounds(value: object, depth: int, *, numbers: bool) -> None:
-    """Records have their numbers checked field by field; all else is taken as it is."""
-    if depth < 0:
+def _skimmed(documents: Iterator[_Patched], until: float) -> Iterator[_Patched]:
+    kept: defaultdict[tuple[str, str], deque[tuple[int, _Patched]]] = defaultdict(lambda: deque(maxlen=2))
+
+    def release() -> list[_Patched]:
+        in_order = sorted(numbered for last_two in kept.values() for numbered in last_two)
+        kept.clear()
+        return [patched for _, patched in in_order]
+
+    release_at = 0.0
+    for number, patched in enumerate(documents):
+        if patched.at >= until:
+            yield from release()
+            yield patched
+            yield from documents
+            return
+        if patched.at >= release_at:
+            yield from release()
+            release_at = patched.at + _SKIM_SECONDS
+        kept[patched.kind, patched.source].append((number, patched))
+    yield from release()
+
+
+def _decoded(text: bytes, kind: str) -> Any:
+    """Records have their numbers checked field by field, and all else its shape by its type. This checks the rest."""
+    change = msgspec.json.decode(text)
+    if kind in KINDS_WITH_RECORDS:
+        if text.count(b"{") + text.count(b"[") > _DEEPEST:
+            _check_depth(change, _DEEPEST)
+    else:
+        digits = text.translate(_AS_ZEROS)
+        if b"0" * 18 in digits or b"0e" in digits:
+            _check_numbers(change)
+    return change
+
+
+def _parts(value: object) -> Iterable[object]:
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()
+
+
+def _check_depth(value: object, levels: int) -> None:
+    if levels < 0:
         raise ValueError(f"nested deeper than {_DEEPEST} levels")
-    if isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            _check_bounds(part, depth - 1, numbers=numbers)
-    elif numbers and isinstance(value, int | float) and abs(value) >= LARGEST_NUMBER:
+    for part in _parts(value):
+        _check_depth(part, levels - 1)
+
+
+def _check_numbers(value: object) -> None:
+    if isinstance(value, int | float) and abs(value) >= LARGEST_NUMBER:
         raise ValueError("a number is out of range")
+    for part in _parts(value):
+        _check_numbers(part)

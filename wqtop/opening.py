@@ -1,0 +1,73 @@
+"""From the settings to the feed that they ask for."""
+
+from pathlib import Path
+
+from wqtop.feeds import machine
+from wqtop.feeds.clock import Clock
+from wqtop.feeds.feed import Feed
+from wqtop.feeds.monitor import Monitor
+from wqtop.feeds.opened import OfferedRuns, OpenedLogs
+from wqtop.feeds.player import Player, Readings
+from wqtop.ledger.ledger import Ledger
+from wqtop.model import FileReading
+from wqtop.settings import DEMO, Settings, UsageError
+from wqtop.sources.failure import SourceError
+from wqtop.sources.file import read_file
+from wqtop.sources.logs import runs
+from wqtop.sources.logs.replay import LogReplay
+from wqtop.sources.recording import Recorder, Recording
+
+_DEMO_BEGINS = 25  # by then its first manager is stuck
+
+
+def open_feed(settings: Settings) -> Feed:
+    clock = Clock()
+    if settings.replay:
+        return _replay(settings.replay, settings, clock)
+    if settings.files:
+        return _files(settings, clock)
+    return _live(settings, clock)
+
+
+def _replay(path: Path, settings: Settings, clock: Clock) -> Feed:
+    """Of a log or folder with several runs, the newest is played."""
+    try:
+        source: Readings = LogReplay(runs.find_runs(path)[0]) if runs.is_log(path) else Recording(path)
+    except SourceError as error:
+        return _fixed([FileReading(clock.now(), str(path), faults=(str(error),))], settings, clock)
+    return Player(source, settings.options, clock, _DEMO_BEGINS if path == DEMO else 1)
+
+
+def _files(settings: Settings, clock: Clock) -> Feed:
+    logs, readings = [], []
+    for name in settings.files:
+        if name == "-" or not runs.is_log(Path(name)):
+            readings.append(read_file(name, clock.now()))
+            continue
+        try:
+            next(runs.logs_at(Path(name)))
+        except SourceError as error:
+            readings.append(FileReading(clock.now(), name, faults=(str(error),)))
+        else:
+            logs.append(Path(name))
+    return OpenedLogs(logs, readings, settings.options, clock) if logs else _fixed(readings, settings, clock)
+
+
+def _fixed(readings: list[FileReading], settings: Settings, clock: Clock) -> Feed:
+    ledger = Ledger(settings.options, readings[0].at)
+    for reading in readings:
+        ledger.apply(reading)
+    return Feed(ledger.snapshot(clock.now()))
+
+
+def _live(settings: Settings, clock: Clock) -> Feed:
+    options, recorder = settings.options, None
+    if settings.record:
+        try:
+            recorder = Recorder(settings.record, options.user, clock.now(), version=2 if options.local else 1)
+        except SourceError as error:
+            raise UsageError(f"--record: {settings.record}: {error}") from None
+    pollers = machine.pollers(options)
+    if settings.output == "screen" and settings.offers_runs:
+        pollers.append(OfferedRuns)
+    return Monitor(options, clock, recorder, pollers)
