@@ -25,7 +25,7 @@ from typing import Any, Self
 from wqtop.model import Target
 
 LOOPBACK = "127.0.0.1"
-CAPTURES = ("7.16.4", "7.10.0", "debian")
+CAPTURES = ("7.17.1", "7.16.4", "7.10.0", "debian")
 REQUESTS = ("resources_status", "worker_status", "task_status")
 HTML = b"<html>\n<head><title>catalog server</title></head>\n<body></body>\n</html>\n"
 STARTED = int(time.time()) - 3600

@@ -174,3 +174,13 @@ async def test_uptime_is_right_although_the_managers_clock_is_off(skew: int) -> 
         (status,) = (await monitor(named=(manager.target,), speed=1).survey()).managers
     assert status.uptime == pytest.approx(10, abs=60)
     assert status.state.name == "PENDING"
+
+
+@pytest.mark.parametrize(("other_catalogs", "here"), [((), True), ((Target("catalog.invalid", 9097),), False)])
+async def test_refusal_on_loopback_proves_an_end_only_if_the_catalog_is_here_too(
+    other_catalogs: tuple[Target, ...], here: bool
+) -> None:
+    with FakeCatalog(listed(summary(port=servers.closed_port(), tasks_waiting=5))) as catalog:
+        feed = monitor(catalogs=(catalog.target, *other_catalogs))  # the first answers, so no other is asked
+        (status,) = (await feed.survey()).managers
+    assert (feed.entries[status.key].observed.trouble.here, status.ended) == (here, here)

@@ -11,6 +11,7 @@ from wqtop.feeds.pace import MAX_STALL, Pace
 from wqtop.feeds.poller import PollContext
 from wqtop.model import Lists, ListsReading, Manager, SummaryReading, Target, Trouble
 from wqtop.model.manager import split_endpoint
+from wqtop.sources.addresses import is_loopback, is_this_machine
 from wqtop.sources.failure import SourceError, unforeseen
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.manager import Answer, ManagerClient
@@ -165,7 +166,17 @@ class Watcher:
         self._failures += 1
         self._wants_password = error.cause == "password"
         self._asked_at = self._clock.now()
-        await self._context.post(Trouble(self._asked_at, self._key, error.cause, str(error)))
+        here = error.cause == "refused" and self._is_on_this_machine()
+        await self._context.post(Trouble(self._asked_at, self._key, error.cause, str(error), here))
+
+    def _is_on_this_machine(self) -> bool:
+        """In a catalog's record, a loopback address stands for the catalog's machine."""
+        host, _ = split_endpoint(self._key)
+        entry = self._context.entries.get(self._key)
+        only_listed = entry is not None and not (entry.observed.named or entry.observed.process)
+        if only_listed and is_loopback(host):
+            return all(is_this_machine(catalog.host) for catalog in self._context.options.catalogs)
+        return is_this_machine(host)
 
     async def _read_summary(self) -> Manager:
         entry = self._context.entries.get(self._key)
