@@ -141,3 +141,10 @@ def test_bare_report_names_the_logs_here(here, capfd, monkeypatch):
     monkeypatch.setattr("wqtop.feeds.machine.pollers", lambda options: [])
     main(["--once"])
     assert "vine-run-info/first/vine-logs/transactions. To see what happened: wqtop ." in "".join(capfd.readouterr())
+
+
+def test_follow_ends_at_once_on_a_log_that_no_process_here_writes(here, capfd, monkeypatch):
+    monkeypatch.delenv("WQTOP_NO_LOCAL")
+    monkeypatch.setattr("wqtop.sources.logs.writer.writer_would_be_seen", lambda *_: True)  # on whatever disk
+    monkeypatch.setattr("wqtop.sources.logs.follower._QUIET_SECONDS", 10**10)
+    assert main(["vine-run-info/second", "--follow"]) == 0

@@ -166,6 +166,7 @@ def test_choices_ignore_case(config):
         ("-C cat --batch uge", {}, (True, False, "uge")),
         ("--no-local", {}, (False, False, "none")),
         ("", {"WQTOP_NO_LOCAL": "1"}, (False, False, "none")),
+        (".", {}, (True, False, "none")),
         ("--demo", {}, (False, False, "none")),
     ],
 )

@@ -62,10 +62,7 @@ class Settings(Value, frozen=True):
 
 def read(arguments: Sequence[str], environment: Mapping[str, str], *, terminal: bool) -> Settings:
     """`terminal`: there is one to put a screen on."""
-    given = flags.parser().parse_intermixed_args(arguments)
-    given.file = [*given.file, *filter(values.is_path, given.managers)]
-    given.managers = [word for word in given.managers if not values.is_path(word)]
-    conflicts.check(given)
+    given = _parsed(arguments)
     path = file.location(environment)
     preferred = file.load(path)
     output = _output(given, terminal)
@@ -87,6 +84,14 @@ def read(arguments: Sequence[str], environment: Mapping[str, str], *, terminal: 
         bell=given.bell or preferred.bell,
         debug_file=_debug_file(given, output),
     )
+
+
+def _parsed(arguments: Sequence[str]) -> Namespace:
+    given = flags.parser().parse_intermixed_args(arguments)
+    given.file = [*given.file, *filter(values.is_path, given.managers)]
+    given.managers = [word for word in given.managers if not values.is_path(word)]
+    conflicts.check(given)
+    return given
 
 
 def _path(text: str | None) -> Path | None:
@@ -149,12 +154,13 @@ def _options(
 
 
 def _may_read_this_machine(given: Namespace, environment: Mapping[str, str], preferred: Preferences) -> bool:
-    if not given.local or environment.get("WQTOP_NO_LOCAL") or conflicts.saved_sources(given):
-        return False
-    return preferred.local
+    switched_off = not given.local or environment.get("WQTOP_NO_LOCAL") or not preferred.local
+    return not (switched_off or given.demo or given.replay is not None)
 
 
 def _with_this_machine(options: Options, given: Namespace, preferred: Preferences, path: str) -> Options:
+    if given.file:
+        return replace(options, local=True)  # only to see whether a process still writes a log
     if given.batch_options is None:
         batch_options = values.shell_words(preferred.batch_options, f"{path}: batch-options")
     else:
