@@ -40,6 +40,13 @@ def how_it_ended(failures: Failures) -> str:
     return f"ended with {words.name(failures.result)}"
 
 
+def in_brief(failures: Failures) -> str:
+    """For a narrow column: 'exit 127', 'output missing'."""
+    if failures.cause is Cause.EXIT_CODE:
+        return f"exit {failures.exit_code}"
+    return failures.cause.replace("-", " ") if failures.cause else words.name(failures.result)
+
+
 def _exited(code: int | None) -> str:
     return f"exited with {code} ({_EXIT_CODES[code][0]})" if code in _EXIT_CODES else f"exited with {code}"
 

@@ -93,6 +93,12 @@ def _finding(code: Code, state: State, tally: _Tally, evidence: Evidence) -> Fin
     return Finding(code, state, brief, summary, advice, cause=cause, categories=categories, tasks=tally.outcomes.failed)
 
 
+def _brief(tally: _Tally) -> str:
+    """A share, because a count of the recent outcomes would differ from the totals beside it."""
+    share = tally.outcomes.failed / tally.outcomes.total
+    return f"{words.percent(share) if share >= 0.01 else 'under 1%'} {'failed' if tally.is_over else 'fail'}"
+
+
 def _share(failed: int, tally: _Tally) -> str:
     """'132 of the last 136 "fit" tasks'."""
     total = f"the last {tally.outcomes.total:,}" if tally.is_recent else f"{tally.outcomes.total:,}"
@@ -107,20 +113,20 @@ def _from_log(tally: _Tally, evidence: Evidence) -> tuple[Cause | None, str, str
         summary = f"{_share(failed, tally)} {how}."
     else:
         summary = f"{_share(failed, tally)} failed, of which {count:,} {how}."
-    brief = f"{count:,} of {tally.outcomes.total:,} {how}"
+    brief = f"{_brief(tally)}: {failures.in_brief(main)}"
     return main.cause, brief, summary + failures.asked_and_used(main.excess), failures.cure(main, evidence)
 
 
 def _from_counters(tally: _Tally, evidence: Evidence) -> tuple[Cause | None, str, str, str]:
-    failed, total = tally.outcomes.failed, tally.outcomes.total
+    failed = tally.outcomes.failed
     if excess := _exceeded(tally.category, evidence):
         how = f"ran out of {excess.resource}"
         summary = f"{_share(failed, tally)} {how}.{failures.asked_and_used(excess)}"
         advice = failures.ask_for_more(excess.resource, excess, evidence)
-        return Cause(excess.resource), f"{failed:,} of {total:,} {how}", summary, advice
+        return Cause(excess.resource), f"{_brief(tally)}: {excess.resource}", summary, advice
     return (
         None,
-        f"{failed:,} of {total:,} tasks failed",
+        _brief(tally),
         f"{_share(failed, tally)} failed.",
         "The counters do not say why: it may be a missing input or output, or a limit. "
         "The transactions log would tell, as would task.result in the application.",

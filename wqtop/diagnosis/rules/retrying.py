@@ -31,7 +31,7 @@ _WORDINGS = {
         "Start workers with a larger --disk, or have the tasks ask for the disk that they use.",
     ),
     Cause.SLOW_WORKER_GUARD: _Wording(
-        "the slow-worker guard stops tasks",
+        "slow-worker guard stops tasks",
         "The guard against slow workers stops tasks that take longer than their category's others.",
         "Raise its multiplier, turn it off, or give the long tasks a category of their own.",
     ),
@@ -86,7 +86,7 @@ def _numbers(loop: Loop, quiet: float | None, evidence: Evidence) -> str:
         successes = f"{phrases.tasks(evidence.tasks.succeeded)} succeeded."
     else:
         successes = f"Nothing has succeeded for {words.duration(quiet)}."
-    return f"{subject} were sent again {words.count(loop.attempts, 'time')}{left}. {successes}"
+    return f"{subject} were sent again {words.count(loop.attempts, 'time')} in all{left}. {successes}"
 
 
 def _wording(loop: Loop, evidence: Evidence) -> _Wording:
@@ -125,7 +125,7 @@ def _wall_time(loop: Loop) -> _Wording:
     cure = "Give the workers more time than a task takes, with --wall-time and in the batch system."
     if loop.certain:
         return _Wording(
-            "workers end before their tasks", f"Workers reach their wall time{after}, before their tasks end.", cure
+            "workers end before tasks do", f"Workers reach their wall time{after}, before their tasks end.", cure
         )
     return _Wording(
         "workers likely reach their wall time",
@@ -138,14 +138,14 @@ def _unexplained(loop: Loop, evidence: Evidence) -> _Wording:
     has_debug = evidence.log is not None and evidence.log.has_debug
     if loop.workers_left is None or loop.workers_left >= 2:
         return _Wording(
-            "tasks keep losing their workers",
+            "tasks keep losing workers",
             "",
             "Nothing shows why the workers leave. A task may kill them, or the batch system may, for time or memory. "
             "A worker's own output would tell.",
         )
     tell = "Look near a task's id in the debug log." if has_debug else "The manager's debug log would tell."
     return _Wording(
-        "tasks are sent again and again",
+        "tasks are resent in a loop",
         "",
         "Nothing shows why. It may be an input that cannot be fetched, an output that cannot be stored, "
         f"a limit, or a library that fails. {tell}",

@@ -45,6 +45,7 @@ def _finding(end: _End, left: int, may_have_finished: bool, *, provisional: bool
         tasks=left,
         certain=end.certain and not may_have_finished,
         provisional=provisional,
+        label="ended",
     )
 
 
