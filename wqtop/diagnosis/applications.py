@@ -9,14 +9,17 @@ def request(evidence: Evidence, resource: str, amount: int) -> str:
     if evidence.application == "makeflow":
         return f"{resource.upper()}={amount} above its rules"
     if evidence.application == "parsl":
-        return f"parsl_resource_specification={_parsl_specification(resource, amount)}"
+        return _parsl_request(resource, amount)
     method = evidence.manager.engine_facts.set_cores.replace("cores", resource)
     return f"task.{method}({amount})"
 
 
-def _parsl_specification(resource: str, amount: int) -> dict[str, int]:
-    """Its Work Queue executor takes all three or none."""
-    return {"cores": 1, "memory": 1000, "disk": 1000} | {resource: amount}
+def _parsl_request(resource: str, amount: int) -> str:
+    """Its Work Queue executor wants all three keys, but None leaves the others to the manager."""
+    specification = dict.fromkeys(("cores", "memory", "disk")) | {resource: amount}
+    if resource == "cores":
+        return f"the app's parameter parsl_resource_specification={specification}"
+    return f"{resource!r}: {amount} in the app's parsl_resource_specification"
 
 
 def where_output_is(evidence: Evidence) -> str:
