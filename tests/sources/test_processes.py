@@ -165,16 +165,25 @@ def test_settled_processes_are_not_searched_again(machine, monkeypatch):
     assert machine.ports() == [9123]
 
 
-def test_hung_disk_costs_the_logs_but_not_the_manager_and_is_named(machine, monkeypatch):
+def test_manager_on_a_hung_disk_is_found_all_the_same_and_the_disk_is_named(machine, monkeypatch):
     script, released = machine.vine_script(), threading.Event()
     machine.scanner.disk = Disk(patience=0.01)
     monkeypatch.setattr(open_logs, "head", lambda _: released.wait() and b"")
     threads = threading.active_count()
     [found] = [machine.managers() for _ in range(3)][-1]
-    assert (found.engine, found.port, found.transactions_log) == ("vine", 9123, None)
+    assert (found.engine, found.port) == ("vine", 9123)
+    assert found.transactions_log == f"{script.folder}/run/vine-logs/transactions"
     assert machine.scanner.disk.stuck == [str(script.folder)]
     assert threading.active_count() <= threads + 1
     released.set()
+
+
+def test_files_name_alone_makes_no_manager_while_the_disk_hangs(machine):
+    bank = machine.start("python3", "bank.py")
+    bank.listen(8000)
+    bank.write("transactions", "deposit\n")
+    machine.scanner.disk.read = lambda *_: None
+    assert machine.managers() == ()
 
 
 def test_without_proc_nothing_is_found(tmp_path):

@@ -45,7 +45,7 @@ def _claims(process: Process, owner: Owner, logs: OpenLogs, candidates: list[Lis
     claims: list[tuple[Engine, Logs]] = [("vine", one) for one in logs.vine]
     # A notebook may have replaced the queue of which its debug log first told.
     current = replace(logs.wq, ports=tuple(one.port for one in candidates if one.port in logs.wq.ports))
-    if current.transactions or current.ports:
+    if current.ports or (current.transactions and logs.were_read):
         return [*claims, ("wq", current)]
     if claims:  # a mapped library proves only an import, and Parsl imports both engines
         return claims

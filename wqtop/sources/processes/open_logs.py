@@ -1,14 +1,15 @@
 """The CCTools logs that a process writes. An application can give them any name, so their first lines tell."""
 
 import re
-from pathlib import PurePath
+from collections.abc import Iterable
+
+from msgspec.structs import replace
 
 from wqtop.model import Engine, Value
 from wqtop.sources.processes.disk import head
 from wqtop.sources.processes.process import Process
 
-VINE_FOLDER = "vine-logs"
-
+_USUAL_ENDINGS = ("/transactions", "/transaction_log", ".wqlog.tr")
 _MOST_FILES = 200
 _TRANSACTIONS = re.compile(rb"# (date )?time (manager|master)[_-]pid ")
 _PERFORMANCE = re.compile(rb"# ?timestamp workers_connected ")
@@ -29,31 +30,38 @@ class Logs(Value, frozen=True):
 class OpenLogs(Value, frozen=True):
     vine: tuple[Logs, ...] = ()
     wq: Logs = Logs()
+    were_read: bool = False
+    """Otherwise only their names are known, and any program may write a file called "transactions"."""
 
 
 def by_name(descriptors: dict[int, str]) -> OpenLogs:
-    """What can be said without a disk: TaskVine always writes into a folder of that name."""
-    folders = {PurePath(path).parent for path in descriptors.values() if _is_of_vine(path)}
-    return OpenLogs(tuple(Logs() for _ in folders))
+    """What can be said without a disk: where the logs are, if they have their usual names."""
+    usual = (path for path in descriptors.values() if path.endswith(_USUAL_ENDINGS) and not _is_of_vine(path))
+    return OpenLogs(_vine_logs(descriptors.values()), Logs(next(usual, None)))
 
 
 def by_content(process: Process, descriptors: dict[int, str]) -> OpenLogs:
     written = (number for number, target in descriptors.items() if target.startswith("/") and process.writes_to(number))
     paths = list(dict.fromkeys(filter(None, map(process.path_of, written))))[:_MOST_FILES]
-    folders = dict.fromkeys(PurePath(path).parent for path in paths if _is_of_vine(path))
-    vine = tuple(_vine_logs(folder, process.pid) for folder in folders)
+    vine = tuple(_with_port(logs, process.pid) for logs in _vine_logs(paths))
     others = {path: head(path) for path in paths if not _is_of_vine(path)}
-    return OpenLogs(vine or by_name(descriptors).vine, _work_queue_logs(others, process.pid))
+    deleted = () if vine else _vine_logs(descriptors.values())
+    return OpenLogs(vine + deleted, _work_queue_logs(others, process.pid), were_read=True)
 
 
 def _is_of_vine(path: str) -> bool:
-    return f"/{VINE_FOLDER}/" in path and PurePath(path).parent.name == VINE_FOLDER
+    return path.rpartition("/")[0].endswith("/vine-logs")
 
 
-def _vine_logs(folder: PurePath, pid: int) -> Logs:
+def _vine_logs(paths: Iterable[str]) -> tuple[Logs, ...]:
+    """TaskVine always writes its logs, and into a folder of that name."""
+    folders = dict.fromkeys(path.rpartition("/")[0] for path in paths if _is_of_vine(path))
+    return tuple(Logs(f"{folder}/transactions", f"{folder}/debug", f"{folder}/performance") for folder in folders)
+
+
+def _with_port(logs: Logs, pid: int) -> Logs:
     """A later manager of the process takes the debug log over, but the first one's still has its port."""
-    debug = str(folder / "debug")
-    return Logs(str(folder / "transactions"), debug, str(folder / "performance"), _ports(head(debug), "vine", pid))
+    return replace(logs, ports=_ports(head(logs.debug or ""), "vine", pid))
 
 
 def _work_queue_logs(heads: dict[str, bytes], pid: int) -> Logs:
