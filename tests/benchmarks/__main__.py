@@ -15,6 +15,7 @@ from tests.benchmarks.figure import Figure, hardware, table
 
 _ROOT = Path(__file__).parents[2]
 _LAB = [sys.executable, "tests/lab/lab.py", "--stages=tests/lab/workloads.py", "--settle=3"]
+_ONE_IDLE_MANAGER = ("--stages=tests/lab/stages.py", "--only=no-workers", "--engine=wq")
 
 # The function, the seconds after which it is given up, and the lab's flags if it needs real managers.
 _BENCHMARKS = {
@@ -35,6 +36,9 @@ _BENCHMARKS = {
     "deep": ("harmless.deep", 300, "--only=deep"),
     "short-wq": ("harmless.throughput", 150, "--only=short-tasks", "--engine=wq"),
     "short-vine": ("harmless.throughput", 150, "--only=short-tasks", "--engine=vine"),
+    "crowded": ("own_managers.crowded", 240, *_ONE_IDLE_MANAGER),
+    "long-log": ("own_managers.long_log", 180, *_ONE_IDLE_MANAGER),
+    "debug-log": ("own_managers.debug_log", 240, *_ONE_IDLE_MANAGER),
 }
 
 

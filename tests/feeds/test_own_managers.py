@@ -100,11 +100,23 @@ async def test_port_is_left_alone_once_its_process_has_ended(machine, manager):
     async with watching(watch(machine)) as viewer:
         await viewer.until(lambda: manager.requests)
         script.end()
-        await viewer.until(lambda: not viewer.feed.entries[viewer.status.key].observed.runs_here)
+        await viewer.until(lambda: viewer.status.ended)
         await some_rounds()
         connections = manager.connections
         await some_rounds()
         assert manager.connections == connections
+
+
+@pytest.mark.parametrize(("last_lines", "cause"), [(["MANAGER 1 END 5"], "exited"), ([], "died")])
+async def test_last_lines_are_read_after_the_process_has_gone(machine, manager, last_lines, cause):
+    run = Run(machine, manager.port)
+    async with watching(watch(machine)) as viewer:
+        await viewer.until(lambda: logs(viewer.snapshot))
+        run.log(*last_lines)
+        run.process.end()
+        await viewer.until(lambda: any(finding.cause for finding in viewer.status.findings))
+    told = {finding.cause for snapshot in viewer.snapshots for one in snapshot.managers for finding in one.findings}
+    assert told - {None} == {cause}
 
 
 @pytest.mark.parametrize(("owner", "is_read"), [("user1", True), ("another", False)])

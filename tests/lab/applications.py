@@ -87,7 +87,7 @@ def look_alike(engine, command):
 
 def only_imports(engine, _):
     bindings(engine)
-    publish(_kept := [*open_decoys(), open_look_alike()])
+    publish(_kept := open_decoys())
     Path("port").write_text("0")
     time.sleep(3600)
 

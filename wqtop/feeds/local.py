@@ -16,7 +16,7 @@ from wqtop.sources.processes.scanner import Scanner
 _SCAN_SECONDS = 4
 _PATIENCE = 5
 _THREADS_PER_DISK = 2
-_REPORT_SECONDS = 1.5
+_REPORT_SECONDS = 1.3
 _SECOND_READING_SECONDS = 1.5
 
 

@@ -15,6 +15,7 @@ PAGES = {
     "Keys": "screen.md",
     "Verdicts": "verdicts.md",
     "Flags": "command-line.md",
+    "Local": "own-managers.md",
     "Cluster": "clusters.md",
     "Tools": "status-tools.md",
     "Sources": "sources.md",
