@@ -22,7 +22,7 @@ def bad_worker(evidence: Evidence) -> Iterator[Finding]:
     yield Finding(
         Code.BAD_WORKER,
         State.WARNING,
-        f"{who} failed {words.count(record.failed, 'task')}",
+        f"{_who_in_brief(found.workers, hosts, bad_hosts)}: {failures.in_brief(main)}",
         f"{_capital(who)} failed {record.failed:,} of {words.count(record.outcomes, 'task')}, while the others failed "
         f"{found.others.failed:,} of {found.others.outcomes:,}. They {failures.how_it_ended(main)}."
         f"{failures.asked_and_used(main.excess)}",
@@ -59,6 +59,12 @@ def _who(workers: list[LoggedWorker], hosts: list[str], *, whole_hosts: bool) ->
     if len(workers) == 1:
         return f"worker {words.name(workers[0].address or workers[0].id)} on {words.name(hosts[0])}"
     return f"{len(workers):,} workers on {words.listing(map(words.name, hosts))}"
+
+
+def _who_in_brief(workers: list[LoggedWorker], hosts: list[str], bad_hosts: list[str]) -> str:
+    if len(hosts) == 1 and bad_hosts:
+        return f"bad host {words.name(hosts[0])}"
+    return "bad worker" if len(workers) == 1 else f"{len(workers):,} bad workers"
 
 
 def _capital(text: str) -> str:
