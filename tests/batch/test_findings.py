@@ -130,14 +130,20 @@ def test_untied_job_is_shown_and_excuses_nothing():
 
 def test_small_factory_is_cured_by_its_own_command():
     assert first(judged(TOO_BIG, factories=[factory()])).command == (
-        "cd /home && work_queue_factory --batch-type=slurm --manager-name=genome --ssl --memory=64000"
+        "kill 77; cd /home && work_queue_factory --batch-type=slurm --manager-name=genome --ssl --memory=64000"
         " --scratch-dir=/home/scratch-77"
     )
 
 
+def test_factory_whose_workers_are_busy_is_left_running():
+    busy = queue([waiting(2, "large", cores=1, memory=64_000), running(6)], [worker(tasks=3)] * 2)
+    command = first(judged(busy, factories=[factory()])).command
+    assert command.startswith("cd /home && ") and "--memory=64000 --min-workers=3 --max-workers=4" in command
+
+
 def test_factory_with_a_file_is_cured_there():
     found = first(judged(TOO_BIG, factories=[factory(config_file="/home/f.json", configured=("memory",))]))
-    assert found.advice.startswith('Set "memory": 64000 in /home/f.json, stop its factory')
+    assert found.advice.startswith('Set "memory": 64000 in /home/f.json, then restart')
     assert "64000" not in found.command
 
 

@@ -26,6 +26,11 @@ def needs_gpu(q: Queue) -> None:
     q.submit(1, FOREVER, "train", cores=1, memory=1000, disk=100, gpus=1)
 
 
+def large_beside_running(q: Queue) -> None:
+    q.submit(1, FOREVER, "simulate", cores=1, memory=1000, disk=100)
+    large(q)
+
+
 def beyond_any_node(q: Queue) -> None:
     q.submit(2, FOREVER, "assemble", cores=1, memory=2_000_000, disk=100)
 
@@ -50,6 +55,7 @@ STAGES = {
     "astray": without_workers(),
     "factory": without_workers(),
     "small-factory": without_workers(large),
+    "busy-factory": Stage(large_beside_running, "stuck", "too-big", "assemble", ("memory",)),
     "explained": without_workers(),
     "twin-1": without_workers(),
     "twin-2": without_workers(),

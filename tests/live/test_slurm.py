@@ -30,6 +30,7 @@ def submit_as_users_do(cluster, engine):
     cluster.run(f"sbatch --hold --wrap '{worker} -M {engine}-twin-.'")
     cluster.lab.paste(f"{factory} {SMALL} {at('factory')}")
     cluster.lab.paste(f"{factory} {SMALL} -M {engine}-small-factory")
+    cluster.lab.paste(f"{factory} {SMALL} -M {engine}-busy-factory")
     if cluster.lab.run("python3 -c 'import parsl'").status == 0:
         cluster.ports[engine, "parsl"] = PARSL_PORT[engine]
         cluster.lab.paste(f"python3 {LAB / 'parsl_on_slurm.py'} {engine} {PARSL_PORT[engine]}")
@@ -65,6 +66,8 @@ def free(cluster, full):
             paste = cluster.lab.paste if stage == "small-factory" else cluster.run
             paste(finding(full[engine, stage])["command"])
         cluster.lab.paste(full[engine, "explained"]["explain"]["tasks"][0]["factory_command"])
+        cluster.lab.paste(finding(full[engine, "busy-factory"])["command"])
+    cluster.report_once(["busy-factory"], lambda manager: manager["tasks"]["running"] > 1)
     cluster.report_once(["astray"], lambda manager: manager["state"] == "stuck")
     stages = (*CURED_BY_THE_ADVICE, *CURED_BY_WAITING, "explained")
     return cluster.report_once(stages, lambda manager: manager["tasks"]["running"])
@@ -124,6 +127,11 @@ def test_advice_names_a_host_that_other_nodes_can_reach(full, engine):
 @pytest.mark.parametrize("stage", [*CURED_BY_THE_ADVICE, *CURED_BY_WAITING, "explained"])
 def test_tasks_start(free, engine, stage):
     assert free[engine, stage]["tasks"]["running"], free[engine, stage]["findings"]
+
+
+def test_second_factory_starts_the_large_tasks_beside_the_running_one(full, free, engine):
+    assert finding(full[engine, "busy-factory"])["advice"].startswith("Start a second factory")
+    assert free[engine, "busy-factory"]["tasks"]["running"] > 1
 
 
 def test_slurm_is_asked_for_what_the_worker_claims(free, engine):

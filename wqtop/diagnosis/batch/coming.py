@@ -153,7 +153,12 @@ def _factory_too_small(case: Case) -> Finding | None:
     lacking = Resources.most(fit.size for fit in case.fits).over(factories.offers(factory))
     size = factories.offers(factory).only(lacking).spelled()
     brief = case.finding.brief if case.has_workers else "its factory's workers are too small"
-    cure = factories.correction(factory, case.fits, batch.cluster)
+    if not case.evidence.tasks.running:
+        cure = factories.restart(factory, case.fits, batch.cluster)
+    elif factory.config_file:  # a second factory would take the old size from it too
+        cure = case.finding.advice.rstrip(":."), case.finding.command
+    else:
+        cure = factories.second(factory, case.fits, batch.cluster, case.evidence.manager.workers.connected or 0)
     return replace(case.revised(brief, f"Its factory starts workers with {size}", *cure), resources=lacking)
 
 

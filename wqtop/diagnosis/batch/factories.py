@@ -27,23 +27,35 @@ def offers(factory: LocalFactory) -> Resources:
     return factory.size._replace(gpus=factory.size.gpus or 0)
 
 
-def correction(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None) -> tuple[str, str | None]:
-    """The advice and the command."""
+def restart(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None) -> tuple[str, str | None]:
+    """The advice and the command. Its workers end with it, which they must: any factory counts them as enough."""
+    changes = _changes(factory, fits)
+    in_file = {name: amount for name, amount in changes.items() if name in factory.configured}
+    flags = {name: amount for name, amount in changes.items() if name not in in_file}
+    command = _command(factory, flags, _slurm_extras(factory, fits, cluster))
+    advice = "Restart its factory with workers that fit"
+    if in_file:
+        settings = words.listing(f'"{name}": {amount}' for name, amount in in_file.items())
+        advice = f"Set {settings} in {words.printable(factory.config_file or '')}, then restart its factory"
+    return advice, command and f"kill {factory.pid}; {command}"
+
+
+def second(
+    factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None, connected: int
+) -> tuple[str, str | None]:
+    """For a factory whose workers are busy. The new one counts the `connected` workers among its own."""
+    more = order_for(fits, cluster or Cluster("slurm")).count
+    flags = _changes(factory, fits) | {"min-workers": connected + 1, "max-workers": connected + more}
+    command = _command(factory, flags, _slurm_extras(factory, fits, cluster))
+    return "Start a second factory with workers that fit, so that no running task is lost", command
+
+
+def _changes(factory: LocalFactory, fits: Sequence[Fit]) -> dict[str, int]:
     need = Resources.most(fit.size for fit in fits)
     changes = {name: math.ceil(need.get(name) or 0) for name in need.over(offers(factory))}
     if "disk" in changes:
         changes["disk"] *= 2  # it has to hold the worker's cache too
-    in_file = {name: amount for name, amount in changes.items() if name in factory.configured}
-    flags = {f"--{name}": str(amount) for name, amount in changes.items() if name not in in_file}
-    command = _command(factory, flags, _slurm_extras(factory, fits, cluster))
-    # It would read its file again by itself, but go on counting the small workers as enough.
-    steps = f"stop its factory (process {factory.pid}), and start it again"
-    if in_file:
-        settings = words.listing(f'"{name}": {amount}' for name, amount in in_file.items())
-        advice = f"Set {settings} in {words.printable(factory.config_file or '')}, {steps}"
-    else:
-        advice = f"{steps.capitalize()} with workers that fit"
-    return advice, command if command.isprintable() else None
+    return changes
 
 
 def _slurm_extras(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None) -> list[str]:
@@ -58,13 +70,20 @@ def _batch_options(factory: LocalFactory) -> str:
     return dict(factory.options).get("--batch-options") or ""
 
 
-def _command(factory: LocalFactory, changes: dict[str, str], extras: list[str]) -> str:
+def _arguments(factory: LocalFactory, changes: dict[str, str]) -> list[str]:
+    options = [*(option for option in factory.options if option[0] not in changes), *changes.items()]
+    return [name if value is None else f"{name}={value}" for name, value in options]
+
+
+def _command(factory: LocalFactory, flags: dict[str, int], extras: list[str]) -> str | None:
+    changes = {f"--{name}": str(amount) for name, amount in flags.items()}
     if extras:
         changes["--batch-options"] = " ".join([_batch_options(factory), *extras]).strip()
     if factory.scratch:  # it cannot copy the worker into its old folder while one still runs from there
         changes["--scratch-dir"] = f"{factory.scratch}-{factory.pid}"
-    options = [*(option for option in factory.options if option[0] not in changes), *changes.items()]
-    arguments = [name if value is None else f"{name}={value}" for name, value in options]
+    arguments = _arguments(factory, changes)
     place = [factory.host, str(factory.port)] if factory.host and factory.port else []
     command = shlex.join([factory.program, *arguments, *place])
-    return f"cd {shlex.quote(factory.folder)} && {command}" if factory.folder else command
+    if factory.folder:
+        command = f"cd {shlex.quote(factory.folder)} && {command}"
+    return command if command.isprintable() else None
