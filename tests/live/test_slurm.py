@@ -30,7 +30,7 @@ def submit_as_users_do(cluster, engine):
     cluster.run(f"sbatch --hold --wrap '{worker} -M {engine}-twin-.'")
     cluster.lab.paste(f"{factory} {SMALL} {at('factory')}")
     cluster.lab.paste(f"{factory} {SMALL} -M {engine}-small-factory")
-    cluster.lab.paste(f"{factory} {SMALL} -M {engine}-busy-factory")
+    cluster.lab.paste(f"{factory} -w 2 -W 2 {SMALL} {at('busy-factory')}")
     if cluster.lab.run("python3 -c 'import parsl'").status == 0:
         cluster.ports[engine, "parsl"] = PARSL_PORT[engine]
         cluster.lab.paste(f"python3 {LAB / 'parsl_on_slurm.py'} {engine} {PARSL_PORT[engine]}")
@@ -49,7 +49,7 @@ def full(cluster):
     cluster.run("sbatch --job-name hog --exclusive --wrap 'sleep 3600'")
     for engine in WORKER:
         submit_as_users_do(cluster, engine)
-    stages = ("factory", "small-factory", "parsl")
+    stages = ("factory", "small-factory", "busy-factory", "parsl")
     return cluster.report_once(stages, lambda manager: manager["batch"]["jobs"] and manager["tasks"]["waiting"])
 
 

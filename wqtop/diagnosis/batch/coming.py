@@ -158,7 +158,8 @@ def _factory_too_small(case: Case) -> Finding | None:
     elif factory.config_file:  # a second factory would take the old size from it too
         cure = case.finding.advice.rstrip(":."), case.finding.command
     else:
-        cure = factories.second(factory, case.fits, batch.cluster, case.evidence.manager.workers.connected or 0)
+        others = (case.evidence.manager.workers.connected or 0) + batch.count("queued")
+        cure = factories.second(factory, case.fits, batch.cluster, others)
     return replace(case.revised(brief, f"Its factory starts workers with {size}", *cure), resources=lacking)
 
 

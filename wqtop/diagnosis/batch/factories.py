@@ -40,12 +40,10 @@ def restart(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None)
     return advice, command and f"kill {factory.pid}; {command}"
 
 
-def second(
-    factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None, connected: int
-) -> tuple[str, str | None]:
-    """For a factory whose workers are busy. The new one counts the `connected` workers among its own."""
+def second(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None, others: int) -> tuple[str, str | None]:
+    """For a factory whose workers are busy. The new one counts the `others`, once connected, among its own."""
     more = order_for(fits, cluster or Cluster("slurm")).count
-    flags = _changes(factory, fits) | {"min-workers": connected + 1, "max-workers": connected + more}
+    flags = _changes(factory, fits) | {"min-workers": others + 1, "max-workers": others + more}
     command = _command(factory, flags, _slurm_extras(factory, fits, cluster))
     return "Start a second factory with workers that fit, so that no running task is lost", command
 
