@@ -2,12 +2,9 @@
 
 from collections.abc import Callable
 
-from wqtop.feeds.loop import new_loop
 from wqtop.ledger.ledger import Ledger
 from wqtop.model import Controls, Reading, Snapshot
 from wqtop.sources.failure import unforeseen
-
-__all__ = ["DRAIN_ON_EXIT", "DRAIN_SECONDS", "Feed", "Publish", "enter", "new_loop"]
 
 DRAIN_ON_EXIT = 0.5
 DRAIN_SECONDS = 3

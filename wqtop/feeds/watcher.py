@@ -7,11 +7,12 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from wqtop import words
+from wqtop.diagnosis.batch.hosts import is_loopback
 from wqtop.feeds.pace import MAX_STALL, Pace
 from wqtop.feeds.poller import PollContext
 from wqtop.model import Lists, ListsReading, Manager, SummaryReading, Target, Trouble
 from wqtop.model.manager import split_endpoint
-from wqtop.sources.addresses import is_loopback, is_this_machine
+from wqtop.sources.addresses import is_this_machine
 from wqtop.sources.failure import SourceError, unforeseen
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.manager import Answer, ManagerClient

@@ -13,7 +13,7 @@ from wqtop.model import Named, Target, Trouble
 from wqtop.sources.failure import SourceError
 from wqtop.sources.manager import resolve
 
-_PATIENCE_WITH_STAND_IN = 5
+_LITTLE_PATIENCE = 5
 _GATHER_SECONDS = 0.05
 _OWN_DESCRIPTORS = 16
 _ENOUGH_CONNECTIONS = 100_000
@@ -82,8 +82,8 @@ class Watchers:
         if entry is None or key in self.by_key:
             return
         watcher, patience = self._watcher(entry), options.timeout
-        if _has_a_stand_in(entry) and options.lists != "all":
-            patience = min(_PATIENCE_WITH_STAND_IN, patience)
+        if _needs_little_patience(entry) and options.lists != "all":
+            patience = min(_LITTLE_PATIENCE, patience)
         async with asyncio.TaskGroup() as group:
             while key not in self._tasks or self._tasks[key].cancelled():
                 await self._awake.wait()
@@ -159,7 +159,7 @@ def _not_found(target: Target, error: SourceError) -> str:
     return f"{error}; for a project of that name, use -M {target.host}"
 
 
-def _has_a_stand_in(entry: Entry) -> bool:
+def _needs_little_patience(entry: Entry) -> bool:
     """A record or a log can give the figures, should it not answer."""
     process = entry.observed.process
     return entry.observed.listing is not None or (process is not None and process.transactions_log is not None)

@@ -25,9 +25,6 @@ class ProjectPattern:
     def complaint(self) -> str:
         return f"{self.pattern!r} takes more than {_PATIENCE} s on some project's name: write it more simply"
 
-    def fullmatch(self, name: str) -> bool | None:
-        return self.matches(name) or None
-
     def _matches(self, name: str) -> bool:
         patience = _PATIENCE_ONCE_TOO_SLOW if self.too_slow else _PATIENCE
         try:

@@ -3,12 +3,7 @@
 import ipaddress
 import socket
 
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+from wqtop.diagnosis.batch.hosts import is_loopback
 
 
 def is_this_machine(host: str) -> bool:
