@@ -7,6 +7,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import signal
 import socket
@@ -164,7 +165,7 @@ def outgrows_memory_once(q: Queue) -> None:
 
 
 def outgrows_memory_again(q: Queue) -> None:
-    """Task after task loses its first attempt, and none has succeeded yet."""
+    """Healthy: task after task loses its first attempt, and the second ones are still running."""
     retried_with_more(q, {"memory": 30}, f"sleep 2; {GROW_MEMORY}; {FOREVER}", 8)
 
 
@@ -289,6 +290,39 @@ def exits_early(q: Queue) -> None:
     q.serve = serve
 
 
+def ends_unclosed(q: Queue) -> None:
+    """The script comes to its end, but its manager is never freed and so writes no closing line."""
+    finishes(q)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(q.raw))
+
+
+def terminated(q: Queue) -> None:
+    q.submit(2, "sleep 1", "simulate", **SMALL)
+    a_few_wait(q)
+    after(q, 10, lambda: signal.raise_signal(signal.SIGTERM))
+
+
+def sandbox_grows_slowly(q: Queue) -> None:
+    """Healthy: the tasks outgrow one sandbox after another, and then fit."""
+    q.submit(2, "head -c 3000000 /dev/zero >f; sleep 6", "grow", cores=1)
+
+
+def loses_a_temporary_file(q: Queue) -> None:
+    """Healthy: the manager makes the file again, with a task of its own."""
+    first = start_worker(q, *SIZE)
+    file, producer, consumer = q.raw.declare_temp(), task_of(q, "echo 1 >out", "make"), task_of(q, "cat in", "use")
+    producer.add_output(file, "out")
+    consumer.add_input(file, "in")
+    q.raw.submit(producer)
+
+    def evict() -> None:
+        os.killpg(first.pid, signal.SIGKILL)
+        start_worker(q, *SIZE)
+        q.raw.submit(consumer)
+
+    after(q, 8, evict)
+
+
 def failing(setup: Callable[[Queue], None], category: str, cause: str, **options: Any) -> Stage:
     return Stage(setup, BAD, "failing", category, cause=cause, **options)
 
@@ -317,7 +351,7 @@ STAGES = with_logs(
         ),
         "url-refused": retrying(url_refused, "input-fetch", engines=VINE),
         "library-exits": retrying(library_exits, "library", engines=VINE),
-        "outgrows-memory": retrying(outgrows_memory_again, "memory", workers=(BIG,)),
+        "outgrows-memory": Stage(outgrows_memory_again, HEALTHY, workers=(BIG,)),
         "fills-the-worker": retrying(fills_the_worker, "worker-disk", workers=()),
         "guard-too-strict": retrying(guard_too_strict, "slow-worker-guard", workers=()),
         "wrong-password": turned_away(wrong_password, "password"),
@@ -328,9 +362,13 @@ STAGES = with_logs(
         "killed": Stage(killed, "warning", "stale", engines=WQ, cause="died"),
         "finishes": Stage(finishes, "idle", "stale", engines=WQ, cause="exited"),
         "exits-early": Stage(exits_early, "warning", "stale", cause="exited"),
+        "ends-unclosed": Stage(ends_unclosed, "idle", "stale", engines=VINE, cause="exited"),
+        "terminated": Stage(terminated, "warning", "stale", cause="died"),
+        "sandbox-grows-slowly": Stage(sandbox_grows_slowly, HEALTHY, workers=({"cores": 8, "disk": 20},), engines=VINE),
+        "loses-a-temporary-file": Stage(loses_a_temporary_file, "idle", workers=(), engines=VINE),
         "one-worker-hangs": Stage(one_worker_hangs, "warning", "stalled", workers=()),
         "input-never-arrives": Stage(input_never_arrives, BAD, "stalled", engines=VINE),
-        "library-never-starts": Stage(library_never_starts, BAD, engines=VINE),
+        "library-never-starts": Stage(library_never_starts, BAD, "stalled", engines=VINE),
         "slows-down": Stage(slows_down, HEALTHY),
         "function-calls": Stage(call_library, HEALTHY, engines=VINE),
         "outgrows-memory-once": Stage(outgrows_memory_once, HEALTHY, engines=WQ),

@@ -17,12 +17,16 @@ import tarfile
 from pathlib import Path
 
 ARCHIVE = Path(__file__).with_name("logs.tar.xz")
-KEPT = re.compile(r"transactions?(_log)?|debug(_log)?|performance|master_log|run\.\w+|.*\.wqlog(\.tr)?|\w+\.json")
+KEPT = re.compile(
+    r"transactions?(_log)?|debug(_log)?|performance|taskgraph|master_log|run\.\w+|.*\.wqlog(\.tr)?|\w+\.json"
+)
+FOLDERS = ("staging", "library-logs")
+"""Kept empty: whether they are there tells how TaskVine ended."""
 LEFT_OUT = re.compile(r"worker-.*|most-recent|makeflow\.failed.*|workflow\.json")
 
 
 def logs_in(folder: Path) -> list[Path]:
-    found = (path for path in folder.rglob("*") if KEPT.fullmatch(path.name) and path.is_file())
+    found = (path for path in folder.rglob("*") if KEPT.fullmatch(path.name) or path.name in FOLDERS)
     return sorted(path for path in found if not any(map(LEFT_OUT.fullmatch, path.relative_to(folder).parts)))
 
 
@@ -34,7 +38,7 @@ def save(folder: Path) -> None:
         for path in logs_in(home):
             copy = folder / path.relative_to(truth.parent)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(path, copy)
+            copy.mkdir() if path.is_dir() else shutil.copy(path, copy)
 
 
 def anonymous(text: bytes) -> bytes:
@@ -46,9 +50,9 @@ def anonymous(text: bytes) -> bytes:
 def pack(folder: Path) -> None:
     with tarfile.open(ARCHIVE, "w:xz", preset=9) as archive:
         for path in sorted(logs_in(folder), key=lambda path: path.name):  # alike files pack better together
-            text = anonymous(path.read_bytes())
+            text = b"" if path.is_dir() else anonymous(path.read_bytes())
             member = tarfile.TarInfo(str(path.relative_to(folder)))
-            member.size = len(text)
+            member.size, member.type = len(text), tarfile.DIRTYPE if path.is_dir() else tarfile.REGTYPE
             archive.addfile(member, io.BytesIO(text))
 
 

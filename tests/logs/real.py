@@ -4,6 +4,7 @@ A run is named as in `7.16.4/vine-black-hole`. Its folder has `truth.json` if it
 """
 
 import json
+import os
 import tarfile
 import tempfile
 from functools import cache
@@ -23,7 +24,8 @@ def _unpacked() -> tempfile.TemporaryDirectory[str]:
         for member in archive:
             path = Path(scratch.name, member.name)
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(archive.extractfile(member).read())
+            path.mkdir() if member.isdir() else path.write_bytes(archive.extractfile(member).read())
+            os.utime(path, (0, 0))
     return scratch
 
 

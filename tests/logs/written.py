@@ -3,6 +3,11 @@
 import heapq
 import random
 from collections.abc import Iterator
+from pathlib import Path
+
+from wqtop.model.log import RunLog
+from wqtop.sources.logs.follower import read_whole
+from wqtop.sources.logs.runs import find_runs
 
 START = 1_798_200_000
 SIZE = '"memory":[1000,"MB"],"disk":[500,"MB"],"gpus":[0,"gpus"],"cores":[1,"cores"]'
@@ -96,3 +101,11 @@ def long_run(engine: str, tasks: int, workers: int = 700) -> Iterator[str]:
             seconds = chance.uniform(60, 180)
             heapq.heappush(slots, (at + seconds, worker, task, seconds))
     yield log.end(at + 1)
+
+
+def read(folder: Path, content: str | bytes) -> RunLog:
+    """The newest run of a log with this content, once its writer has ended."""
+    path = folder / "log"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    run = find_runs(path)[0]
+    return read_whole(run.files, run.span)

@@ -10,7 +10,6 @@ from wqtop.model.log import Excess, Retries, RunLog
 _ATTEMPTS = 3
 _ATTEMPTS_BESIDE_SUCCESSES = 5
 _LEARNING_ATTEMPTS = 3
-_GROWING_ATTEMPTS = 12
 _DEPARTURES = 2
 _MOST_OF_A_LIFE = 0.7
 _SIZES = (Cause.MEMORY, Cause.DISK)
@@ -68,7 +67,7 @@ def _is_a_loop(retries: Retries) -> bool:
     if not retries.unfinished:
         return False
     if retries.cause in _SIZES:  # a size that is being learned takes a few attempts
-        return retries.most >= _GROWING_ATTEMPTS and not retries.recovered
+        return retries.same_limit >= _ATTEMPTS and not retries.recovered
     if retries.most >= _ATTEMPTS_BESIDE_SUCCESSES and retries.recovered < retries.unfinished:
         return True
     if _outlasts_workers(retries):

@@ -144,6 +144,8 @@ class Retries(Value, frozen=True):
     """For `worker-wall-time` and `worker-disk`, the worker's own limit."""
     seconds: float = 0
     """How long the attempts ran in all."""
+    same_limit: int = 0
+    """Attempts that ran out of a resource with no more of it than that task's attempt before."""
 
 
 class Rejections(Value, frozen=True):
@@ -317,7 +319,7 @@ class RunLog(Value, frozen=True):
     last: float | None = None
     """The time of the last one."""
     exited: bool = False
-    """It wrote its closing line."""
+    """It wrote its closing line, or left other signs of an orderly exit."""
     start_missing: bool = False
     """The log begins in the middle of the run, so that the counts are too low."""
     progress: float | None = None
@@ -344,7 +346,9 @@ class RunLog(Value, frozen=True):
     groups: tuple[TaskGroup, ...] = ()
     """The unfinished tasks. Where the `oldest` of those that wait is not known, it is the `newest`."""
     examples: dict[int, LoggedTask] = {}
-    """By id: the latest of each kind of failure and retry, and each worker's longest."""
+    """By id: the first 1,000 to finish, the latest of each kind of failure and retry, and each worker's longest."""
+    all_examples: bool = False
+    """They are all the tasks that have been sent to a worker and were not cancelled."""
     timeline: Timeline = Timeline()
     stretches: tuple[Stretch, ...] = ()
     """The 20 longest in which no task ran for 10 s or more, in order of time. The last may be going on."""

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from wqtop import words
 from wqtop.diagnosis.whole_run.account import Account
 from wqtop.model.cause import Cause
-from wqtop.model.log import Excess, Failures, LoggedCategory, Retries, RunLog, Standstill, Stretch
+from wqtop.model.log import Departure, Excess, Failures, LoggedCategory, Retries, RunLog, Standstill, Stretch
 from wqtop.model.value import Value
 
 _MOST_LINES = 6
 _MOST_CATEGORIES = 12
 _LEAST_SHARE = 0.005
+_LEAST_TAIL = 0.05
 _TIMES = {
     "running": "tasks ran",
     Standstill.NO_WORKERS: "tasks waited for workers",
@@ -21,13 +22,22 @@ _TIMES = {
     Standstill.NO_TASKS: "there were no tasks",
 }
 _CORES = {
-    "succeeded": "tasks that succeeded",
     "failed": "tasks that failed",
     "evicted": "work lost with workers that left",
     "retried": "attempts that were repeated",
     "unfinished": "tasks that did not finish",
     "libraries": "libraries and their calls",
     "idle": "idle",
+}
+_DEPARTURES = {
+    Departure.LOST: "lost",
+    Departure.IDLE: "left when idle",
+    Departure.RELEASED: "released",
+    Departure.WALL_TIME: "reached the wall time",
+    Departure.DISK: "ran out of disk",
+    Departure.SLOW: "removed as slow",
+    Departure.TRANSFERS: "removed after failed transfers",
+    Departure.MANAGER_DISK: "removed when the manager's disk was full",
 }
 _CAUSES = {
     Cause.INPUT_MISSING: "an input was missing",
@@ -55,13 +65,14 @@ class Section(Value, frozen=True):
 
 def sections(account: Account) -> tuple[Section, ...]:
     log = account.log
+    core_labels = _CORES | {"succeeded": f"tasks that {_succeeded(log)}"}
     every = (
         Section("The run", (*_outcome(account), *caveats(log))),
         Section("Failures", _shortened([_failures(one) for one in _largest_failures(log)])),
-        Section("Sent again", _shortened([_retries(one) for one in _largest_retries(log)])),
+        Section("Sent again", _shortened([_retries(one, log) for one in _largest_retries(log)])),
         Section("Nothing ran", _stretches(log)),
         Section("Where the time went", (*_shares(account.time, _TIMES, cores=False), *_tail(account))),
-        Section("Where the workers' cores went", tuple(_shares(account.core_seconds, _CORES, cores=True))),
+        Section("Where the workers' cores went", tuple(_shares(account.core_seconds, core_labels, cores=True))),
         _categories(log),
         Section("Measured use", _shortened([_use(log.categories[name], account) for name in account.advised])),
     )
@@ -84,11 +95,14 @@ def _outcome(account: Account) -> Iterator[str]:
     }[account.ending]
     cancelled = f", {tasks.cancelled:,} cancelled" if tasks.cancelled else ""
     left = "left" if account.ending in ("exited", "died") else "unfinished"
-    yield f"Tasks: {tasks.succeeded:,} succeeded, {tasks.failed:,} failed{cancelled}, {tasks.left:,} {left}."
-    gone = ", ".join(f"{count:,} {why}" for why, count in sorted(account.log.departures.items()))
-    yield (
-        f"Workers: {account.log.joined:,} joined; left: {gone}." if gone else f"Workers: {account.log.joined:,} joined."
-    )
+    yield f"Tasks: {tasks.succeeded:,} {_succeeded(account.log)}, {tasks.failed:,} failed{cancelled}, {tasks.left:,} {left}."
+    gone = "".join(f", {count:,} {_DEPARTURES[why]}" for why, count in sorted(account.log.departures.items()))
+    yield f"Workers: {account.log.joined:,} joined{gone}."
+
+
+def _succeeded(log: RunLog) -> str:
+    """To these logs, an app of Parsl's that raised an exception looks like one that did not."""
+    return "returned" if log.application == "parsl" else "succeeded"
 
 
 def caveats(log: RunLog) -> Iterator[str]:
@@ -126,12 +140,12 @@ def _failures(failures: Failures) -> str:
     return f"{words.count(failures.tasks, 'task')} of {_tasks(failures.category)}: {why}{details}{where}."
 
 
-def _retries(retries: Retries) -> str:
+def _retries(retries: Retries, log: RunLog) -> str:
     unknown = "the worker left" if retries.worker_left else "the logs do not say why"
     why = _CAUSES.get(retries.cause, retries.cause) if retries.cause else unknown
     return (
         f"{words.count(retries.attempts, 'attempt')} of {_tasks(retries.category)}: "
-        f"{why}{_details(retries.name, retries.excess)}. {retries.recovered:,} succeeded later."
+        f"{why}{_details(retries.name, retries.excess)}. {retries.recovered:,} {_succeeded(log)} later."
     )
 
 
@@ -165,12 +179,13 @@ def _shares(seconds: Mapping[str, float], labels: Mapping[str, str], cores: bool
 
 
 def _core_time(seconds: float, total: float) -> str:
-    length, unit = (3600, "core-hours") if total >= 36_000 else (60, "core-minutes")
-    return f"{words.number(round(seconds / length, 2))} {unit}"
+    if total < 36_000:
+        return f"{seconds:,.0f} core-seconds"
+    return f"{seconds / 3600:,.1f} core-hours"
 
 
 def _tail(account: Account) -> Iterator[str]:
-    if tail := account.tail:
+    if (tail := account.tail) and tail.seconds >= account.seconds * _LEAST_TAIL:
         share = words.percent(min(tail.seconds / max(account.seconds, 1), 1))
         yield f"The last {words.duration(tail.seconds)} ({share}) went on {words.count(tail.tasks, 'task')} at a time."
 
@@ -181,7 +196,7 @@ def _categories(log: RunLog) -> Section:
     return Section(
         "Categories",
         (more,) if len(largest) > _MOST_CATEGORIES else (),
-        ("CATEGORY", "SUCCEEDED", "FAILED", "LEFT", "MEDIAN", "95%", "LONGEST"),
+        ("CATEGORY", _succeeded(log).upper(), "FAILED", "LEFT", "MEDIAN", "95%", "LONGEST"),
         tuple(map(_category_row, largest[:_MOST_CATEGORIES])),
     )
 

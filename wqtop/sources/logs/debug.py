@@ -217,6 +217,11 @@ def local_time(prefix: re.Match[bytes]) -> float:
     return _minute(prefix[1]) + float(prefix[2])
 
 
+def taskvine_ports(debug_head: bytes) -> list[int]:
+    """One, unless managers that started in the same second and folder have written over each other's logs."""
+    return [int(port) for port in re.findall(rb"vine: Manager is listening on port (\d{1,5})\.", debug_head)]
+
+
 def zone(debug_head: bytes, first_transaction: float) -> float:
     """Seconds by which the debug log's times are ahead. It names no zone, but both logs begin at about one time."""
     try:

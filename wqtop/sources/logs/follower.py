@@ -5,9 +5,11 @@ import time
 from msgspec.structs import replace
 
 from wqtop.model.log import RunLog
+from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import writer
+from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.files import LogFiles
-from wqtop.sources.logs.reader import NEWEST_BYTES, Reader
+from wqtop.sources.logs.reader import MIXED, NEWEST_BYTES, Reader
 from wqtop.sources.logs.runs import Span
 
 _LONG_BYTES = 4 * NEWEST_BYTES
@@ -53,12 +55,14 @@ class Follower:
         if self._newest:
             _read(self._newest, None)
         self.behind = not _read(self._whole, deadline)
+        if self._span is None and self._whole.is_mixed:
+            raise SourceError(MIXED)
         if not self.behind:
             self._read_whole = True
             if self._newest:
                 self._newest.close()
                 self._newest = None
-        changes = (self._whole.changes, self.behind, self._newest.changes if self._newest else 0)
+        changes = (self._whole.changes, self.behind, self._whole.exited, self._newest.changes if self._newest else 0)
         if changes == self._changes:
             return None
         self._changes, before, self._log = changes, self._log, self._current()
@@ -66,19 +70,24 @@ class Follower:
 
     def alive(self, look_at_processes: bool = True) -> bool | None:
         """Whether the manager of a log that was opened as a file still runs, or None if nothing tells."""
-        whole = self._whole
-        if whole.run.exited or whole.superseded or whole.file.packed or (self._span and self._span.end):
+        if self._is_over():
             return False
         if not self._read_whole:
             return None
-        if look_at_processes and self._has_writer():
+        if (look_at_processes and self._has_writer()) or self._grows():
             return True
-        if self._writer is None and self._grew and time.monotonic() - self._grew < _GROWING_SECONDS:
-            return True
-        status = whole.file.status()
-        if look_at_processes and writer.writer_would_be_seen(whole.file.path, status):
+        file = self._whole.file
+        if look_at_processes and writer.writer_would_be_seen(file.path, file.status()):
             return False
-        return False if time.time() - (whole.run.now / 1e6) > _QUIET_SECONDS else None
+        return False if time.time() - self._whole.run.now / SECOND > _QUIET_SECONDS else None
+
+    def _is_over(self) -> bool:
+        whole = self._whole
+        return whole.exited or whole.superseded or whole.file.packed or bool(self._span and self._span.end)
+
+    def _grows(self) -> bool:
+        """Of no weight once its writer is known, since that one has then ended."""
+        return self._writer is None and self._grew is not None and time.monotonic() - self._grew < _GROWING_SECONDS
 
     def _has_writer(self) -> bool:
         status, pid = self._whole.file.status(), self._writer or self._whole.run.pid

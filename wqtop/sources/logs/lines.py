@@ -39,7 +39,8 @@ class LogFile:
             raise SourceError(f"{path.name}: {reason(error)}") from error
         self.packed = self._head.startswith(_GZIP)
         self._file = cast(BinaryIO, gzip.GzipFile(fileobj=self._raw)) if self.packed else self._raw
-        self._unfinished = b""
+        self.unfinished = b""
+        """The beginning of a line whose end has not been read."""
 
     def __enter__(self) -> "LogFile":
         return self
@@ -66,10 +67,6 @@ class LogFile:
         """How much of `size` has been read."""
         return self._raw.tell()
 
-    @property
-    def half_line(self) -> bool:
-        return bool(self._unfinished.strip())
-
     def rewritten(self) -> bool:
         """It was truncated, or begins otherwise than it did."""
         try:
@@ -92,7 +89,7 @@ class LogFile:
             self._file.seek(offset)
         except (OSError, EOFError, zlib.error) as error:
             raise SourceError(f"{self.path.name}: {reason(error)}") from error
-        self.offset, self._unfinished, self._in_a_line = offset, b"", False
+        self.offset, self.unfinished, self._in_a_line = offset, b"", False
 
     def seek_to_last(self, byte_count: int) -> None:
         """Go to the first line that begins in the last bytes. A packed file can only be read from its start."""
@@ -102,21 +99,21 @@ class LogFile:
 
     def block(self, end: int | None = None, most: int = BLOCK_BYTES) -> bytes | None:
         """The next whole lines before `end`, which may be none at all. None once there is nothing more to read."""
-        room = most if end is None else min(end - self.offset - len(self._unfinished), most)
+        room = most if end is None else min(end - self.offset - len(self.unfinished), most)
         fresh = self._read(room) if room > 0 else b""
         if not fresh:
             return None
-        data = self._unfinished + fresh
+        data = self.unfinished + fresh
         begin = self._begin(data)
         cut = data.rfind(b"\n") + 1
-        self._unfinished = data[cut:]
-        if len(self._unfinished) > MAX_LINE_BYTES or (self._in_a_line and not cut):
+        self.unfinished = data[cut:]
+        if len(self.unfinished) > MAX_LINE_BYTES or (self._in_a_line and not cut):
             self.too_long += not self._in_a_line
-            self._unfinished, self._in_a_line = b"", True
+            self.unfinished, self._in_a_line = b"", True
         elif cut:
             self._in_a_line = False
         self.end_of_block = self.offset + cut
-        self.offset += len(data) - len(self._unfinished)
+        self.offset += len(data) - len(self.unfinished)
         return data[begin:cut]
 
     def _begin(self, data: bytes) -> int:

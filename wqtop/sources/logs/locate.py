@@ -1,11 +1,10 @@
 """Finds a manager's logs from what it says of itself. That comes from the network, so nothing is taken on trust."""
 
-import re
 from contextlib import suppress
 from pathlib import Path
 
 from wqtop.sources.failure import SourceError
-from wqtop.sources.logs import lines, transactions
+from wqtop.sources.logs import debug, lines, transactions
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.files import LogFiles
 from wqtop.sources.logs.lines import LogFile
@@ -49,5 +48,5 @@ def _last_start(file: LogFile) -> float | None:
 
 def _names_another_port(log: LogFiles, port: int | None) -> bool:
     """Only TaskVine's debug log is surely of one run."""
-    named = log.debug and re.search(rb"Manager is listening on port (\d{1,5})\.", lines.head(log.debug))
-    return int(named[1]) != port if named and port else False
+    ports = debug.taskvine_ports(lines.head(log.debug)) if log.debug else []
+    return port is not None and any(named != port for named in ports)

@@ -1,12 +1,13 @@
 """Reads one run from its transactions log and the logs beside it, a block at a time."""
 
 import re
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from wqtop.model.log import RunLog
 from wqtop.sources.failure import SourceError
-from wqtop.sources.logs import debug, lines, performance, transactions
+from wqtop.sources.logs import closing, debug, lines, performance, transactions
 from wqtop.sources.logs.debug import DebugReader
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.files import LogFiles
@@ -17,6 +18,7 @@ from wqtop.sources.logs.summary import summarise
 from wqtop.sources.logs.transactions import Transactions
 
 NEWEST_BYTES = 4 * 2**20
+MIXED = "several managers wrote to this log, as they do when they start in the same second and folder"
 _EARLY_SECONDS = 2
 _DEBUG_BLOCK_BYTES = 2**19
 """Large, because a phrase of several lines is missed where a block ends."""
@@ -36,6 +38,7 @@ class Reader:
         self.changes = 0
         self.superseded = False
         self._span, self._newest_only = span, newest_only
+        self._may_restart = span is None
         self._name = span.name if span else None
         self._debug_file: LogFile | None = None
         self._debug: DebugReader | None = None
@@ -43,7 +46,7 @@ class Reader:
         self._unread = b""
         self._explained = 0
         """The size that the transactions log had when the debug log was last read to its end."""
-        self._caught_up = False
+        self._at_end = self._caught_up = self._shares_debug = False
         if newest_only:
             self.file.seek_to_last(NEWEST_BYTES)
         elif span:
@@ -64,7 +67,8 @@ class Reader:
             self._explained = 0
         else:
             return
-        self._span = None
+        if self._span:
+            self._span, self._may_restart = Span(), True
         self._faults["The transactions log was cut while it was being read."] = None
 
     def step(self) -> bool:
@@ -79,6 +83,7 @@ class Reader:
                 return True
             self._explained = size
         block = self.file.block(self._end())
+        self._at_end = block is None
         if block is None:
             self._caught_up = True
             return False
@@ -105,14 +110,14 @@ class Reader:
         opened = [file for file in (self.file, self._debug_file) if file]
         return min(sum(file.position for file in opened) / max(sum(file.size for file in opened), 1), 0.99)
 
+    @property
+    def is_mixed(self) -> bool:
+        return self.run.has_other_writer or (self._shares_debug and not self._span)
+
     def log(self, until: float | None = None) -> RunLog:
         files, log = self.files, summarise(self.run, str(self.files.transactions), until)
-        if files.performance and until is None and not (self._span and self._span.end) and not self.superseded:
-            try:
-                log = performance.with_performance(log, performance.last_row(files.performance, files.anyones))
-            except SourceError as error:
-                self._faults[f"The performance log was not read: {error}."] = None
-        damage = [file.fault for file in (self.file, self._debug_file) if file and file.fault]
+        if until is None:
+            log = self._with_performance(self._with_last_line(log))
         return replace(
             log,
             name=self._name,
@@ -120,8 +125,35 @@ class Reader:
             application_log=str(files.application_log) if files.application_log else None,
             has_debug=self._debug is not None and self._debug.matched,
             skipped=log.skipped + self.file.too_long,
-            faults=(*self._faults, *damage),
+            faults=tuple(self._all_faults()),
         )
+
+    @property
+    def exited(self) -> bool:
+        if self.run.exited or transactions.END.match(self.file.unfinished):
+            return True
+        return self._at_end and not self.superseded and closing.ran_its_exit_handlers(self.files)
+
+    def _with_last_line(self, log: RunLog) -> RunLog:
+        """A line without its end may be cut anywhere, and so is not read. A live manager is about to finish it."""
+        exited = self.exited
+        is_cut = self._at_end and self._span is not None and not exited and bool(self.file.unfinished.strip())
+        return replace(log, exited=exited, skipped=log.skipped + is_cut)
+
+    def _with_performance(self, log: RunLog) -> RunLog:
+        if self.files.performance is None or self.superseded or (self._span and self._span.end):
+            return log
+        try:
+            return performance.with_performance(log, performance.last_row(self.files.performance, self.files.anyones))
+        except SourceError as error:
+            self._faults[f"The performance log was not read: {error}."] = None
+            return log
+
+    def _all_faults(self) -> Iterator[str]:
+        yield from self._faults
+        yield from (file.fault for file in (self.file, self._debug_file) if file and file.fault)
+        if self.is_mixed:
+            yield f"The counts may be wrong: {MIXED}."
 
     def begin(self, first: re.Match[bytes]) -> None:
         """Start afresh, with the run whose first line this is."""
@@ -150,7 +182,8 @@ class Reader:
 
     def _begin_another(self, block: bytes) -> None:
         start = transactions.starts(block)[0]
-        if self._span or (self._caught_up and int(start[2]) != self.run.pid):
+        is_another_process = self._caught_up and int(start[2]) != self.run.pid
+        if is_another_process or not self._may_restart:
             self.superseded = True
         else:
             self.begin(start)
@@ -166,6 +199,7 @@ class Reader:
         except SourceError as error:
             self._faults[f"The debug log was not read: {error}."] = None
             return None
+        self._shares_debug = len(debug.taskvine_ports(head)) > 1
         file_began = int(oldest[1]) / SECOND if oldest else started
         since = (file_began if self._newest_only else started) - _EARLY_SECONDS
         has_start = oldest is not None and bool(transactions.starts(oldest.string))

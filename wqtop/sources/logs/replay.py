@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from wqtop.model.log import LogReading
+from wqtop.model.log import LogReading, RunLog
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import transactions
 from wqtop.sources.logs.fields import SECOND
@@ -35,18 +35,15 @@ class LogReplay:
         self._run = run
         self._reader = Reader(run.files, run.span)
         self._at: float | None = None
-        self._end: float | None = None
+        self._whole: RunLog | None = None
         self._lines: list[bytes] = []
 
     def close(self) -> None:
         self._reader.close()
 
     def end(self) -> float:
-        if self._end is None:
-            whole = read_whole(self._run.files, self._run.span)
-            rejected = [rejections.last for rejections in whole.rejections.values()]
-            self._end = max([whole.last or self.start, *rejected]) + 1
-        return self._end
+        whole = self._whole = self._whole or read_whole(self._run.files, self._run.span)
+        return max([whole.last or self.start, *(rejections.last for rejections in whole.rejections.values())]) + 1
 
     def bookmark(self) -> Bookmark:
         return Bookmark(self._at, self._reader.file.offset, self._lines, _copy(self._reader.run))
@@ -62,19 +59,20 @@ class LogReplay:
             step = max((end - self.start) / _MOST_READINGS, 1)
             while self._at != end:
                 at = self._at = self.start if self._at is None else min(max(self._at + step, skim_until), end)
-                self._read_until(at)
-                yield LogReading(at, self._run.source, self._reader.log(None if at == end else at), alive=at != end)
+                log = self._whole if at == end and self._whole else self._read_until(at)
+                yield LogReading(at, self._run.source, log, alive=at != end)
         except SourceError as error:
             self.fault = str(error)
 
-    def _read_until(self, moment: float) -> None:
-        while self._lines or self._read_block():
-            run = self._reader.run
-            due = list(takewhile(lambda line: not _is_later(line, moment * SECOND - run.shift), self._lines))  # noqa: B023
-            run.read(b"".join(due))
+    def _read_until(self, moment: float) -> RunLog:
+        while (self._lines or self._read_block()) and (due := self._due(moment)):
+            self._reader.run.read(b"".join(due))
             self._lines = self._lines[len(due) :]
-            if self._lines and not due:
-                return
+        return self._reader.log(until=moment)
+
+    def _due(self, moment: float) -> list[bytes]:
+        stamp = moment * SECOND - self._reader.run.shift
+        return list(takewhile(lambda line: not _is_later(line, stamp), self._lines))
 
     def _read_block(self) -> bool:
         block = self._reader.file.block(self._run.span.end)
@@ -84,7 +82,7 @@ class LogReplay:
             self._reader.begin(first)
             while self._reader.read_debug():
                 pass
-        self._lines = transactions.split(block).readlines()
+        self._lines = transactions.split(block).readlines() or [b"\n"]
         return True
 
 

@@ -1,7 +1,8 @@
 """Failures and retries, grouped as they happen, with the latest tasks of each group. Times are in microseconds."""
 
 from collections import Counter, deque
-from typing import Literal
+from itertools import islice
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
@@ -12,6 +13,7 @@ from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.notes import Latest, Why
 from wqtop.sources.logs.state import AttemptState, CategoryState
 
+FIRST_EXAMPLES = 1000
 _MOST_GROUPS = 2000
 _MOST_HOSTS = 20
 _MOST_EXAMPLES = 20
@@ -52,8 +54,16 @@ class _RetryGroup(_Group):
     unfinished: int = 0
     recovered: int = 0
     most: int = 1
+    same_limit: int = 0
     time: int = 0
     examples: Latest[int, LoggedTask] = field(default_factory=Latest)
+
+
+class _Retried(NamedTuple):
+    group: _RetryGroup
+    task: LoggedTask
+    limit: float | None
+    """What its last attempt had of the resource that ran out."""
 
 
 def as_attempt(
@@ -65,7 +75,7 @@ def as_attempt(
 
 class Setbacks:
     def __init__(self) -> None:
-        self.retried: Latest[int, tuple[_RetryGroup, LoggedTask]] = Latest()
+        self.retried: Latest[int, _Retried] = Latest()
         """The unfinished tasks that have lost an attempt."""
         self._failures: dict[str, _FailureGroup] = {}
         self._retries: dict[str, _RetryGroup] = {}
@@ -73,7 +83,7 @@ class Setbacks:
     def with_attempt(self, task: int, category: str, attempt: Attempt, failure: str | None = None) -> LoggedTask:
         if task not in self.retried:
             return LoggedTask(task, category, (attempt,), 1, failure)
-        before = self.retried[task][1]
+        before = self.retried[task].task
         attempts = (*before.attempts, attempt)[-_MOST_ATTEMPTS:]
         return LoggedTask(task, category, attempts, before.attempt_count + 1, failure)
 
@@ -110,17 +120,19 @@ class Setbacks:
         retried = self.with_attempt(task, category.name, as_attempt(attempt, attempt.end or now, "lost", why.cause))
         group.most = max(group.most, retried.attempt_count)
         group.examples.keep(task, retried, _MOST_EXAMPLES)
-        if task in self.retried:
-            self.retried[task][0].unfinished -= 1
+        limit = fields.amounts(attempt.given).get(why.excess.resource) if why.excess else None
+        if before := self.retried.get(task):
+            before.group.unfinished -= 1
+            group.same_limit += limit is not None and before.limit is not None and limit <= before.limit
         elif len(self.retried) >= _MOST_RETRIED_TASKS:
             self.finish(next(iter(self.retried)), None)
         group.unfinished += 1
-        self.retried[task] = group, retried
+        self.retried[task] = _Retried(group, retried, limit)
 
     def finish(self, task: int, finished: LoggedTask | None) -> None:
         if task not in self.retried:
             return
-        group, _ = self.retried.pop(task)
+        group = self.retried.pop(task).group
         group.unfinished -= 1
         if finished and finished.failure is None:
             group.recovered += 1
@@ -162,12 +174,14 @@ class Setbacks:
                 name=group.name,
                 excess=group.excess,
                 seconds=round(group.time / SECOND, 1),
+                same_limit=group.same_limit,
             )
             for key, group in self._retries.items()
         }
 
     def examples(self) -> list[LoggedTask]:
         retried = [task for group in self._retries.values() for task in group.examples.values()]
+        retried += [one.task for one in islice(self.retried.values(), FIRST_EXAMPLES)]
         return retried + [task for group in self._failures.values() for task in group.examples]
 
 

@@ -4,6 +4,7 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
@@ -22,7 +23,7 @@ from wqtop.model.manager import Engine
 from wqtop.model.resources import Resources
 from wqtop.sources.logs import fields
 from wqtop.sources.logs.fields import SECOND, seconds
-from wqtop.sources.logs.setbacks import as_attempt
+from wqtop.sources.logs.setbacks import FIRST_EXAMPLES, as_attempt
 from wqtop.sources.logs.state import SAMPLE_OF_RUN_TIMES, AttemptState, CategoryState, Outcome, Request, WorkerState
 from wqtop.sources.logs.tasks import Tasks
 from wqtop.sources.logs.transactions import Transactions
@@ -63,6 +64,7 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         departures=dict(tasks.workers.departures),
         groups=_groups(tasks),
         examples={task.id: task for task in _examples(tasks, workers)},
+        all_examples=run.has_start and _has_every_example(tasks),
         timeline=tasks.timeline.timeline(run.counts()),
         stretches=run.standstills.stretches(),
         standstill={why: round(total, 1) for why, total in run.standstills.seconds.items()},
@@ -142,7 +144,7 @@ def _workers(tasks: Tasks, workers: list[WorkerState], until: float | None) -> d
         one = _worker(worker, running[worker], libraries[worker])
         if worker.left is None and until is None and worker.address:
             one = _with_notes(one, worker.address, tasks)
-        logged[f"{worker.id} {worker.address}" if worker.id in logged else worker.id] = one
+        logged[f"{worker.id} {worker.joined}" if worker.id in logged else worker.id] = one
     return logged
 
 
@@ -214,10 +216,16 @@ def _sent_groups(attempts: dict[int, AttemptState], phase: Phase) -> Iterable[Ta
 def _examples(tasks: Tasks, workers: list[WorkerState]) -> Iterable[LoggedTask]:
     """Where a task comes twice, the later one is the more complete."""
     yield from tasks.setbacks.examples()
+    yield from tasks.first_finished
     for worker in workers:
         yield from filter(None, (worker.longest, worker.last_failed))
-    for _, (task, attempt) in zip(range(_MOST_RUNNING_EXAMPLES), tasks.running.items(), strict=False):
+    for task, attempt in islice(chain(tasks.running.items(), tasks.ended.items()), _MOST_RUNNING_EXAMPLES):
         yield tasks.setbacks.with_attempt(task, attempt.request.category.name, as_attempt(attempt, None, "running"))
+
+
+def _has_every_example(tasks: Tasks) -> bool:
+    few_finished = tasks.succeeded + tasks.failed + len(tasks.setbacks.retried) <= FIRST_EXAMPLES
+    return few_finished and len(tasks.running) + len(tasks.ended) <= _MOST_RUNNING_EXAMPLES
 
 
 def _core_seconds(tasks: Tasks, now: int) -> CoreSeconds:

@@ -6,12 +6,12 @@ The five public steps run for every task, so they do the least they can and leav
 import re
 from collections import defaultdict
 
-from wqtop.model.log import Departure, Measured
+from wqtop.model.log import Departure, LoggedTask, Measured
 from wqtop.model.resources import Resources
 from wqtop.sources.logs import fields, reasons
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.notes import Notes
-from wqtop.sources.logs.setbacks import Setbacks, as_attempt
+from wqtop.sources.logs.setbacks import FIRST_EXAMPLES, Setbacks, as_attempt
 from wqtop.sources.logs.state import BATCH, AttemptState, CategoryState, Request, WorkerState
 from wqtop.sources.logs.timeline import BUSY, FAILED, IDLE, LOST, SUCCEEDED, TimelineBuilder
 from wqtop.sources.logs.waiting import TASK_IDS, Waiting
@@ -39,6 +39,7 @@ class Tasks:
         """The libraries that have been sent and have not started."""
         self.sees_every_submission = False
         """In a TaskVine log that has its start, only a library runs without having waited."""
+        self.first_finished: list[LoggedTask] = []
         self.still_since = 0
         """When the last running task ended."""
         self.succeeded = self.failed = self.lost = 0
@@ -111,7 +112,7 @@ class Tasks:
         worker.succeeded += 1
         worker.last_finish = now
         self.timeline.activity[worker.row] |= SUCCEEDED
-        if seconds > worker.longest_seconds or task in self.setbacks.retried:
+        if seconds > worker.longest_seconds or self.succeeded <= FIRST_EXAMPLES or task in self.setbacks.retried:
             self._remember(task, attempt, worker, seconds)
         if timed and b'"cpu_time"' in attempt.report:
             _measure(attempt)
@@ -183,6 +184,7 @@ class Tasks:
         attempt = self.ended.pop(task)
         why = reasons.why_it_failed(now, task, attempt, result, exit_code, self.notes)
         failed = self.setbacks.fail(now, task, attempt, result, exit_code, why)
+        self._keep(failed)
         category = attempt.request.category
         self.failed += 1
         category.failed += 1
@@ -217,10 +219,15 @@ class Tasks:
             self.timeline.activity[worker.row] |= LOST
         return attempt.request
 
+    def _keep(self, finished: LoggedTask) -> None:
+        if len(self.first_finished) < FIRST_EXAMPLES:
+            self.first_finished.append(finished)
+
     def _remember(self, task: int, attempt: AttemptState, worker: WorkerState, seconds: float) -> None:
         last = as_attempt(attempt, attempt.end, "succeeded")
         finished = self.setbacks.with_attempt(task, attempt.request.category.name, last)
         self.setbacks.finish(task, finished)
+        self._keep(finished)
         if seconds > worker.longest_seconds:
             worker.longest_seconds, worker.longest = seconds, finished
 

@@ -16,6 +16,7 @@ from wqtop.sources.logs.timeline import Standstills
 
 LINE = re.compile(rb"^(\d{16}) +(\d{1,9}) +(?:TASK|WORKER|MANAGER|MASTER|CATEGORY|LIBRARY|TRANSFER) ", re.MULTILINE)
 _START = re.compile(rb"(\d{16}) +(\d{1,9}) +(?:MANAGER|MASTER) (?:\d+ )?START\b")
+END = re.compile(rb"\d{16} +\d+ +(?:MANAGER|MASTER) (?:\d+ )?END\b")
 _IGNORED = frozenset((b"CATEGORY", b"TRANSFER", b"CACHE_UPDATE", b"APPLICATION", b"DUTY"))
 _STAMPS = range(10**15, 10**16)
 _LONGEST_SILENCE = 366 * 86_400 * SECOND
@@ -33,7 +34,8 @@ def starts(block: bytes) -> list[re.Match[bytes]]:
 
 
 def split(block: bytes) -> io.BytesIO:
-    return io.BytesIO(block.replace(b"\r", b"") if b"\r" in block else block)
+    """Zero bytes are what is left of a log that was emptied while its manager wrote on."""
+    return io.BytesIO(block.translate(None, b"\r\0") if b"\r" in block or b"\0" in block else block)
 
 
 class _AnotherRunError(Exception):
@@ -55,6 +57,8 @@ class Transactions:
         self.skipped = self.clock_steps = 0
         self.shift = 0
         """What is added to the lines' times, so that they never step back."""
+        self.has_other_writer = False
+        self._pid = b""
         self._slice_end = 0
         self._counted_still = 0
 
@@ -88,7 +92,7 @@ class Transactions:
                     continue
                 if not tick < stamp < next_tick:
                     now = int(stamp) + self.shift
-                    if running and self.now <= now < self._slice_end:
+                    if running and self.now <= now < self._slice_end and pid == self._pid:
                         self.now = now
                     else:
                         now = self._advance(now, pid, kind)
@@ -105,7 +109,6 @@ class Transactions:
         return Slice(tasks.waiting.count, len(tasks.running), workers, tasks.succeeded, tasks.failed, tasks.lost)
 
     def _read_other(self, line: bytes) -> None:
-        line = line.lstrip(b"\0")  # what is left of a log that was emptied while its manager wrote on
         if line.startswith(b"#") or not line.strip():
             return
         if self.first is not None and _START.match(line):
@@ -163,11 +166,13 @@ class Transactions:
         if now - self.shift not in _STAMPS or not kind.isupper():
             raise ValueError("not a line of the log")
         if self.first is None:
-            self.pid = int(pid[:9])
+            self.pid, self._pid = int(pid[:9]), pid
             self.first = self.now = self._counted_still = self.tasks.timeline.start = now
         if abs(now - self.now) > _LONGEST_SILENCE:
             raise ValueError("not a time in this run")
-        if now < self.now - SECOND:
+        if pid != self._pid and pid.isdigit():
+            self.has_other_writer = True
+        elif now < self.now - SECOND:
             self.shift += self.now - now
             self.clock_steps += 1
         self.now = now = max(now, self.now)

@@ -1,0 +1,74 @@
+"""The account of a run."""
+
+import json
+
+import pytest
+
+from tests.logs import real
+from tests.logs.written import Lines, read
+from wqtop.diagnosis.whole_run.account import Advised, Tail, account
+from wqtop.model.resources import Resources
+from wqtop.report import whole_run
+
+
+def told(log, alive=False):
+    return "\n".join(whole_run.text(account(log, alive)))
+
+
+@pytest.fixture
+def log(tmp_path):
+    """Eight tasks wait 100 s for two workers. One worker is lost, and one of its tasks then takes long."""
+    lines = Lines()
+    text = lines.start() + "".join(lines.submit(0, task) for task in range(8)) + lines.join(100, 0) + lines.join(100, 1)
+    text += "".join(lines.run(100, task, task // 4) for task in range(8))
+    text += lines.leave(150, 1) + "".join(lines.submit(150, task) for task in range(4, 8))
+    text += "".join(lines.finish(200, task, 0, 100) + lines.run(200, task + 4, 0) for task in range(4))
+    text += "".join(lines.finish(300, task, 0, 100, exit_code=task % 2) for task in range(4, 7))
+    return read(tmp_path, text + lines.finish(500, 7, 0, 300) + lines.end(500))
+
+
+def test_the_time_and_the_cores_add_up(log):
+    run = account(log, None)
+    assert (run.ending, run.seconds, run.time) == ("exited", 500, {"running": 400, "no-workers": 100})
+    held = {key: seconds for key, seconds in run.core_seconds.items() if seconds}
+    assert held == {"succeeded": 900, "failed": 100, "evicted": 200, "idle": 600}
+    assert run.tail == Tail(200, 1)
+
+
+def test_the_text_tells_what_happened(log):
+    text = told(log)
+    for sentence in (
+        "It exited after 8 min.",
+        "Tasks: 7 succeeded, 1 failed, 0 left.",
+        '1 task of "fit": exit code 1, on 10.0.0.0.',
+        '4 attempts of "fit": the worker left. 3 succeeded later.',
+        "From the start, for 100 s: tasks waited for workers.",
+        "11% work lost with workers that left",
+        "The last 3 min (40%) went on 1 task at a time.",
+    ):
+        assert sentence in text
+    assert "Ask for" not in text
+
+
+def test_the_json_has_each_categorys_run_times(log):
+    (category,) = json.loads(json.dumps(whole_run.document(account(log, None))))["categories"]
+    assert category["run_seconds"] == {"median": 100, "p95": 300, "longest": 300}
+    assert (category["used"], category["advised"]) == (None, None)
+
+
+@pytest.mark.parametrize(("alive", "words"), [(False, "It died"), (True, "still runs"), (None, "no closing line")])
+def test_a_log_without_a_closing_line_claims_no_more_than_is_known(alive, words):
+    assert words in told(real.run_log("7.16.4/vine-killed"), alive)
+
+
+def test_a_size_is_advised_from_use_and_is_only_the_least_where_tasks_were_stopped():
+    finished = account(real.run_log("7.16.4/wq-outgrows-memory-once"), False)
+    stopped = account(real.run_log("7.16.4/wq-exhausts-memory"), False)
+    assert finished.advised == {"align": Advised(Resources(1, 150, 50), is_least=False)}
+    assert stopped.advised == {"histogram": Advised(Resources(1, 150, 500), is_least=True)}
+
+
+def test_parsls_tasks_are_not_called_successes():
+    text = told(real.run_log("7.16.4/vine-parsl"))
+    assert "3 returned" in text
+    assert "succe" not in text.lower()
