@@ -53,6 +53,13 @@ def test_debug_log_settles_which_port_it_is(machine, writer, port):
     assert machine.ports() == [port]
 
 
+def test_notices_in_the_scripts_output_do_not_make_it_a_debug_log(machine):
+    script = machine.work_queue_script()
+    script.write("nohup.out", script.debug_line("notice: Task 3 ran for a very short time"))
+    debug_log = script.write("log", script.debug_line("wq: Task 1 state change"))
+    assert [found.debug_log for found in machine.managers()] == [debug_log]
+
+
 def test_queue_that_replaced_the_one_in_the_debug_log_is_found(machine):
     script = machine.work_queue_script(9124)
     script.write("log", script.debug_line("wq: Work Queue is listening on port 9123."))

@@ -39,7 +39,10 @@ class Disk:
             except Exception as error:
                 result.set_exception(error)
 
-        threading.Thread(target=run, daemon=True).start()
+        try:
+            threading.Thread(target=run, daemon=True).start()
+        except RuntimeError:  # a limit on processes or on address space
+            return None
         if wait([result], self._patience).done:
             return result.result()
         self._stuck[place] = result.done

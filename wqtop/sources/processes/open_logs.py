@@ -11,9 +11,10 @@ from wqtop.sources.processes.process import Process
 
 _USUAL_ENDINGS = ("/transactions", "/transaction_log", ".wqlog.tr")
 _MOST_FILES = 200
-_TRANSACTIONS = re.compile(rb"# (date )?time (manager|master)[_-]pid ")
-_PERFORMANCE = re.compile(rb"# ?timestamp workers_connected ")
-_DEBUG = re.compile(rb"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d\d \S+\[\d+\]")
+_TRANSACTIONS = re.compile(rb"\A# (date )?time (manager|master)[_-]pid ")
+_PERFORMANCE = re.compile(rb"\A# ?timestamp workers_connected ")
+# Notices go to standard error as well, so only Work Queue's own lines mark its debug log.
+_DEBUG = re.compile(rb"^[\d/]{10} [\d:.]{11} \S+\[\d+\] ?wq: ", re.M)
 _LISTENING = re.compile(rb"^\S+ \S+ \S+\[(\d+)\] ?\w+: (Manager|Work Queue) is listening on port (\d+)\.$", re.M)
 _SUBJECTS: dict[Engine, bytes] = {"vine": b"Manager", "wq": b"Work Queue"}
 
@@ -65,9 +66,9 @@ def _with_port(logs: Logs, pid: int) -> Logs:
 
 
 def _work_queue_logs(heads: dict[str, bytes], pid: int) -> Logs:
-    def only(first_line: re.Pattern[bytes]) -> str | None:
+    def only(mark: re.Pattern[bytes]) -> str | None:
         """Of two alike, nothing says which is whose."""
-        paths = [path for path, start in heads.items() if first_line.match(start)]
+        paths = [path for path, start in heads.items() if mark.search(start)]
         return paths[0] if len(paths) == 1 else None
 
     ports = tuple(port for start in heads.values() for port in _ports(start, "wq", pid))
