@@ -97,3 +97,9 @@ def test_too_big_warns_when_smaller_tasks_could_take_the_new_worker(others, warn
 def test_no_worker_is_advised_for_tasks_that_a_worker_with_room_does_not_take():
     status = Watch().ask(queue([waiting(5, cores=1)], [worker()]), times=2)
     assert explain(status, status.fits[0]).worker_command is None
+
+
+@pytest.mark.parametrize(("connected", "limits"), [(0, "-w 1 -W 10"), (2, "-w 3 -W 12"), (200, "-w 10 -W 210")])
+def test_factory_is_told_to_go_beyond_the_workers_that_are_connected(connected, limits):
+    status = Watch().ask(queue([waiting(1, cores=16)], [worker()] * connected))
+    assert limits in explain(status, status.fits[0]).factory_command

@@ -14,6 +14,11 @@ def wide(q: Queue) -> None:
     q.submit(5, FOREVER, "merge", cores=16, memory=1000, disk=500)
 
 
+def one_wide(q: Queue) -> None:
+    """A factory takes the two small workers for all that one task needs."""
+    q.submit(1, FOREVER, "merge", cores=16)
+
+
 def much_memory(q: Queue) -> None:
     """Beside a large worker, the manager lists these with all of its cores, disk and GPUs."""
     q.submit(5, FOREVER, "assemble", memory=64_000)
@@ -64,6 +69,7 @@ STAGES = {
     "dotted-name": Stage(full, "stuck", "no-workers", workers=(), project="c++ run.1"),
     "awkward-name": Stage(full, "stuck", "no-workers", workers=(), project="lab's-[red]run"),
     "factory": Stage(category_too_big, "stuck", "too-big"),
+    "factory-beside-others": Stage(one_wide, "stuck", "too-big", workers=({}, {})),
     "factory-tls": Stage(full, "stuck", "no-workers", workers=(), ssl=True),
     "factory-spaced-name": Stage(full, "stuck", "no-workers", workers=(), project="c++ run 2"),
     "factory-unlisted": Stage(full, "stuck", "no-workers", workers=(), project="fábrica", in_catalog=False),

@@ -9,6 +9,7 @@ from wqtop.model import Manager, Resources
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+:@=/ -]{0,127}")
 _HOST = re.compile(r"[A-Za-z0-9_:][A-Za-z0-9_.:-]{0,252}")
+_MOST_KEPT_WORKERS = 10
 
 Route = tuple[str, ...]
 """The arguments with which a worker finds its manager."""
@@ -70,7 +71,10 @@ def factory_command(
         return None
     # To a factory, -C means a configuration file.
     way = tuple("--catalog" if word == "-C" else word for word in without_spaces(way))
-    flags = ["-T", batch_type, "-w", "1", "-W", str(most), *size_flags(worker_size(sizes)), *extra]
+    # A factory counts every connected worker as its own. It would also replace its minimum of them, needed or not.
+    connected = manager.workers.connected or 0
+    least = min(connected + 1, _MOST_KEPT_WORKERS)
+    flags = ["-T", batch_type, "-w", str(least), "-W", str(connected + most), *size_flags(worker_size(sizes)), *extra]
     return _command(manager, "factory", way, flags)
 
 
