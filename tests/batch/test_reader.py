@@ -149,8 +149,8 @@ async def test_one_scheduler_that_fails_leaves_the_other(schedulers):
     assert (reading.cluster.system, len(reading.jobs), len(reading.faults)) == ("condor", 1, 1)
 
 
-async def test_jobs_outlast_three_failures_and_no_more(schedulers):
-    schedulers.slurm(row())
+async def test_waiting_jobs_outlast_three_failures_and_no_more(schedulers):
+    schedulers.slurm(row(1), row(2, State="RUNNING"))
     reader = BatchReader("auto", timeout=PATIENT)
     await reader.read(())
     schedulers.program("squeue", "exit 1")

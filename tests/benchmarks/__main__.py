@@ -31,6 +31,7 @@ _BENCHMARKS = {
     "categories": ("keys.categories", 120),
     "workers": ("keys.workers", 120),
     "tasks": ("keys.tasks", 120),
+    "jobs": ("batch.jobs", 60),
     "week": ("week.week", 240),
     "recording": ("recording.recording", 90),
     "deep": ("harmless.deep", 300, "--only=deep"),

@@ -45,7 +45,8 @@ def _explained(finding: Finding, fits: Sequence[Fit], evidence: Evidence) -> Fin
     if not batch.jobs and not batch.factories:
         return finding
     case = Case(finding, fits, evidence)
-    return next((revised for explain in _EXPLANATIONS if (revised := explain(case))), finding)
+    revised = next((revised for explain in _EXPLANATIONS if (revised := explain(case))), finding)
+    return replace(revised, label=revised.cause.value) if revised.cause and case.is_stuck else revised
 
 
 def _not_connecting(case: Case) -> Finding | None:

@@ -27,7 +27,7 @@ _LOOK_UP_SECONDS = 2
 
 
 class _Watched:
-    """A scheduler and its last answers. They outlast a few failures, so that one slow minute raises no alarm."""
+    """A scheduler and its last answers. Waiting jobs outlast a few failures, so that a slow minute raises no alarm."""
 
     def __init__(self, scheduler: Scheduler) -> None:
         self.scheduler = scheduler
@@ -47,8 +47,8 @@ class _Watched:
         except SchedulerError as error:
             self.faults = [str(error)]
             self._misses += 1
-            if self._misses > _MISSES_BRIDGED:
-                self.queue = Queue()
+            waiting = tuple(job for job in self.queue.jobs if job.state in ("queued", "held"))
+            self.queue = Queue(waiting) if self._misses <= _MISSES_BRIDGED else Queue()
             return
         self.faults, self._misses = list(self.queue.faults), 0
         if self._answers % _READINGS_BETWEEN_NODE_LISTS == 0:
