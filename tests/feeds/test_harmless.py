@@ -8,8 +8,10 @@ import pytest
 
 from tests.feeds.watching import monitor, some_rounds, watching
 from tests.servers import LOOPBACK, REQUESTS, FakeCatalog, FakeManager, array, held, listed, silent, summary
+from wqtop.feeds.poller import Poller
 from wqtop.ledger.ledger import Ledger
 from wqtop.model import Reading, Target
+from wqtop.model.local import LocalManager, ProcessesReading
 
 OTHER_ADDRESS = "127.0.0.2"
 
@@ -232,3 +234,19 @@ async def test_long_judgement_of_one_manager_does_not_keep_a_reply_of_another_un
         async with watching(monitor(named=(large.target, other.target))) as viewer:
             await viewer.until(lambda: in_time)
     assert in_time == [True]
+
+
+async def test_report_waits_only_briefly_for_a_silent_manager_that_nobody_named() -> None:
+    class Finder(Poller):
+        finds_managers = True
+
+        async def poll(self, *, urgent: bool) -> float:
+            found = LocalManager(7, "wq", "fit.py", "/home/user1", address=LOOPBACK, port=manager.port)
+            await self.context.post(ProcessesReading(self.context.clock.now(), "processes", (found,)))
+            return 60
+
+    with FakeManager() as manager, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("wqtop.feeds.watchers._LITTLE_PATIENCE", 1)
+        manager.replies["resources_status"] = silent
+        (status,) = (await monitor(pollers=[Finder], local=True, discover=True).survey()).managers
+    assert status.trouble == "no reply in 1 s"

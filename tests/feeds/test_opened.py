@@ -140,7 +140,9 @@ def test_bare_report_names_the_logs_here(here, capfd, monkeypatch):
     monkeypatch.delenv("WQTOP_NO_LOCAL")
     monkeypatch.setattr("wqtop.feeds.machine.pollers", lambda options: [])
     main(["--once"])
-    assert "vine-run-info/first/vine-logs/transactions. To see what happened: wqtop ." in "".join(capfd.readouterr())
+    said = capfd.readouterr().err
+    assert "No manager of yours found on this machine. Could not read the catalog" in said
+    assert "vine-run-info/first/vine-logs/transactions. To see what happened: wqtop ." in said
 
 
 def test_follow_ends_at_once_on_a_log_that_no_process_here_writes(here, capfd, monkeypatch):

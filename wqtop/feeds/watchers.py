@@ -160,6 +160,8 @@ def _not_found(target: Target, error: SourceError) -> str:
 
 
 def _needs_little_patience(entry: Entry) -> bool:
-    """A record or a log can give the figures, should it not answer."""
-    process = entry.observed.process
-    return entry.observed.listing is not None or (process is not None and process.transactions_log is not None)
+    """Should it not answer, a record or a log can give its figures, or the user did not ask for it by name."""
+    observed = entry.observed
+    if observed.listing is not None or observed.named is None:
+        return True
+    return observed.process is not None and observed.process.transactions_log is not None

@@ -60,7 +60,8 @@ def _report(snapshot: Snapshot, settings: Settings) -> int:
         return 0 if snapshot.answered else 1
     complain(snapshot.errors)
     if not snapshot.answered:
-        for line in _offer(snapshot, settings):
+        looked = where_we_looked(settings, snapshot) if settings.options.discover else []
+        for line in (*looked, *_offer(snapshot, settings)):
             process.warn(line)
         return 1
     return _print_table(snapshot, settings) if settings.output in TABLES else _print_text(snapshot, settings)

@@ -6,25 +6,33 @@ from wqtop.settings import Settings
 
 
 def where_we_looked(settings: Settings, snapshot: Snapshot) -> list[str]:
-    places = words.printable(words.listing(_places(settings, snapshot)))
+    """The first line can stand alone."""
+    places = _places(settings, snapshot)
     if snapshot.answered:
-        whose = " of yours" if settings.only_own else ""
-        return [f"No manager{whose} found in {places}.", *_what_to_try(settings)]
-    if snapshot.errors:
-        return [f"Could not read {places}.", *_what_to_try(settings)]
-    return [f"{'Reading' if settings.saved else 'Asking'} {places}."]
+        return [_none_found(settings, places), *_what_to_try(settings)]
+    places = places or "the named places"
+    if not snapshot.errors:
+        return [f"{'Reading' if settings.saved else 'Asking'} {places}."]
+    here = "No manager of yours found on this machine. " if settings.options.discover else ""
+    return [f"{here}Could not read {places}.", *_what_to_try(settings)]
 
 
-def _places(settings: Settings, snapshot: Snapshot) -> list[str]:
-    if settings.saved:
-        return list(settings.files) or ["the recording"]
-    hosts = [snapshot.catalog] if snapshot.catalog_heard else settings.options.catalogs
-    if snapshot.answered and not snapshot.catalog_heard:
-        hosts = []  # no catalog has been read
-    places = [f"the catalog at {host}" for host in hosts]
+def _none_found(settings: Settings, places: str | None) -> str:
+    whose = " of yours" if settings.only_own else ""
+    where = [f" in {places}"] if places else []
     if settings.options.discover:
-        return ["this machine's processes", *places]
-    return places or ["the named places"]
+        where.append(" on this machine")
+    return f"No manager{whose} found{' or'.join(where)}."
+
+
+def _places(settings: Settings, snapshot: Snapshot) -> str | None:
+    if settings.saved:
+        places = list(settings.files) or ["the recording"]
+    elif snapshot.answered:
+        places = [f"the catalog at {snapshot.catalog}"] if snapshot.catalog_heard else []
+    else:
+        places = [f"the catalog at {host}" for host in settings.options.catalogs]
+    return words.printable(words.listing(places)) if places else None
 
 
 def _what_to_try(settings: Settings) -> list[str]:
