@@ -34,6 +34,8 @@ class Moment(Value, frozen=True):
 
 
 def judged(observed: Observations, before: Entry | None, moment: Moment, options: Options) -> tuple[Entry, list[Event]]:
+    if before and _is_another_process(before.observed, observed):
+        before = None
     same_run = before if before and before.observed.history.first_seen == observed.history.first_seen else None
     evidence = evidence_of(observed, options, moment.catalog_heard)
     verdict = judge(evidence, same_run.verdict if same_run else None)
@@ -42,6 +44,11 @@ def judged(observed: Observations, before: Entry | None, moment: Moment, options
     announced, shown = (before.announced, before.status) if before else (Announced(), None)
     announced, happened = events(announced, shown, status, moment.now, options, _is_news(verdict, moment))
     return Entry(observed, verdict, status, announced, samples), happened
+
+
+def _is_another_process(earlier: Observations, later: Observations) -> bool:
+    """The script was run again on the same port: it owes nothing to the run before, and its end is news too."""
+    return earlier.process is not None and later.process is not None and earlier.process.pid != later.process.pid
 
 
 def _trend(evidence: Evidence, samples: tuple[Sample, ...], same_run: Entry | None) -> tuple[Sample, ...]:

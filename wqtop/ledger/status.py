@@ -9,7 +9,7 @@ from wqtop.ledger import limits, trend
 from wqtop.ledger.evidence import address_of
 from wqtop.ledger.observations import Observations
 from wqtop.ledger.options import Options
-from wqtop.model import Manager, Sample, State, Status
+from wqtop.model import Manager, Sample, State, Status, TaskCounts
 
 
 def status_of(
@@ -34,7 +34,7 @@ def status_of(
         state=verdict.state,
         since=verdict.since,
         uptime=evidence.uptime,
-        tasks=stopped(evidence.tasks) if verdict.ended else evidence.tasks,
+        tasks=_left(evidence) if verdict.ended else evidence.tasks,
         findings=verdict.findings,
         categories=categories(evidence, verdict.findings, ended=verdict.ended),
         fits=evidence.fits,
@@ -57,6 +57,12 @@ def status_of(
         log=observed.log,
         batch=observed.batch,
     )
+
+
+def _left(evidence: Evidence) -> TaskCounts:
+    """A log also knows the tasks whose results the application never got."""
+    tasks = stopped(evidence.tasks)
+    return replace(tasks, waiting=evidence.log.tasks.left) if evidence.log and evidence.source.is_rebuilt else tasks
 
 
 def _is_mine(observed: Observations, user: str) -> bool:

@@ -154,6 +154,11 @@ class Status(Value, frozen=True):
         return endpoint(self.host, self.port) if self.host and self.port else self.host
 
     @property
+    def workers(self) -> int | None:
+        """How many are connected now."""
+        return 0 if self.ended else self.manager.workers.connected
+
+    @property
     def alive(self) -> bool | None:
         """None if it has only likely ended."""
         if not self.ended:

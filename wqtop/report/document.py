@@ -62,7 +62,7 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
         "limits": status.limits,
         "tasks": _tasks(status.tasks),
         "failures": _failures(status.log),
-        "workers": manager.workers.connected,
+        "workers": status.workers,
         "resources": {"total": manager.total._asdict(), "used": manager.used._asdict()},
         "finished_per_minute": status.per_minute,
         "drains_in_seconds": _whole(status.drains_in),

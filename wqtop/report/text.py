@@ -62,7 +62,7 @@ def _row(status: Status, snapshot: Snapshot) -> list[Cell]:
         tasks.waiting,
         tasks.running,
         tasks.succeeded,
-        manager.workers.connected,
+        status.workers,
         f"{status.source} {words.age(snapshot.age(status))}",
         status.why,
     ]
@@ -78,7 +78,8 @@ def _verdict(status: Status) -> Iterator[str]:
 
 def _finding(finding: Finding) -> Iterator[str]:
     yield f"  {finding.code}: {words.printable(finding.summary)}"
-    yield f"    {words.printable(finding.advice)}"
+    if finding.advice:
+        yield f"    {words.printable(finding.advice)}"
     if finding.command:
         yield f"      {finding.command}"
 

@@ -66,6 +66,9 @@ def _in_log(log: RunLog, evidence: Evidence) -> _End | None:
         return _End("its log shows that it closed down in order", Cause.EXITED, counts_are_final=True)
     if log.progress is not None:
         return _without_log(evidence)
+    if evidence.log_says_alive is False and not log.tasks.left:
+        # A Python script that simply returns need not close its manager.
+        return _End("its log has no closing line, so it may have returned or been killed", counts_are_final=True)
     if evidence.log_says_alive is False:
         return _End("it was killed, crashed or quit without closing its log", Cause.DIED, counts_are_final=True)
     if _has_only_just_gone(evidence):
@@ -160,7 +163,7 @@ def _advice(left: int, end: _End, may_have_finished: bool) -> str:
         return "Read the application's output for a crash or a kill. To outlast a logout, run it under tmux or nohup."
     if left:
         return "Read the application's output for the reason, and start it again."
-    return "Its results are with the application."
+    return ""
 
 
 RULE = Rule(Code.STALE, stale, whole_manager=True, ends_run=True)
