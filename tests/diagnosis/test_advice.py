@@ -103,3 +103,7 @@ def test_no_worker_is_advised_for_tasks_that_a_worker_with_room_does_not_take():
 def test_factory_is_told_to_go_beyond_the_workers_that_are_connected(connected, limits):
     status = Watch().ask(queue([waiting(1, cores=16)], [worker()] * connected))
     assert limits in explain(status, status.fits[0]).factory_command
+
+
+def test_tiny_request_is_not_advised_a_tiny_worker():
+    assert first(Watch().ask(queue([waiting(3, cores=1, memory=30)]))).command.endswith("--cores 1 --memory 1000")

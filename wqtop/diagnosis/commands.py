@@ -10,6 +10,7 @@ from wqtop.model import Manager, Resources
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+:@=/ -]{0,127}")
 _HOST = re.compile(r"[A-Za-z0-9_:][A-Za-z0-9_.:-]{0,252}")
 _MOST_KEPT_WORKERS = 10
+_LEAST_MEMORY = 1000  # a tiny request is often a first guess, after which a task is retried with more
 
 Route = tuple[str, ...]
 """The arguments with which a worker finds its manager."""
@@ -91,7 +92,8 @@ def environment(manager: Manager, way: Route) -> list[str]:
 
 def worker_size(sizes: Iterable[Resources]) -> Resources:
     """With no disk: --disk can only lower the real one, which must also hold a cache of unknown size."""
-    return Resources.most(sizes)._replace(disk=None)
+    size = Resources.most(sizes)
+    return size._replace(memory=size.memory and max(size.memory, _LEAST_MEMORY), disk=None)
 
 
 def size_flags(size: Resources) -> list[str]:
