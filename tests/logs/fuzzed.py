@@ -58,6 +58,7 @@ def every_reader(data: bytes) -> bool:
             return False
     for log in logs:
         msgspec.json.decode(msgspec.json.encode(log), type=RunLog)
+        assert min(*msgspec.structs.astuple(log.core_seconds), *msgspec.structs.astuple(log.tasks)) >= 0
         for alive in (True, False):
             _report(LogReading(log.last or 0, "run", log, alive))
     return True

@@ -95,7 +95,8 @@ def _outcome(account: Account) -> Iterator[str]:
     }[account.ending]
     cancelled = f", {tasks.cancelled:,} cancelled" if tasks.cancelled else ""
     left = "left" if account.ending in ("exited", "died") else "unfinished"
-    yield f"Tasks: {tasks.succeeded:,} {_succeeded(account.log)}, {tasks.failed:,} failed{cancelled}, {tasks.left:,} {left}."
+    succeeded = f"{tasks.succeeded:,} {_succeeded(account.log)}"
+    yield f"Tasks: {succeeded}, {tasks.failed:,} failed{cancelled}, {tasks.left:,} {left}."
     gone = "".join(f", {count:,} {_DEPARTURES[why]}" for why, count in sorted(account.log.departures.items()))
     yield f"Workers: {account.log.joined:,} joined{gone}."
 

@@ -89,6 +89,7 @@ class Transactions:
                 if kind != b"TASK":
                     if state not in _IGNORED and kind not in _IGNORED:
                         self._read_other(line)
+                        next_tick = b""
                     continue
                 if not tick < stamp < next_tick:
                     now = int(stamp) + self.shift
@@ -101,6 +102,7 @@ class Transactions:
                 steps[state](now, int(subject), rest)
             except (ValueError, KeyError):
                 self._read_other(line)
+                next_tick = b""
         tasks.waiting.tidy()
 
     def counts(self) -> Slice:

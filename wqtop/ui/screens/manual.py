@@ -16,6 +16,7 @@ PAGES = {
     "Verdicts": "verdicts.md",
     "Flags": "command-line.md",
     "Local": "own-managers.md",
+    "Logs": "logs.md",
     "Cluster": "clusters.md",
     "Tools": "status-tools.md",
     "Sources": "sources.md",

@@ -1,0 +1,88 @@
+"""A report on a long log, beside Python splitting its lines and beside CCTools' own readers."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from tests.benchmarks.figure import Figure
+from tests.benchmarks.terminal import ENVIRONMENT, wqtop
+from tests.logs.written import long_run
+
+_TASKS = 300_000
+_SPLIT = "import sys\nfor line in open(sys.argv[1]): line.split()"
+_REAL_RUN = """
+import subprocess, ndcctools.taskvine as vine
+with vine.Manager(port=0) as manager:
+    for _ in range(2):
+        subprocess.Popen(["vine_worker", "--cores=4", "--single-shot", "127.0.0.1", str(manager.port)])
+    for _ in range(13_000):
+        manager.submit(vine.Task("true", cores=1))
+    while not manager.empty():
+        manager.wait(1)
+"""
+
+
+def _cost(command, folder=None):
+    """CPU seconds and peak megabytes."""
+    process = subprocess.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+
+
+def _written(folder, engine, tasks):
+    path = Path(folder, "transactions")
+    with path.open("w") as file:
+        file.writelines(long_run(engine, tasks))
+    return path
+
+
+def _beside_splitting(path, runs):
+    commands = wqtop("--file", path, "--json"), [sys.executable, "-c", _SPLIT, path]
+    ours, split = zip(*([_cost(command) for command in commands] for _ in range(runs)), strict=True)
+    return median(cpu for cpu, _ in ours), median(cpu for cpu, _ in split), max(memory for _, memory in ours)
+
+
+def report():
+    for engine in ("wq", "vine"):
+        with tempfile.TemporaryDirectory() as folder:
+            path = _written(folder, engine, _TASKS)
+            ours, split, memory = _beside_splitting(path, 5)
+            what = f"Log of {_TASKS:,} tasks, {engine}, {path.stat().st_size / 1e6:.0f} MB"
+        yield Figure(f"{what}: CPU", ours, "s", split, times=5)
+        yield Figure(f"{what}: memory", memory, "MB", most=150)
+
+
+def tenfold():
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = (_cost(wqtop("--file", _written(folder, "wq", n), "--json")) for n in (_TASKS, 10 * _TASKS))
+    yield Figure("Ten times that log: CPU", large[0], "s", small[0], times=11)
+    yield Figure("Ten times that log: memory", large[1], "MB", small[1], times=3)
+
+
+def peers():
+    """On a real run, since vine_parse reads the debug log. WQTOP_PEERS is a virtual environment that has
+    taskvine-report-tool, polars below 2, matplotlib and pandas."""
+    if "WQTOP_PEERS" not in os.environ:
+        yield "Skipped the other readers of logs: WQTOP_PEERS is not set."
+        return
+    tools, cctools = Path(os.environ["WQTOP_PEERS"], "bin"), Path(os.environ["CCTOOLS_PREFIX"], "bin")
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{cctools}:{os.environ['PATH']}"
+        script = [shutil.which("python3", path=path), "-c", _REAL_RUN]
+        subprocess.run(script, cwd=folder, env=os.environ | {"PATH": path}, check=True, capture_output=True)
+        run = Path(folder, "vine-run-info/most-recent").resolve()
+        ours = median(_cost(wqtop("--file", run, "--json"))[0] for _ in range(3))
+        plot = [tools / "python", cctools / "vine_plot_txn_log", run / "vine-logs/transactions", "plot.png"]
+        parse = [tools / "vine_parse", "--logs-dir", run.parent, "--templates", run.name]
+        for name, command in (("vine_plot_txn_log", plot), ("vine_parse", parse)):
+            try:
+                yield Figure(f"Real run of 13,000 tasks: CPU, {name}", ours, "s", _cost(command, folder)[0], times=0.1)
+            except subprocess.CalledProcessError:
+                yield f"{name} failed on a real run of 13,000 tasks."
