@@ -141,6 +141,11 @@ def test_factory_whose_workers_are_busy_is_left_running():
     assert command.startswith("cd /home && ") and "--memory=64000 --min-workers=3 --max-workers=4" in command
 
 
+def test_no_second_factory_is_given_a_large_minimum():
+    crowded = queue([waiting(2, "large", cores=1, memory=64_000), running(50)], [worker(tasks=1)] * 50)
+    assert first(judged(crowded, factories=[factory()])).command.startswith("sbatch ")
+
+
 def test_factory_with_a_file_is_cured_there():
     found = first(judged(TOO_BIG, factories=[factory(config_file="/home/f.json", configured=("memory",))]))
     assert found.advice.startswith('Set "memory": 64000 in /home/f.json, then restart')

@@ -14,11 +14,13 @@ from wqtop.diagnosis.evidence import Evidence
 from wqtop.model import Finding, Fit, Resources, State
 from wqtop.model.batch import Job
 from wqtop.model.cause import Cause
+from wqtop.model.local import LocalFactory
 
 LONG_WAIT_SECONDS = 4 * 3600
 _START_UP_SECONDS = 60
 _QUICKEST_START_SECONDS = 5
 _REPEATED_DEATHS = 3
+_MOST_KEPT_WORKERS = 10
 
 
 def with_queue(finding: Finding, fits: Sequence[Fit], evidence: Evidence) -> Finding:
@@ -154,14 +156,20 @@ def _factory_too_small(case: Case) -> Finding | None:
     lacking = Resources.most(fit.size for fit in case.fits).over(factories.offers(factory))
     size = factories.offers(factory).only(lacking).spelled()
     brief = case.finding.brief if case.has_workers else "its factory's workers are too small"
-    if not case.evidence.tasks.running:
-        cure = factories.restart(factory, case.fits, batch.cluster)
-    elif factory.config_file:  # a second factory would take the old size from it too
-        cure = case.finding.advice.rstrip(":."), case.finding.command
-    else:
-        others = (case.evidence.manager.workers.connected or 0) + batch.count("queued")
-        cure = factories.second(factory, case.fits, batch.cluster, others)
+    cure = _cure_for(factory, case)
     return replace(case.revised(brief, f"Its factory starts workers with {size}", *cure), resources=lacking)
+
+
+def _cure_for(factory: LocalFactory, case: Case) -> tuple[str, str | None]:
+    """A second factory would take the old size from a file, and keep its minimum alive when the others have left."""
+    batch = case.evidence.batch
+    if not case.evidence.tasks.running:
+        return factories.restart(factory, case.fits, batch.cluster)
+    others = (case.evidence.manager.workers.connected or 0) + batch.count("queued")
+    if factory.config_file or others >= _MOST_KEPT_WORKERS:
+        more = supply(case.fits, case.evidence)
+        return f"To lose no running task, leave it running and {more.fitting}", more.command
+    return factories.second(factory, case.fits, batch.cluster, others)
 
 
 def _too_small(case: Case) -> Finding | None:

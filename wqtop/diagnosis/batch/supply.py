@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from wqtop import words
 from wqtop.diagnosis import commands, phrases
 from wqtop.diagnosis.batch import submit
@@ -57,9 +55,7 @@ def cluster_factory(status: Status, fit: Fit) -> str | None:
     if cluster is None or status.route is None:
         return None
     route = submit.route_from_a_node(status.route, status.manager, status.batch)
-    order = order_for([fit], cluster)
-    connected = status.manager.workers.connected or 0  # a factory counts them among its own
-    return submit.factory_command(status.manager, route, replace(order, count=order.count + connected), cluster)
+    return submit.factory_command(status.manager, route, order_for([fit], cluster), cluster)
 
 
 def servable(fits: Sequence[Fit], cluster: Cluster | None) -> list[Fit]:
