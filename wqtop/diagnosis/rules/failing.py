@@ -13,6 +13,7 @@ from wqtop.model import Category, Cause, Code, Finding, Resources, State
 from wqtop.model.log import Excess, Failures, LoggedCategory, RunLog
 
 _AT_LEAST = 5
+_AT_LEAST_IF_ALL = 3
 _SHARE = 0.2
 _MOSTLY = 0.8
 
@@ -34,6 +35,8 @@ class _Tally(NamedTuple):
         succeeded, failed = self.outcomes
         if failed < _SHARE * self.outcomes.total:
             return False
+        if self.ways and not succeeded and failed >= _AT_LEAST_IF_ALL:
+            return True
         return failed >= _AT_LEAST or (self.is_over and failed >= succeeded)
 
 
