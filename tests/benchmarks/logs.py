@@ -13,13 +13,14 @@ from tests.benchmarks.terminal import ENVIRONMENT, wqtop
 from tests.logs.written import long_run
 
 _TASKS = 300_000
+_PEER_TASKS = 30_000
 _SPLIT = "import sys\nfor line in open(sys.argv[1]): line.split()"
-_REAL_RUN = """
+_REAL_RUN = f"""
 import subprocess, ndcctools.taskvine as vine
 with vine.Manager(port=0) as manager:
     for _ in range(2):
         subprocess.Popen(["vine_worker", "--cores=4", "--single-shot", "127.0.0.1", str(manager.port)])
-    for _ in range(13_000):
+    for _ in range({_PEER_TASKS}):
         manager.submit(vine.Task("true", cores=1))
     while not manager.empty():
         manager.wait(1)
@@ -28,7 +29,9 @@ with vine.Manager(port=0) as manager:
 
 def _cost(command, folder=None):
     """CPU seconds and peak megabytes."""
-    process = subprocess.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
@@ -78,11 +81,19 @@ def peers():
         script = [shutil.which("python3", path=path), "-c", _REAL_RUN]
         subprocess.run(script, cwd=folder, env=os.environ | {"PATH": path}, check=True, capture_output=True)
         run = Path(folder, "vine-run-info/most-recent").resolve()
-        ours = median(_cost(wqtop("--file", run, "--json"))[0] for _ in range(3))
-        plot = [tools / "python", cctools / "vine_plot_txn_log", run / "vine-logs/transactions", "plot.png"]
         parse = [tools / "vine_parse", "--logs-dir", run.parent, "--templates", run.name]
-        for name, command in (("vine_plot_txn_log", plot), ("vine_parse", parse)):
-            try:
-                yield Figure(f"Real run of 13,000 tasks: CPU, {name}", ours, "s", _cost(command, folder)[0], times=0.1)
-            except subprocess.CalledProcessError:
-                yield f"{name} failed on a real run of 13,000 tasks."
+        yield _beside("Real run", run, "vine_parse", parse, folder)
+        plot = [tools / "python", cctools / "vine_plot_txn_log"]
+        logs = {"Real run": run / "vine-logs/transactions", "Written log": _written(folder, "vine", _PEER_TASKS)}
+        for what, log in logs.items():
+            yield _beside(what, log, "vine_plot_txn_log", [*plot, log, "plot.png"], folder)
+
+
+def _beside(what, path, name, command, folder):
+    what = f"{what} of {_PEER_TASKS:,} tasks"
+    try:
+        theirs, _ = _cost(command, folder)
+    except subprocess.CalledProcessError:
+        return f"{what}: {name} failed."
+    ours = median(_cost(wqtop("--file", path, "--json"))[0] for _ in range(3))
+    return Figure(f"{what}: CPU, {name}", ours, "s", theirs, times=0.1)

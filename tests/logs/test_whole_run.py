@@ -72,3 +72,7 @@ def test_parsls_tasks_are_not_called_successes():
     text = told(real.run_log("7.16.4/vine-parsl"))
     assert "3 returned" in text
     assert "succe" not in text.lower()
+
+
+def test_a_run_that_left_nothing_is_not_said_to_have_died():
+    assert account(real.run_log("7.16.4/wq-idles-out"), False).ending == "ended"

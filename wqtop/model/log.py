@@ -5,7 +5,9 @@ defaults, and never renamed. What grows is a dict, because a recording stores a 
 """
 
 from enum import IntFlag, StrEnum
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from wqtop.model.cause import Cause
 from wqtop.model.lists import TaskGroup
@@ -17,7 +19,9 @@ from wqtop.model.value import Value
 RECENT_SECONDS = 300
 NO_ACTIVITY = ord("@")
 
-Application = Literal["parsl", "makeflow", "dask"]
+Application = Literal["parsl", "makeflow"]
+Moment = Annotated[float, Meta(ge=0, le=2**35)]
+Seconds = Annotated[float, Meta(ge=0)]
 
 
 class Counts(Value, frozen=True):
@@ -288,15 +292,15 @@ class Stretch(Value, frozen=True):
 class CoreSeconds(Value, frozen=True):
     """What the workers offered, and what the attempts held of it."""
 
-    offered: float = 0
-    succeeded: float = 0
-    failed: float = 0
-    evicted: float = 0
+    offered: Seconds = 0
+    succeeded: Seconds = 0
+    failed: Seconds = 0
+    evicted: Seconds = 0
     """By attempts whose worker left."""
-    retried: float = 0
+    retried: Seconds = 0
     """By the other attempts without an outcome."""
-    unfinished: float = 0
-    libraries: float = 0
+    unfinished: Seconds = 0
+    libraries: Seconds = 0
     """Function calls hold no cores of their own."""
 
 
@@ -314,9 +318,9 @@ class RunLog(Value, frozen=True):
     application: Application | None = None
     application_log: str | None = None
     """Where Parsl's own log is."""
-    started: float | None = None
+    started: Moment | None = None
     """The time of the first line that was read."""
-    last: float | None = None
+    last: Moment | None = None
     """The time of the last one."""
     exited: bool = False
     """It wrote its closing line, or left other signs of an orderly exit."""
@@ -352,7 +356,7 @@ class RunLog(Value, frozen=True):
     timeline: Timeline = Timeline()
     stretches: tuple[Stretch, ...] = ()
     """The 20 longest in which no task ran for 10 s or more, in order of time. The last may be going on."""
-    standstill: dict[Standstill, float] = {}
+    standstill: dict[Standstill, Seconds] = {}
     """All the seconds in which no task ran."""
     core_seconds: CoreSeconds = CoreSeconds()
     manager_time: tuple[tuple[str, float], ...] = ()

@@ -10,7 +10,7 @@ from wqtop.model.log import LoggedCategory, RunLog, Timeline
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
 
-Ending = Literal["exited", "died", "running", "unknown"]
+Ending = Literal["exited", "died", "ended", "running", "unknown"]
 
 _FEW_OF_PEAK = 0.1
 _LEAST_PEAK = 4
@@ -67,7 +67,9 @@ def _ending(log: RunLog, alive: bool | None) -> Ending:
         return "exited"
     if alive is None:
         return "unknown"
-    return "running" if alive else "died"
+    if alive:
+        return "running"
+    return "died" if log.tasks.left else "ended"  # a script that simply returns need not close its manager
 
 
 def _tail(timeline: Timeline) -> Tail | None:

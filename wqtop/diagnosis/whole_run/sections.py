@@ -90,11 +90,12 @@ def _outcome(account: Account) -> Iterator[str]:
     yield {
         "exited": f"It exited after {took}.",
         "died": f"It died: its log breaks off after {took}.",
+        "ended": f"It ended without a closing line. Its log covers {took}.",
         "running": f"It still runs. Its log covers {took}.",
         "unknown": f"Its log covers {took}, and has no closing line.",
     }[account.ending]
     cancelled = f", {tasks.cancelled:,} cancelled" if tasks.cancelled else ""
-    left = "left" if account.ending in ("exited", "died") else "unfinished"
+    left = "left" if account.ending in ("exited", "died", "ended") else "unfinished"
     succeeded = f"{tasks.succeeded:,} {_succeeded(account.log)}"
     yield f"Tasks: {succeeded}, {tasks.failed:,} failed{cancelled}, {tasks.left:,} {left}."
     gone = "".join(f", {count:,} {_DEPARTURES[why]}" for why, count in sorted(account.log.departures.items()))
