@@ -168,3 +168,24 @@ def verdict(status: Status) -> str:
 
 def first(status: Status) -> Finding:
     return status.findings[0]
+
+
+def found(status: Status, code: str) -> Finding | None:
+    return next((finding for finding in status.findings if finding.code == code), None)
+
+
+def asked(*states: Queue, after: float = 2, grace: float = 120) -> Watch:
+    watch = Watch(grace)
+    for state in states:
+        watch.ask(state, after)
+    return watch
+
+
+def watched(*states: Queue, after: float = 2, grace: float = 120) -> Status:
+    """After one reading of each."""
+    return asked(*states, after=after, grace=grace).snapshot.managers[0]
+
+
+def without_tasks(state: Queue) -> Queue:
+    """As when the task list is too long to fetch."""
+    return state[0], replace(state[1], groups=None)

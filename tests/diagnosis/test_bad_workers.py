@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from tests.diagnosis.scene import NOW, Watch, first, queue, report, running, verdict, waiting, worker
+from tests.diagnosis import logged
+from tests.diagnosis.scene import NOW, Watch, asked, first, found, queue, report, running, verdict, waiting, worker
 from wqtop.model import Cause
 from wqtop.model.log import Counts, Failures, LoggedCategory, LoggedWorker, LogReading, Recent, RunLog
 
@@ -84,3 +85,106 @@ def test_wire_alone_notes_a_worker_that_finishes_implausibly_many(done, noted):
     workers = [worker(tasks=8, done=20), worker(tasks=8, done=20), worker(tasks=8, done=done, host="odd")]
     status = report(queue([waiting(9, cores=1), running(24)], workers, succeeded=40 + done))
     assert verdict(status) == ("busy workers-full fast-worker" if noted else "busy workers-full")
+
+
+def noted_as_fast(*workers, log=None):
+    watch = asked(queue([running(1)], workers, succeeded=sum(one.done or 0 for one in workers)))
+    return found(logged.read(log, watch) if log else watch.snapshot.managers[0], "fast-worker")
+
+
+SLOW, FAST = worker(tasks=8, done=20), worker(tasks=8, done=900, host="odd")
+
+
+@pytest.mark.parametrize(
+    "workers",
+    [
+        pytest.param(
+            [worker(tasks=8, done=90), worker(tasks=8, done=90, started=NOW - 60)], id="the others idled first"
+        ),
+        pytest.param([worker(64, tasks=1, done=90), worker(1, tasks=1, done=90)], id="each task takes a whole worker"),
+        pytest.param([worker(64, done=90), worker(1, done=90)], id="the same, once the queue is empty"),
+        pytest.param([worker(), FAST], id="the others have had no task"),
+        pytest.param([*[worker(tasks=8, done=1)] * 9, worker(tasks=8, done=25)], id="too few to tell"),
+        pytest.param([SLOW, worker(0, done=900), worker(done=900, started=NOW + 2)], id="no cores or no age yet"),
+    ],
+)
+def test_healthy_worker_is_not_noted_as_fast(workers):
+    assert not noted_as_fast(*workers)
+
+
+@pytest.mark.parametrize("other", [worker(tasks=8), worker(done=20)], ids=["still at its first tasks", "idle by now"])
+def test_fast_worker_is_named_by_its_host(other):
+    finding = noted_as_fast(other, FAST)
+    assert (finding.hosts, finding.brief) == (("odd",), "odd finishes implausibly many")
+    assert "10.1.0.1:4000 on odd has finished 900 tasks" in finding.summary
+
+
+def test_speed_is_no_sign_once_a_log_has_the_exit_codes():
+    assert not noted_as_fast(SLOW, FAST, log=logged.run(logged.category(running=1, succeeded=920)))
+
+
+BAD = "-" * 40
+
+
+@pytest.mark.parametrize(
+    ("bad", "brief", "who"),
+    [
+        ([node("a", BAD)], "bad host a", "Host a"),
+        ([node("a", BAD), node("b", BAD)], "2 bad workers", "Hosts a and b"),
+        ([node("good0", BAD, address="good0:9")], "bad worker", "Worker good0:9 on good0"),
+        ([node("good0", BAD)] * 2, "2 bad workers", "2 workers on good0"),
+    ],
+)
+def test_whole_hosts_are_named_only_if_they_have_no_good_worker(bad, brief, who):
+    finding = first(judged(*GOOD, *bad))
+    assert (finding.brief, finding.summary.partition(" failed")[0]) == (f"{brief}: exit 127", who)
+    assert ("Stop such a worker" in finding.advice) == ("good0" in who)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "is_blamed"),
+    [
+        pytest.param([*GOOD, node("flaky", "---+" * 30)], True, id="it fails most, and never five in a row"),
+        pytest.param([node("a", "+"), node("b", "-" * 400)], False, id="one success elsewhere may be luck"),
+        pytest.param([node("a", "+++"), node("b", "-" * 400)], True, id="a black hole leaves the others few"),
+        pytest.param([node("a", "++-" * 300), node("b", "+--+-" * 400)], False, id="all fail many, and one a few more"),
+        pytest.param([node("a", "+" * 900), node("b", "-" * 4), node("c", "-" * 4)], False, id="four failures"),
+        pytest.param([node("a", "+--" * 3 + "+" * 9), node("b", "+" * 99 + "-" * 6)], False, id="a streak by chance"),
+        pytest.param([*GOOD, node("a", BAD, last_finish=NOW - 400)], True, id="it waits for the next tasks"),
+    ],
+)
+def test_record_is_held_against_a_worker_only_if_it_is_far_worse_than_the_others(nodes, is_blamed):
+    assert ("bad-worker" in verdict(judged(*nodes))) == is_blamed
+
+
+def pool(suspect, *categories, last_failure=NOW - 1):
+    good = logged.node("good", succeeded=100, last_finish=NOW - 1)
+    bad = logged.node("10.1.0.0", **{"failed": 60, "main_failure": "0", "last_finish": NOW - 1} | suspect)
+    return logged.run(*categories, workers=[good, bad], failed=[logged.failures(60, last=last_failure)])
+
+
+def test_only_worker_that_can_take_a_category_is_not_blamed_for_its_failures():
+    work, other = logged.category(running=1, succeeded=20, failed=60), logged.category("cpu", succeeded=100)
+    assert verdict(logged.read(pool({"succeeded": 20}, work, other))) == "warning failing"
+
+
+def test_worker_that_swallowed_a_series_of_bad_tasks_is_cleared_by_its_later_successes():
+    work = logged.category(running=1, succeeded=120, failed=60)
+    assert verdict(logged.read(pool({"succeeded": 20}, work, last_failure=NOW - 495))) == "warning failing"
+
+
+def beside_the_manager(**fields):
+    state = queue([waiting(9, cores=1), running(16)], [worker(tasks=8, host="bad"), worker(tasks=8)], **fields)
+    work = logged.category(waiting=9, running=16, succeeded=100, failed=60)
+    logged.read(pool({"failed_in_a_row": 60}, work), watch := asked(state))
+    return watch
+
+
+def test_host_is_to_be_blocked_by_the_name_that_the_manager_knows():
+    assert "block_host('bad')" in first(beside_the_manager().snapshot.managers[0]).advice
+
+
+def test_host_that_has_been_blocked_is_only_a_note_and_more_workers_are_not_advised():
+    (status,) = beside_the_manager(blocked_hosts=("bad",)).snapshot.managers
+    assert (verdict(status), first(status).command) == ("busy workers-full bad-worker", None)
+    assert found(status, "bad-worker").summary.endswith("It is blocked now.")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from wqtop.model.log import LoggedWorker, RunLog
+from wqtop.model.log import Failures, LoggedCategory, LoggedWorker, RunLog
 
 _LEAST_FAILURES = 5
 _LEAST_SUCCESSES = 2
@@ -42,8 +42,9 @@ def suspects(log: RunLog, since: float | None) -> Suspects | None:
     if others.succeeded < _LEAST_SUCCESSES:
         return None
     found = _by_id(unit for unit in units if _is_no_chance(unit, others, len(log.workers)))
-    rivals = [one for one in log.workers.values() if one.id not in found and _is_good(one)]
-    bad = [one for one in found.values() if _others_did_better(one, rivals, log) and _still_matters(one, since)]
+    rivals = list(filter(_is_good, log.workers.values()))
+    theirs = Record.of(list(found.values()))
+    bad = [one for one in found.values() if _is_to_blame(one, theirs, rivals, log) and _still_matters(one, since)]
     return Suspects(bad, _record_without(found, log)) if bad else None
 
 
@@ -101,14 +102,24 @@ def _divergence(share: float, usual: float) -> float:
     return sum(seen * math.log(seen / expected) for seen, expected in pairs if seen)
 
 
-def _others_did_better(worker: LoggedWorker, rivals: list[LoggedWorker], log: RunLog) -> bool:
+def _is_to_blame(worker: LoggedWorker, suspected: Record, rivals: list[LoggedWorker], log: RunLog) -> bool:
     """The tasks that it fails succeed elsewhere, and did so while it was failing: else the tasks are at fault."""
     failures = log.failures.get(worker.main_failure or "")
-    if failures is None or failures.category not in log.categories:
+    if failures is None or failures.category not in log.categories or _has_got_over(failures, worker):
         return False
-    if (log.categories[failures.category].last_success or 0) < failures.first:
-        return False
-    return any((one.joined or 0) <= (worker.last_finish or 0) for one in rivals)
+    had_a_rival = any((one.joined or 0) <= (worker.last_finish or 0) for one in rivals)
+    return had_a_rival and _succeeds_elsewhere(log.categories[failures.category], failures.first, suspected)
+
+
+def _succeeds_elsewhere(category: LoggedCategory, since: float, suspected: Record) -> bool:
+    """The only worker with a GPU has all the failures of the tasks that need one, but all their successes too."""
+    return category.tasks.succeeded > suspected.succeeded and (category.last_success or 0) >= since
+
+
+def _has_got_over(failures: Failures, worker: LoggedWorker) -> bool:
+    """Whichever worker has a free slot gets a whole series of tasks that fail at once, and then goes on as before."""
+    has_succeeded_for = (worker.last_finish or 0) - failures.last
+    return not worker.failed_in_a_row and has_succeeded_for > failures.last - failures.first
 
 
 def _still_matters(worker: LoggedWorker, since: float | None) -> bool:

@@ -68,7 +68,7 @@ def judge(evidence: Evidence, before: Verdict | None = None) -> Verdict:
 def _findings(evidence: Evidence) -> list[Finding]:
     found: list[Finding] = []
     for rule in RULES:
-        better = [finding for finding in found if finding.code in rule.overruled_by]
+        better = [finding for finding in found if finding.code in rule.overruled_by and finding.state > State.NOTE]
         if not better:
             found += rule.find(evidence)
         elif not any(map(_explains_everything, better)):

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from wqtop import words
 from wqtop.diagnosis import applications, failures
 from wqtop.diagnosis.evidence import Evidence
@@ -19,7 +21,7 @@ def bad_worker(evidence: Evidence) -> Iterator[Finding]:
     hosts = sorted({worker.host for worker in found.workers})
     bad_hosts = [host for host in hosts if not has_good_worker(host, evidence.log)]
     who = _who(found.workers, hosts, whole_hosts=bad_hosts == hosts)
-    yield Finding(
+    finding = Finding(
         Code.BAD_WORKER,
         State.WARNING,
         f"{_who_in_brief(found.workers, hosts, bad_hosts)}: {failures.in_brief(main)}",
@@ -32,6 +34,17 @@ def bad_worker(evidence: Evidence) -> Iterator[Finding]:
         categories=(main.category,),
         tasks=record.failed,
     )
+    yield _after_blocking(finding) if _are_blocked(hosts, evidence) else finding
+
+
+def _are_blocked(hosts: list[str], evidence: Evidence) -> bool:
+    names = {_name_known_to_manager(host, evidence.lists) for host in hosts}
+    return not evidence.ended and names.issubset(evidence.manager.blocked_hosts)
+
+
+def _after_blocking(finding: Finding) -> Finding:
+    summary = f"{finding.summary} {'It is' if len(finding.hosts) == 1 else 'They are'} blocked now."
+    return replace(finding, state=State.NOTE, summary=summary, advice="Run the tasks that failed again.")
 
 
 def failures_of_bad_workers(evidence: Evidence) -> Counter[str]:

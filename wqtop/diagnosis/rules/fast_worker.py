@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from statistics import median
+from typing import NamedTuple
 
 from wqtop import words
 from wqtop.diagnosis.evidence import Evidence
@@ -12,24 +13,43 @@ _LEAST_TASKS = 30
 _TIMES_AS_FAST = 10
 
 
+class _Record(NamedTuple):
+    worker: Worker
+    done: int
+    seconds: float
+    slots: float
+
+    @property
+    def rate(self) -> float:
+        """Tasks for each slot and second. The one under way counts, so that a slow worker's rate is not 0."""
+        return (self.done + 1) / self.seconds / self.slots
+
+
 def fast_worker(evidence: Evidence) -> Iterator[Finding]:
-    if evidence.log or (evidence.tasks.done or 0) < _LEAST_TASKS:
+    if evidence.log:
+        return  # it has their exit codes
+    if (evidence.tasks.done or 0) < _LEAST_TASKS:
         return
-    rates = sorted(_rates(evidence.lists), key=lambda pair: pair[0])
-    if len(rates) < 2:
+    records = list(_records(evidence.lists))
+    if len(records) < 2:
         return
-    *others, (rate, worker) = rates
-    times = rate / median(other for other, _ in others)
-    if times >= _TIMES_AS_FAST and (worker.done or 0) >= _LEAST_TASKS:
-        yield _finding(worker, times)
+    *others, fastest = sorted(records, key=lambda record: record.rate)
+    times = fastest.rate / median(_rate_at_best(other, fastest) for other in others)
+    if times >= _TIMES_AS_FAST and fastest.done >= _LEAST_TASKS:
+        yield _finding(fastest.worker, times)
 
 
-def _rates(lists: Lists) -> Iterator[tuple[float, Worker]]:
-    """Tasks for each core and second. The one under way counts, so that a slow worker's rate is not 0."""
+def _records(lists: Lists) -> Iterator[_Record]:
     for worker in lists.workers or ():
         age = lists.age(worker.started)
         if age and worker.size.cores and (worker.done or worker.tasks):
-            yield ((worker.done or 0) + 1) / age / worker.size.cores, worker
+            yield _Record(worker, worker.done or 0, age, worker.size.cores)
+
+
+def _rate_at_best(other: _Record, fastest: _Record) -> float:
+    """It may have stood idle until the fastest came, and each of its tasks may take many cores."""
+    slots = other.worker.tasks or min(other.slots, fastest.slots)
+    return other._replace(seconds=min(other.seconds, fastest.seconds), slots=slots).rate
 
 
 def _finding(worker: Worker, times: float) -> Finding:

@@ -1,11 +1,14 @@
 """Workers that are short of work because the manager's one thread is busy with something else."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 
 from wqtop import words
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.effort import Effort, whole_run
 from wqtop.diagnosis.evidence import Evidence
+from wqtop.diagnosis.pool import members
 from wqtop.diagnosis.rule import Rule
 from wqtop.model import Code, Finding, Fit, State
 
@@ -23,7 +26,7 @@ def manager_bound(evidence: Evidence) -> Iterator[Finding]:
     effort = _telling_effort(evidence)
     if effort is None or not _is_held_up(effort):
         return
-    if idleness := _idle_workers(evidence) or _underused_workers(evidence, effort):
+    if idleness := _idle_workers(fits, evidence) or _underused_workers(fits, evidence, effort):
         yield phrases.about(fits, _finding(fits, effort, idleness))
 
 
@@ -59,19 +62,26 @@ def _is_held_up(effort: Effort) -> bool:
     return effort.seconds >= _SECONDS and _in_application(effort) + _in_transfers(effort) >= limit
 
 
-def _idle_workers(evidence: Evidence) -> str | None:
+def _idle_workers(fits: list[Fit], evidence: Evidence) -> str | None:
     workers = evidence.manager.workers
-    if workers.idle and workers.idle >= _IDLE_SHARE * (workers.connected or 0):
-        return f"{words.count(workers.idle, 'worker')} {words.agree(workers.idle, 'stand')} idle"
+    idle = (workers.idle or 0) - _idle_and_of_no_use(fits, evidence)
+    if idle >= max(_IDLE_SHARE * (workers.connected or 0), 1):
+        return f"{words.count(idle, 'worker')} {words.agree(idle, 'stand')} idle"
     return None
 
 
-def _underused_workers(evidence: Evidence, effort: Effort) -> str | None:
+def _idle_and_of_no_use(fits: list[Fit], evidence: Evidence) -> int:
+    """Too small or blocked, they would stand idle under any manager."""
+    able = set(members(reduce(or_, (fit.if_empty & ~fit.blocked for fit in fits))))
+    return sum(worker.empty and index not in able for index, worker in enumerate(evidence.lists.workers or ()))
+
+
+def _underused_workers(fits: list[Fit], evidence: Evidence, effort: Effort) -> str | None:
     """A worker whose results have not been collected still counts as busy, so the time that tasks took must tell."""
     manager = evidence.manager
     if manager.task_seconds is None or not effort.succeeded:
         return None
-    slots = max(evidence.tasks.running or 0, evidence.machines or 1)
+    slots = max(evidence.tasks.running or 0, (evidence.machines or 0) - _idle_and_of_no_use(fits, evidence), 1)
     if effort.succeeded + (manager.uncollected or 0) < slots / 2:
         return None  # most tasks are still at work, and their time is counted only when they end
     use = effort.task_seconds / (effort.seconds * slots)

@@ -26,10 +26,16 @@ def worker_churn(evidence: Evidence) -> Iterator[Finding]:
         State.NOTE,
         "workers come and go",
         f"Of {joined:,} workers that joined, {idled_out:,} idled out and {lost:,} were lost.",
-        "More workers are started than there is work for: lower the factory's -w or -W."
+        _against_idling(evidence)
         if idled_out >= lost
         else "Check the batch system's wall time and preemption, and the workers' memory.",
     )
+
+
+def _against_idling(evidence: Evidence) -> str:
+    if evidence.tasks.waiting:
+        return "A worker idles out when it is sent nothing: either no task waited then, or none that it could take."
+    return "If a factory starts more workers than there is work for, lower its -w or -W."
 
 
 def instant_tasks(evidence: Evidence) -> Iterator[Finding]:
