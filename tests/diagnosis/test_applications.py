@@ -1,0 +1,38 @@
+"""Cures in the words of the application that runs the manager."""
+
+import pytest
+
+from tests.diagnosis.logged import category, failures, node, read, run
+from tests.diagnosis.scene import NOW, TARGET, Watch, first, found
+from wqtop.model import Cause
+from wqtop.model.local import LocalManager, ProcessesReading
+from wqtop.model.log import Excess
+
+MEMORY = failures(9, Cause.MEMORY, excess=Excess("memory", 50, 60))
+
+
+@pytest.mark.parametrize(
+    ("application", "way", "cure"),
+    [
+        (None, MEMORY, "task.set_memory(100)"),
+        ("makeflow", MEMORY, "MEMORY=100 above its rules"),
+        ("makeflow", failures(9), "makeflow.failed.*"),
+        ("parsl", failures(9), "Read /runs/000/parsl.log."),
+    ],
+)
+def test_cure_is_spelled_for_the_application(application, way, cure):
+    log = run(category(failed=9), failed=[way], application=application, application_log="/runs/000/parsl.log")
+    assert cure in first(read(log)).advice
+
+
+def test_process_tells_the_application_and_its_log():
+    watch = Watch()
+    parsl = LocalManager(7, "vine", "run.py", "/data", "parsl", TARGET.host, TARGET.port, parsl_log="/data/parsl.log")
+    watch.read(ProcessesReading(NOW, "processes", (parsl,)))
+    assert "only in /data/parsl.log" in found(read(run(category(succeeded=9)), watch), "hidden-errors").summary
+
+
+def test_makeflows_user_is_not_told_to_call_the_manager():
+    pool = [node("good", succeeded=100), node("bad", failed=60, main_failure="0", last_finish=NOW)]
+    log = run(category(succeeded=100, failed=60), workers=pool, failed=[failures(60)], application="makeflow")
+    assert "exclude it in the batch system" in first(read(log)).advice

@@ -1,0 +1,158 @@
+"""What is said of a manager that has ended, and what keeps a quiet one from being called ended."""
+
+import pytest
+
+from tests.diagnosis.logged import category, node, read, run
+from tests.diagnosis.scene import (
+    KEY,
+    NOW,
+    TARGET,
+    Watch,
+    asked,
+    first,
+    queue,
+    running,
+    summary,
+    verdict,
+    waiting,
+    worker,
+)
+from wqtop.model import Trouble
+from wqtop.model.local import LocalManager, ProcessesReading
+from wqtop.model.log import Counts
+
+FULL = queue([waiting(10, cores=1), running(8)], [worker(tasks=8)])
+LAST = queue([running(1)], [worker(tasks=1)], succeeded=50)
+RELEASED = {"joined": 3, "released": 3}
+PROCESS = LocalManager(7, "wq", "fit.py", "/data", address=TARGET.host, port=TARGET.port)
+QUIET = run(category(running=2), workers=[node(running=2)], last=NOW - 900)
+
+
+def processes(watch, *managers):
+    return watch.read(ProcessesReading(watch.now + 1, "processes", managers, addresses=(TARGET.host,)))
+
+
+def refused(state):
+    return asked(state).fail("refused")
+
+
+@pytest.mark.parametrize(
+    ("end", "brief", "outcome", "advice"),
+    [
+        (
+            lambda: refused(FULL),
+            "ended, 18 last seen unfinished",
+            "18 tasks were unfinished at the last reading.",
+            "again",
+        ),
+        (
+            lambda: refused(LAST),
+            "ended, outcome unknown",
+            "1 task was unfinished at the last reading, and may",
+            "status",
+        ),
+        (lambda: refused(queue()), "ended", "No task was unfinished at the last reading.", "exit status"),
+        (lambda: read(run(category(succeeded=5), exited=True)), "exited", "No task was left.", ""),
+        (lambda: read(run(category(running=2), exited=True)), "exited with 2 tasks left", "It left 2 tasks", "again"),
+        (lambda: read(QUIET, alive=False), "died with 2 tasks left", "It left 2 tasks", "tmux or nohup"),
+    ],
+)
+def test_end_is_told_with_what_is_known_of_the_outcome(end, brief, outcome, advice):
+    finding = first(end())
+    assert (finding.brief, outcome in finding.summary, advice in finding.advice) == (brief, True, True)
+
+
+def test_results_that_were_never_collected_are_left_too():
+    assert first(read(run(tasks=Counts(uncollected=3), exited=True))).tasks == 3
+
+
+def test_released_workers_are_an_exit_only_once_the_port_is_shut():
+    watch = Watch()
+    likely = first(watch.catalog(queue([waiting(10)], counts=RELEASED)))
+    assert (likely.cause, likely.certain, first(watch.fail("refused")).cause) == (None, False, "exited")
+
+
+def test_manager_that_released_some_workers_or_did_so_earlier_has_not_ended():
+    assert not summary(queue([running(1)], [worker(tasks=1)], counts=RELEASED)).ended
+    watch = Watch()
+    watch.catalog(queue([running(1)], [worker(tasks=1)], counts=RELEASED))
+    assert not watch.catalog(queue([waiting(1)], counts=RELEASED)).ended
+    assert first(refused(queue([waiting(500)], counts=RELEASED))).cause is None
+
+
+def test_old_record_of_the_last_tasks_is_not_taken_for_a_finish():
+    assert verdict(summary(LAST, age=900)) == "warning stale"
+
+
+@pytest.mark.parametrize("started", [NOW, None], ids=["it had only begun", "its age is unknown"])
+def test_large_queue_cannot_have_finished_within_moments(started):
+    assert verdict(refused(queue([waiting(500)], [worker()], started=started))) == "warning stale"
+
+
+def test_queue_that_was_draining_fast_may_have_finished():
+    state = queue([waiting(50), running(8)], [worker(tasks=8)], succeeded=900, time=(("waiting", 100),))
+    assert verdict(refused(state)) == "idle stale"
+
+
+def test_end_is_told_without_the_last_record_if_the_catalog_is_not_heard_for_long():
+    watch = Watch()
+    watch.catalog(FULL)
+    watch.ask(FULL)
+    watch.fail("refused")
+    watch.fail("refused", after=15)
+    assert watch.told == ["ended"]
+
+
+def test_process_that_ends_before_it_ever_answered_has_ended():
+    watch = Watch()
+    processes(watch, PROCESS)
+    assert processes(watch).ended
+
+
+def test_log_that_is_still_being_read_does_not_show_a_death():
+    assert not read(run(category(running=2), progress=0.5), alive=False).ended
+
+
+@pytest.mark.parametrize(
+    "sign",
+    [
+        pytest.param(lambda watch: processes(watch, PROCESS), id="its process runs"),
+        pytest.param(lambda watch: watch.fail("password"), id="it accepts connections"),
+        pytest.param(lambda watch: (watch.catalog(FULL), watch.fail("unreachable")), id="it reports to a catalog"),
+        pytest.param(lambda watch: watch.ask(FULL), id="it answers"),
+    ],
+)
+def test_quiet_log_is_no_end_beside_a_sign_of_life(sign):
+    sign(watch := Watch())
+    assert not read(QUIET, watch, alive=None).ended
+
+
+def test_quiet_log_is_no_end_if_its_writer_runs_but_is_beside_an_old_record():
+    assert not read(QUIET, alive=True).ended
+    watch = Watch()
+    watch.catalog(FULL, age=900)
+    watch.fail("unreachable")
+    assert read(QUIET, watch, alive=None).ended
+
+
+def test_closed_port_is_the_end_although_the_log_has_only_just_gone_quiet():
+    watch = asked(FULL)
+    watch.fail("refused")
+    assert not read(run(category(running=2)), watch, alive=None).ended
+    assert watch.fail("refused", after=15).ended
+
+
+def test_log_stands_in_for_a_manager_that_cannot_be_reached():
+    watch = Watch()
+    watch.read(Trouble(NOW, KEY, "unreachable", "no route"))
+    watch.name()
+    assert verdict(read(run(category(running=2), workers=[node(running=2)]), watch)) == "running"
+
+
+@pytest.mark.parametrize(("cause", "advice"), [("password", "only in its log"), ("refused", "Check the host and port")])
+def test_advice_on_an_unreachable_manager_suits_the_cause(cause, advice):
+    assert advice in first(Watch().fail(cause)).advice
+
+
+def test_silence_is_told_of_a_manager_that_may_have_got_tasks_since_it_answered():
+    assert verdict(asked(queue()).fail("silent")) == "warning not-answering"
