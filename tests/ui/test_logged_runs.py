@@ -65,7 +65,7 @@ async def test_timeline_zooms_moves_and_lists_single_workers():
 
 async def test_failures_lead_from_the_cause_through_the_host_to_the_attempts():
     async with watching(log=run_log(8, lambda worker, index: FAILS if index < 50 * (worker - 5) else WORKS)) as user:
-        assert "150 fit (exit code 127)" in user.text
+        assert '150 "fit" tasks (exit code 127)' in user.text
         await user.press("enter", "6")
         assert re.search(r"150 +failed +fit +2 .*exit code 127", user.cursor)
         assert "Attempts 4" in user.text

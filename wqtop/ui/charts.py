@@ -44,13 +44,18 @@ def _columns(points: Series, width: int) -> list[float | None]:
     if len(points) < 2 or width < 2:
         return [None] * (width - len(points[:1])) + [value for _, value in points[-1:]]
     times = [at for at, _ in points]
-    gaps = [later - earlier for earlier, later in pairwise(times)]
-    longest = max(_GAP_SECONDS, 2 * median(gaps))
-    missed = {index for index, gap in enumerate(gaps) if gap > longest}
+    missed = _before_gaps(times)
     indices = (
         bisect_right(times, times[0] + (times[-1] - times[0]) * x / (width - 1) + 1e-3) - 1 for x in range(width)
     )
     return [None if index in missed else points[index][1] for index in indices]
+
+
+def _before_gaps(times: list[float]) -> set[int]:
+    """A long run's samples are all far apart, and that is no gap."""
+    steps = [later - earlier for earlier, later in pairwise(times)]
+    longest = max(_GAP_SECONDS, 2 * median(steps))
+    return {index for index, step in enumerate(steps) if step > longest}
 
 
 def _levels(values: list[float | None], highest: int) -> list[int]:
@@ -82,11 +87,11 @@ def graph(title: str, points: Series, now: float | None, role: str, width: int, 
     """`height` includes the heading, which has the present value, the peak and the time that the graph spans."""
     known = [value for _, value in points if value is not None]
     peak = max([*known, now or 0])
-    note = f"peak {words.rate(peak)}" if known else "no readings yet"
+    note = f"peak {words.rate(peak)}" if known else "too few readings"
     if known and now is not None:
         note = f"now {words.rate(now)}, {note}"
-    if known and len(title) + len(note) + 14 < width:
-        note += f" in {words.duration(points[-1][0] - points[0][0])}"
+    if known and len(title) + len(note) + 17 < width:
+        note += f", over {words.duration(points[-1][0] - points[0][0])}"
     return [heading(title, width, note), *_rows(_columns(points, width), max(height - 1, 1), role)]
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from wqtop import words
 from wqtop.model.log import NO_ACTIVITY, Activity, RunLog, Timeline
-from wqtop.ui.spans import Line, Span
+from wqtop.ui.spans import Line, Span, worker_name
 
 LEGEND = "▂▄▆ running  · idle  x some fail  X all fail  ! lost"
 
@@ -61,8 +61,14 @@ def _worker_lanes(log: RunLog) -> list[Lane]:
     for worker in log.workers.values():
         succeeded[worker.row] += worker.succeeded
         failed[worker.row] += worker.failed
-    hosts = sorted(log.timeline.hosts.items())
-    return [Lane(host, (row,), frozenset([host]), succeeded[row], failed[row]) for row, host in hosts]
+    addresses = {worker.row: worker.address for worker in log.workers.values()}
+    on_host = Counter(log.timeline.hosts.values())
+
+    def lane(row: int, host: str) -> Lane:
+        name = worker_name(host, addresses.get(row), shares_host=on_host[host] > 1)
+        return Lane(name, (row,), frozenset([host]), succeeded[row], failed[row])
+
+    return [lane(row, host) for row, host in sorted(log.timeline.hosts.items())]
 
 
 def _failing_first(lanes: Iterable[Lane]) -> list[Lane]:
@@ -78,9 +84,9 @@ def _fitted(workers: list[Lane], height: int) -> list[Lane]:
 
 
 def _by_host(workers: Iterable[Lane]) -> list[Lane]:
-    together: dict[str, list[Lane]] = {}
+    together: dict[frozenset[str], list[Lane]] = {}
     for lane in workers:
-        together.setdefault(lane.name, []).append(lane)
+        together.setdefault(lane.hosts, []).append(lane)
     return [_merged(group) for group in together.values()]
 
 
@@ -90,12 +96,11 @@ def _banded(lanes: Sequence[Lane], height: int) -> list[Lane]:
 
 
 def _merged(lanes: Sequence[Lane]) -> Lane:
+    if len(lanes) == 1:
+        return lanes[0]
     rows = tuple(row for lane in lanes for row in lane.rows)
     hosts = frozenset[str]().union(*(lane.hosts for lane in lanes))
-    if len(hosts) > 1:
-        name = words.count(len(rows), "worker")
-    else:
-        name = f"{min(hosts)} x{len(rows)}" if len(rows) > 1 else min(hosts)
+    name = words.count(len(rows), "worker") if len(hosts) > 1 else f"{min(hosts)} x{len(rows)}"
     return Lane(name, rows, hosts, sum(lane.succeeded for lane in lanes), sum(lane.failed for lane in lanes))
 
 

@@ -82,6 +82,13 @@ def told_apart(names: Iterable[str], width: int) -> dict[str, str]:
     return short
 
 
+def worker_name(host: str | None, address: str | None, *, shares_host: bool) -> str:
+    """Findings name a worker by its port, where its host has several."""
+    if not (host and address):
+        return host or address or words.UNKNOWN
+    return f"{host}:{address.rpartition(':')[2]}" if shares_host else host
+
+
 def fitted(line: Line, width: int, *, right: bool = False) -> Line:
     """Padded or cut to exactly `width` cells."""
     spare = width - width_of(line)

@@ -68,6 +68,7 @@ def body(status: Status, width: int, height: int) -> list[Line]:
     if status.depth is Depth.NOTHING:
         return lines + limit_lines(status, width)
     if status.ended and status.log:
+        lines += [BLANK] if height > 2 * _BLOCK_HEIGHT else []
         lines += account_lines(status, width)
     else:
         lines += failure_lines(status, width)

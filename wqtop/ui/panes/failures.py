@@ -6,6 +6,8 @@ from itertools import starmap
 from typing import NamedTuple
 
 from wqtop import words
+from wqtop.diagnosis import phrases
+from wqtop.diagnosis.outcomes import concerns_failures
 from wqtop.model import Status
 from wqtop.model.log import Excess, Failures, LoggedTask, Retries, RunLog
 from wqtop.ui.panes.attempts import cause_text
@@ -50,11 +52,11 @@ def kinds(log: RunLog) -> list[Kind]:
 
 
 def failure_lines(status: Status, width: int) -> list[Line]:
-    """The commonest causes in a line or two, for the first screen."""
+    """The commonest causes in a line or two, unless there is only one and a finding tells it."""
     failures = [kind for kind in kinds(status.log) if isinstance(kind.group, Failures)] if status.log else []
-    if not failures:
+    if not failures or (len(failures) == 1 and any(map(concerns_failures, status.findings))):
         return []
-    causes = [f"{kind.amount:,} {words.name(kind.group.category)} ({kind.what})" for kind in failures]
+    causes = [f"{phrases.tasks(kind.amount, kind.group.category)} ({kind.what})" for kind in failures]
     return wrapped(words.listing(causes, 3), width, "", ((" failed  ", "warning"),))
 
 

@@ -149,9 +149,8 @@ def _facts(title: str, width: int, **facts: str | None) -> list[Line]:
 
 
 def _data(status: Status, width: int) -> list[Line]:
-    return _facts(
-        "Data", width, sent=words.size(status.manager.bytes_sent), received=words.size(status.manager.bytes_received)
-    )
+    sent, received = words.size(status.manager.bytes_sent), words.size(status.manager.bytes_received)
+    return _facts("Data", width, sent=sent, received=received, log=status.log.path if status.log else "none read")
 
 
 def _identity(status: Status, width: int) -> list[Line]:

@@ -50,7 +50,7 @@ class Timeline(Table[Lane]):
         return row.rows[0]
 
     def searched_text(self, row: Lane) -> str:
-        return " ".join(row.hosts)
+        return " ".join([row.name, *row.hosts])
 
     def title_notes(self) -> list[str]:
         begin, end = self._period()

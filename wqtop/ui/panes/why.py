@@ -100,7 +100,7 @@ def proof(status: Status, subject: Finding | Fit | None, width: int, height: int
             lines += _against_workers(status, fit, width, with_commands=False)
     else:
         lines = verdict_lines(status, width, height) + limit_lines(status, width)
-    return lines + _worker_sizes(status, width) + _factories(status, width)
+    return lines if status.ended else lines + _worker_sizes(status, width) + _factories(status, width)
 
 
 def _against_workers(status: Status, fit: Fit, width: int, *, with_commands: bool) -> list[Line]:

@@ -1,17 +1,20 @@
 """The Workers tab."""
 
+from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 
+from msgspec.structs import replace
 from textual.reactive import var
 
 from wqtop import words
 from wqtop.diagnosis.outcomes import logged_workers
 from wqtop.diagnosis.worker_state import WorkerState, fails_everything, state_of
-from wqtop.model import Status, Worker
+from wqtop.model import Resources, Status, Worker
 from wqtop.model.log import LoggedWorker
 from wqtop.ui.charts import bar
 from wqtop.ui.panes.figures import use_of
-from wqtop.ui.spans import Line, plain
+from wqtop.ui.spans import Line, plain, worker_name
 from wqtop.ui.widgets.columns import Column, figure, label, trouble
 from wqtop.ui.widgets.table import Table
 
@@ -45,7 +48,7 @@ class Workers(Table[Worker]):
     def __init__(self) -> None:
         super().__init__(
             [
-                label("HOST", lambda worker: worker.host, 9),
+                label("HOST", self._host, 9),
                 label("ADDRESS", lambda worker: worker.address, 15, rank=7, role="dim"),
                 Column("", 12, _load, rank=8),
                 _use("cores", 5, 1),
@@ -61,6 +64,7 @@ class Workers(Table[Worker]):
             id="workers",
         )
         self._logged: dict[str, LoggedWorker] = {}
+        self._on_host = Counter[str | None]()
 
     def key_of(self, row: Worker) -> str:
         return row.address
@@ -69,7 +73,14 @@ class Workers(Table[Worker]):
         workers = status.lists.workers if status else None
         self.nothing = ["No worker is connected."] if workers is not None else not_read("worker", status)
         self._logged = logged_workers(status) if status else {}
+        if status and status.ended:
+            workers = tuple(replace(worker, used=Resources(0, 0, 0, 0), running=0) for worker in workers or ())
+        self._on_host = Counter(map(attrgetter("host"), workers or ()))
+        # A new list has the rows sorted again by their failures.
         self.show(list(workers or ()) if self._logged else workers or ())
+
+    def _host(self, worker: Worker) -> str:
+        return worker_name(worker.host, worker.address, shares_host=self._on_host[worker.host] > 1)
 
     def natural_order(self, rows: Sequence[Worker]) -> Sequence[Worker]:
         return sorted(rows, key=lambda worker: -(self._failed(worker) or 0)) if self._logged else rows

@@ -83,7 +83,9 @@ class WorkersPage(Page):
         self.jobs.show_if_any(jobs)
         self.departed.show_if_any(departed)
         self.connected.display = bool(status.lists.workers) or not (departed or jobs)
-        self.connected.needs_rows(len(status.lists.workers or ()) if departed or jobs else None)
+        self.connected.needs_rows(len(status.lists.workers or ()))
+        last = next((table for table in (self.departed, self.jobs) if table.display), self.connected)
+        last.needs_rows(None)
 
 
 class TasksPage(Page):

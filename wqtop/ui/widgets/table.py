@@ -83,7 +83,7 @@ class Table(Scroller, Generic[Row]):
         return bool(self.search or self._conditions)
 
     def show(self, rows: Sequence[Row]) -> None:
-        if rows is self._all:
+        if rows and rows is self._all:
             self.redraw()
         else:
             self._all = rows

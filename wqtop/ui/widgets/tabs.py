@@ -1,6 +1,7 @@
 """A row of numbered tabs, without Textual's animation."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 
 from textual import events
 from textual.reactive import var
@@ -33,13 +34,19 @@ class Tabs(Canvas):
         self.active = next((index for index, end in enumerate(self._ends) if event.x < end), self.active)
 
     def draw(self, width: int, height: int) -> list[Line]:
-        numbers = [str(index + 1) if index < NUMBERED else "" for index in range(len(self.names))]
-        full = [f" {f'{number} {name}'.lstrip()} " for number, name in zip(numbers, self.names, strict=True)]
-        named = [f" {name}" if index != self.active else f" {name} " for index, name in enumerate(self.names)]
-        numbered = [
-            full[index] if index == self.active else f" {number or '·'} " for index, number in enumerate(numbers)
-        ]
-        labels = next((labels for labels in (full, named) if sum(map(len, labels)) <= width), numbered)
-        self._ends = [sum(map(len, labels[: index + 1])) for index in range(len(labels))]
-        tabs = tuple((text, "brand" if index == self.active else "dim") for index, text in enumerate(labels))
-        return [tabs]
+        styles = (self._full, self._named, self._numbered)
+        choices = [[style(index) for index in range(len(self.names))] for style in styles]
+        labels = next((labels for labels in choices if sum(map(len, labels)) <= width), choices[-1])
+        self._ends = list(accumulate(map(len, labels)))
+        return [tuple((text, "brand" if index == self.active else "dim") for index, text in enumerate(labels))]
+
+    def _full(self, index: int) -> str:
+        return f" {index + 1} {self.names[index]} " if index < NUMBERED else f" {self.names[index]} "
+
+    def _named(self, index: int) -> str:
+        return f" {self.names[index]} " if index == self.active else f" {self.names[index]}"
+
+    def _numbered(self, index: int) -> str:
+        if index == self.active:
+            return self._full(index)
+        return f" {index + 1} " if index < NUMBERED else " · "
