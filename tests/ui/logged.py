@@ -6,6 +6,8 @@ from msgspec.structs import replace
 
 from tests.ui.driving import demo_at
 from wqtop.feeds.feed import Feed
+from wqtop.ledger.ledger import Ledger
+from wqtop.ledger.options import Options
 from wqtop.model.cause import Cause
 from wqtop.model.log import (
     NO_ACTIVITY,
@@ -16,6 +18,7 @@ from wqtop.model.log import (
     Failures,
     LoggedTask,
     LoggedWorker,
+    LogReading,
     RunLog,
     Slice,
     Timeline,
@@ -72,6 +75,14 @@ def _task(worker):
             Attempt(worker.id, worker.host, START + 2, START + 3, "failed", Cause.EXIT_CODE, 127),
         ]
     return LoggedTask(1000 + worker.row, "fit", tuple(attempts), len(attempts), "exit" if worker.failed else None)
+
+
+def opened(log):
+    """A run that is known by its log alone, a day after its last line."""
+    now = log.last + 86_400
+    ledger = Ledger(Options(), now)
+    ledger.apply(LogReading(now, log.path, log, alive=False))
+    return Feed(ledger.snapshot(now))
 
 
 def showing(untied_jobs=(), **changes):

@@ -5,8 +5,9 @@ import re
 import pytest
 from msgspec.structs import replace
 
+from tests.logs import real
 from tests.ui.driving import running
-from tests.ui.logged import EVICTED, FAILS, GONE, IDLE, WORKS, run_log, showing
+from tests.ui.logged import EVICTED, FAILS, GONE, IDLE, WORKS, opened, run_log, showing
 from tests.ui.test_rough_handling import handle_roughly
 from wqtop.model.batch import Batch, Destination, Job
 
@@ -88,6 +89,33 @@ async def test_tabs_that_need_a_log_say_so(tab):
     async with watching(log=None) as user:
         await user.press("enter", tab)
         assert "Only its log can show this" in user.text
+
+
+async def test_run_that_died_shows_its_cause_its_account_and_nothing_as_running():
+    log = real.run_log("7.16.4/wq-exhausts-memory")
+    async with running(feed=opened(log)) as user:
+        assert "Asked 30 MB" in user.text
+        assert f"{log.tasks.failed} failed, {log.tasks.left} left" in user.text
+        assert not re.search("waiting|running", user.text, re.IGNORECASE)
+        await user.press("enter", "2")
+        assert re.search(r" 0/4 .*its manager has ended", user.cursor)
+        await user.press("3")
+        assert "running" not in "".join(user.lines[:-2])
+        await user.press("4")
+        assert re.search(r"Running ─+ peak 4\b", user.text)
+        await user.press("6")
+        assert "out of memory: limit 30 MB, used" in user.cursor
+
+
+async def test_graphs_of_a_run_of_weeks_have_no_holes():
+    log = run_log(1, one_bad_node)
+    slices = {index: replace(one, waiting=5) for index, one in log.timeline.slices.items()}
+    weeks = replace(
+        log, last=log.started + 3600 * len(slices), timeline=replace(log.timeline, step=3600, slices=slices)
+    )
+    async with running(feed=opened(weeks)) as user:
+        await user.press("enter", "4")
+        assert "█" * 30 in user.text
 
 
 async def test_log_that_is_being_read_has_a_progress_bar():

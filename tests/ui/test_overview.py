@@ -9,6 +9,8 @@ from textual.events import MouseScrollDown
 
 from tests.servers import FakeCatalog, FakeManager, array, closed_port, listed, silent, summary
 from tests.ui.driving import Timers, demo_at, running
+from wqtop.feeds.feed import Feed
+from wqtop.model import Snapshot
 from wqtop.ui import app as app_module
 from wqtop.ui.screens.command import continued
 from wqtop.ui.screens.manual import PAGES
@@ -172,6 +174,13 @@ async def test_memory_has_one_unit(keys):
         await user.press(*keys)
         assert ",000 MB" in user.text
         assert "GiB" not in user.text
+
+
+async def test_rec_shows_only_while_a_recording_is_written():
+    async with running(feed=Feed(Snapshot(0, recording=True))) as user:
+        assert "REC" in user.lines[0]
+        user.app.snapshot = Snapshot(1)
+        await user.until(lambda: "REC" not in user.lines[0])
 
 
 async def test_rate_has_one_value():

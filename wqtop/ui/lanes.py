@@ -115,11 +115,13 @@ def columns(timeline: Timeline, window: range, width: int) -> list[bytes]:
 
 
 def picture(lane: Lane, columns: Iterable[bytes]) -> Line:
-    marks = (_mark(Counter(column[row] & ~NO_ACTIVITY for row in lane.rows), len(lane.rows)) for column in columns)
+    cells = [Counter(column[row] & ~NO_ACTIVITY for row in lane.rows) for column in columns]
+    most_present = max(len(lane.rows) - activities[0] for activities in cells)
+    marks = (_mark(activities, most_present) for activities in cells)
     return tuple((glyph * len(list(run)), role) for (glyph, role), run in groupby(marks))
 
 
-def _mark(activities: Counter[int], rows: int) -> Span:
+def _mark(activities: Counter[int], most_present: int) -> Span:
     """In a band, trouble shows once it reaches a quarter of the workers that work. FAILED counts the rest."""
 
     def having(wanted: Activity, without: int = 0) -> int:
@@ -134,4 +136,4 @@ def _mark(activities: Counter[int], rows: int) -> Span:
         return ("X", "stuck")
     if having(Activity.FAILED) >= working * _NOTABLE_SHARE:
         return ("x", "warning")
-    return (_BUSY_LEVELS[(len(_BUSY_LEVELS) * working - 1) // rows], "busy")
+    return (_BUSY_LEVELS[(len(_BUSY_LEVELS) * working - 1) // most_present], "busy")

@@ -4,8 +4,9 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from wqtop import words
+from wqtop.model import Status
 from wqtop.model.cause import Cause
-from wqtop.model.log import Attempt, LoggedTask, RunLog
+from wqtop.model.log import Attempt, LoggedTask
 from wqtop.ui.spans import Line, plain
 from wqtop.ui.widgets.columns import Column, label
 from wqtop.ui.widgets.table import Table
@@ -38,16 +39,12 @@ class Try(NamedTuple):
     attempt: Attempt
 
 
-def _outcome(row: Try, *, ended: bool) -> str:
-    attempt = row.attempt
-    if attempt.outcome == "running" and ended:
-        return "unfinished"
-    cause = cause_text(attempt.cause, attempt.exit_code)
-    return f"{attempt.outcome}: {cause}" if cause else attempt.outcome
+def _count(row: Try) -> str:
+    return f"{row.number}/{row.task.attempt_count}"
 
 
 def _number(row: Try, _width: int) -> Line:
-    return plain(f"{row.number}/{row.task.attempt_count}", "" if row.task.attempt_count > 1 else "dim")
+    return plain(_count(row), "" if row.task.attempt_count > 1 else "dim")
 
 
 def _start(row: Try, _width: int) -> Line:
@@ -70,12 +67,12 @@ class Attempts(Table[Try]):
                     sort=lambda row: row.task.id,
                     text=lambda row: str(row.task.id),
                 ),
-                Column("TRY", 5, _number, rank=1, right=True, sort=lambda row: -row.task.attempt_count),
+                Column("TRY", 3, _number, right=True, sort=lambda row: -row.task.attempt_count, text=_count),
                 label("CATEGORY", lambda row: row.task.category, 8, rank=3),
-                label("HOST", lambda row: row.attempt.host, 9, rank=2),
+                label("HOST", lambda row: row.attempt.host, 9),
                 Column("START", 8, _start, rank=4, sort=lambda row: row.attempt.start or 0),
                 Column("TOOK", 5, self._took_cell, rank=2, right=True, sort=lambda row: -(self._took(row) or 0)),
-                Column("OUTCOME", 24, self._outcome_cell, sort=self._outcome, text=self._outcome),
+                Column("OUTCOME", 25, self._outcome_cell, sort=self._outcome, text=self._outcome),
             ],
             id="attempts",
         )
@@ -83,7 +80,7 @@ class Attempts(Table[Try]):
         self.nothing = ["None of these tasks is in the sample."]
         self._choice = choice
         self._last: float | None = None
-        self._ended = False
+        self._reworded: dict[str, str] = {}
 
     def key_of(self, row: Try) -> Hashable:
         return (row.task.id, row.number)
@@ -91,8 +88,11 @@ class Attempts(Table[Try]):
     def title_notes(self) -> list[str]:
         return [self._choice] if self._choice else []
 
-    def show_tasks(self, tasks: Iterable[LoggedTask], log: RunLog, *, ended: bool) -> None:
-        self._last, self._ended = log.last, ended
+    def show_tasks(self, tasks: Iterable[LoggedTask], status: Status) -> None:
+        self._last = status.log.last if status.log else None
+        self._reworded = {"running": "unfinished"} if status.ended else {}
+        if status.application == "parsl":  # it hides whether its app raised
+            self._reworded["succeeded"] = "came back"
         rows = [
             Try(task, number, attempt)
             for task in sorted(tasks, key=lambda task: (task.failure is None, -task.id))
@@ -109,7 +109,10 @@ class Attempts(Table[Try]):
         return plain(f"{seconds:.1f}s" if seconds is not None and seconds < 10 else words.age(seconds))
 
     def _outcome(self, row: Try) -> str:
-        return _outcome(row, ended=self._ended)
+        attempt = row.attempt
+        outcome = self._reworded.get(attempt.outcome, attempt.outcome)
+        cause = cause_text(attempt.cause, attempt.exit_code)
+        return f"{outcome}: {cause}" if cause else outcome
 
     def _outcome_cell(self, row: Try, _width: int) -> Line:
         return plain(self._outcome(row), _ROLES[row.attempt.outcome])

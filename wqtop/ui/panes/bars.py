@@ -50,7 +50,9 @@ class Summary(Canvas):
         totals = self.snapshot.totals
         right = (*joined([*self._flags(), *self._source()], " "), (" ", ""))
         problems = ((State.STUCK, totals.stuck), (State.WARNING, totals.warning))
-        figures = (("waiting", totals.waiting), ("running", totals.running), ("workers", totals.workers))
+        figures = [("waiting", totals.waiting), ("running", totals.running), ("workers", totals.workers)]
+        if all(status.ended for status in self.snapshot.managers):
+            figures = []
         parts: list[Line] = [
             ((" wqtop ", "brand"),),
             plain(words.count(len(self.snapshot.managers), "manager")),

@@ -6,7 +6,7 @@ from wqtop import words
 from wqtop.diagnosis.outcomes import failed_in
 from wqtop.model import CategoryStatus, Status
 from wqtop.ui.spans import GLYPHS, Line, plain, tone
-from wqtop.ui.widgets.columns import Column, figure, trouble
+from wqtop.ui.widgets.columns import Column, figure, only_if, trouble
 from wqtop.ui.widgets.table import Table
 
 
@@ -28,8 +28,9 @@ class Categories(Table[CategoryStatus]):
             [
                 Column("  CATEGORY", 11, self._category, sort=lambda one: one.name, text=lambda one: f"  {one.name}"),
                 Column("STATE", 7, lambda one, _: plain(one.state.word, one.state.word), rank=7),
-                figure("WAITING", lambda one: one.tasks.waiting, rank=1),
-                figure("RUNNING", lambda one: one.tasks.running, rank=2),
+                only_if(self._runs, figure("WAITING", lambda one: one.tasks.waiting, rank=1)),
+                only_if(self._runs, figure("RUNNING", lambda one: one.tasks.running, rank=2)),
+                trouble("LEFT", lambda one: 0 if self._runs(one) else one.tasks.unfinished, rank=1),
                 figure("DONE", lambda one: one.tasks.succeeded, rank=5, width=4),
                 trouble("FAILED", self._failed, rank=1),
                 Column("LAST OK", 7, self._last_success, rank=8, right=True),
@@ -52,6 +53,9 @@ class Categories(Table[CategoryStatus]):
     def _category(self, category: CategoryStatus, width: int) -> Line:
         name = self.short_name(category, lambda one: one.name, width - 2)
         return ((f"{GLYPHS[category.state]} ", category.state.word), (name, ""))
+
+    def _runs(self, _category: CategoryStatus) -> bool:
+        return not (self.status and self.status.ended)
 
     def _failed(self, category: CategoryStatus) -> int | None:
         return failed_in(category, self.status) if self.status else None

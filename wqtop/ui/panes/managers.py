@@ -6,12 +6,16 @@ from wqtop.model import State, Status
 from wqtop.ui import charts
 from wqtop.ui.panes.headline import stuck_for
 from wqtop.ui.spans import Line, badge, joined, plain, tone
-from wqtop.ui.widgets.columns import Column, figure, label, trouble
+from wqtop.ui.widgets.columns import Column, figure, label, only_if, trouble
 from wqtop.ui.widgets.table import Table
 
 
 def _name(status: Status) -> str:
     return f"└ {status.name}" if status.parent else status.name
+
+
+def _runs(status: Status) -> bool:
+    return not status.ended
 
 
 def _trend(status: Status, width: int) -> Line:
@@ -43,19 +47,20 @@ def _per_minute(status: Status, _width: int) -> Line:
 
 _STATE: list[Column[Status]] = [
     Column("STATE", 9, lambda status, _: badge(status.state), sort=lambda status: -status.state),
-    Column("FOR", 4, _lasted, rank=7, right=True),
+    Column("FOR", 4, _lasted, rank=7, right=True, only_if=_runs),
 ]
 _FIGURES: list[Column[Status]] = [
-    label("OWNER", lambda status: status.manager.owner, 8, rank=5, role="dim"),
+    only_if(_runs, label("OWNER", lambda status: status.manager.owner, 8, rank=5, role="dim")),
     label("HOST", lambda status: status.place, 15, rank=11, role="dim"),
     Column("ENGINE", 6, lambda status, _: plain(status.manager.engine or words.UNKNOWN, "dim"), rank=12),
-    figure("WAITING", lambda status: status.tasks.waiting, rank=1),
+    only_if(_runs, figure("WAITING", lambda status: 0 if status.ended else status.tasks.waiting, rank=1)),
     Column("TREND", 10, _trend, rank=6),
-    figure("RUNNING", lambda status: status.tasks.running, rank=2),
+    only_if(_runs, figure("RUNNING", lambda status: status.tasks.running, rank=2)),
     figure("DONE", lambda status: status.tasks.succeeded, rank=4, width=6),
     trouble("FAILED", failed, rank=1),
-    Column("PER MIN", 7, _per_minute, rank=9, right=True, sort=lambda status: -(status.per_minute or 0)),
-    figure("WORKERS", lambda status: 0 if status.ended else status.manager.workers.connected, rank=3),
+    trouble("LEFT", lambda status: status.tasks.unfinished if status.ended else 0, rank=5),
+    Column("PER MIN", 7, _per_minute, rank=9, right=True, sort=lambda one: -(one.per_minute or 0), only_if=_runs),
+    only_if(_runs, figure("WORKERS", lambda one: 0 if one.ended else one.manager.workers.connected, rank=3)),
     Column("SOURCE", 8, _source, rank=8),
     Column("WHY", 28, _why),
 ]

@@ -94,13 +94,18 @@ def proof(status: Status, subject: Finding | Fit | None, width: int, height: int
         lines = _against_workers(status, subject, width, with_commands=True)
     elif subject:
         lines = finding_lines(subject, width, height)
-        waiting = subject.phase == "waiting"
-        fits = (fit for fit in status.fits if waiting and (fit.group in subject.groups or not subject.groups))
-        if fit := next((fit for fit in fits if fit.category in subject.categories), None):
+        if fit := _first_group_of(subject, status):
             lines += _against_workers(status, fit, width, with_commands=False)
     else:
         lines = verdict_lines(status, width, height) + limit_lines(status, width)
     return lines if status.ended else lines + _worker_sizes(status, width) + _factories(status, width)
+
+
+def _first_group_of(finding: Finding, status: Status) -> Fit | None:
+    if finding.phase != "waiting":
+        return None
+    fits = (fit for fit in status.fits if fit.group in finding.groups or not finding.groups)
+    return next((fit for fit in fits if fit.category in finding.categories), None)
 
 
 def _against_workers(status: Status, fit: Fit, width: int, *, with_commands: bool) -> list[Line]:

@@ -70,14 +70,16 @@ class Workers(Table[Worker]):
         return row.address
 
     def watch_status(self, status: Status | None) -> None:
-        workers = status.lists.workers if status else None
-        self.nothing = ["No worker is connected."] if workers is not None else not_read("worker", status)
-        self._logged = logged_workers(status) if status else {}
-        if status and status.ended:
-            workers = tuple(replace(worker, used=Resources(0, 0, 0, 0), running=0) for worker in workers or ())
-        self._on_host = Counter(map(attrgetter("host"), workers or ()))
-        # A new list has the rows sorted again by their failures.
-        self.show(list(workers or ()) if self._logged else workers or ())
+        if status is None:
+            return
+        workers = status.lists.workers or ()
+        self.nothing = not_read("worker", status) if status.lists.workers is None else ["No worker is connected."]
+        self._logged = logged_workers(status)
+        self._on_host = Counter(map(attrgetter("host"), workers))
+        if status.ended:
+            self.show([replace(worker, used=Resources(0, 0, 0, 0), running=0) for worker in workers])
+        else:
+            self.show(list(workers) if self._logged else workers)  # a new list is sorted again, by its failures
 
     def _host(self, worker: Worker) -> str:
         return worker_name(worker.host, worker.address, shares_host=self._on_host[worker.host] > 1)
@@ -100,7 +102,7 @@ class Workers(Table[Worker]):
 
     def _described(self, worker: Worker) -> tuple[str, str]:
         logged = self._logged.get(worker.address)
-        if logged and fails_everything(logged):
+        if logged and fails_everything(logged) and not (self.status and self.status.ended):
             return f"failed its last {logged.failed_in_a_row:,}", "stuck"
         text, role = _STATES[state_of(worker, self.status)] if self.status else (words.UNKNOWN, "dim")
         return text.format(behind=words.count(worker.machines, "worker")), role

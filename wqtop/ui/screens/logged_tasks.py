@@ -28,7 +28,7 @@ class LoggedTasks(View):
         if status and status.log:
             self._headline.show(status, self.snapshot.at)
             tasks = filter(self._wanted, status.log.examples.values())
-            self.attempts.show_tasks(tasks, status.log, ended=status.ended)
+            self.attempts.show_tasks(tasks, status)
 
     def command(self) -> str | None:
         return advised_command(self.snapshot.find(self._key))

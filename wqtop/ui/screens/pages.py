@@ -1,6 +1,6 @@
 """The tabs of one manager. Each arranges its panes, and hands them their part of the Status."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual.containers import Vertical
 
@@ -21,6 +21,7 @@ from wqtop.ui.panes.tasks import Tasks, read_apart
 from wqtop.ui.panes.timeline import Timeline
 from wqtop.ui.panes.why import Findings, Groups, Proof
 from wqtop.ui.panes.workers import Workers
+from wqtop.ui.widgets.table import Table
 
 
 class Page(Vertical):
@@ -84,8 +85,12 @@ class WorkersPage(Page):
         self.departed.show_if_any(departed)
         self.connected.display = bool(status.lists.workers) or not (departed or jobs)
         self.connected.needs_rows(len(status.lists.workers or ()))
-        last = next((table for table in (self.departed, self.jobs) if table.display), self.connected)
-        last.needs_rows(None)
+        lengths: dict[Table[Any], int] = {
+            self.connected: len(status.lists.workers or ()),
+            self.jobs: len(jobs),
+            self.departed: len(departed),
+        }
+        max(lengths, key=lengths.__getitem__).needs_rows(None)
 
 
 class TasksPage(Page):
@@ -102,7 +107,7 @@ class TasksPage(Page):
         self.attempts.display = bool(log and log.examples)
         self.tasks.needs_rows(max(len(status.lists.groups or ()), 2) if self.attempts.display else None)
         if log:
-            self.attempts.show_tasks(log.examples.values(), log, ended=status.ended)
+            self.attempts.show_tasks(log.examples.values(), status)
 
 
 class TimePage(Page):
@@ -147,7 +152,7 @@ class FailuresPage(Page):
         self.attempts.display = kind is not None
         if kind and log:
             tasks = [task for task in log.examples.values() if kind.includes(task) and self._on_chosen_host(task)]
-            self.attempts.show_tasks(tasks, log, ended=status.ended)
+            self.attempts.show_tasks(tasks, status)
 
     def _on_chosen_host(self, task: LoggedTask) -> bool:
         """A host is chosen from when its table gets the focus until the causes get it back."""

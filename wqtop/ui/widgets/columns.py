@@ -42,6 +42,10 @@ def figure(title: str, value: Callable[[Row], float | None], rank: int = 0, widt
     return Column(title, max(width, len(title)), cell, rank, True, lambda row: -(value(row) or 0))
 
 
+def only_if(condition: Callable[[Row], object], column: Column[Row]) -> Column[Row]:
+    return replace(column, only_if=condition)
+
+
 def trouble(title: str, value: Callable[[Row], float | None], rank: int = 0, role: str = "warning") -> Column[Row]:
     """A count of things that went wrong. It stands out, and takes no room while there are none."""
     column = figure(title, value, rank, width=5)
