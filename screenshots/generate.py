@@ -17,7 +17,9 @@ from tests.ui.driving import demo_at, running  # noqa: E402
 
 MOMENT = 120
 WIDTH, HEIGHT = 12, 24
+FONTS = {False: "DejaVuSansMono.ttf", True: "DejaVuSansMono-Bold.ttf"}
 BLOCKS = "▁▂▃▄▅▆▇█"
+DOCKING = ["/", *"docking", "enter", "enter"]
 # Name, size, flags and keys.
 SHOTS = (
     ("overview", (132, 44), ["--theme=dark"], []),
@@ -26,14 +28,16 @@ SHOTS = (
     ("why", (120, 31), ["--theme=dark"], ["enter", "tab"]),
     ("workers", (120, 16), ["--theme=dark"], ["enter", "2"]),
     ("tasks", (120, 16), ["--theme=dark"], ["enter", "3"]),
-    ("time", (120, 36), ["--theme=dark"], ["j", "j", "enter", "4"]),
+    ("time", (120, 36), ["--theme=dark"], ["j", "j", "j", "enter", "4"]),
+    ("failures", (120, 24), ["--theme=dark"], [*DOCKING, "6"]),
+    ("timeline", (120, 12), ["--theme=dark"], [*DOCKING, "7"]),
     ("light", (120, 36), ["--theme=light"], ["G"]),
     ("ascii", (80, 24), ["--theme=dark", "--ascii"], []),
 )
 
 
 def picture(strips, size):
-    fonts = {bold: ImageFont.truetype(f"DejaVuSansMono{'-Bold' * bold}.ttf", 20) for bold in (False, True)}
+    fonts = {bold: ImageFont.truetype(name, 20) for bold, name in FONTS.items()}
     image = Image.new("RGB", (size[0] * WIDTH, size[1] * HEIGHT))
     draw = ImageDraw.Draw(image)
     cells = [

@@ -4,9 +4,12 @@ import asyncio
 import os
 import time
 from contextlib import asynccontextmanager, closing
+from functools import cache
 from types import SimpleNamespace
 
 from msgspec.structs import replace
+from textual import events
+from textual.keys import _character_to_key
 
 from wqtop.cli import open_feed
 from wqtop.feeds.feed import Feed
@@ -17,11 +20,18 @@ from wqtop.sources.recording import Recording
 from wqtop.ui.app import Wqtop
 from wqtop.ui.feed_thread import FeedThread
 
+_MESSAGE_HOPS = 4
+
+
+def key_event(key):
+    return events.Key(_character_to_key(key), key) if len(key) == 1 else events.Key(key, None)
+
 
 def settings(*arguments):
     return read([str(argument) for argument in arguments], os.environ, terminal=True)
 
 
+@cache
 def demo_at(seconds):
     """A feed that stands still at one moment of the demo."""
     with closing(Recording(DEMO)) as recording:
@@ -74,8 +84,13 @@ class User:
 
     async def press(self, *keys):
         for key in keys:
-            await self.pilot.press(key)
-            await self.pilot.pause()
+            self.app.post_message(key_event(key))
+            await self.settle()
+
+    async def settle(self):
+        """The pilot's own pause guesses from the CPU's use that the app is done, which a busy machine misleads."""
+        for _ in range(_MESSAGE_HOPS):
+            await self.pilot.pause(0)
 
     async def until(self, condition):
         deadline = time.monotonic() + 30
@@ -94,7 +109,7 @@ async def running(*arguments, feed=None, size=(80, 24), later=None):
         feed_thread = FeedThread(feed)
         try:
             async with Wqtop(feed_thread, chosen, later).run_test(size=size, notifications=True) as pilot:
-                await pilot.pause()
+                await User(pilot).settle()
                 yield User(pilot)
         finally:
             feed_thread.stop()

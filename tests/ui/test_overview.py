@@ -4,8 +4,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from rich.cells import cell_len
 from textual.events import MouseScrollDown
+from textual.strip import Strip
 
 from tests.servers import FakeCatalog, FakeManager, array, closed_port, listed, silent, summary
 from tests.ui.driving import Timers, demo_at, running
@@ -15,6 +17,7 @@ from wqtop.ui import app as app_module
 from wqtop.ui.screens.command import continued
 from wqtop.ui.screens.manual import PAGES
 from wqtop.ui.spans import told_apart
+from wqtop.ui.widgets.canvas import Canvas
 
 RECORDS = Path(__file__).parent.parent / "records"
 FLOWING = {"tasks_running": 4, "workers_connected": 1, "workers_joined": 1, "tasks_dispatched": 4}
@@ -84,8 +87,8 @@ async def test_cursor_stays_on_top_until_moved_and_then_follows_its_manager():
         (["j", "j", "k"], "classifier"),
         (["G"], "skim"),
         (["pagedown", "g"], "genome"),
-        (["n", "n"], "model-search"),
-        (["n", "n", "n"], "genome"),
+        (["n", "n", "n"], "model-search"),
+        (["n", "n", "n", "n"], "genome"),
         (["s", "s"], "classifier"),
         (["s", "s", "S"], "skim"),
         (["/", *"fail", "enter"], "model-search"),
@@ -101,13 +104,13 @@ async def test_keys_move_the_cursor(keys, project):
 async def test_filters_combine_show_in_the_title_and_are_cleared_by_escape():
     async with demo() as user:
         await user.press("!")
-        assert "Managers 3 of 6 · problems" in user.text
+        assert "Managers 4 of 7 · problems" in user.text
         await user.press("u")
-        assert "Managers 2 of 6 · problems · mine" in user.text
+        assert "Managers 3 of 7 · problems · mine" in user.text
         await user.press("/", *"q[", "enter")
         assert "Nothing passes the filter" in user.text
         await user.press("escape")
-        assert "Managers 6 " in user.text
+        assert "Managers 7 " in user.text
 
 
 async def test_mouse_selects_and_scrolls():
@@ -115,7 +118,7 @@ async def test_mouse_selects_and_scrolls():
         await user.pilot.click("#managers", offset=(10, 3))
         assert "classifier" in user.cursor
         await user.pilot._post_mouse_events([MouseScrollDown], "#managers")
-        assert "model-search" in user.cursor
+        assert "render" in user.cursor
 
 
 async def test_y_copies_the_command_and_shows_it_whole():
@@ -181,6 +184,17 @@ async def test_rec_shows_only_while_a_recording_is_written():
         assert "REC" in user.lines[0]
         user.app.snapshot = Snapshot(1)
         await user.until(lambda: "REC" not in user.lines[0])
+
+
+@pytest.mark.parametrize("keys", [[], ["enter"], ["enter", "2"], ["enter", "3"], ["enter", "7"]])
+async def test_a_second_in_which_only_ages_change_repaints_little(keys, monkeypatch):
+    cells = []
+    async with demo() as user:
+        await user.press(*keys)
+        monkeypatch.setattr(Canvas, "render_line", lambda canvas, _: cells.append(canvas.size.width) or Strip([]))
+        user.app.snapshot = replace(user.app.snapshot, at=user.app.snapshot.at + 1)
+        await user.settle()
+        assert 0 < sum(cells) <= 3 * 80
 
 
 async def test_rate_has_one_value():
@@ -283,7 +297,7 @@ async def test_every_figure_of_a_saved_record_can_be_seen(page):
 async def test_every_view_survives_a_resize(size):
     async with demo() as user:
         await user.pilot.resize_terminal(*size)
-        await user.pilot.pause()
+        await user.settle()
         assert "stuck" in user.text
         await user.press("enter", "2", "3", "4", "5", "escape", "e", "escape", "y", "space", "?", "escape")
         await user.pilot.resize_terminal(80, 24)

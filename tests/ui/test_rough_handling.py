@@ -6,10 +6,9 @@ import random
 import pytest
 from msgspec.structs import replace
 from textual import events
-from textual.keys import _character_to_key
 
 from tests.terminal import WQTOP, Terminal
-from tests.ui.driving import Timers, demo_at, running
+from tests.ui.driving import Timers, demo_at, key_event, running
 from wqtop.model import Event
 
 KEYS = [
@@ -18,10 +17,6 @@ KEYS = [
     *["left", "right", "up", "down", "pagedown", "space", "backspace", "shift+tab"],
 ]
 SIZES = [(1, 1), (20, 5), (39, 11), (60, 15), (80, 24), (80, 24), (132, 44)]
-
-
-def key_event(key):
-    return events.Key(_character_to_key(key), key) if len(key) == 1 else events.Key(key, None)
 
 
 def click(app, x, y):
@@ -46,7 +41,7 @@ async def handle_roughly(user, seed, steps):
             await user.pilot.pause(0)
         assert len(app.screen_stack) <= 6
     await user.pilot.resize_terminal(80, 24)
-    await user.pilot.pause()
+    await user.settle()
     await user.press("escape")
     while len(app.screen_stack) > 1:
         await user.press("escape")
@@ -69,7 +64,7 @@ async def test_clicks_on_the_manual_while_its_page_turns():
             click(user.app, line.index("Move in"), y)
             await asyncio.sleep(0)
         await user.press("escape")
-        assert "Managers 6" in user.text
+        assert "Managers 7" in user.text
 
 
 async def test_manual_and_events_do_not_stack():
@@ -77,7 +72,7 @@ async def test_manual_and_events_do_not_stack():
         await user.press("e", "?", "e", "?", "e")
         assert "Events" in user.text
         await user.press("escape")
-        assert "Managers 6" in user.text
+        assert "Managers 7" in user.text
 
 
 async def test_toasts_replace_each_other_and_go_on_a_click_or_in_time():

@@ -4,6 +4,7 @@ import pytest
 
 from tests.ui.driving import demo_at, running
 
+DOCKING = ["/", *"dock", "enter", "enter"]
 VIEWS = {
     "overview": [],
     "why": ["enter"],
@@ -11,6 +12,9 @@ VIEWS = {
     "tasks": ["enter", "3"],
     "time": ["enter", "4"],
     "events": ["e"],
+    "failures": [*DOCKING, "6"],
+    "timeline": [*DOCKING, "7"],
+    "run": [*DOCKING, "8"],
 }
 
 

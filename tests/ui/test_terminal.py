@@ -97,8 +97,8 @@ def test_sigstop_and_sigcont_leave_no_threads_behind():
 )
 def test_ascii_covers_borders_graphs_toasts_and_help(flags, environment):
     with Terminal(*WQTOP, "--demo", *flags, environment=environment, size=(120, 40)) as terminal:
-        steps = (("", COMMAND), ("p\r4", "Done/min"), ("e", "MANAGER"), ("?", "Keys"))
-        for keys, expected in (*steps, ("2", "too-big"), ("3", "--catalog"), ("?", "MANAGER"), ("y", "clipboard")):
+        steps = (("", COMMAND), ("p\r4", "Done/min"), ("e", "MANAGER"), ("?", "Move in"))
+        for keys, expected in (*steps, ("2", "stuck"), ("?", "MANAGER"), ("y", "clipboard")):
             terminal.type(keys)
             terminal.sees(expected)
         assert terminal.received.isascii()

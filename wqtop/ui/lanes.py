@@ -52,7 +52,9 @@ def lanes(log: RunLog, grouping: Grouping, height: int) -> list[Lane]:
     others = [lane for lane in workers if not lane.mostly_fails]
     if not others:
         return _fitted(workers, height)
-    top = _banded(_failing_first(failing), max(height // 3, 1))
+    alone, top = height // 3, _failing_first(failing)
+    if len(top) > alone:
+        top[alone:] = [_merged(top[alone:])]
     return top + _fitted(others, max(height - len(top), 1))
 
 

@@ -76,8 +76,6 @@ class Attempts(Table[Try]):
             ],
             id="attempts",
         )
-        self.border_subtitle = "a sample: failed, retried, running and longest tasks"
-        self.nothing = ["None of these tasks is in the sample."]
         self._choice = choice
         self._last: float | None = None
         self._reworded: dict[str, str] = {}
@@ -90,9 +88,12 @@ class Attempts(Table[Try]):
 
     def show_tasks(self, tasks: Iterable[LoggedTask], status: Status) -> None:
         self._last = status.log.last if status.log else None
+        complete = status.log is not None and status.log.all_examples
+        self.subtitle(None if complete else "a sample: failed, retried, running and longest tasks")
+        self.nothing = ["There are none." if complete else "None of these tasks is in the sample."]
         self._reworded = {"running": "unfinished"} if status.ended else {}
         if status.application == "parsl":  # it hides whether its app raised
-            self._reworded["succeeded"] = "came back"
+            self._reworded["succeeded"] = "returned"
         rows = [
             Try(task, number, attempt)
             for task in sorted(tasks, key=lambda task: (task.failure is None, -task.id))

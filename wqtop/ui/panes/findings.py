@@ -38,7 +38,7 @@ def verdict_lines(status: Status, width: int, height: int, most: int = 6) -> lis
 
 def limit_lines(status: Status, width: int) -> list[Line]:
     role = "warning" if status.trouble and not status.ended else "dim"
-    limits = (limit for limit in status.limits if limit not in status.pacing)  # the last line says "slowed"
+    limits = (limit for limit in status.limits if limit not in status.pacing)  # the last line says how often
     return [line for limit in limits for line in wrapped(limit, width, role, ((" · ", "dim"),))]
 
 

@@ -35,7 +35,8 @@ def freshness(status: Status, width: int, lead: Line = ()) -> Line:
     if status.uptime is not None:
         left.append(plain(f"{'ran' if status.ended else 'up'} {words.duration(status.uptime)}", "dim"))
     if status.period and not status.ended:
-        right.append(plain(f"slowed to {words.age(status.period)}", "dim"))
+        what = "lists" if status.period == status.lists.period else "asked"
+        right.append(plain(f"{what} every {words.age(status.period)}", "dim"))
     if status.heard is None:
         right.append(plain("file, no date " if status.source.is_saved else "no answer yet ", _trust(status)))
     else:

@@ -114,7 +114,7 @@ class Tasks(Table[Task]):
         self.nothing = ["There are no tasks."] if lists.groups is not None else not_read("task", status)
         if status and lists is not self._lists:
             self._lists, self._limits = lists, overlong_after(status)
-            self.border_subtitle = _caveat(status)
+            self.subtitle(_caveat(status))
             self.show(tuple(map(_stand_in, lists.groups or ())) if lists.tasks is None else lists.tasks)
         self.redraw()
 

@@ -85,7 +85,7 @@ class Overview(View):
         only_accounts = snapshot.managers and all(one.ended and one.log for one in snapshot.managers)
         self.categories.set_class(bool(only_accounts), "-in-account")
         self.managers.show(snapshot.managers)
-        self.managers.border_subtitle = _untied(snapshot)
+        self.managers.subtitle(_untied(snapshot))
         self.detail.now = snapshot.at
         self._follow_cursor()
 

@@ -55,7 +55,7 @@ class WhyPage(Page):
         self.findings.show(status.findings)
         self.groups.display = bool(status.fits)
         self.groups.needs_rows(len(status.fits))
-        self.groups.border_subtitle = read_apart(status) or Groups.LEGEND
+        self.groups.subtitle(read_apart(status) or Groups.LEGEND)
         self.groups.show(status.fits)
 
     def follow_cursor(self, status: Status) -> None:
@@ -81,16 +81,17 @@ class WorkersPage(Page):
         jobs = listed_jobs(status.batch, snapshot.untied_jobs if status.watched else ())
         departed = [worker for worker in status.log.workers.values() if worker.left] if status.log else []
         self.connected.status = status
-        self.jobs.show_if_any(jobs)
-        self.departed.show_if_any(departed)
-        self.connected.display = bool(status.lists.workers) or not (departed or jobs)
-        self.connected.needs_rows(len(status.lists.workers or ()))
+        self.jobs.show(jobs)
+        self.departed.show(departed)
         lengths: dict[Table[Any], int] = {
             self.connected: len(status.lists.workers or ()),
             self.jobs: len(jobs),
             self.departed: len(departed),
         }
-        max(lengths, key=lengths.__getitem__).needs_rows(None)
+        longest = max(lengths, key=lengths.__getitem__)
+        for table, length in lengths.items():
+            table.display = table is longest or length > 0
+            table.needs_rows(None if table is longest else length)
 
 
 class TasksPage(Page):

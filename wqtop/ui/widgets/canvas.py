@@ -20,6 +20,7 @@ class Canvas(Widget):
         super().__init__(id=id, classes=classes)
         self._drawn: list[Line] = []
         self._title = ""
+        self._subtitle: str | None = None
 
     def draw(self, width: int, height: int) -> list[Line]:
         raise NotImplementedError
@@ -49,6 +50,11 @@ class Canvas(Widget):
         """A new title repaints the whole pane, so an unchanged one is left alone."""
         if title != self._title:
             self._title, self.border_title = title, Content(words.printable(title))
+
+    def subtitle(self, subtitle: str | None) -> None:
+        """As `entitle`, for the lower border."""
+        if subtitle != self._subtitle:
+            self._subtitle = self.border_subtitle = subtitle
 
 
 def _difference(old: Line, new: Line, y: int) -> Region:
