@@ -38,6 +38,7 @@ def _nameless(name):
         try:
             while not (folder / "port").exists():
                 time.sleep(0.02)
+            (folder / "pid").write_text(str(manager.pid))
             yield folder
         finally:
             manager.kill()
@@ -47,7 +48,7 @@ def _log(folder, name):
     return folder / "vine-run-info/most-recent/vine-logs" / name
 
 
-def _task_lines(number, now):
+def _task_lines(number, now, pid):
     """Of one task, on one of 100 workers, as TaskVine 7.16.4 writes them."""
     size = '{"memory":[1000,"MB"],"disk":[500,"MB"],"cores":[1,"cores"]}'
     times = f'{{"time_worker_start":[{now - 1:.6f},"s"],"time_worker_end":[{now:.6f},"s"],"wall_time":[1,"s"]}}'
@@ -60,18 +61,20 @@ def _task_lines(number, now):
         f"RETRIEVED SUCCESS  {exit_code}  {{}} {times}",
         f"DONE SUCCESS  {exit_code} ",
     )
-    return "".join(f"{now * 1e6:.0f} 1 TASK {number} {step}\n" for step in steps)
+    return "".join(f"{now * 1e6:.0f} {pid} TASK {number} {step}\n" for step in steps)
 
 
 def _append_tasks(folder, numbers):
+    pid = (folder / "pid").read_text()
     with _log(folder, "transactions").open("a") as log:
-        log.writelines(_task_lines(number, time.time()) for number in numbers)
+        log.writelines(_task_lines(number, time.time(), pid) for number in numbers)
 
 
 def _connect_workers(folder):
+    pid = (folder / "pid").read_text()
     with _log(folder, "transactions").open("a") as log:
         for number in range(100):
-            worker = f"{time.time() * 1e6:.0f} 1 WORKER worker-{number:032}"
+            worker = f"{time.time() * 1e6:.0f} {pid} WORKER worker-{number:032}"
             log.write(f"{worker} CONNECTION 192.0.2.{number}:5000\n")
             log.write(f'{worker} RESOURCES {{"memory":[4000,"MB"],"disk":[4000,"MB"],"cores":[4,"cores"]}}\n')
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.feeds.watching import monitor, some_rounds, watching
 from tests.servers import STARTED, FakeCatalog, FakeManager, closed_port, listed, silent, summary
-from tests.sources.machine import Machine
+from tests.sources.machine import WORK_QUEUE_LIBRARY, Machine
 from wqtop.feeds import local
 from wqtop.feeds.local import LogPoller, ProcessPoller
 from wqtop.model import State
@@ -53,6 +53,10 @@ def watch(machine, discover=True, **options):
 
 def logs(snapshot):
     return {status.port: status.log for status in snapshot.managers if status.log}
+
+
+def deaths(snapshot):
+    return [event for event in snapshot.events if "died" in event.text]
 
 
 async def test_report_asks_a_found_manager_and_reads_its_log(machine, manager):
@@ -112,11 +116,30 @@ async def test_last_lines_are_read_after_the_process_has_gone(machine, manager, 
     run = Run(machine, manager.port)
     async with watching(watch(machine)) as viewer:
         await viewer.until(lambda: logs(viewer.snapshot))
-        run.log(*last_lines)
+        run.log("TASK 1 READY fit FIRST_RESOURCES 1 {}", *last_lines)
         run.process.end()
         await viewer.until(lambda: any(finding.cause for finding in viewer.status.findings))
     told = {finding.cause for snapshot in viewer.snapshots for one in snapshot.managers for finding in one.findings}
     assert told - {None} == {cause}
+
+
+async def test_second_run_on_the_same_port_tells_its_own_end(machine):
+    port = closed_port()
+    async with watching(watch(machine, live="none")) as viewer:
+        await some_rounds()
+        for number in (1, 2):
+            run = Run(machine, port, f"run{number}")
+            run.log("TASK 1 READY fit FIRST_RESOURCES 1 {}")
+            await viewer.until(lambda run=run: [log.path for log in logs(viewer.snapshot).values()] == [run.path])
+            run.process.end()
+            await viewer.until(lambda number=number: len(deaths(viewer.snapshot)) == number)
+
+
+@pytest.mark.parametrize(("program", "is_told"), [("python3", True), ("work_queue_worker", False)])
+async def test_script_without_a_log_is_told_the_argument_but_a_foreman_is_not(machine, manager, program, is_told):
+    machine.start(program, maps=WORK_QUEUE_LIBRARY).listen(manager.port)
+    [status] = (await watch(machine).survey()).managers
+    assert any("transactions_log=" in limit for limit in status.limits) == is_told
 
 
 @pytest.mark.parametrize(("owner", "is_read"), [("user1", True), ("another", False)])

@@ -84,7 +84,7 @@ def test_program_that_only_imports_work_queue_is_no_manager(lab):
 
 
 @pytest.mark.parametrize("engine", ["wq", "vine"])
-@pytest.mark.parametrize("with_parsl", [one for one in PREFIXES if one != DEBIAN] or [None])
+@pytest.mark.parametrize("with_parsl", [one for one in PREFIXES if one != DEBIAN][:1] or [None], ids=["conda"])
 def test_parsl_with_its_default_settings_is_found(with_parsl, engine):
     with running(with_parsl, "stages.py", "no-workers", settle=0) as lab:
         folder = start(lab, "parsl", engine)

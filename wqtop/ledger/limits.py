@@ -56,7 +56,8 @@ def _of_process(process: LocalManager) -> Iterator[str]:
     if process.port is None:
         ports = " or ".join(map(str, process.ports[:4])) or "a port"
         yield f"It is not asked, because it may listen on {ports}. Name the manager's: wqtop PORT"
-    if process.transactions_log is None:
+    is_work_queue_script = process.engine == "wq" and process.application is None and not process.is_foreman
+    if is_work_queue_script and process.transactions_log is None:
         yield (
             "It writes no log, so exit codes and causes are hidden. "
             'To see them: WorkQueue(..., transactions_log="transactions", debug_log="debug")'

@@ -25,6 +25,7 @@ class LocalManager(Value, frozen=True):
     debug_log: str | None = None
     performance_log: str | None = None
     parsl_log: str | None = None
+    is_foreman: bool = False
 
     @property
     def key(self) -> str:

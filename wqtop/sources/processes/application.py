@@ -17,17 +17,21 @@ class Owner(Value, frozen=True):
     script: str
     application: Application | None = None
     parsl_log: str | None = None
-    is_of_cctools: bool = False
-    """It is a program of CCTools that listens only as a manager."""
+    is_foreman: bool = False
+
+    @property
+    def is_of_cctools(self) -> bool:
+        """It is a program that listens only as a manager."""
+        return self.is_foreman or self.application == "makeflow"
 
 
 def owner_of(process: Process, descriptors: dict[int, str]) -> Owner:
     title = process.title()
     if title == "makeflow":
         journal = _file_ending(descriptors, ".makeflowlog")
-        return Owner(PurePath(journal).stem if journal else title, "makeflow", is_of_cctools=True)
+        return Owner(PurePath(journal).stem if journal else title, "makeflow")
     if title == "work_queue_work":  # a plain worker listens on no port
-        return Owner("foreman", is_of_cctools=True)
+        return Owner("foreman", is_foreman=True)
     arguments = process.arguments()
     if arguments[0].startswith("parsl: ") or "--multiprocessing-fork" in arguments:
         parent = process.parent()

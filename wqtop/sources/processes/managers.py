@@ -77,4 +77,5 @@ def _described(pid: int, engine: Engine, owner: Owner, folder: str, logs: Logs) 
         debug_log=logs.debug,
         performance_log=logs.performance,
         parsl_log=owner.parsl_log,
+        is_foreman=owner.is_foreman,
     )
