@@ -19,6 +19,7 @@ from wqtop.sources.processes.sockets import Listener
 
 SOURCE = "processes"
 
+_LIKELY_TITLES = ("python", "parsl", "makeflow", "vine_", "work_queue")
 _SCANS_WHILE_NEW = 4
 """Until then it may still become another program, open its logs or move to its folder."""
 _SCANS_BETWEEN_LOOKS = 10
@@ -52,6 +53,7 @@ class Scanner:
         self._scan = 0
         self._pids: set[int] = set()
         self._new_pids: dict[int, int] = {}
+        self._titles: dict[int, str] = {}
         self._traced: set[int] = set()
         self._holders: dict[int, _Holder] = {}
         self._factories: dict[int, LocalFactory] = {}
@@ -67,8 +69,10 @@ class Scanner:
             self._addresses = sockets.own_addresses(self._proc)
         mine = [listener for listener in self._listeners(self._proc) if listener.uid == self._uid]
         self._list_processes()
+        unsettled = self._pids if is_census else self._new_pids.keys() | self._factories.keys()
+        self._titles = {pid: Process(self._proc, pid).title() for pid in unsettled}
         self._find_managers({f"socket:[{one.inode}]": one for one in mine if may_be_a_managers(one)})
-        self._find_factories(self._pids if is_census else self._new_pids.keys())
+        self._find_factories()
         managers = tuple(manager for _, holder in sorted(self._holders.items()) for manager in holder.managers)
         return ProcessesReading(
             0, SOURCE, managers, tuple(self._factories.values()), socket.gethostname(), self._addresses
@@ -99,15 +103,18 @@ class Scanner:
                 del self._holders[pid]
 
     def _holders_of(self, wanted: set[str]) -> Iterable[Process]:
-        """The newest processes are the likeliest, and the search ends when all is found."""
+        """The likeliest processes come first, and the search ends when all is found."""
         if not wanted:
             return
-        for process in self._own(sorted(self._pids, key=lambda pid: (pid in self._new_pids, pid), reverse=True)):
+        for process in self._own(sorted(self._pids, key=self._likelihood, reverse=True)):
             for name in wanted.intersection(process.descriptors().values()):
                 wanted.remove(name)
                 yield _opener(process, name)
             if not wanted:
                 return
+
+    def _likelihood(self, pid: int) -> tuple[bool, bool, int]:
+        return self._titles.get(pid, "").startswith(_LIKELY_TITLES), pid in self._new_pids, pid
 
     def _look_at(self, holder: _Holder, listeners: dict[str, Listener]) -> None:
         process, descriptors = holder.process, holder.process.descriptors()
@@ -122,11 +129,11 @@ class Scanner:
         if logs is not None or changed:
             holder.managers = managers_in(process, descriptors, listening, logs or open_logs.by_name(descriptors))
 
-    def _find_factories(self, unchecked: Iterable[int]) -> None:
+    def _find_factories(self) -> None:
         found = {}
-        for process in self._own(sorted({*unchecked, *self._factories})):
-            title = process.title()
-            if title in factories.TITLES and process.parent().title() != title:  # it forks to run a command
+        for process in self._own(sorted(pid for pid, title in self._titles.items() if title in factories.TITLES)):
+            title = self._titles[process.pid]
+            if process.parent().title() != title:  # it forks to run a command
                 found[process.pid] = self._factory(process, title)
         self._factories = found
 
