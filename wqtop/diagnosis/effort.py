@@ -35,7 +35,7 @@ def whole_run(manager: Manager) -> Effort:
 
 
 def effort(before: Effort, earlier: Manager | None, manager: Manager, elapsed: float) -> Effort:
-    if earlier is None or not earlier.time:
+    if earlier is None:
         return whole_run(manager)
     under_load = bool(earlier.tasks.waiting and manager.workers.machines)
     begins_anew = before.whole_run or under_load != before.under_load

@@ -57,7 +57,7 @@ def _workers_and_hosts(log: RunLog) -> list[list[LoggedWorker]]:
     hosts: dict[str, list[LoggedWorker]] = {}
     for worker in log.workers.values():
         hosts.setdefault(worker.host, []).append(worker)
-    whole_hosts = [workers for workers in hosts.values() if len(workers) > 1 and not any(map(_is_good, workers))]
+    whole_hosts = [workers for workers in hosts.values() if not any(map(_is_good, workers))]
     return [*([worker] for worker in log.workers.values() if worker.failed), *whole_hosts]
 
 
@@ -90,7 +90,7 @@ def _is_no_chance(unit: list[LoggedWorker], others: Record, workers: int) -> boo
     record = Record.of(unit)
     usual, share = (others.failed + 1) / (others.outcomes + 2), record.failed / record.outcomes
     if usual > _BAD_SHARE / 2 and share < 2 * usual:
-        return False
+        return False  # where all fail many, hosts differ for more reasons than chance
     streak = _in_a_row(unit) * math.log(usual) + math.log(record.outcomes)
     overall = -record.outcomes * _divergence(share, usual) if share > usual else 0
     return min(streak, overall) + math.log(workers) < math.log(_BY_CHANCE)

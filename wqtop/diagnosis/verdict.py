@@ -96,7 +96,7 @@ def _find_in_the_rest(rule: Rule, better: list[Finding], evidence: Evidence) -> 
 
 
 def _state(findings: list[Finding], evidence: Evidence) -> State:
-    plain = State.PENDING if evidence.depth is Depth.NOTHING else State.of(evidence.tasks)
+    plain = State.of(evidence.tasks)
     return max(plain, findings[0].state) if findings else plain
 
 
@@ -138,6 +138,4 @@ def _longest_possible(finding: Finding) -> float | None:
 
 def _known_to_have_lasted(finding: Finding) -> float:
     at_least, at_most = finding.at_least or 0, _longest_possible(finding)
-    if at_most is None or RULE_OF[finding.code].weighs_grace:
-        return at_least
-    return min(at_least, at_most)
+    return at_least if at_most is None else min(at_least, at_most)
