@@ -1,15 +1,19 @@
 """Queues with jobs of several sizes and states, other schedulers than Slurm, and clusters of unlike nodes."""
 
+import shlex
+from itertools import pairwise
+
 import pytest
 from msgspec.structs import replace
 
 from tests.batch.scene import GENOME, NODE, SLURM, ClusterWatch, factory, job, judged
 from tests.diagnosis import logged
 from tests.diagnosis.scene import NOW, first, found, queue, running, waiting, worker
-from wqtop.diagnosis.batch.order import order_for
+from wqtop.diagnosis.batch.order import Order, order_for
+from wqtop.diagnosis.batch.submit import Route, route_from_a_node, submit_command
 from wqtop.diagnosis.batch.supply import cluster_factory
 from wqtop.model import Category, Cause, Fit, Resources, TaskCounts
-from wqtop.model.batch import Cluster, Destination, NodeKind
+from wqtop.model.batch import Batch, Cluster, Destination, Machine, NodeKind
 from wqtop.model.log import Rejections, RunTimes
 
 SMALL, TRAIN = waiting(9, "small", cores=1), waiting(2, "train", cores=1, memory=64_000)
@@ -275,3 +279,89 @@ def test_log_gives_the_time_of_the_category_itself():
 )
 def test_expiring_workers_are_to_be_replaced_only_if_nothing_does_so_yet(jobs, facts, advice):
     assert advice in found(judged(timed(), SOON, *jobs, **facts), "workers-expiring").advice
+
+
+@pytest.mark.parametrize(
+    ("cluster", "engine", "size", "has", "lacks"),
+    [
+        (Cluster("uge"), "wq", {"cores": 1}, "| qsub -S", ("gpu", " -t ")),
+        (Cluster("condor"), "wq", {"cores": 1}, "condor_submit_workers --cores", (" -E ",)),
+        (replace(SLURM, nodes=(replace(GPU_NODE, partition="a;b"),)), "wq", {"gpus": 1}, "sbatch", ("a;b",)),
+    ],
+)
+def test_submission_has_no_option_that_it_does_not_need_or_cannot_trust(cluster, engine, size, has, lacks):
+    command = first(judged(queue([waiting(1, **size)], engine=engine), cluster=cluster)).command
+    assert (has in command, [part for part in lacks if part in command]) == (True, [])
+
+
+def test_condors_script_passes_the_server_name_on_to_the_worker():
+    route = Route(("--ssl", "--tls-sni=wq.example"), ("login1", "9123"))
+    command = submit_command(queue(engine="vine")[0], route, Order(Resources(1), 1), Cluster("condor"))
+    assert command == "vine_submit_workers -T condor --ssl --cores 1 -E --tls-sni=wq.example login1 9123 1"
+
+
+@pytest.mark.parametrize(("host", "named"), [("localhost", "10.0.0.9"), ("a b", "10.0.0.9"), ("login1", "login1")])
+def test_workers_are_sent_to_a_name_of_this_machine_that_a_node_can_use(host, named):
+    batch = Batch(machine=Machine(host, ("127.0.0.1", "10.0.0.9")))
+    assert route_from_a_node(("localhost", "9123"), BARE[0], batch).place == (named, "9123")
+
+
+@pytest.mark.parametrize(
+    ("cluster", "passed_on"), [(Cluster("uge"), None), (Cluster("condor", ("a=1", "b=2")), r"a=1\nb=2")]
+)
+def test_factory_passes_on_only_the_sites_options(cluster, passed_on):
+    status = judged(BARE, cluster=cluster)
+    arguments = shlex.split(cluster_factory(status, status.fits[0]))
+    assert (dict(pairwise(arguments)).get("-B"), "--disk" in arguments) == (passed_on, cluster.system == "condor")
+
+
+@pytest.mark.parametrize(("tasks", "advice"), [(1, "Submit a worker:"), (20, "Submit 3 workers:")])
+def test_advice_counts_the_workers_of_its_command(tasks, advice):
+    assert first(judged(queue([waiting(tasks, cores=1)]))).advice == advice
+
+
+def test_record_that_names_no_engine_gets_no_submission():
+    assert first(judged(queue([SMALL], engine=None))).command is None
+
+
+def test_factory_is_corrected_only_for_tasks_that_are_stuck():
+    assert first(judged(FULL, factories=[factory(size=TINY)])).command.startswith("sbatch ")
+
+
+def test_local_factory_is_corrected_where_there_is_no_cluster():
+    assert "--memory=64000" in first(judged(TOO_BIG, factories=[factory(batch_type="local")], cluster=None)).command
+
+
+def test_factory_whose_file_names_no_gpu_is_corrected():
+    assert "--gpus=1" in cure({"gpus": 1}, config_file="/home/f.json", configured=("memory",))
+
+
+def test_factory_with_a_control_character_in_its_arguments_gets_no_command():
+    assert "\x1b" not in (cure({"memory": 64_000}, folder="/home/\x1b[2J") or "")
+
+
+def test_factory_of_the_other_engine_is_not_this_managers():
+    assert judged(BARE, factories=[factory(engine="vine")]).batch.factories == ()
+
+
+def test_job_that_has_ended_is_not_listed_as_untied():
+    watch = ClusterWatch()
+    watch.jobs(replace(DEAD, destination=Destination("wq", "other")))
+    assert watch.snapshot.untied_jobs == ()
+
+
+@pytest.mark.parametrize(("jobs", "factories"), [([job()], []), ([], [factory()])])
+def test_someone_elses_manager_gets_the_workers_that_the_user_sends_it(jobs, factories):
+    watch = ClusterWatch()
+    watch.jobs(*jobs, factories=factories)
+    batch = watch.catalog(queue([SMALL], owner="user2")).batch
+    assert (len(batch.jobs), len(batch.factories)) == (len(jobs), len(factories))
+
+
+@pytest.mark.parametrize("other", [{"batch_type": "local"}, {"size": Resources(64, 8000)}], ids=["local", "larger"])
+def test_factorys_job_offers_what_it_asked_for_and_is_told_from_a_neighbours(other):
+    its = job(destination=Destination(), folder="/home/scratch", offers=Resources())
+    (tied,) = judged(BARE, its, factories=[factory(), factory(project="other", **other)]).batch.jobs
+    assert tied.offers == Resources(None, 8000, None, 0)
+    (older,) = judged(BARE, replace(its, size=LARGE), factories=[factory()]).batch.jobs
+    assert older.offers.memory == 64_000

@@ -103,8 +103,10 @@ SLOW, FAST = worker(tasks=8, done=20), worker(tasks=8, done=900, host="odd")
         ),
         pytest.param([worker(64, tasks=1, done=90), worker(1, tasks=1, done=90)], id="each task takes a whole worker"),
         pytest.param([worker(64, done=90), worker(1, done=90)], id="the same, once the queue is empty"),
+        pytest.param([worker(64, tasks=1, done=90), worker(32, tasks=1, done=600)], id="a faster node"),
         pytest.param([worker(), FAST], id="the others have had no task"),
         pytest.param([*[worker(tasks=8, done=1)] * 9, worker(tasks=8, done=25)], id="too few to tell"),
+        pytest.param([worker(tasks=1, done=20), worker(tasks=8, done=400)], id="the other has memory for one task"),
         pytest.param([SLOW, worker(0, done=900), worker(done=900, started=NOW + 2)], id="no cores or no age yet"),
     ],
 )
@@ -148,6 +150,10 @@ def test_whole_hosts_are_named_only_if_they_have_no_good_worker(bad, brief, who)
         pytest.param([node("a", "+"), node("b", "-" * 400)], False, id="one success elsewhere may be luck"),
         pytest.param([node("a", "+++"), node("b", "-" * 400)], True, id="a black hole leaves the others few"),
         pytest.param([node("a", "++-" * 300), node("b", "+--+-" * 400)], False, id="all fail many, and one a few more"),
+        pytest.param([node("a", "++-" * 300), node("b", "-" * 400)], True, id="all fail many, and one fails all"),
+        pytest.param([node("a", "+++++-" * 50), node("b", "+" * 900 + "-" * 5)], False, id="a streak of the best one"),
+        pytest.param([*GOOD, node("b", "+" * 9000 + "-" * 12)], True, id="it went bad after a very long time"),
+        pytest.param([*GOOD, node("a", BAD + "+", last_finish=NOW - 400)], False, id="it failed only long ago"),
         pytest.param([node("a", "+" * 900), node("b", "-" * 4), node("c", "-" * 4)], False, id="four failures"),
         pytest.param([node("a", "+--" * 3 + "+" * 9), node("b", "+" * 99 + "-" * 6)], False, id="a streak by chance"),
         pytest.param([*GOOD, node("a", BAD, last_finish=NOW - 400)], True, id="it waits for the next tasks"),
@@ -188,3 +194,18 @@ def test_host_that_has_been_blocked_is_only_a_note_and_more_workers_are_not_advi
     (status,) = beside_the_manager(blocked_hosts=("bad",)).snapshot.managers
     assert (verdict(status), first(status).command) == ("busy workers-full bad-worker", None)
     assert found(status, "bad-worker").summary.endswith("It is blocked now.")
+
+
+def test_blocked_host_is_a_warning_again_in_the_account_of_a_run_that_has_ended():
+    watch = beside_the_manager(blocked_hosts=("bad",))
+    watch.fail("refused")
+    assert found(watch.fail("refused", after=15), "bad-worker").state.word == "warning"
+
+
+def test_worker_that_fails_again_after_a_pause_has_not_got_over_it():
+    work = logged.category(running=1, succeeded=100, failed=60)
+    assert found(logged.read(pool({"failed_in_a_row": 9}, work, last_failure=NOW - 495)), "bad-worker")
+
+
+def test_host_whose_only_worker_went_bad_late_is_to_be_blocked():
+    assert first(judged(*GOOD, node("bad", "+" * 100 + "-" * 12))).brief.startswith("bad host")

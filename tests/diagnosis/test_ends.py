@@ -4,7 +4,6 @@ import pytest
 
 from tests.diagnosis.logged import category, node, read, run
 from tests.diagnosis.scene import (
-    KEY,
     NOW,
     TARGET,
     Watch,
@@ -17,7 +16,6 @@ from tests.diagnosis.scene import (
     waiting,
     worker,
 )
-from wqtop.model import Trouble
 from wqtop.model.local import LocalManager, ProcessesReading
 from wqtop.model.log import Counts
 
@@ -142,13 +140,6 @@ def test_closed_port_is_the_end_although_the_log_has_only_just_gone_quiet():
     assert watch.fail("refused", after=15).ended
 
 
-def test_log_stands_in_for_a_manager_that_cannot_be_reached():
-    watch = Watch()
-    watch.read(Trouble(NOW, KEY, "unreachable", "no route"))
-    watch.name()
-    assert verdict(read(run(category(running=2), workers=[node(running=2)]), watch)) == "running"
-
-
 @pytest.mark.parametrize(("cause", "advice"), [("password", "only in its log"), ("refused", "Check the host and port")])
 def test_advice_on_an_unreachable_manager_suits_the_cause(cause, advice):
     assert advice in first(Watch().fail(cause)).advice
@@ -156,3 +147,14 @@ def test_advice_on_an_unreachable_manager_suits_the_cause(cause, advice):
 
 def test_silence_is_told_of_a_manager_that_may_have_got_tasks_since_it_answered():
     assert verdict(asked(queue()).fail("silent")) == "warning not-answering"
+
+
+def test_script_that_returns_without_closing_its_log_is_not_said_to_have_died():
+    assert first(read(run(category(succeeded=5)), alive=False)).cause is None
+
+
+def test_manager_whose_first_connection_fails_is_unreachable_at_once_but_not_beside_its_log():
+    watch = Watch()
+    assert verdict(watch.fail("unreachable")) == "warning unreachable"
+    read(run(category(running=2), workers=[node(running=2)]), watch)
+    assert verdict(watch.fail("unreachable", after=60)) == "running"

@@ -152,3 +152,24 @@ def test_quick_calls_get_no_note_after_their_library_has_gone():
 def test_fewer_workers_are_advised_for_churn_only_if_no_task_waits(counts, waits, said):
     state = queue(tasks=TaskCounts(waits, 0), counts={"joined": 9, **counts})
     assert said in found(Watch().ask(state), "worker-churn").advice
+
+
+@pytest.mark.parametrize(
+    ("way", "fields", "brief"),
+    [
+        (failures(9, Cause.OUTPUT_MISSING), {}, "100% fail: output missing"),
+        (failures(9, None, result="MAX_RETRIES"), {"running": 0}, "100% failed: MAX_RETRIES"),
+        (failures(1), {"succeeded": 900}, "under 1% fail: exit 1"),
+    ],
+)
+def test_brief_has_the_share_and_the_way(way, fields, brief):
+    assert first(failing(way, **fields)).brief == brief
+
+
+@pytest.mark.parametrize(("failed", "succeeded", "state"), [(4, 0, "warning"), (4, 1, "note"), (1, 0, "note")])
+def test_first_few_outcomes_warn_only_if_all_are_failures(failed, succeeded, state):
+    assert first(failing(failures(failed), succeeded=succeeded)).state.word == state
+
+
+def test_manager_that_ended_in_a_loop_keeps_its_failures():
+    assert found(asked(working(failed=9, resent=40)).fail("refused"), "failing")

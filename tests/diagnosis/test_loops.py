@@ -1,10 +1,24 @@
 """Tasks that are sent again: which of that is a loop, and what is said of its cause."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.diagnosis.logged import category, node, read, retries, run
-from tests.diagnosis.scene import NOW, Watch, asked, found, queue, report, running, summary, waiting, watched, worker
-from wqtop.model import Category, Cause, Resources, TaskCounts, TaskGroup
+from tests.diagnosis.scene import (
+    KEY,
+    NOW,
+    Watch,
+    asked,
+    found,
+    queue,
+    report,
+    running,
+    summary,
+    waiting,
+    watched,
+    worker,
+)
+from wqtop.model import Category, Cause, ListsReading, Resources, SummaryReading, TaskCounts, TaskGroup
 from wqtop.model.log import Excess
 
 WALL_TIME = {"cause": Cause.WORKER_WALL_TIME, "worker_left": True, "excess": Excess("wall_time", 600)}
@@ -55,6 +69,7 @@ def test_log_tells_a_loop_from_bad_luck(lost, is_loop):
         (WALL_TIME | {"excess": None}, "Workers reach their wall time, before"),
         ({"cause": Cause.INPUT_FETCH, "name": "http://data/x"}, "Workers cannot fetch http://data/x."),
         ({"cause": Cause.INPUT_FETCH}, "Workers cannot fetch an input."),
+        ({"cause": Cause.LIBRARY, "name": "fit"}, 'The library "fit" keeps failing.'),
         ({"cause": Cause.LIBRARY}, "A library keeps failing."),
         ({"cause": Cause.WORKER_DISK}, "they outgrow their --disk"),
         ({"worker_left": True}, "Nothing shows why the workers leave."),
@@ -216,3 +231,48 @@ def test_workers_that_are_seen_to_go_together_are_one_eviction_whatever_the_tota
 )
 def test_totals_alone_show_a_loop_only_beyond_what_one_eviction_costs(fields, is_loop):
     assert bool(loop(report(full(**fields)))) == is_loop
+
+
+def test_loop_of_one_category_is_no_finding_of_another_that_runs():
+    status = read(run(category(running=4), category("other", running=4), retried=[retries(40, **LOOP)]))
+    assert {row.name: row.state.word for row in status.categories} == {"work": "stuck", "other": "running"}
+
+
+def test_loop_counts_from_the_last_success_that_was_seen():
+    watch = asked(full(succeeded=80), full(succeeded=90), after=600)
+    for step in range(1, 5):
+        status = watch.ask(full(succeeded=90, resent=8 * step))
+    assert loop(status).at_least == 8
+
+
+def test_one_large_eviction_is_one_round_however_often_it_is_read():
+    assert not loop(watched(*(full(succeeded=90, resent=resent) for resent in (0, 4, 8, 8, 8))))
+
+
+def leaving(seconds, every, skew=0):
+    """Beside a worker that stays, one after another runs the same tasks for `seconds`."""
+    watch, stays = Watch(), worker(1, host="stays")
+    for lost in range(5):
+        counts, started = {"joined": lost + 2, "lost": lost}, watch.now + skew
+        manager, lists = queue([running(4, since=started)], [stays], resent=4 * lost, counts=counts)
+        brief = replace(worker(4, tasks=4, started=started), address=f"10.2.0.{lost}:1")
+        for _ in range(seconds // every):
+            watch.now += every
+            watch.name()
+            watch.read(SummaryReading(watch.now, KEY, manager))
+            both = replace(lists, workers=(*lists.workers, brief), clock=watch.now + skew)
+            status = watch.read(ListsReading(watch.now, KEY, both))
+    return loop(status)
+
+
+def test_wall_time_is_reckoned_by_the_managers_clock_and_told_as_likely():
+    finding = leaving(60, every=10, skew=-3600)
+    assert (finding.certain, finding.summary[:58]) == (
+        False,
+        'Every worker leaves after 65 s, as at a wall time. "work" ',
+    )
+    assert "and 4 workers left" in finding.summary
+
+
+def test_readings_that_are_far_apart_show_no_wall_time():
+    assert leaving(60, every=60).cause is None

@@ -84,3 +84,28 @@ def test_record_blames_the_size_of_tasks_before_the_manager():
     watch = Watch()
     state = after(600, [IDLE], memory=99_000, requested=(500, 500 * 99_000, 0, 0))
     assert [finding.code for finding in watch.catalog(state).findings] == ["too-big"]
+
+
+def test_time_in_the_application_before_any_worker_came_is_forgotten():
+    alone = [after(seconds, [], held=seconds) for seconds in (100, 200, 300)]
+    assert not bound(*alone, after(320, [IDLE], held=300))
+
+
+def test_shares_of_time_are_those_of_the_recent_past():
+    status = watched(after(600, waits=0), after(620, waits=0, held=540), after=20)
+    assert dict(status.time_shares) == {"application": 0, "waiting": 1}
+
+
+def test_record_of_a_busy_application_is_harmless_while_the_workers_work():
+    assert not found(summary(after(600)), "manager-bound")
+
+
+def test_worker_that_is_busy_with_smaller_tasks_does_not_offset_an_idle_one():
+    assert lately([worker(memory=500, tasks=1, each=(1, 100, 100, 0)), IDLE])
+
+
+def test_workers_that_run_short_tasks_now_and_then_are_underused_although_none_runs_just_now():
+    def state(seconds):
+        return after(seconds, [IDLE] * 8, task_seconds=seconds, counts={"idle": 0, "busy": 8})
+
+    assert "only 12% of the time" in bound(state(100), state(120)).summary

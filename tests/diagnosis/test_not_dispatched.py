@@ -181,3 +181,26 @@ def test_records_warn_once_workers_have_stood_idle_beside_tasks_for_the_grace(be
     for state in (before, idle(5), idle(5)):
         status = watch.catalog(state)
     assert any("none has been sent for 2 min" in one.summary for one in status.findings) == warns
+
+
+def test_room_must_be_seen_twice():
+    assert "not-dispatched" not in verdict(watched(queue([waiting(10, cores=1), running(8)], [worker(tasks=8)]), HELD))
+
+
+def test_task_that_may_have_only_a_minimum_is_not_stuck_beside_a_worker_in_use():
+    finding = first(report(queue([waiting(10, cores=1), running(2, "other")], [worker(tasks=2)])))
+    assert (finding.state.word, "only a minimum" in finding.advice) == ("busy", True)
+    assert finding.summary.endswith("1 worker has room.")
+
+
+def test_short_tasks_beside_a_library_do_not_make_its_calls_look_new():
+    groups = [waiting(10, library="lib"), running(1, "libraries", library="lib", is_library=True, since=NOW - 600)]
+    assert (
+        found(report(queue([*groups, running(1, "other")], [worker(tasks=2)], "vine")), "not-dispatched").at_least > 600
+    )
+
+
+def test_stuck_only_since_the_last_task_left_the_queue():
+    later = queue([waiting(9, cores=1)], [worker()])
+    watch = asked(HELD, HELD, later, after=100)
+    assert verdict(watch.ask(later, after=100)) == BUSY

@@ -1,9 +1,11 @@
 """Tasks that hang, on the wire and in a log, and long tasks that do not."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.diagnosis.logged import category, node, read, run
 from tests.diagnosis.scene import NOW, Watch, asked, found, queue, report, running, waiting, watched, worker
+from wqtop.model import Resources
 from wqtop.model.log import RunTimes
 
 LONG = NOW - 600
@@ -114,3 +116,17 @@ def test_no_worker_is_blamed_while_the_application_collects_no_results():
 def test_tasks_that_a_worker_never_starts_are_told_apart_from_those_that_hang():
     finding = stall(read(hanging(holder(unstarted=3))))
     assert (finding.brief, finding.categories) == ("3 tasks sent but not started", ("work",))
+
+
+def test_several_workers_that_hang_beside_a_good_one_are_counted():
+    assert stall(read(hanging(holder("a"), holder("b")))).brief == "2 workers stopped finishing"
+
+
+def test_oldest_of_the_categorys_tasks_counts_whatever_its_size():
+    groups = [replace(running(4, since=NOW - 40), size=Resources(2)), running(4, since=LONG)]
+    assert stall(report(queue(groups, [worker(tasks=8)], **DONE)))
+
+
+def test_category_that_appears_with_successes_has_had_them_just_now():
+    status = watched(queue([running(8, "other")], [worker(tasks=8)]), queue(**DONE))
+    assert status.categories[0].last_success == NOW + 4

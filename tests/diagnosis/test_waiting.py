@@ -264,3 +264,17 @@ def test_record_shows_only_the_needs_that_a_category_declares(request_, needs, f
     work = Category("work", TaskCounts(5, 0), request_, workers_able=3)
     (row,) = summary(queue([waiting(5)], [worker()] * 3, categories=(work,))).categories
     assert (row.needs, row.fits) == (needs, fits)
+
+
+def test_quick_tasks_that_are_never_seen_running_still_wait_their_turn():
+    states = (queue([waiting(9, cores=1)], [worker(tasks=8)], dispatched=sent) for sent in (5, 9))
+    assert verdict(watched(*states)) == "busy workers-full"
+
+
+def test_missing_gpus_are_spelled_as_such():
+    assert first(report(queue([waiting(5, gpus=1)], [worker()]))).brief == "work needs more GPUs"
+
+
+def test_foreman_without_workers_is_not_the_largest_worker():
+    gone = worker(64, machines=0)
+    assert first(report(queue([waiting(5, cores=99)], [worker(), gone]))).summary.endswith("has 8 cores.")

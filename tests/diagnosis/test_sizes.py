@@ -1,0 +1,115 @@
+"""Requests of unusual shape against workers in use, and what only a summary shows of them."""
+
+import pytest
+
+from tests.diagnosis.scene import first, queue, running, summary, verdict, waiting, watched, worker
+from wqtop.diagnosis import commands
+from wqtop.model import Category, Resources, TaskCounts
+
+
+def fit(size, one, allocation="shares", declared=None, **fields):
+    work = Category("work", TaskCounts(2, one.running), declared or Resources(), **fields)
+    groups = [waiting(2, **size), *[running(1, "other")] * bool(one.running)]
+    engine = "vine" if allocation == "exact" else "wq"
+    return watched(queue(groups, [one], engine, allocation=allocation, categories=(work,))).fits[0]
+
+
+def using(*each, **fields):
+    return worker(gpus=2, tasks=1, each=each, **fields)
+
+
+@pytest.mark.parametrize(
+    ("size", "one", "allocation", "has_room"),
+    [
+        pytest.param({"gpus": 1}, using(8, 0, 0, 0), "shares", True, id="a task on a GPU needs no core"),
+        pytest.param({"gpus": 1, "cores": 1}, using(8, 0, 0, 0), "exact", False, id="unless it asks for one"),
+        pytest.param({"memory": 10}, using(8, 0, 0, 0), "exact", False, id="any other does"),
+        pytest.param({"cores": 2, "memory": 9, "disk": 9}, using(7, 0, 0, 0), "exact", False, id="too few cores"),
+        pytest.param({"cores": 1, "memory": 900, "disk": 9}, using(1, 15_500, 0, 0), "exact", False, id="memory"),
+        pytest.param({"cores": 1, "memory": 9, "disk": 900}, using(1, 0, 49_500, 0), "exact", False, id="disk"),
+        pytest.param({"cores": 4, "memory": 9}, using(1, 9000, 0, 0), "shares", False, id="its share of the memory"),
+        pytest.param({"cores": 4, "memory": 9}, using(1, 9000, 0, 0), "unrequested", True, id="7.3 gives the request"),
+        pytest.param({"cores": 4}, using(1, 9000, 0, 0), "exact", False, id="a share of what it did not request"),
+        pytest.param(
+            {"cores": 4}, using(1, 0, 30_000, 0), "shares", False, id="Work Queue gives a whole share of disk"
+        ),
+    ],
+)
+def test_room_in_a_worker_that_is_in_use(size, one, allocation, has_room):
+    assert bool(fit(size, one, allocation).room) == has_room
+
+
+def test_taskvine_pads_what_the_category_declares_but_not_what_the_task_requests():
+    size, one = {"cores": 4, "memory": 9}, using(1, 9000, 0, 0)
+    assert fit(size, one, "exact", measured=Resources(disk=50)).room
+    assert not fit(size, one, "exact", declared=Resources(memory=9)).room
+
+
+@pytest.mark.parametrize(("allocation", "doubtful"), [("shares", True), ("exact", False)])
+def test_only_some_versions_list_a_minimum_like_a_request(allocation, doubtful):
+    assert fit({"cores": 1}, using(1, 0, 0, 0), allocation).may_need_whole_worker == doubtful
+
+
+def test_lacking_is_what_no_worker_has_rather_than_what_some_lack():
+    status = watched(queue([waiting(2, cores=4, memory=99_000)], [worker(), worker(2)]))
+    assert first(status).resources == ("memory",)
+
+
+@pytest.mark.parametrize(
+    ("allocation", "declared", "size", "hidden"),
+    [
+        ("shares", None, Resources(64), ("memory",)),
+        ("shares", Resources(memory=16_000), Resources(64, 16_000), ()),
+        ("shares", Resources(memory=900), Resources(64, 900), ()),
+        ("unrequested", None, Resources(64, 16_000), ()),
+    ],
+)
+def test_memory_of_the_largest_worker_is_a_request_only_if_declared_or_the_version_is_old(
+    allocation, declared, size, hidden
+):
+    found = fit({"cores": 64, "memory": 16_000}, worker(), allocation, declared)
+    assert (found.size, found.hidden) == (size, hidden)
+
+
+@pytest.mark.parametrize(
+    ("able", "learning", "too_big"),
+    [(0, False, True), (1, False, False), (0, True, False)],
+    ids=["none is able", "one is", "its first try is smaller"],
+)
+def test_taskvine_record_shows_a_task_between_the_average_worker_and_all_as_too_big(able, learning, too_big):
+    work = Category("work", TaskCounts(5, 0), Resources(12), workers_able=able, learning=learning)
+    assert ("too-big" in verdict(summary(queue([waiting(5)], [worker()] * 2, "vine", categories=(work,))))) == too_big
+
+
+def route(manager=None, **fields):
+    manager, _ = queue(engine="vine", **manager or {})
+    return commands.route(manager, **{"by_name": False, "catalog": None, "host": "login1", "port": 9123} | fields)
+
+
+@pytest.mark.parametrize(
+    ("fields", "options"),
+    [
+        ({"tls": True}, ("--ssl",)),
+        ({"manager": {"tls": True}}, ("--ssl",)),
+        ({"password": True}, ("-P", "PASSWORD_FILE")),
+        ({"server_name": "a;b"}, ()),
+    ],
+)
+def test_worker_gets_the_options_that_its_manager_needs(fields, options):
+    assert route(**fields) == ("login1", "9123", *options)
+
+
+@pytest.mark.parametrize("fields", [{"port": None}, {"host": "--evil"}])
+def test_no_route_leads_to_half_an_address_or_to_an_option(fields):
+    assert route(**fields) is None
+
+
+def test_factory_is_given_the_catalog_by_its_own_option():
+    way = route(by_name=True, catalog="catalog:9097")
+    assert " -M genome --catalog catalog:9097 " in commands.factory_command(queue()[0], way, [Resources(1)])
+
+
+@pytest.mark.parametrize(("by_name", "prefix"), [(True, "env CCTOOLS_IP_MODE=AUTO"), (False, "work_queue_worker")])
+def test_ipv6_is_turned_on_only_if_the_worker_will_get_such_an_address(by_name, prefix):
+    manager, _ = queue(address="2001:db8::1")
+    assert commands.worker_command(manager, route(by_name=by_name), [Resources(1)]).startswith(prefix)
