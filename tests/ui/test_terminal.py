@@ -92,15 +92,19 @@ def test_sigstop_and_sigcont_leave_no_threads_behind():
         assert terminal.restored
 
 
-@pytest.mark.parametrize(
-    ("flags", "environment"), [(["--ascii"], {}), ([], {"LC_ALL": "C"}), ([], {"LANG": ""}), ([], {"TERM": "linux"})]
-)
-def test_ascii_covers_borders_graphs_toasts_and_help(flags, environment):
-    with Terminal(*WQTOP, "--demo", *flags, environment=environment, size=(120, 40)) as terminal:
-        steps = (("", COMMAND), ("p\r4", "Done/min"), ("e", "MANAGER"), ("?", "Move in"))
-        for keys, expected in (*steps, ("2", "stuck"), ("?", "MANAGER"), ("y", "clipboard")):
+def test_ascii_covers_borders_graphs_toasts_and_help():
+    with Terminal(*WQTOP, "--demo", "--ascii", size=(120, 40)) as terminal:
+        steps = (("", COMMAND), ("pd", "Only a manager"), ("\r4", "Done/min"), ("7", "all fail"), ("e", "MANAGER"))
+        for keys, expected in (*steps, ("?", "Move in"), ("?", "MANAGER"), ("ey", "clipboard")):
             terminal.type(keys)
             terminal.sees(expected)
+        assert terminal.received.isascii()
+
+
+@pytest.mark.parametrize("environment", [{"LC_ALL": "C"}, {"LANG": ""}, {"TERM": "linux"}])
+def test_ascii_is_implied_where_the_glyphs_would_not_show(environment):
+    with Terminal(*WQTOP, "--demo", environment=environment) as terminal:
+        terminal.until(lambda: COMMAND in terminal.text and "q Quit" in terminal.text)
         assert terminal.received.isascii()
 
 
