@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.logs import real
-from tests.ui.driving import running
+from tests.ui.driving import demo_at, running
 from tests.ui.logged import EVICTED, FAILS, GONE, IDLE, WORKS, opened, run_log, showing
 from tests.ui.test_rough_handling import handle_roughly
 from wqtop.model.batch import Batch, Destination, Job
@@ -74,6 +74,16 @@ async def test_failures_lead_from_the_cause_through_the_host_to_the_attempts():
         assert re.search(r"50 +node6 +50 of 400 tasks failed", user.cursor)
         assert re.findall(r"(\d{4}) +\d/2", user.text) == ["1006", "1006"]
         assert "lost: worker's wall time" in user.text
+
+
+async def test_finding_about_failures_leads_to_the_failures_tab_and_back():
+    async with running("--demo", feed=demo_at(110)) as user:
+        await user.press("/", *"docking", "enter", "t")
+        assert "exit code 127" in user.cursor
+        await user.press("escape", "enter", "enter")
+        assert "Causes 1" in user.text
+        await user.press("escape")
+        assert "bad-worker" in user.cursor
 
 
 async def test_workers_that_left_say_why_and_lead_to_their_tasks():

@@ -1,6 +1,6 @@
 """Failures as the application met them: a manager does not count a non-zero exit, and its log does."""
 
-from wqtop.model import CategoryStatus, Code, Finding, Status
+from wqtop.model import CategoryStatus, Finding, Status
 from wqtop.model.log import LoggedWorker, RunLog
 
 
@@ -21,9 +21,12 @@ def _best(counted: int | None, logged: int, log: RunLog) -> int:
     return logged if log.whole else max(counted or 0, logged)
 
 
-def concerns_failures(finding: Finding) -> bool:
-    """It is about attempts that have ended, rather than tasks that wait or run."""
-    return finding.code in (Code.FAILING, Code.BAD_WORKER, Code.RETRYING)
+def concerns_failures(finding: Finding, status: Status) -> bool:
+    """It is about attempts that the log saw go wrong, rather than tasks that wait or run."""
+    if status.log is None or finding.cause is None:
+        return False
+    causes = {one.cause for one in status.log.failures.values()} | {one.cause for one in status.log.retries.values()}
+    return finding.cause in causes
 
 
 def logged_workers(status: Status) -> dict[str, LoggedWorker]:

@@ -54,7 +54,8 @@ def kinds(log: RunLog) -> list[Kind]:
 def failure_lines(status: Status, width: int) -> list[Line]:
     """The commonest causes in a line or two, unless there is only one and a finding tells it."""
     failures = [kind for kind in kinds(status.log) if isinstance(kind.group, Failures)] if status.log else []
-    if not failures or (len(failures) == 1 and any(map(concerns_failures, status.findings))):
+    told = any(concerns_failures(finding, status) for finding in status.findings)
+    if not failures or (told and len(failures) == 1):
         return []
     causes = [f"{phrases.tasks(kind.amount, kind.group.category)} ({kind.what})" for kind in failures]
     return wrapped(words.listing(causes, 3), width, "", ((" failed  ", "warning"),))

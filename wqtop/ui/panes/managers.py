@@ -40,6 +40,14 @@ def _lasted(status: Status, _width: int) -> Line:
     return plain(stuck_for(status) or "", "stuck")
 
 
+def _ended_at(status: Status) -> float | None:
+    return status.log.last if status.ended and status.log else None
+
+
+def _ended(status: Status, _width: int) -> Line:
+    return plain(words.time_of_day(_ended_at(status), "%b %d %H:%M"), "dim")
+
+
 def _per_minute(status: Status, _width: int) -> Line:
     rate = None if status.ended else status.per_minute
     return plain(words.rate(rate), "" if rate else "dim")
@@ -61,6 +69,7 @@ _FIGURES: list[Column[Status]] = [
     trouble("LEFT", lambda status: status.tasks.unfinished if status.ended else 0, rank=5),
     Column("PER MIN", 7, _per_minute, rank=9, right=True, sort=lambda one: -(one.per_minute or 0), only_if=_runs),
     only_if(_runs, figure("WORKERS", lambda one: 0 if one.ended else one.manager.workers.connected, rank=3)),
+    Column("ENDED", 12, _ended, rank=6, sort=lambda one: -(_ended_at(one) or 0), only_if=_ended_at),
     Column("SOURCE", 8, _source, rank=8),
     Column("WHY", 28, _why),
 ]

@@ -33,12 +33,12 @@ class Record(Table[Entry]):
     def __init__(self) -> None:
         value: Column[Entry] = Column("VALUE", 20, lambda entry, _: plain(entry[1]), text=lambda entry: entry[1])
         super().__init__([label("KEY", lambda entry: entry[0], 24, role="dim"), value], id="record")
-        self.nothing = ["It has not answered."]
 
     def key_of(self, row: Entry) -> str:
         return row[0]
 
     def watch_status(self, status: Status | None) -> None:
+        self.nothing = ["A log has no summary record." if status and status.log else "It has not answered."]
         record = json.loads(status.manager.record) if status else {}
         if status and status.factories:
             record["~factories"] = [json.loads(factory.record) for factory in status.factories]

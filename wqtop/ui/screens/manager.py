@@ -123,8 +123,8 @@ class ManagerScreen(View):
 
     def _page_for(self, subject: Subject | None) -> pages.Page:
         """Tasks that have failed are no longer in the manager's list."""
-        is_past = isinstance(subject, Finding) and concerns_failures(subject)
-        return self._failures if is_past and self.status.log else self._tasks
+        is_past = isinstance(subject, Finding) and concerns_failures(subject, self.status)
+        return self._failures if is_past else self._tasks
 
     def _logged_tasks_of(self, row: object) -> tuple[str, Callable[[LoggedTask], bool]] | None:
         """A name for the choice, and the test, if it is the log that knows this row's tasks."""
