@@ -19,7 +19,7 @@ def bad_worker(evidence: Evidence) -> Iterator[Finding]:
         return
     record, main = Record.of(found.workers), _main_failure(found.workers, evidence.log)
     hosts = sorted({worker.host for worker in found.workers})
-    bad_hosts = [host for host in hosts if not has_good_worker(host, evidence.log)]
+    bad_hosts = _bad_hosts(found.workers, evidence.log)
     who = _who(found.workers, hosts, whole_hosts=bad_hosts == hosts)
     finding = Finding(
         Code.BAD_WORKER,
@@ -37,6 +37,10 @@ def bad_worker(evidence: Evidence) -> Iterator[Finding]:
     yield _after_blocking(finding) if _are_blocked(hosts, evidence) else finding
 
 
+def _bad_hosts(workers: list[LoggedWorker], log: RunLog) -> list[str]:
+    return [host for host in sorted({worker.host for worker in workers}) if not has_good_worker(host, log)]
+
+
 def _are_blocked(hosts: list[str], evidence: Evidence) -> bool:
     names = {_name_known_to_manager(host, evidence.lists) for host in hosts}
     return not evidence.ended and names.issubset(evidence.manager.blocked_hosts)
@@ -48,11 +52,17 @@ def _after_blocking(finding: Finding) -> Finding:
 
 
 def failures_of_bad_workers(evidence: Evidence) -> Counter[str]:
-    """By category."""
-    found, counts = _suspects(evidence), Counter[str]()
-    if found and evidence.log:
-        for worker in found.workers:
-            counts[_main_failure([worker], evidence.log).category] += worker.failed
+    """By category. The log has that for each host, but for a single worker only its main failure."""
+    log, found, counts = evidence.log, _suspects(evidence), Counter[str]()
+    if found is None or log is None:
+        return counts
+    bad_hosts = _bad_hosts(found.workers, log)
+    for one in log.failures.values():
+        counts[one.category] += sum(tasks for host, tasks in one.hosts.items() if host in bad_hosts)
+    for worker in found.workers:
+        main = _main_failure([worker], log)
+        if worker.host not in bad_hosts or worker.host not in main.hosts:
+            counts[main.category] += worker.failed
     return counts
 
 
