@@ -135,6 +135,20 @@ def test_small_factory_is_cured_by_its_own_command():
     )
 
 
+@pytest.mark.parametrize(
+    ("state", "size", "age", "expected"),
+    [
+        (BARE, 8000, 20, "pending"),
+        (TOO_BIG, 64_000, 20, "pending"),
+        (TOO_BIG, None, 20, "stuck"),
+        (BARE, 8000, 600, "stuck"),
+    ],
+)
+def test_factory_that_has_just_started_is_given_time_to_submit(state, size, age, expected):
+    status = judged(state, factories=[factory(size=Resources(memory=size), started=NOW - age)])
+    assert (status.state.word, first(status).command is None) == (expected, expected == "pending")
+
+
 def test_factory_whose_workers_are_busy_is_left_running():
     busy = queue([waiting(2, "large", cores=1, memory=64_000), running(6)], [worker(tasks=3)] * 2)
     command = first(judged(busy, factories=[factory()])).command

@@ -12,6 +12,7 @@ from wqtop.feeds.feed import Feed, Publish, enter
 from wqtop.ledger.ledger import Ledger
 from wqtop.ledger.options import Options
 from wqtop.model import Controls, Playback, Reading, Seek, Snapshot, Value
+from wqtop.model.local import ProcessesReading
 
 _MOST_CHECKPOINTS = 64
 _FRAME_SECONDS = 0.5
@@ -82,7 +83,7 @@ class Player(Feed):
     async def _play_through(self, readings: Iterator[Reading], on_event: Publish | None) -> None:
         told = 0
         for reading in readings:
-            enter(self._ledger, reading)
+            enter(self._ledger, _as_past(reading))
             self._position = reading.at
             if on_event and self._ledger.event_count != told:
                 told = self._ledger.event_count
@@ -162,7 +163,7 @@ class Player(Feed):
         return self._next
 
     def _step(self, reading: Reading) -> None:
-        enter(self._ledger, reading)
+        enter(self._ledger, _as_past(reading))
         self._next, self._applied = None, reading.at
         if reading.at >= self._checkpoints[-1].at + self._spacing:
             self._checkpoints.append(_Checkpoint(reading.at, self._source.bookmark(), self._ledger.copy()))
@@ -171,3 +172,10 @@ class Player(Feed):
 
     def _snapshot(self) -> Snapshot:
         return replace(self._ledger.snapshot(self._position), playback=self._playback)
+
+
+def _as_past(reading: Reading) -> Reading:
+    """No advice may name a recorded process, since its number is handed out again."""
+    if not isinstance(reading, ProcessesReading):
+        return reading
+    return replace(reading, factories=tuple(replace(factory, pid=None) for factory in reading.factories))

@@ -37,7 +37,8 @@ class LocalManager(Value, frozen=True):
 class LocalFactory(Value, frozen=True):
     """A running factory. Where its configuration file and its arguments differ, the fields are the file's."""
 
-    pid: int
+    pid: int | None
+    """None in a replay, where the number may be another process's by now."""
     engine: Engine
     program: str
     """As it was typed, such as "vine_factory"."""

@@ -19,6 +19,8 @@ from wqtop.model.local import LocalFactory
 LONG_WAIT_SECONDS = 4 * 3600
 _START_UP_SECONDS = 60
 _QUICKEST_START_SECONDS = 5
+_FACTORY_START_SECONDS = 120
+"""It acts every 30 s, on a catalog's record that may be a minute old."""
 _REPEATED_DEATHS = 3
 _MOST_KEPT_WORKERS = 10
 
@@ -160,6 +162,15 @@ def _factory_too_small(case: Case) -> Finding | None:
     return replace(case.revised(brief, f"Its factory starts workers with {size}", *cure), resources=lacking)
 
 
+def _factory_starting(case: Case) -> Finding | None:
+    batch, now = case.evidence.batch, case.evidence.at
+    young = [one for one in batch.factories if one.started and now - one.started < _FACTORY_START_SECONDS]
+    if not case.is_stuck or not any(factories.is_sure_to_serve(one, case) for one in young):
+        return None
+    found = case.revised("its factory has just started", "Its factory has just started", "Wait for its workers")
+    return replace(found, state=State.PENDING)
+
+
 def _cure_for(factory: LocalFactory, case: Case) -> tuple[str, str | None]:
     """A second factory would take the old size from a file, and keep its minimum alive when the others have left."""
     batch = case.evidence.batch
@@ -209,6 +220,7 @@ _EXPLANATIONS: tuple[Callable[[Case], Finding | None], ...] = (
     _queued,
     _held,
     _factory_too_small,
+    _factory_starting,
     _too_small,
     _other_engine,
 )

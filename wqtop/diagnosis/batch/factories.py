@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from wqtop import words
+from wqtop.diagnosis.batch.case import Case
 from wqtop.diagnosis.batch.order import order_for
 from wqtop.diagnosis.batch.submit import slurm_extras
 from wqtop.model import Fit, Resources
@@ -18,6 +19,13 @@ def undersized(fits: Sequence[Fit], batch: Batch) -> LocalFactory | None:
         return None
     # Larger workers must not be started on a login node.
     return next((one for one in batch.factories if not batch.cluster or one.batch_type != "local"), None)
+
+
+def is_sure_to_serve(factory: LocalFactory, case: Case) -> bool:
+    """Beside workers that are too small, only a factory that was told a larger size does better."""
+    size = offers(factory)
+    lacking = case.finding.resources if case.has_workers else ()
+    return None not in map(size.get, lacking) and not any(fit.size.over(size) for fit in case.fits)
 
 
 def offers(factory: LocalFactory) -> Resources:
@@ -37,6 +45,8 @@ def restart(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None)
     if in_file:
         settings = words.listing(f'"{name}": {amount}' for name, amount in in_file.items())
         advice = f"Set {settings} in {words.printable(factory.config_file or '')}, then restart its factory"
+    if factory.pid is None:
+        return f"{advice}, once the old one is stopped", command
     return advice, command and f"kill {factory.pid}; {command}"
 
 
@@ -78,7 +88,7 @@ def _command(factory: LocalFactory, flags: dict[str, int], extras: list[str]) ->
     if extras:
         changes["--batch-options"] = " ".join([_batch_options(factory), *extras]).strip()
     if factory.scratch:  # it cannot copy the worker into its old folder while one still runs from there
-        changes["--scratch-dir"] = f"{factory.scratch}-{factory.pid}"
+        changes["--scratch-dir"] = f"{factory.scratch}-{factory.pid or 'new'}"
     arguments = _arguments(factory, changes)
     place = [factory.host, str(factory.port)] if factory.host and factory.port else []
     command = shlex.join([factory.program, *arguments, *place])

@@ -118,7 +118,8 @@ def _factories(evidence: Evidence) -> tuple[str, str]:
     """What they do, and what to check."""
     if evidence.batch.factories and not evidence.factories:
         process = evidence.batch.factories[0].pid
-        return f" Its factory runs here as process {process}.", "Read the factory's output: its jobs may die on start. "
+        where = f"here as process {process}" if process else "on the same machine"
+        return f" Its factory runs {where}.", "Read the factory's output: its jobs may die on start. "
     if evidence.factories is None:
         return "", ""
     if not evidence.factories:

@@ -101,7 +101,7 @@ def factory_text(factory: Factory) -> str:
 def _factories(status: Status) -> list[Line]:
     """Those in the catalog say more than their processes do."""
     texts = [f"factory: {factory_text(factory)}" for factory in status.factories or ()]
-    texts = texts or [f"factory: process {factory.pid} here" for factory in status.batch.factories]
+    texts = texts or [f"factory: process {one.pid} here" if one.pid else "a factory" for one in status.batch.factories]
     if not texts and status.factories is not None:
         texts = ["no factory"]
     return [plain(text, "dim") for text in texts]
