@@ -1,21 +1,30 @@
 import asyncio
 import gzip
+import io
 import json
 import shutil
+import socket
 import threading
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 from msgspec.structs import replace
 
+from tests.batch.scene import factory
+from tests.diagnosis.scene import NOW, Watch
 from tests.feeds.watching import OPTIONS, SPEED, monitor, some_rounds, watching
 from tests.logs import real
+from tests.logs.written import Lines
 from tests.servers import FakeManager, array, summary
+from tests.sources.readings import KEY, START, record, round_of
 from wqtop import opening, settings
 from wqtop.cli import main
 from wqtop.feeds.clock import Clock
 from wqtop.feeds.opened import OfferedRuns, OpenedLogs
-from wqtop.model import Seek
+from wqtop.model import Named, Resources, Seek, Target
+from wqtop.model.local import ProcessesReading
+from wqtop.model.log import LogReading
 from wqtop.sources.logs.follower import Follower
 
 FINISHED, KILLED = "7.16.4/vine-finishes", "7.16.4/vine-killed"
@@ -60,6 +69,44 @@ def test_folder_gives_one_row_for_each_run(line, here, report):
     found = report(*line.split())
     assert sorted(succeeded(found)) == sorted([outcomes(FINISHED), outcomes(KILLED)])
     assert ({manager["source"] for manager in found["managers"]}, found["errors"]) == ({"log"}, [])
+
+
+def test_replay_does_not_advise_killing_a_process_of_the_past(tmp_path, report):
+    stage = [Named(START, KEY, Target("localhost", 9123)), *round_of("wq-category-too-big", START)]
+    small = factory(size=Resources(memory=1000))
+    readings = [ProcessesReading(START, "processes", factories=(small,)), *stage]
+    (manager,) = report("--replay", record(tmp_path / "run", readings))["managers"]
+    assert manager["findings"][0]["command"].startswith("cd /home && work_queue_factory")
+
+
+def test_bad_host_explains_its_failures_in_every_category(tmp_path, report):
+    log = Lines()
+    lines = [log.start(), *(log.join(0, worker) for worker in range(3))]
+    for task in range(1, 121):
+        worker = task % 3
+        lines += [log.submit(task, task, f"kind{task % 4}"), log.run(task, task, worker)]
+        lines.append(log.finish(task + 0.5, task, worker, exit_code=int(worker == 0)))
+    (tmp_path / "log").write_text("".join([*lines, log.end(122)]))
+    assert [one["code"] for one in report(tmp_path)["managers"][0]["findings"]] == ["bad-worker", "stale"]
+
+
+def test_reading_an_old_log_bit_by_bit_makes_no_events():
+    watch, log = Watch(), real.run_log(KILLED)
+    watch.read(LogReading(NOW, "log", replace(log, progress=0.5), None))
+    assert watch.read(LogReading(NOW + 1, "log", log, False)).ended
+    assert watch.told == []
+
+
+def test_log_from_a_pipe_is_told_to_be_a_file(capfd, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(log_of(FINISHED).read_bytes())))
+    assert main(["--file", "-", "--once"]) == 1
+    assert "a log cannot be read from a pipe" in capfd.readouterr().err
+
+
+def test_folder_given_as_a_host_leads_to_the_path(here, capfd, monkeypatch):
+    monkeypatch.setattr("socket.getaddrinfo", Mock(side_effect=socket.gaierror))
+    assert main(["vine-run-info", "--once"]) == 1
+    assert "wqtop ./vine-run-info" in capfd.readouterr().err
 
 
 def test_packed_log_under_any_name_is_read_beside_saved_records(tmp_path, report):

@@ -1,6 +1,7 @@
 """The managers that are asked directly: finds their addresses, and starts and stops a Watcher for each."""
 
 import asyncio
+import os
 import resource
 from collections.abc import Callable
 from contextlib import suppress
@@ -154,6 +155,8 @@ def _most_connections() -> int:
 
 
 def _not_found(target: Target, error: SourceError) -> str:
+    if os.path.lexists(target.host):
+        return f"{error}; for the file or folder of that name: wqtop ./{target.host}"
     if "." in target.host or ":" in target.host:
         return str(error)
     return f"{error}; for a project of that name, use -M {target.host}"

@@ -42,6 +42,8 @@ def judged(observed: Observations, before: Entry | None, moment: Moment, options
     samples = _trend(evidence, before.samples if before else (), same_run)
     status = status_of(observed, evidence, verdict, samples, options)
     announced, shown = (before.announced, before.status) if before else (Announced(), None)
+    if observed.opened and observed.log and observed.log.progress is not None:
+        return Entry(observed, verdict, status, announced, samples), []  # what is read now happened long ago
     announced, happened = events(announced, shown, status, moment.now, options, _is_news(verdict, moment))
     return Entry(observed, verdict, status, announced, samples), happened
 

@@ -10,6 +10,7 @@ from wqtop.model import Factory, FileReading, Manager, TaskCounts
 from wqtop.sources import jx
 from wqtop.sources.catalog import MAX_BYTES, MAX_RECORDS
 from wqtop.sources.failure import reason
+from wqtop.sources.logs import transactions
 from wqtop.sources.page import read_pages
 from wqtop.sources.summary import read_record
 
@@ -18,6 +19,7 @@ _JSON_START = re.compile(rb'^[ \t]*+(?:\[\s*+[\[\]{]|\{\s*+")', re.MULTILINE)
 # What a terminal shows below the records is no part of them.
 _PROMPT = re.compile(rb'}[\s\]]*+(?!,)([^"{}]*+)\Z')
 _LONGEST_PROMPT = 1024
+_LOG_HEAD = 8192
 
 
 def read_file(path: str, at: float) -> FileReading:
@@ -30,6 +32,8 @@ def read_file(path: str, at: float) -> FileReading:
         return FileReading(at, name, faults=(reason(error),))
     if len(data) > MAX_BYTES:
         return FileReading(at, name, faults=(f"larger than {words.size(MAX_BYTES)}",))
+    if transactions.LINE.search(data, 0, _LOG_HEAD) and (path == "-" or not Path(path).is_file()):
+        return FileReading(at, name, faults=("a log cannot be read from a pipe: name its file, gzipped or not",))
     if data.startswith(b"\x1f\x8b"):
         return FileReading(at, name, faults=("compressed, and no log: a recording needs --replay, and records gunzip",))
     return read_text(data.decode("utf-8-sig", errors="replace"), name, at)
