@@ -20,6 +20,8 @@ END = re.compile(rb"\d{16} +\d+ +(?:MANAGER|MASTER) (?:\d+ )?END\b")
 _IGNORED = frozenset((b"CATEGORY", b"TRANSFER", b"CACHE_UPDATE", b"APPLICATION", b"DUTY"))
 _STAMPS = range(10**15, 10**16)
 _LONGEST_SILENCE = 366 * 86_400 * SECOND
+_TICK, _TICK_DIGITS = 10_000, 12
+"""Times are cut to 10 ms, so that a line whose first digits are those of the line before needs no parsing."""
 _AFTER_DIGITS = b":"
 
 
@@ -72,7 +74,7 @@ class Transactions:
         return b""
 
     def read_lines(self, lines: Iterable[bytes]) -> None:
-        """Nearly all the time that a log takes is spent in this loop. Lines within 10 ms share their time."""
+        """Nearly all the time that a log takes is spent in this loop."""
         tasks, running = self.tasks, self.tasks.running
         steps: dict[bytes, Callable[[int, int, bytes], None]] = {
             b"READY": tasks.wait,
@@ -92,13 +94,12 @@ class Transactions:
                         next_tick = b""
                     continue
                 if not tick < stamp < next_tick:
-                    now = int(stamp) + self.shift
+                    tick = stamp[:_TICK_DIGITS]
+                    now, next_tick = int(tick) * _TICK + self.shift, tick + _AFTER_DIGITS
                     if running and self.now <= now < self._slice_end and pid == self._pid:
                         self.now = now
                     else:
-                        now = self._advance(now, pid, kind)
-                    tick = stamp[:12]
-                    next_tick = tick + _AFTER_DIGITS
+                        now = self._advance(stamp, pid, kind)
                 steps[state](now, int(subject), rest)
             except (ValueError, KeyError):
                 self._read_other(line)
@@ -119,7 +120,7 @@ class Transactions:
             if len(line) > MAX_LINE_BYTES:
                 raise ValueError("too long")
             stamp, pid, kind, *words = line.split()
-            self._read_event(self._advance(int(stamp) + self.shift, pid, kind), kind, words)
+            self._read_event(self._advance(stamp, pid, kind), kind, words)
         except ValueError:
             self.skipped += 1
 
@@ -163,10 +164,11 @@ class Transactions:
             case _:
                 raise ValueError("an unknown line")
 
-    def _advance(self, now: int, pid: bytes, kind: bytes) -> int:
+    def _advance(self, stamp: bytes, pid: bytes, kind: bytes) -> int:
         """Account for the time that has passed, before the line at its end changes anything."""
-        if now - self.shift not in _STAMPS or not kind.isupper():
+        if int(stamp) not in _STAMPS or not kind.isupper():
             raise ValueError("not a line of the log")
+        now = int(stamp) // _TICK * _TICK + self.shift
         if self.first is None:
             self.pid, self._pid = int(pid[:9]), pid
             self.first = self.now = self._counted_still = self.tasks.timeline.start = now
