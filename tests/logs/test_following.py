@@ -228,3 +228,11 @@ def test_an_exit_without_a_closing_line_is_told_from_a_kill_and_from_a_childs_ex
         assert follower.poll(60).exited
         os.utime(run.files.debug)
         assert not follower.poll(60).exited
+
+
+def test_an_archive_is_no_log_whatever_lies_beside_it(tmp_path, path):
+    archive = Path(shutil.make_archive(str(tmp_path / "run"), "gztar", real.folder("7.16.4/wq-finishes")))
+    assert is_log(archive)
+    with pytest.raises(SourceError, match="unpack this archive"):
+        find_runs(archive)
+    assert [run.files for run in find_runs(tmp_path)] == [LogFiles(path, anyones=True)]

@@ -76,3 +76,9 @@ def test_parsls_tasks_are_not_called_successes():
 
 def test_a_run_that_left_nothing_is_not_said_to_have_died():
     assert account(real.run_log("7.16.4/wq-idles-out"), False).ending == "ended"
+
+
+def test_libraries_are_told_apart_from_tasks():
+    text = told(real.run_log("7.16.4/vine-library-exits"))
+    assert "Tasks: 0 succeeded, 0 failed, 80 left." in text
+    assert "Libraries: 4 sent, 4 started, 4 exited." in text

@@ -304,6 +304,14 @@ class CoreSeconds(Value, frozen=True):
     """Function calls hold no cores of their own."""
 
 
+class Libraries(Value, frozen=True):
+    """Copies of libraries on workers. One also exits when it is evicted to make room."""
+
+    sent: int = 0
+    started: int = 0
+    exited: int = 0
+
+
 class RunLog(Value, frozen=True):
     """One run of a manager, as far as its logs have been read."""
 
@@ -347,6 +355,7 @@ class RunLog(Value, frozen=True):
     joined: int = 0
     last_join: float | None = None
     departures: dict[Departure, int] = {}
+    libraries: Libraries = Libraries()
     groups: tuple[TaskGroup, ...] = ()
     """The unfinished tasks. Where the `oldest` of those that wait is not known, it is the `newest`."""
     examples: dict[int, LoggedTask] = {}

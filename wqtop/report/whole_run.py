@@ -33,6 +33,7 @@ def document(account: Account) -> dict[str, Any]:
         "seconds": account.seconds,
         "tasks": {key: getattr(log.tasks, key) for key in ("succeeded", "failed", "cancelled", "left")},
         "workers": {"joined": log.joined, "left": log.departures},
+        "libraries": msgspec.structs.asdict(log.libraries),
         "retries": [_retries(retries) for retries in log.retries.values()],
         "stretches": [msgspec.structs.asdict(stretch) for stretch in log.stretches],
         "time": account.time,

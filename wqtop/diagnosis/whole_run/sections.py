@@ -100,6 +100,8 @@ def _outcome(account: Account) -> Iterator[str]:
     yield f"Tasks: {succeeded}, {tasks.failed:,} failed{cancelled}, {tasks.left:,} {left}."
     gone = "".join(f", {count:,} {_DEPARTURES[why]}" for why, count in sorted(account.log.departures.items()))
     yield f"Workers: {account.log.joined:,} joined{gone}."
+    if (libraries := account.log.libraries).sent:
+        yield f"Libraries: {libraries.sent:,} sent, {libraries.started:,} started, {libraries.exited:,} exited."
 
 
 def _succeeded(log: RunLog) -> str:
@@ -182,7 +184,7 @@ def _shares(seconds: Mapping[str, float], labels: Mapping[str, str], cores: bool
 
 def _core_time(seconds: float, total: float) -> str:
     if total < 36_000:
-        return f"{seconds:,.0f} core-seconds"
+        return words.count(round(seconds), "core-second")
     return f"{seconds / 3600:,.1f} core-hours"
 
 

@@ -18,6 +18,7 @@ _NAMES: tuple[dict[Kind, str], ...] = (
 )
 _PERFORMANCE_HEADER = re.compile(rb"^# ?timestamp .*workers_", re.MULTILINE)
 _TRANSACTIONS_HEADER = re.compile(rb"^# ?(?:date )?time (?:manager|master)[_-]pid ", re.MULTILINE)
+_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".zip", ".bz2", ".xz", ".zst")
 _MOST_NEIGHBOURS = 200
 
 
@@ -31,8 +32,14 @@ class LogFiles(Value, frozen=True):
     """The user named the path, so the files need not be the user's own."""
 
 
+def is_archive(path: Path) -> bool:
+    return path.name.lower().endswith(_ARCHIVES)
+
+
 def kind_of(path: Path, anyones: bool) -> Kind | None:
     """By its content, since applications rename them all."""
+    if is_archive(path):
+        return None
     head = lines.head(path, anyones)
     if _PERFORMANCE_HEADER.search(head):
         return "performance"

@@ -45,9 +45,11 @@ class Run(Value, frozen=True):
 
 
 def is_log(path: Path) -> bool:
-    """A folder, or any of a manager's logs."""
+    """A folder, any of a manager's logs, or an archive, which `logs_at` refuses with advice."""
     try:
-        return path.is_dir() or files.kind_of(path, anyones=True) is not None
+        return (
+            path.is_dir() or (path.exists() and files.is_archive(path)) or files.kind_of(path, anyones=True) is not None
+        )
     except (SourceError, OSError):
         return False
 
@@ -84,6 +86,8 @@ def logs_at(path: Path) -> Iterator[LogFiles]:
 
 
 def _logs_beside(path: Path) -> Iterator[LogFiles]:
+    if files.is_archive(path):
+        raise SourceError("unpack this archive first; wqtop reads a folder, or one log that is plain or gzipped")
     kind = files.kind_of(path, anyones=True)
     if kind is None:
         raise SourceError("not a transactions log of Work Queue or TaskVine")
@@ -92,9 +96,10 @@ def _logs_beside(path: Path) -> Iterator[LogFiles]:
         yield files.beside(path, neighbours, anyones=True)
         return
     logs = [files.beside(other, neighbours, True) for other, its in neighbours.items() if its == "transactions"]
+    logs = [log for log in logs if path in (log.debug, log.performance)]
     if not logs:
         raise SourceError(f"this is a {kind} log; wqtop needs the run's transactions log, and none is beside it")
-    yield from [log for log in logs if path in (log.debug, log.performance)] or logs
+    yield from logs
 
 
 def logs_under(top: Path, anyones: bool, levels: int = 1) -> Iterator[LogFiles]:

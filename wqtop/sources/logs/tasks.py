@@ -35,6 +35,7 @@ class Tasks:
         self.running: dict[int, AttemptState] = {}
         self.ended: dict[int, AttemptState] = {}
         self.libraries: dict[int, AttemptState] = {}
+        self.libraries_sent = self.libraries_started = self.libraries_exited = 0
         self.starting: set[int] = set()
         """The libraries that have been sent and have not started."""
         self.sees_every_submission = False
@@ -63,6 +64,7 @@ class Tasks:
         if request is _LIBRARY:
             self.libraries[task] = AttemptState(request, worker, now, cores, line)
             self.starting.add(task)
+            self.libraries_sent += 1
             return
         self.running[task] = AttemptState(request, worker, now, cores, line)
         category = request.category
@@ -130,7 +132,9 @@ class Tasks:
     def start_library(self, now: int, task: int) -> None:
         """In old logs, and in one without its start, a library has until now been taken for a task."""
         self.starting.discard(task)
+        self.libraries_started += 1
         if attempt := self.running.get(task):
+            self.libraries_sent += 1
             self.end(now, task)
             del self.ended[task]
             attempt.request.category.dispatched -= 1
@@ -167,6 +171,7 @@ class Tasks:
         result, exit_code = fields.outcome(line.partition(b"{")[0][:80])
         attempt = self.ended.get(task) or self._end_early(now, task)
         if attempt is None or result == "LIBRARY_EXIT":
+            self.libraries_exited += result == "LIBRARY_EXIT"
             if library := self.libraries.pop(task, None):
                 self.other_core_time["libraries"] += library.core_time(now)
             self.ended.pop(task, None)
