@@ -3,8 +3,8 @@
 import pytest
 
 from tests.diagnosis.logged import category, failures, node, read, run
-from tests.diagnosis.scene import NOW, TARGET, Watch, first, found
-from wqtop.model import Cause
+from tests.diagnosis.scene import NOW, TARGET, Watch, first, found, queue, running, waiting
+from wqtop.model import Cause, Resources
 from wqtop.model.local import LocalManager, ProcessesReading
 from wqtop.model.log import Excess
 
@@ -16,6 +16,7 @@ MEMORY = failures(9, Cause.MEMORY, excess=Excess("memory", 50, 60))
     [
         (None, MEMORY, "task.set_memory(100)"),
         ("makeflow", MEMORY, "MEMORY=100 above its rules"),
+        ("parsl", MEMORY, " 'memory': 100 in the app's parsl_resource_specification"),
         ("makeflow", failures(9), "makeflow.failed.*"),
         ("parsl", failures(9), "Read /runs/000/parsl.log."),
     ],
@@ -36,3 +37,17 @@ def test_makeflows_user_is_not_told_to_call_the_manager():
     pool = [node("good", succeeded=100), node("bad", failed=60, main_failure="0", last_finish=NOW)]
     log = run(category(succeeded=100, failed=60), workers=pool, failed=[failures(60)], application="makeflow")
     assert "exclude it in the batch system" in first(read(log)).advice
+
+
+def test_parsl_is_told_the_whole_specification_for_a_task_that_requests_nothing():
+    pool = [node(running=1, used=Resources(8, 16_000, 50_000))]
+    log = run(category(waiting=5, running=1), workers=pool, groups=(waiting(5), running(1)), application="parsl")
+    assert first(read(log)).advice.endswith("={'cores': 1, 'memory': None, 'disk': None}")
+
+
+def test_parsl_without_any_known_log_is_pointed_to_the_usual_place():
+    watch = Watch()
+    watch.read(
+        ProcessesReading(NOW, "processes", (LocalManager(7, "wq", "run.py", "/", "parsl", TARGET.host, TARGET.port),))
+    )
+    assert "runinfo/NNN/parsl.log" in first(watch.ask(queue(succeeded=9))).summary

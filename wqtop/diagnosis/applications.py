@@ -19,7 +19,7 @@ def _parsl_request(resource: str, amount: int) -> str:
     specification = dict.fromkeys(("cores", "memory", "disk")) | {resource: amount}
     if resource == "cores":
         return f"the app's parameter parsl_resource_specification={specification}"
-    return f"{resource!r}: {amount} in the app's parsl_resource_specification"
+    return f"'{resource}': {amount} in the app's parsl_resource_specification"
 
 
 def where_output_is(evidence: Evidence) -> str:
