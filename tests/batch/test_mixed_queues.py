@@ -1,5 +1,6 @@
 """Queues with jobs of several sizes and states, other schedulers than Slurm, and clusters of unlike nodes."""
 
+import re
 import shlex
 from itertools import pairwise
 
@@ -365,3 +366,54 @@ def test_factorys_job_offers_what_it_asked_for_and_is_told_from_a_neighbours(oth
     assert tied.offers == Resources(None, 8000, None, 0)
     (older,) = judged(BARE, replace(its, size=LARGE), factories=[factory()]).batch.jobs
     assert older.offers.memory == 64_000
+
+
+@pytest.mark.parametrize(("state", "one", "label"), [(BARE, job("held"), "held"), (FULL, job(), "full")])
+def test_narrow_column_names_the_queue_only_for_tasks_that_are_stuck(state, one, label):
+    assert first(judged(state, one)).label == label
+
+
+def test_long_wait_is_that_of_the_job_that_was_submitted_first():
+    assert first(judged(BARE, job(), job(id="7", submitted=NOW - 99_000))).command == "scontrol show job 7"
+
+
+@pytest.mark.parametrize(
+    "one", [job("held", id="x", releasable=True), job("running", system="condor", id="x;y", output="/w.err", **OLD)]
+)
+def test_job_whose_id_is_no_number_is_in_no_command(one):
+    assert not re.search("release|x;y", first(judged(BARE, one)).command or "")
+
+
+def test_small_factory_beside_connected_workers_keeps_the_word_on_what_is_lacking():
+    assert first(judged(TOO_BIG, factories=[factory()])).brief == "train needs more memory"
+
+
+def test_busy_factory_with_a_file_gets_no_twin_that_would_read_the_same_size():
+    configured = factory(config_file="/home/f.json", configured=("memory",))
+    busy = queue([TRAIN, running(3)], [worker(tasks=3)])
+    assert first(judged(busy, factories=[configured])).command.startswith("sbatch ")
+
+
+def test_tasks_of_two_categories_that_are_left_out_are_not_given_one_name():
+    state = queue([TRAIN, waiting(3, "fit", cores=8)])
+    assert "too small for 5 tasks:" in first(judged(state, job())).summary
+
+
+def test_job_whose_command_names_its_manager_keeps_it_in_a_factorys_folder():
+    elsewhere = job(destination=Destination("wq", "other"), folder="/home/scratch")
+    assert judged(BARE, elsewhere, factories=[factory()]).batch.jobs == ()
+
+
+def test_job_without_a_folder_is_not_that_of_a_factory_without_one():
+    assert judged(BARE, job(destination=Destination()), factories=[factory(scratch=None)]).batch.jobs == ()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "quoted"), [("a[.]b", """ "work_queue_worker -M 'a[.]b' --cores 1\""""), ("$x", " 'work_queue_worker ")]
+)
+def test_worker_is_in_double_quotes_only_if_a_shell_would_expand_nothing(pattern, quoted):
+    assert f"--wrap{quoted}" in submit_command(BARE[0], Route(("-M", pattern)), Order(Resources(1, 0), 1), SLURM)
+
+
+def test_task_time_that_is_not_known_yet_gives_no_warning_of_expiry():
+    assert not found(judged(queue([SMALL, running(8)], [worker(tasks=8)], task_seconds=0), SOON), "workers-expiring")

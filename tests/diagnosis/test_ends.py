@@ -158,3 +158,44 @@ def test_manager_whose_first_connection_fails_is_unreachable_at_once_but_not_bes
     assert verdict(watch.fail("unreachable")) == "warning unreachable"
     read(run(category(running=2), workers=[node(running=2)]), watch)
     assert verdict(watch.fail("unreachable", after=60)) == "running"
+
+
+def test_manager_that_had_no_workers_and_falls_silent_still_has_none():
+    assert verdict(asked(queue([waiting(5)])).fail("silent")) == "stuck no-workers not-answering"
+
+
+def test_manager_with_a_password_is_not_silent():
+    watch = Watch()
+    watch.fail("password")
+    assert verdict(read(run(category(waiting=5), groups=(waiting(5),)), watch)) == "stuck no-workers"
+
+
+def test_process_that_has_only_just_gone_is_no_end_before_the_rest_of_its_log():
+    watch = asked(FULL)
+    processes(watch, PROCESS)
+    read(run(category(running=2), last=NOW - 900), watch, alive=None)
+    processes(watch)
+    assert not read(QUIET, watch, alive=None).ended
+
+
+def test_part_of_a_log_does_not_tell_how_many_tasks_were_left():
+    watch = asked(FULL)
+    assert first(read(run(category(running=2), start_missing=True), watch, alive=False)).tasks == 18
+
+
+def test_last_record_after_the_process_has_gone_is_a_certain_exit():
+    watch = Watch()
+    watch.catalog(FULL)
+    processes(watch, PROCESS)
+    processes(watch)
+    assert first(watch.catalog(queue(counts=RELEASED))).cause == "exited"
+
+
+def test_run_that_left_nothing_gets_no_advice_to_start_again():
+    assert "again" not in first(read(run(category(succeeded=5), exited=True))).advice
+
+
+def test_old_record_is_an_end_beside_a_part_of_a_log_whose_writer_is_unknown():
+    watch = Watch()
+    watch.catalog(FULL, age=900, after=1)
+    assert "no word for" in first(read(run(category(running=2), start_missing=True), watch, alive=None)).summary

@@ -173,3 +173,14 @@ def test_first_few_outcomes_warn_only_if_all_are_failures(failed, succeeded, sta
 
 def test_manager_that_ended_in_a_loop_keeps_its_failures():
     assert found(asked(working(failed=9, resent=40)).fail("refused"), "failing")
+
+
+def test_way_that_is_told_of_recent_failures_is_the_recent_one():
+    ways = failures(900, Cause.MEMORY, recent=0), failures(9)
+    assert first(failing(*ways, succeeded=50, recent=Recent(1, 9))).cause == "exit-code"
+
+
+@pytest.mark.parametrize(("early", "lately"), [(0, 10), (1, None)], ids=["instant at first", "no success lately"])
+def test_slowdown_needs_two_times_to_compare(early, lately):
+    work = category(running=4, succeeded=90, early_seconds=early, recent=Recent(20, seconds=lately))
+    assert verdict(read(run(work, workers=[node()]))) == "running"

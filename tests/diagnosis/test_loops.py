@@ -276,3 +276,15 @@ def test_wall_time_is_reckoned_by_the_managers_clock_and_told_as_likely():
 
 def test_readings_that_are_far_apart_show_no_wall_time():
     assert leaving(60, every=60).cause is None
+
+
+def test_loop_ends_after_five_calm_minutes_however_often_it_is_read():
+    assert not loop(looping().ask(full(succeeded=90, resent=32), after=31, times=10))
+
+
+def test_workers_that_were_lost_while_idle_do_not_count_against_more():
+    assert found(report(full(counts={"joined": 9, "lost": 3})), "workers-full").command
+
+
+def test_first_attempts_of_a_run_without_a_grace_loop_as_stuck():
+    assert loop(report(full(waits=0, resent=16, started=NOW), grace=0)).state.word == "stuck"

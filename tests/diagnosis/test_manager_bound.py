@@ -109,3 +109,7 @@ def test_workers_that_run_short_tasks_now_and_then_are_underused_although_none_r
         return after(seconds, [IDLE] * 8, task_seconds=seconds, counts={"idle": 0, "busy": 8})
 
     assert "only 12% of the time" in bound(state(100), state(120)).summary
+
+
+def test_workers_are_not_said_to_work_none_of_the_time_before_any_result_is_collected():
+    assert not bound(after(100, use=0, succeeded=0), after(120, use=0, succeeded=0, uncollected=8))

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.diagnosis.logged import category, read, run
-from tests.diagnosis.scene import NOW, first, waiting
+from tests.diagnosis.scene import NOW, Watch, first, queue, waiting
 from wqtop.model import Cause
 from wqtop.model.log import Rejections
 
@@ -44,3 +44,9 @@ def test_cure_is_for_the_side_that_differs(rejected, brief, cure):
 )
 def test_rejections_are_not_given_as_the_cause(rejected, fields):
     assert told(rejected, **fields).cause is None
+
+
+def test_rejections_in_the_log_outweigh_a_first_record():
+    watch = Watch()
+    watch.catalog(queue([waiting(5)], time=(("application", 7200), ("waiting", 0))), after=1)
+    assert first(read(run(category(waiting=5), rejected=[knocks()]), watch)).certain

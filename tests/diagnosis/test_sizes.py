@@ -1,6 +1,7 @@
 """Requests of unusual shape against workers in use, and what only a summary shows of them."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.diagnosis.scene import first, queue, running, summary, verdict, waiting, watched, worker
 from wqtop.diagnosis import commands
@@ -23,6 +24,7 @@ def using(*each, **fields):
     [
         pytest.param({"gpus": 1}, using(8, 0, 0, 0), "shares", True, id="a task on a GPU needs no core"),
         pytest.param({"gpus": 1, "cores": 1}, using(8, 0, 0, 0), "exact", False, id="unless it asks for one"),
+        pytest.param({"gpus": 1, "cores": 1}, using(7, 0, 0, 0), "shares", False, id="then it gets its share of them"),
         pytest.param({"memory": 10}, using(8, 0, 0, 0), "exact", False, id="any other does"),
         pytest.param({"cores": 2, "memory": 9, "disk": 9}, using(7, 0, 0, 0), "exact", False, id="too few cores"),
         pytest.param({"cores": 1, "memory": 900, "disk": 9}, using(1, 15_500, 0, 0), "exact", False, id="memory"),
@@ -113,3 +115,40 @@ def test_factory_is_given_the_catalog_by_its_own_option():
 def test_ipv6_is_turned_on_only_if_the_worker_will_get_such_an_address(by_name, prefix):
     manager, _ = queue(address="2001:db8::1")
     assert commands.worker_command(manager, route(by_name=by_name), [Resources(1)]).startswith(prefix)
+
+
+@pytest.mark.parametrize(
+    ("size", "declared", "allocation", "needs"),
+    [
+        pytest.param({"cores": 2}, Resources(1, 900), "shares", Resources(2, 900), id="Work Queue lists only its own"),
+        pytest.param({"cores": 2}, Resources(1, 900), "exact", Resources(2), id="TaskVine lists all that applies"),
+        pytest.param({"library": "lib"}, Resources(1, 900), "shares", Resources(), id="a call takes only a slot"),
+        pytest.param(
+            {"cores": 2}, Resources(0.5), "shares", Resources(2), id="it asks for more than the part of a core"
+        ),
+    ],
+)
+def test_what_the_category_declares_fills_in_a_listed_request(size, declared, allocation, needs):
+    assert fit(size, worker(), allocation, declared).size == needs
+
+
+def test_library_that_waits_is_no_task():
+    library = replace(waiting(1, "libraries", library="lib", cores=64), is_library=True)
+    assert watched(queue([library], [worker()], "vine")).fits == ()
+
+
+def test_tasks_that_started_between_the_summary_and_the_list_do_not_wait():
+    before, after = queue([waiting(2, cores=1)], [worker()]), queue([], [worker()])
+    assert watched((before[0], after[1])).fits == ()
+    assert watched((before[0], queue()[1])).fits
+    assert watched((after[0], before[1])).fits == ()
+    other = queue([waiting(2, "other", cores=1), running(1)], [worker()])
+    assert watched((other[0], before[1])).fits == ()
+
+
+def test_request_for_nothing_is_no_minimum():
+    assert not fit({}, using(0, 0, 0, 0)).may_need_whole_worker
+
+
+def test_worker_that_has_not_reported_its_disk_is_not_ruled_out_by_it():
+    assert fit({"cores": 1}, using(1, 0, 0, 0, disk=None)).room

@@ -21,7 +21,7 @@ _UNDERUSED = 0.4
 
 def manager_bound(evidence: Evidence) -> Iterator[Finding]:
     fits = [fit for fit in evidence.fits if _some_worker_would_do(fit)]
-    if not fits or not evidence.machines:
+    if not fits:
         return
     effort = _telling_effort(evidence)
     if effort is None or not _is_held_up(effort):
