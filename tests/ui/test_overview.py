@@ -14,6 +14,7 @@ from tests.ui.driving import Timers, demo_at, running
 from wqtop.feeds.feed import Feed
 from wqtop.model import Snapshot
 from wqtop.ui import app as app_module
+from wqtop.ui.panes.manual_page import _rendered
 from wqtop.ui.screens.command import continued
 from wqtop.ui.screens.manual import PAGES
 from wqtop.ui.spans import told_apart
@@ -312,6 +313,19 @@ async def test_help_shows_every_page_of_the_manual():
         for page in PAGES.values():
             await user.sees((docs / page).read_text().splitlines()[0].removeprefix("# "))
             await user.press("right")
+
+
+@pytest.mark.parametrize("page", PAGES.values())
+def test_manual_loses_no_word_at_80_columns(page):
+    assert "…" not in "".join(segment.text for line in _rendered(page, 78) for segment in line)
+
+
+async def test_link_in_the_manual_leads_to_its_page():
+    async with demo(size=(100, 200)) as user:
+        await user.press("?")
+        y, line = next((y, line) for y, line in enumerate(user.lines) if "Verdicts explains" in line)
+        await user.pilot.click(offset=(line.index("Verdicts"), y))
+        await user.until(lambda: user.lines[1].strip() == "Verdicts")
 
 
 async def test_replay_says_that_it_is_a_recording_and_seeks():

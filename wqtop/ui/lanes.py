@@ -45,9 +45,13 @@ def lanes(log: RunLog, grouping: Grouping, height: int) -> list[Lane]:
     workers = _worker_lanes(log)
     if grouping is Grouping.WORKER or (grouping is Grouping.FIT and len(workers) <= height):
         return _failing_first(workers)
-    hosts = _failing_first(_by_host(workers))
     if grouping is Grouping.HOST:
-        return hosts
+        return _failing_first(_by_host(workers))
+    return _failing_apart(workers, height)
+
+
+def _failing_apart(workers: list[Lane], height: int) -> list[Lane]:
+    """The worst hosts get a line each, so that no band of good workers hides them."""
     failing = _by_host([lane for lane in workers if lane.mostly_fails])
     others = [lane for lane in workers if not lane.mostly_fails]
     if not others:

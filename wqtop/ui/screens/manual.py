@@ -1,13 +1,10 @@
 """The manual, a page to a tab."""
 
-from importlib.resources import files
-
 from textual.app import ComposeResult
-from textual.containers import VerticalScroll
 from textual.screen import Screen
-from textual.widgets import Markdown
 
 from wqtop.ui.panes.bars import Keys
+from wqtop.ui.panes.manual_page import ManualPage
 from wqtop.ui.widgets.tabs import NUMBERED, Tabs
 from wqtop.ui.workarounds import bind
 
@@ -26,15 +23,6 @@ PAGES = {
 }
 
 
-class _Page(VerticalScroll):
-    BINDINGS = [
-        bind("j", "scroll_down"),
-        bind("k", "scroll_up"),
-        bind("g", "scroll_home"),
-        bind("G", "scroll_end"),
-    ]
-
-
 class Manual(Screen[None]):
     BINDINGS = [
         bind("escape", "app.pop_screen"),
@@ -45,25 +33,21 @@ class Manual(Screen[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.tabs, self._text = Tabs(list(PAGES), lambda: self.call_later(self._load)), Markdown(open_links=False)
+        self._files = list(PAGES.values())
+        self.tabs, self._text = Tabs(list(PAGES), self._turn_to_page), ManualPage(self._files[0], self._follow_link)
 
     def compose(self) -> ComposeResult:
         yield self.tabs
-        yield _Page(self._text)
+        yield self._text
         yield Keys((("esc", "Back"), ("left/right", "Page"), ("up/down", "Scroll"), ("q", "Quit")))
 
-    async def on_mount(self) -> None:
-        await self._load()
+    def _turn_to_page(self) -> None:
+        self._text.page = self._files[self.tabs.active]
 
-    async def _load(self) -> None:
-        page = list(PAGES.values())[self.tabs.active]
-        await self._text.update((files("wqtop") / "docs" / page).read_text(encoding="utf-8"))
-        self.query_one(_Page).scroll_home(animate=False)
-
-    def on_markdown_link_clicked(self, event: Markdown.LinkClicked) -> None:
-        page = event.href.partition("#")[0]
-        if page in PAGES.values():
-            self.action_page(list(PAGES.values()).index(page))
+    def _follow_link(self, link: str) -> None:
+        page = link.partition("#")[0]
+        if page in self._files:
+            self.action_page(self._files.index(page))
 
     def action_page(self, index: int) -> None:
         self.tabs.active = index

@@ -6,7 +6,7 @@ from wqtop import words
 from wqtop.ui.spans import Line, fitted
 from wqtop.ui.widgets.canvas import Canvas
 
-WIDTH = 9
+WIDTH = 10
 
 
 class Age(Canvas):
