@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.message import Message
 
 from wqtop import words
-from wqtop.model import Finding, Snapshot
+from wqtop.model import Finding, Snapshot, Status
 from wqtop.settings import Settings
 from wqtop.settings.hints import where_we_looked
 from wqtop.ui.panes.categories import Categories
@@ -68,6 +68,7 @@ class Overview(View):
         self.settings = settings
         self.managers, self.detail, self.categories = Managers(settings.sort), Detail(), Categories()
         self._selected: str | None = None
+        self._presented: tuple[Status, ...] = ()
 
     def panes(self) -> ComposeResult:
         yield from (self.managers, self.detail, self.categories)
@@ -78,6 +79,11 @@ class Overview(View):
 
     def present(self) -> None:
         snapshot = self.snapshot
+        self.detail.now = snapshot.at
+        self.managers.subtitle(_untied(snapshot))
+        if snapshot.managers and snapshot.managers is self._presented:
+            return  # only the clock has moved
+        self._presented = snapshot.managers
         self.managers.nothing = () if snapshot.managers else where_we_looked(self.settings, snapshot)
         self.managers.needs_rows(len(snapshot.managers) or _ROOM_FOR_HINTS)
         # Sized for the manager with the most, so that the panes stand still while the cursor moves.
@@ -85,8 +91,6 @@ class Overview(View):
         only_accounts = snapshot.managers and all(one.ended and one.log for one in snapshot.managers)
         self.categories.set_class(bool(only_accounts), "-in-account")
         self.managers.show(snapshot.managers)
-        self.managers.subtitle(_untied(snapshot))
-        self.detail.now = snapshot.at
         self._follow_cursor()
 
     def on_table_moved(self) -> None:

@@ -7,6 +7,8 @@ from wqtop.ui.spans import Line, fitted
 from wqtop.ui.widgets.canvas import Canvas
 
 WIDTH = 10
+_EXACT_SECONDS = 10
+_STEP_SECONDS = 5
 
 
 class Age(Canvas):
@@ -20,6 +22,8 @@ class Age(Canvas):
 
     def tell(self, seconds: float | None, role: str = "dim") -> None:
         self.display = seconds is not None
+        if seconds is not None and seconds > _EXACT_SECONDS:  # repainting each second is most of an idle screen's cost
+            seconds -= seconds % _STEP_SECONDS
         self.line = ((f"{words.age(seconds)} ago ", role),)
 
     def watch_line(self) -> None:
