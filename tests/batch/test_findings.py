@@ -43,6 +43,11 @@ def test_wait_of_many_hours_is_a_warning(long):
     assert (said(status), first(status).command) == (("warning", "no-workers", "queued"), "scontrol show job 11")
 
 
+def test_jobs_that_were_told_to_start_later_are_not_said_to_hold_others_up():
+    status = judged(BARE, job(starts=NOW + 600, deferred=True))
+    assert (first(status).advice, first(status).command) == ("Wait: they were submitted to start later.", None)
+
+
 def test_distant_estimate_alone_is_no_warning():
     assert said(judged(BARE, job(starts=NOW + 30 * HOURS)))[0] == "pending"
 

@@ -20,7 +20,7 @@ def untied_lines(jobs: Sequence[Job]) -> Iterator[str]:
     for job in jobs:
         tally[f"{job.state} in {SYSTEM_NAMES[job.system]}, for {words.name(str(job.destination))}"] += job.count
     yield ""
-    yield f"{words.count(tally.total(), 'worker job')} cannot be tied to one manager:"
+    yield f"{words.count(tally.total(), 'worker job')} cannot be tied to one of the managers listed:"
     yield from (f"  {count:,} {kind}" for kind, count in tally.most_common(_MOST_UNTIED_LINES))
 
 

@@ -117,7 +117,8 @@ def _queued(case: Case) -> Finding | None:
         return None
     brief = f"{jobs.workers(queued, 'waits', 'wait')} in {jobs.system(queued)}"
     news = jobs.waiting(queued, case.evidence.batch)
-    found = case.revised(brief, news, "Wait: more jobs would only queue behind these")
+    why = "they were submitted to start later" if all(job.deferred for job in queued) else "more would only queue too"
+    found = case.revised(brief, news, f"Wait: {why}")
     found = replace(found, state=min(found.state, State.PENDING), cause=Cause.QUEUED)
     return _if_long(found, queued, case.evidence.batch.at or 0) if case.is_stuck else found
 
