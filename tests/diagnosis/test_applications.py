@@ -33,6 +33,20 @@ def test_process_tells_the_application_and_its_log():
     assert "only in /data/parsl.log" in found(read(run(category(succeeded=9)), watch), "hidden-errors").summary
 
 
+@pytest.mark.parametrize(
+    ("application", "cure"),
+    [
+        (None, "Lower the request, or"),
+        ("makeflow", "Lower the request (MEMORY=16000 above its rules), or"),
+        ("parsl", "Lower the request ('memory': 16000 in the app's"),
+    ],
+)
+def test_request_that_fits_no_worker_is_lowered_in_the_applications_words(application, cure):
+    groups = (waiting(5, cores=1, memory=64_000),)
+    log = run(category(waiting=5), workers=[node()], groups=groups, application=application)
+    assert found(read(log), "too-big").advice.startswith(cure)
+
+
 def test_makeflows_user_is_not_told_to_call_the_manager():
     pool = [node("good", succeeded=100), node("bad", failed=60, main_failure="0", last_finish=NOW)]
     log = run(category(succeeded=100, failed=60), workers=pool, failed=[failures(60)], application="makeflow")

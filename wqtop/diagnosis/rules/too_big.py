@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from wqtop import words
-from wqtop.diagnosis import phrases
+from wqtop.diagnosis import applications, phrases
 from wqtop.diagnosis.batch.coming import with_queue
-from wqtop.diagnosis.batch.supply import Supply, supply
+from wqtop.diagnosis.batch.supply import supply
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.explain import hidden_request
 from wqtop.diagnosis.pool import capacity
@@ -22,7 +24,19 @@ def too_big(evidence: Evidence) -> Iterator[Finding]:
     largest = _largest_worker(evidence)
     smaller = [fit for fit in evidence.fits if fit.if_empty][:_RIVALS_TRIED]
     for fits in phrases.by_category(misfits):
-        yield with_queue(phrases.about(fits, _finding(fits, largest, smaller, evidence)), fits, evidence)
+        finding = phrases.about(fits, _finding(fits, largest, smaller, evidence))
+        if not evidence.ended:
+            yield with_queue(finding, fits, evidence)
+        elif _never_fitted(fits, evidence):
+            advice = "Next time, lower the request or start larger workers."
+            yield replace(finding, state=State.WARNING, advice=advice, command=None)
+
+
+def _never_fitted(fits: list[Fit], evidence: Evidence) -> bool:
+    """As a run ends, its large workers may be the first to go. Only a log remembers them."""
+    if evidence.log is None or not evidence.source.is_rebuilt:
+        return False
+    return all(fit.size.over(worker.size) for worker in evidence.log.workers.values() for fit in fits)
 
 
 def _fits_nowhere(fit: Fit, evidence: Evidence) -> bool:
@@ -48,21 +62,29 @@ def _finding(fits: list[Fit], largest: Resources, smaller: list[Fit], evidence: 
         amount = f"up to {amount}"
     kinds = words.listing(map(phrases.resource, lacking))
     more = supply(fits, evidence)
+    remedies = f"{_lower_request(largest, lacking, evidence)}, or {more.fitting}"
     return Finding(
         Code.TOO_BIG,
         State.STUCK,
         f"{phrases.subject(fits)} {phrases.likely('needs', certain)} more {kinds}",
         f"{phrases.waiting(fits, phrases.likely('need', certain))} {amount}. "
         f"{_shortfall(fits, largest, lacking, evidence)}",
-        phrases.lead_in(_advice(fits, need, lacking, smaller, more), more.command),
+        phrases.lead_in(_advice(remedies, fits, need, lacking, smaller), more.command),
         more.command,
         resources=lacking,
         certain=certain,
     )
 
 
-def _advice(fits: list[Fit], need: Resources, lacking: tuple[str, ...], smaller: list[Fit], more: Supply) -> str:
-    advice = f"Lower the request, or {more.fitting}"
+def _lower_request(largest: Resources, lacking: tuple[str, ...], evidence: Evidence) -> str:
+    """In the application's own words, where it is known and one figure is all that has to change."""
+    most = largest.get(lacking[0])
+    if evidence.application in ("makeflow", "parsl") and lacking in (("cores",), ("memory",)) and most:
+        return f"Lower the request ({applications.request(evidence, lacking[0], int(most))})"
+    return "Lower the request"
+
+
+def _advice(advice: str, fits: list[Fit], need: Resources, lacking: tuple[str, ...], smaller: list[Fit]) -> str:
     if "disk" in lacking:
         advice += f", where the disk has {words.number(need.disk)} MB free and room for the inputs too"
     if any(not other.size.over(need) for other in smaller):
@@ -88,4 +110,4 @@ def _a_cache_takes_disk(evidence: Evidence) -> bool:
     return any(worker.running == 0 and worker.used.disk for worker in evidence.lists.workers or ())
 
 
-RULE = Rule(Code.TOO_BIG, too_big, overruled_by=(Code.STALE, Code.NO_WORKERS))
+RULE = Rule(Code.TOO_BIG, too_big, overruled_by=(Code.NO_WORKERS,))
