@@ -90,6 +90,35 @@ def test_bad_host_explains_its_failures_in_every_category(tmp_path, report):
     assert [one["code"] for one in report(tmp_path)["managers"][0]["findings"]] == ["bad-worker", "stale"]
 
 
+@pytest.mark.parametrize(("first_worker", "codes"), [(8000, ["stale", "too-big"]), (90_000, ["stale"])])
+def test_run_that_died_names_the_tasks_that_no_worker_ever_fitted(first_worker, codes, tmp_path, report):
+    log = Lines()
+    lines = [log.start(), log.join(1, 1, memory=first_worker), log.submit(2, 1, size='"memory":[64000,"MB"]')]
+    (tmp_path / "log").write_text("".join([*lines, log.join(3, 2), log.leave(900, 1)]))
+    found = report(tmp_path)["managers"][0]["findings"]
+    assert [(one["code"], one["command"]) for one in found] == [(code, None) for code in codes]
+
+
+def test_copied_folder_does_not_lead_back_to_the_original(here, report):
+    (here / "vine-run-info/most-recent").symlink_to(here / "vine-run-info/second")
+    shutil.copytree(here / "vine-run-info", here / ".copy/vine-run-info", symlinks=True)
+    assert len(report(here / ".copy")["managers"]) == 2
+    assert succeeded(report("vine-run-info/most-recent")) == [outcomes(KILLED)]
+
+
+def test_long_tail_is_told_by_its_stragglers_and_to_the_minute(tmp_path, capfd):
+    log = Lines()
+    lines = [log.start(), *(log.join(0, worker) for worker in range(100))]
+    lines += [log.submit(0, task + 1) + log.run(0, task + 1, task) for task in range(100)]
+    for task, end in enumerate([1000] * 90 + [1300] * 8 + [9700] * 2):
+        lines.append(log.finish(end + task / 100, task + 1, task, end))
+    (tmp_path / "log").write_text("".join([*lines, log.end(9702)]))
+    main([str(tmp_path), "--once"])
+    text = capfd.readouterr().out
+    assert "It exited after 2 h 41 min." in text
+    assert "went on 2 tasks at a time." in text
+
+
 def test_reading_an_old_log_bit_by_bit_makes_no_events():
     watch, log = Watch(), real.run_log(KILLED)
     watch.read(LogReading(NOW, "log", replace(log, progress=0.5), None))

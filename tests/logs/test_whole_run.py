@@ -38,7 +38,7 @@ def test_the_time_and_the_cores_add_up(log):
 def test_the_text_tells_what_happened(log):
     text = told(log)
     for sentence in (
-        "It exited after 8 min.",
+        "It exited after 8 min 20 s.",
         "Tasks: 7 succeeded, 1 failed, 0 left.",
         '1 task of "fit": exit code 1, on 10.0.0.0.',
         '4 attempts of "fit": the worker left. 3 succeeded later.',

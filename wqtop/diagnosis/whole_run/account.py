@@ -1,6 +1,7 @@
 """Where a run's time went, and what its categories needed."""
 
 import math
+import statistics
 from typing import Literal
 
 from msgspec.structs import asdict
@@ -24,6 +25,7 @@ class Tail(Value, frozen=True):
 
     seconds: float
     tasks: int
+    """How many ran for most of it."""
 
 
 class Advised(Value, frozen=True):
@@ -81,7 +83,7 @@ def _tail(timeline: Timeline) -> Tail | None:
     last_busy = max(number for number, one in enumerate(slices) if one.waiting or one.running > few)
     running = [one.running for one in slices[last_busy + 1 :] if one.running]
     seconds = len(running) * timeline.step
-    return Tail(seconds, max(running)) if seconds >= _SHORTEST_TAIL else None
+    return Tail(seconds, statistics.median_high(running)) if seconds >= _SHORTEST_TAIL else None
 
 
 def _advised(category: LoggedCategory, log: RunLog) -> Advised | None:

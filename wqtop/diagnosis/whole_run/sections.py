@@ -79,6 +79,16 @@ def sections(account: Account) -> tuple[Section, ...]:
     return tuple(section for section in every if section.lines or section.rows)
 
 
+def _duration(seconds: float) -> str:
+    """Finer than elsewhere, since the parts of a run should add up to the whole."""
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if seconds < 120:
+        return words.duration(seconds)
+    parts = ((hours, "h"), (minutes, "min")) if seconds >= 600 else ((minutes, "min"), (rest, "s"))
+    return " ".join(f"{amount:,} {unit}" for amount, unit in parts if amount)
+
+
 def _shortened(lines: list[str]) -> tuple[str, ...]:
     if len(lines) <= _MOST_LINES:
         return tuple(lines)
@@ -86,7 +96,7 @@ def _shortened(lines: list[str]) -> tuple[str, ...]:
 
 
 def _outcome(account: Account) -> Iterator[str]:
-    tasks, took = account.log.tasks, words.duration(account.seconds)
+    tasks, took = account.log.tasks, _duration(account.seconds)
     yield {
         "exited": f"It exited after {took}.",
         "died": f"It died: its log breaks off after {took}.",
@@ -170,15 +180,15 @@ def _stretches(log: RunLog) -> tuple[str, ...]:
 
 def _stretch(stretch: Stretch, log: RunLog) -> str:
     since = stretch.start - (log.started or 0)
-    when = f"From {words.duration(since)} in" if since >= 1 else "From the start"
-    return f"{when}, for {words.duration(stretch.end - stretch.start)}: {_TIMES[stretch.why]}."
+    when = f"From {_duration(since)} in" if since >= 1 else "From the start"
+    return f"{when}, for {_duration(stretch.end - stretch.start)}: {_TIMES[stretch.why]}."
 
 
 def _shares(seconds: Mapping[str, float], labels: Mapping[str, str], cores: bool) -> Iterator[str]:
     total = sum(seconds.values())
     for key, spent in sorted(seconds.items(), key=lambda item: -item[1]):
         if spent and spent >= total * _LEAST_SHARE:
-            amount = _core_time(spent, total) if cores else words.duration(spent)
+            amount = _core_time(spent, total) if cores else _duration(spent)
             yield f"{words.percent(spent / total):>4} {labels[key]} ({amount})"
 
 
@@ -191,7 +201,7 @@ def _core_time(seconds: float, total: float) -> str:
 def _tail(account: Account) -> Iterator[str]:
     if (tail := account.tail) and tail.seconds >= account.seconds * _LEAST_TAIL:
         share = words.percent(min(tail.seconds / max(account.seconds, 1), 1))
-        yield f"The last {words.duration(tail.seconds)} ({share}) went on {words.count(tail.tasks, 'task')} at a time."
+        yield f"The last {_duration(tail.seconds)} ({share}) went on {words.count(tail.tasks, 'task')} at a time."
 
 
 def _categories(log: RunLog) -> Section:
@@ -212,7 +222,7 @@ def _category_row(category: LoggedCategory) -> tuple[str | float | None, ...]:
 
 
 def _run_time(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 10 else words.duration(seconds)
+    return f"{seconds:.1f} s" if seconds < 10 else _duration(seconds)
 
 
 def _use(category: LoggedCategory, account: Account) -> str:

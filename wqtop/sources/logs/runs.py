@@ -15,6 +15,8 @@ MAX_RUNS = 200
 _DEPTH = 5
 _MOST_FOLDERS = 2000
 _HOLDERS = ("vine-run-info", "runinfo", "vine-logs")
+_WITHOUT_RUNS = ("staging", "vine-cache", "most-recent")
+"""The last is a link to a run beside it, but in a copy of the folder it leads back to the original."""
 _PLAIN_NAMES = (
     *_HOLDERS,
     "transactions",
@@ -123,13 +125,13 @@ def _worth_entering(folder: Path, any_child: bool) -> list[Path]:
     inside_holder = any(part in _HOLDERS for part in folder.resolve().parts[-3:])
     children = [child for child in reversed(files.entries(folder)) if not child.name.startswith(".")]
     wanted = [child for child in children if any_child or inside_holder or child.name in _HOLDERS]
-    # A link such as most-recent comes last, so that a run is known by its own name.
+    # A link comes last, so that a run is known by its own name.
     return sorted(filter(_is_folder, wanted), key=lambda child: (child.name not in _HOLDERS, child.is_symlink()))
 
 
 def _is_folder(path: Path) -> bool:
     try:
-        return path.name not in ("staging", "vine-cache") and path.is_dir()
+        return path.name not in _WITHOUT_RUNS and path.is_dir()
     except OSError:
         return False
 
