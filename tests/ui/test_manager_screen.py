@@ -96,6 +96,15 @@ async def test_overlong_tasks_come_first_and_libraries_last():
         assert "library" in user.cursor
 
 
+async def test_task_list_that_differs_from_the_totals_says_why():
+    with FakeManager(summary(tasks_waiting=5)) as manager:
+        manager.replies["task_status"] = array(task(1), task(2))
+        async with running(manager.address) as user:
+            await user.sees("Managers 1")
+            await user.press("enter", "3")
+            await user.sees("2 waited when this list was read")
+
+
 async def test_long_task_list_is_fetched_on_a_key_and_can_be_filtered_and_sorted():
     async with opened(*(task(number) for number in range(100, 20_100))) as user:
         await user.press("enter", "3")

@@ -26,7 +26,8 @@ def _source(status: Status, _width: int) -> Line:
     """No age here: on every row it would repaint the list each second. The detail pane has it."""
     if status.trouble and not status.ended:
         return plain(f"{status.source}!", "warning")
-    return plain("slowed" if status.period and not status.ended else status.source, "dim")
+    slowed = status.period not in (None, status.lists.period) and not status.ended
+    return plain("slowed" if slowed else status.source, "dim")
 
 
 def _why(status: Status, _width: int) -> Line:

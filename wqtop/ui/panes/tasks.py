@@ -68,15 +68,17 @@ def _caveat(status: Status) -> str | None:
         return "known only in groups" if lists.groups else None
     if lists.task_cost is not None and status.heard and status.tasks_heard:
         return f"as of {words.duration(status.heard - status.tasks_heard)} ago; T reads it again"
-    return "the list was cut off" if lists.groups is None else read_apart(status)
+    if lists.groups is None:
+        return "the list was cut off"
+    waiting = (group for group in lists.groups if group.phase == "waiting" and not group.is_library)
+    return read_apart(sum(group.count for group in waiting), status)
 
 
-def read_apart(status: Status) -> str | None:
-    """Says why the list has another number of waiting tasks than the figures beside it."""
-    if status.ended or status.lists.groups is None:
+def read_apart(listed: int, status: Status) -> str | None:
+    """Says why a list has another number of waiting tasks than the figures beside it."""
+    if status.ended or status.lists.groups is None or listed == status.tasks.waiting:
         return None
-    listed = sum(group.count for group in status.lists.groups if group.phase == "waiting" and not group.is_library)
-    return None if listed == status.tasks.waiting else f"{listed:,} waited when this list was read"
+    return f"{listed:,} waited when this list was read"
 
 
 class Tasks(Table[Task]):

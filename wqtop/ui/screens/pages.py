@@ -55,7 +55,7 @@ class WhyPage(Page):
         self.findings.show(status.findings)
         self.groups.display = bool(status.fits)
         self.groups.needs_rows(len(status.fits))
-        self.groups.subtitle(read_apart(status) or Groups.LEGEND)
+        self.groups.subtitle(read_apart(sum(fit.count for fit in status.fits), status) or Groups.LEGEND)
         self.groups.show(status.fits)
 
     def follow_cursor(self, status: Status) -> None:
