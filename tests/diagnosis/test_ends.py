@@ -192,10 +192,14 @@ def test_last_record_after_the_process_has_gone_is_a_certain_exit():
 
 
 def test_run_that_left_nothing_gets_no_advice_to_start_again():
-    assert "again" not in first(read(run(category(succeeded=5), exited=True))).advice
+    assert first(read(run(category(succeeded=5), exited=True))).advice == ""
 
 
 def test_old_record_is_an_end_beside_a_part_of_a_log_whose_writer_is_unknown():
     watch = Watch()
     watch.catalog(FULL, age=900, after=1)
     assert "no word for" in first(read(run(category(running=2), start_missing=True), watch, alive=None)).summary
+
+
+def test_death_that_a_part_of_a_log_shows_is_no_possible_finish():
+    assert verdict(read(run(category(running=1), start_missing=True), asked(LAST), alive=False)) == "warning stale"

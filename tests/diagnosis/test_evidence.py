@@ -18,7 +18,7 @@ from tests.diagnosis.scene import (
     without_tasks,
     worker,
 )
-from wqtop.model import Category, Depth, Resources, SummaryReading, TaskCounts
+from wqtop.model import Category, Depth, Lists, Resources, SummaryReading, TaskCounts
 
 TOO_BIG = queue([waiting(5, cores=64)], [worker()])
 NO_WORKERS = queue([waiting(5)], counts={"joined": 1})
@@ -153,3 +153,12 @@ def test_run_that_ended_long_ago_is_judged_as_of_its_last_line(exited, alive):
     assert "retrying" in verdict(
         read(run(category(running=4), retried=[lost], last=NOW - 900, exited=exited), alive=alive)
     )
+
+
+def test_lists_that_could_not_be_read_leave_the_summarys_verdict():
+    assert verdict(watched(NO_WORKERS, (NO_WORKERS[0], Lists()))) == "stuck no-workers"
+
+
+def test_log_invents_no_successes_for_a_manager_that_does_not_count_them():
+    watch = asked(queue(tasks=TaskCounts(0, 8)))
+    assert read(run(category(running=8), start_missing=True), watch).tasks.succeeded is None

@@ -146,3 +146,12 @@ def test_logged_workers_are_found_by_the_address_that_the_worker_list_shows():
     status = read(run(workers=[node("a"), node("b", address=None)]))
     assert list(outcomes.logged_workers(status)) == [one.address for one in status.lists.workers]
     assert outcomes.logged_workers(watched(queue())) == {}
+
+
+def test_request_that_the_manager_hides_is_of_unknown_size_rather_than_none():
+    status = watched(queue([waiting(2)], [worker()]))
+    assert "of unknown size" in explain(status, replace(status.fits[0], hidden=("cores",))).title
+
+
+def test_no_nearest_miss_is_shown_while_another_worker_has_room():
+    assert explained(watched(queue([waiting(2, cores=4)], [worker(), worker(tasks=8)]))).nearest_miss is None

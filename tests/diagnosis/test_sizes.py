@@ -152,3 +152,21 @@ def test_request_for_nothing_is_no_minimum():
 
 def test_worker_that_has_not_reported_its_disk_is_not_ruled_out_by_it():
     assert fit({"cores": 1}, using(1, 0, 0, 0, disk=None)).room
+
+
+def test_one_resource_beyond_the_average_worker_cannot_have_inflated_itself():
+    work = Category("work", TaskCounts(5, 0))
+    state = queue([waiting(5)], [worker()] * 2, "vine", categories=(work,), requested=Resources(5 * 12))
+    assert summary(state).fits[0].size == Resources(12)
+
+
+def test_taskvine_lists_an_unrequested_disk_as_the_largest_workers_less_its_cache():
+    assert fit({"cores": 64, "disk": 49_000}, worker(used=Resources(0, 0, 1000)), "exact").hidden == ("disk",)
+    assert fit({"cores": 64, "disk": 49_000}, worker(used=Resources(0, 0, 1000))).hidden == ()
+    state = queue([waiting(5)], [worker()], "vine", requested=Resources(5 * 64, 0, 5 * 49_000), cache=1000)
+    assert summary(state).fits[0].hidden == ("disk",)
+
+
+def test_foreman_shares_out_its_largest_worker_rather_than_their_sum():
+    foreman = worker(16, 32_000, tasks=1, each=(1, 26_000, 0, 0), largest=Resources(4, 16_000, 9000, 0), machines=4)
+    assert not fit({"cores": 2}, foreman).room

@@ -4,7 +4,19 @@ import pytest
 from msgspec.structs import replace
 
 from tests.diagnosis.logged import category, node, read, run
-from tests.diagnosis.scene import NOW, Watch, asked, found, queue, report, running, waiting, watched, worker
+from tests.diagnosis.scene import (
+    NOW,
+    Watch,
+    asked,
+    found,
+    queue,
+    report,
+    running,
+    waiting,
+    watched,
+    without_tasks,
+    worker,
+)
 from wqtop.model import Resources
 from wqtop.model.log import RunTimes
 
@@ -130,3 +142,8 @@ def test_oldest_of_the_categorys_tasks_counts_whatever_its_size():
 def test_category_that_appears_with_successes_has_had_them_just_now():
     status = watched(queue([running(8, "other")], [worker(tasks=8)]), queue(**DONE))
     assert status.categories[0].last_success == NOW + 4
+
+
+def test_no_worker_of_several_is_named_without_the_task_list():
+    state = without_tasks(queue([waiting(9), running(8)], [worker(tasks=4)] * 2, **DONE))
+    assert stall(watched(state, state, after=100)).hosts == ()

@@ -278,3 +278,13 @@ def test_missing_gpus_are_spelled_as_such():
 def test_foreman_without_workers_is_not_the_largest_worker():
     gone = worker(64, machines=0)
     assert first(report(queue([waiting(5, cores=99)], [worker(), gone]))).summary.endswith("has 8 cores.")
+
+
+def test_worker_list_without_the_task_list_does_not_show_that_tasks_request_nothing():
+    state = queue([waiting(10), running(8)], [worker(tasks=8)], requested=NOTHING)
+    assert not found(watched(without_tasks(state)), "whole-worker")
+
+
+def test_overtaken_tasks_that_request_nothing_may_just_need_a_whole_worker():
+    groups = [waiting(5, "early"), running(1, "late", first_id=100)]
+    assert "came before" not in first(report(queue(groups, [worker(1, tasks=1)], succeeded=9))).advice
