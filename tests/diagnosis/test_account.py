@@ -45,7 +45,7 @@ def test_account_tells(fields, said):
     assert said in " ".join(line for section in told(run(**fields)).values() for line in section.lines) + "$"
 
 
-@pytest.mark.parametrize(("count", "last"), [(2, "From 3 min in, for 20 s"), (9, "And some shorter stretches.")])
+@pytest.mark.parametrize(("count", "last"), [(2, "From 3 min 20 s in, for 20 s"), (9, "And some shorter stretches.")])
 def test_only_the_longest_standstills_are_listed(count, last):
     stretches = tuple(Stretch(START + 100 * n, START + 110 * n, Standstill.NO_TASKS) for n in range(1, count + 1))
     lines = told(run(stretches=stretches))["Nothing ran"].lines
