@@ -2,6 +2,7 @@ import asyncio
 import gzip
 import io
 import json
+import os
 import shutil
 import socket
 import threading
@@ -117,6 +118,20 @@ def test_long_tail_is_told_by_its_stragglers_and_to_the_minute(tmp_path, capfd):
     text = capfd.readouterr().out
     assert "It exited after 2 h 41 min." in text
     assert "went on 2 tasks at a time." in text
+
+
+def test_of_too_many_runs_the_newest_are_kept_whatever_their_names(tmp_path, report, monkeypatch):
+    monkeypatch.setattr("wqtop.sources.logs.runs.MAX_RUNS", 1)
+    for name, began in (("a", 1000), ("b", 3000), ("c", 2000)):
+        (tmp_path / name).write_text(Lines(start=START + began).start())
+        os.utime(tmp_path / name, (began, began))
+    assert [manager["log"] for manager in report(tmp_path)["managers"]] == [str(tmp_path / "b")]
+
+
+def test_folder_that_may_not_be_read_is_not_said_to_have_no_log(tmp_path, report, monkeypatch):
+    (tmp_path / "vine-run-info").mkdir()
+    monkeypatch.setattr("os.access", lambda path, mode: mode == os.F_OK or path.name != "vine-run-info")
+    assert report(tmp_path)["errors"][0]["message"].endswith(f"permission denied for {tmp_path}/vine-run-info")
 
 
 def test_reading_an_old_log_bit_by_bit_makes_no_events():

@@ -44,7 +44,7 @@ def test_the_text_tells_what_happened(log):
         '4 attempts of "fit": the worker left. 3 succeeded later.',
         "From the start, for 100 s: tasks waited for workers.",
         "11% work lost with workers that left",
-        "The last 3 min (40%) went on 1 task at a time.",
+        "The last 3 min 20 s (40%) went on 1 task at a time.",
     ):
         assert sentence in text
     assert "Ask for" not in text

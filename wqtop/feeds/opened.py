@@ -171,7 +171,7 @@ class OfferedRuns(_RunsPoller):
 
 
 def _runs_here() -> Iterator[runs.Run]:
-    for log in runs.logs_under(Path(), anyones=False):
+    for log in runs.last_written_first(runs.logs_under(Path(), anyones=False)):
         with suppress(SourceError):
             yield from reversed(runs.runs_in(log))
 

@@ -1,7 +1,9 @@
 """Finds the runs in a log or a folder."""
 
+import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from wqtop.model.value import Value
@@ -60,7 +62,7 @@ def find_runs(path: Path) -> list[Run]:
     """The newest first, and at most MAX_RUNS. Raises SourceError, with what is needed, if there is none."""
     runs: list[Run] = []
     refusal = None
-    for log in logs_at(path):
+    for log in last_written_first(logs_at(path)):
         try:
             runs += runs_in(log)
         except SourceError as error:
@@ -79,12 +81,20 @@ def logs_at(path: Path) -> Iterator[LogFiles]:
         return
     logs = logs_under(path, anyones=True)
     if (first := next(logs, None)) is None:
-        raise SourceError(
-            "no transactions log here. TaskVine writes one under vine-run-info, Parsl under runinfo, "
-            'and Work Queue only when given transactions_log="transactions"'
-        )
+        raise SourceError(_why_none_is_found(path))
     yield first
     yield from logs
+
+
+def _why_none_is_found(top: Path) -> str:
+    for folder in _folders(top, levels=1):
+        for path in (folder, *files.entries(folder)):
+            if os.access(path, os.F_OK) and not os.access(path, os.R_OK):
+                return f"no transactions log that you may read: permission denied for {path}"
+    return (
+        "no transactions log here. TaskVine writes one under vine-run-info, Parsl under runinfo, "
+        'and Work Queue only when given transactions_log="transactions"'
+    )
 
 
 def _logs_beside(path: Path) -> Iterator[LogFiles]:
@@ -105,6 +115,14 @@ def _logs_beside(path: Path) -> Iterator[LogFiles]:
 
 
 def logs_under(top: Path, anyones: bool, levels: int = 1) -> Iterator[LogFiles]:
+    for folder in _folders(top, levels):
+        neighbours = files.logs_in(folder, anyones)
+        yield from (
+            files.beside(log, neighbours, anyones) for log, kind in neighbours.items() if kind == "transactions"
+        )
+
+
+def _folders(top: Path, levels: int) -> Iterator[Path]:
     """Looks `levels` below a folder, and deeper only along the folders in which applications keep their logs."""
     folders = deque([(top, 0)])
     seen: set[Path] = set()
@@ -113,12 +131,18 @@ def logs_under(top: Path, anyones: bool, levels: int = 1) -> Iterator[LogFiles]:
         if folder.resolve() in seen:
             continue
         seen.add(folder.resolve())
-        neighbours = files.logs_in(folder, anyones)
-        yield from (
-            files.beside(log, neighbours, anyones) for log, kind in neighbours.items() if kind == "transactions"
-        )
+        yield folder
         if depth < _DEPTH:
             folders += [(child, depth + 1) for child in _worth_entering(folder, depth < levels)]
+
+
+def last_written_first(logs: Iterable[LogFiles]) -> list[LogFiles]:
+    def written(log: LogFiles) -> float:
+        with suppress(OSError):
+            return log.transactions.stat().st_mtime
+        return 0
+
+    return sorted(logs, key=written, reverse=True)
 
 
 def _worth_entering(folder: Path, any_child: bool) -> list[Path]:
