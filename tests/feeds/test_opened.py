@@ -134,6 +134,13 @@ def test_folder_that_may_not_be_read_is_not_said_to_have_no_log(tmp_path, report
     assert report(tmp_path)["errors"][0]["message"].endswith(f"permission denied for {tmp_path}/vine-run-info")
 
 
+def test_log_that_is_refused_is_named_beside_the_others(here, report):
+    (here / "bomb.gz").write_bytes(gzip.compress(Lines().start().encode() + bytes(100 << 20)))
+    found = report(".")
+    assert [error["source"] for error in found["errors"]] == ["bomb.gz"]
+    assert sorted(succeeded(found)) == sorted([outcomes(FINISHED), outcomes(KILLED)])
+
+
 def test_reading_an_old_log_bit_by_bit_makes_no_events():
     watch, log = Watch(), real.run_log(KILLED)
     watch.read(LogReading(NOW, "log", replace(log, progress=0.5), None))

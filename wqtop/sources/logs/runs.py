@@ -59,18 +59,22 @@ def is_log(path: Path) -> bool:
 
 
 def find_runs(path: Path) -> list[Run]:
-    """The newest first, and at most MAX_RUNS. Raises SourceError, with what is needed, if there is none."""
+    """The newest first, and at most MAX_RUNS. Raises SourceError, with what is needed, if there is none.
+
+    Beside others, a log that is refused counts as one run, so that reading it tells why.
+    """
     runs: list[Run] = []
-    refusal = None
+    refusals = []
     for log in last_written_first(logs_at(path)):
         try:
             runs += runs_in(log)
         except SourceError as error:
-            refusal = error
+            refusals.append(error)
+            runs.append(_whole_file(log))
         if len(runs) >= MAX_RUNS:
             break
-    if refusal and not runs:
-        raise refusal
+    if len(refusals) == len(runs):
+        raise refusals[0]
     return sorted(runs, key=lambda run: -(run.started or 0))[:MAX_RUNS]
 
 
@@ -166,7 +170,7 @@ def runs_in(log: LogFiles) -> list[Run]:
         beginnings = list(deque(_beginnings(file), MAX_RUNS))
     name, source = _name(log.transactions), str(log.transactions)
     if not beginnings:
-        return [Run(source, name, log, Span(name=name), None, None)]
+        return [_whole_file(log)]
     runs = []
     for (number, offset, started, pid), following in zip(beginnings, [*beginnings[1:], None], strict=True):
         mark = f" #{number}" if len(beginnings) > 1 else ""
@@ -174,6 +178,11 @@ def runs_in(log: LogFiles) -> list[Run]:
         span = Span(offset, end, next_start, name + mark)
         runs.append(Run(source + mark, name + mark, log, span, started, pid))
     return runs
+
+
+def _whole_file(log: LogFiles) -> Run:
+    name = _name(log.transactions)
+    return Run(str(log.transactions), name, log, Span(name=name), None, None)
 
 
 def _beginnings(file: LogFile) -> Iterator[tuple[int, int, float, int]]:
