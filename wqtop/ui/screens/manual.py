@@ -12,6 +12,7 @@ PAGES = {
     "Keys": "screen.md",
     "Verdicts": "verdicts.md",
     "Flags": "command-line.md",
+    "JSON": "json.md",
     "Local": "own-managers.md",
     "Logs": "logs.md",
     "Cluster": "clusters.md",

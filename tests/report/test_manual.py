@@ -1,0 +1,56 @@
+"""The manual lists all that is public."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from msgspec import structs
+
+from tests.batch.scene import ClusterWatch, factory, job
+from tests.diagnosis.scene import queue, waiting, worker
+from tests.logs.written import long_run
+from tests.promises.keys import typed_keys
+from wqtop.cli import main
+from wqtop.model.log import Departure, Standstill
+from wqtop.report import document
+from wqtop.settings.file import Preferences
+
+DOCS = Path(__file__).parents[2] / "wqtop" / "docs"
+
+
+def undocumented(keys):
+    quoted = re.findall(r"`([\w.-]+)`", (DOCS / "json.md").read_text())
+    return set(keys) - {word for text in quoted for word in text.split(".")}
+
+
+def keys_of(report):
+    return {typed.partition(":")[0].split(".")[-1].removesuffix("[]") for typed in typed_keys(report)}
+
+
+def test_every_key_of_a_run_is_listed(tmp_path, capfd):
+    (tmp_path / "log").write_text("".join(long_run("vine", tasks=100, workers=5)))
+    main([str(tmp_path), "--json"])
+    keys = keys_of(json.loads(capfd.readouterr().out))
+    assert "p95" in keys
+    assert undocumented([*keys, *Departure, *Standstill]) == set()
+
+
+def test_every_key_of_a_manager_on_a_cluster_is_listed():
+    watch = ClusterWatch()
+    watch.jobs(job(), factories=[factory()])
+    watch.ask(queue([waiting(20, cores=1, memory=64_000)], [worker()]))
+    keys = keys_of(json.loads(json.dumps(document.report(watch.snapshot))))
+    assert {"seeks", "nearest_miss"} <= keys
+    assert undocumented(keys) == set()
+
+
+@pytest.mark.parametrize("setting", [field.encode_name for field in structs.fields(Preferences)])
+def test_every_setting_is_listed(setting):
+    assert f"    {setting} = " in (DOCS / "command-line.md").read_text()
+
+
+@pytest.mark.parametrize("page", sorted(DOCS.iterdir()), ids=lambda page: page.name)
+def test_links_lead_to_pages(page):
+    links = re.findall(r"\]\(([\w-]+\.md)", page.read_text())
+    assert [link for link in links if not (DOCS / link).is_file()] == []
