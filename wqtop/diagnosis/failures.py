@@ -18,6 +18,13 @@ _EXIT_CODES = {
     137: ("killed by signal 9", "The usual sender is the kernel or the batch system, when memory runs out."),
     139: ("segmentation fault", "Run one of the tasks by hand on a worker's host."),
 }
+_OR_SIGNALS = {
+    4: "an illegal instruction: the program may be built for a newer processor",
+    6: "an abort",
+    9: "a kill, most often for lack of memory",
+    11: "a segmentation fault",
+}
+"""A worker reports the signal that ended a task as if it were its exit code."""
 
 
 def how_it_ended(failures: Failures) -> str:
@@ -26,9 +33,9 @@ def how_it_ended(failures: Failures) -> str:
         case Cause.EXIT_CODE:
             return _exited(failures.exit_code)
         case Cause.INPUT_MISSING:
-            return f"lacked {_file('input', failures.name)}"
+            return f"lacked {_one_of('input', failures)}"
         case Cause.OUTPUT_MISSING:
-            return f"did not write {_file('output', failures.name)}"
+            return f"did not write {_one_of('output', failures)}"
         case Cause.MEMORY | Cause.DISK:
             return f"ran out of {failures.cause}"
         case Cause.TIME_LIMIT:
@@ -51,6 +58,13 @@ def _exited(code: int | None) -> str:
     return f"exited with {code} ({_EXIT_CODES[code][0]})" if code in _EXIT_CODES else f"exited with {code}"
 
 
+def _one_of(kind: str, failures: Failures) -> str:
+    """The log's name is the last task's, and the others may have had files of their own."""
+    if failures.name and failures.tasks > 1:
+        return f'an {kind}, such as "{words.name(failures.name)}"'
+    return _file(kind, failures.name)
+
+
 def _file(kind: str, name: str | None) -> str:
     return f'the {kind} "{words.name(name)}"' if name else f"their {kind}"
 
@@ -66,8 +80,8 @@ def asked_and_used(excess: Excess | None) -> str:
 
 def cure(failures: Failures, evidence: Evidence) -> str:
     match failures.cause:
-        case Cause.EXIT_CODE if failures.exit_code in _EXIT_CODES:
-            return f"{_EXIT_CODES[failures.exit_code][1]} {applications.where_output_is(evidence)}"
+        case Cause.EXIT_CODE:
+            return _cure_for_exit(failures.exit_code, applications.where_output_is(evidence))
         case Cause.INPUT_MISSING if "://" in (failures.name or ""):
             return CHECK_URL
         case Cause.INPUT_MISSING:
@@ -83,6 +97,14 @@ def cure(failures: Failures, evidence: Evidence) -> str:
         case Cause.MANAGER_DISK:
             return FREE_SPACE
     return applications.where_output_is(evidence)
+
+
+def _cure_for_exit(code: int | None, where_output_is: str) -> str:
+    if code in _EXIT_CODES:
+        return f"{_EXIT_CODES[code][1]} {where_output_is}"
+    if code in _OR_SIGNALS:
+        return f"{where_output_is} The code may also stand for signal {code}, {_OR_SIGNALS[code]}."
+    return where_output_is
 
 
 def ask_for_more(resource: str, excess: Excess | None, evidence: Evidence) -> str:

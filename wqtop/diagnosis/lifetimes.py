@@ -22,9 +22,9 @@ class Lifetimes(Value, frozen=True):
         if len(self.ended) < _ENOUGH:
             return None
         least, most = max(low for low, _ in self.ended), min(high for _, high in self.ended)
-        is_sharp = all(high - low <= max(_LEAST_AGE, low / 2) for low, high in self.ended)
+        sharp = sum(high - low <= max(_LEAST_AGE, low / 2) for low, high in self.ended)
         agree = least <= most + max(1, _SPREAD * most)
-        return (least + most) / 2 if is_sharp and agree and least >= _LEAST_AGE else None
+        return (least + most) / 2 if sharp >= _ENOUGH and agree and least >= _LEAST_AGE else None
 
 
 def lifetimes(before: Lifetimes, lists: Lists, at: float) -> Lifetimes:

@@ -1,17 +1,22 @@
 """Whether tasks go round in a loop and, where the evidence shows it, why."""
 
+from statistics import median
 from typing import NamedTuple
 
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.resends import CALM_SECONDS
 from wqtop.model import Cause, Manager
-from wqtop.model.log import Excess, Retries, RunLog
+from wqtop.model.log import Departure, Excess, Retries, RunLog
 
 _ATTEMPTS = 3
 _ATTEMPTS_BESIDE_SUCCESSES = 5
 _LEARNING_ATTEMPTS = 3
 _DEPARTURES = 2
 _MOST_OF_A_LIFE = 0.7
+_AGES_COMPARED = 5
+_LEAST_AGES = 3
+_AGE_SPREAD = 0.1
+_SHORTEST_JOB_SECONDS = 60
 _SIZES = (Cause.MEMORY, Cause.DISK)
 _EVICTIONS = (None, Cause.WORKER_WALL_TIME)
 
@@ -26,11 +31,15 @@ class Loop(NamedTuple):
     """The URL or the library."""
     excess: Excess | None = None
     certain: bool = True
+    common_age: float | None = None
+    """At which the workers all leave, where that is too soon to be a batch system's limit."""
+    manager_removes_workers: bool = False
 
 
 def find(evidence: Evidence) -> Loop | None:
     if evidence.log and (loop := _in_log(evidence.log, evidence)):
-        return loop
+        is_unexplained = loop.cause is None and loop.workers_left is None
+        return _explained_by_departures(loop, evidence.log, evidence) if is_unexplained else loop
     # A whole log knows each attempt, where the counters only let one guess.
     if evidence.ended or (evidence.log and evidence.log.whole and _knows_the_causes(evidence.log)):
         return None
@@ -56,6 +65,42 @@ def _in_log(log: RunLog, evidence: Evidence) -> Loop | None:
         name=worst.name,
         excess=worst.excess,
     )
+
+
+def _explained_by_departures(loop: Loop, log: RunLog, evidence: Evidence) -> Loop:
+    """Where no debug phrase says why the workers left, the counters or their ages may."""
+    workers = evidence.manager.workers
+    if (workers.dismissed or 0) >= max(_DEPARTURES, workers.lost or 0):
+        return _removed_by_manager(loop, may_be_full=not log.has_debug and bool(evidence.manager.bytes_received))
+    age = _common_age(log)
+    if age is not None and age >= _SHORTEST_JOB_SECONDS:
+        return _likely_wall_time(loop, age)
+    return loop._replace(common_age=age)
+
+
+def _common_age(log: RunLog) -> float | None:
+    """Workers that came together and went together prove nothing."""
+    lives = sorted(
+        (one.left, one.left - one.joined)
+        for one in log.workers.values()
+        if one.left and one.joined and one.lost and one.why_left is Departure.LOST
+    )
+    if len(lives) < _LEAST_AGES:
+        return None
+    ages = [age for _, age in lives[-_AGES_COMPARED:]]
+    usual = median(ages)
+    took_turns = lives[-1][0] - lives[0][0] > usual / 2
+    return usual if took_turns and max(ages) - min(ages) <= max(1, _AGE_SPREAD * usual) else None
+
+
+def _likely_wall_time(loop: Loop, age: float) -> Loop:
+    return loop._replace(cause=Cause.WORKER_WALL_TIME, excess=Excess("wall_time", age), certain=False)
+
+
+def _removed_by_manager(loop: Loop, *, may_be_full: bool) -> Loop:
+    if may_be_full:
+        return loop._replace(cause=Cause.MANAGER_DISK, certain=False)
+    return loop._replace(manager_removes_workers=True)
 
 
 def _patience(retries: Retries) -> float:
@@ -133,12 +178,12 @@ def _on_the_wire(evidence: Evidence) -> Loop:
     loop = Loop(resends.count, categories=unfinished if len(unfinished) == 1 else (), workers_left=resends.lost)
     if resends.lost >= _DEPARTURES:
         age = evidence.history.lifetimes.common_age
-        wall_time = loop._replace(cause=Cause.WORKER_WALL_TIME, excess=Excess("wall_time", age), certain=False)
-        return loop if age is None else wall_time
+        return loop if age is None else _likely_wall_time(loop, age)
     if resends.slow >= _DEPARTURES:
         return loop._replace(cause=Cause.SLOW_WORKER_GUARD)
-    if resends.dismissed >= _DEPARTURES and manager.bytes_received:
-        return loop._replace(cause=Cause.MANAGER_DISK, workers_left=resends.dismissed, certain=False)
+    if resends.dismissed >= _DEPARTURES:
+        loop = loop._replace(workers_left=resends.dismissed)
+        return _removed_by_manager(loop, may_be_full=bool(manager.bytes_received))
     if excess := _too_little_disk(evidence):
         return loop._replace(cause=Cause.DISK, excess=excess)
     return loop._replace(cause=Cause.LIBRARY) if manager.libraries_fail and not resends.lost else loop

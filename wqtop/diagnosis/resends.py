@@ -87,7 +87,7 @@ def _totals_show_loop(manager: Manager) -> bool:
     tasks = manager.tasks
     if tasks.succeeded != 0:
         return _resends_dwarf_successes(manager)
-    if manager.resent >= _ROUNDS * tasks.unfinished:
+    if manager.resent >= _ROUNDS * tasks.unfinished or _keeps_removing_workers(manager):
         return True
     if (manager.workers.lost or 0) >= _ROUNDS and manager.resent > 2 * tasks.unfinished:
         return True  # one eviction costs each task one attempt at most
@@ -95,6 +95,12 @@ def _totals_show_loop(manager: Manager) -> bool:
     in_vain = came_back - _departed(manager)
     enough = max(5 if manager.workers.lost else 3, tasks.running or 0)
     return min(manager.resent, in_vain) >= enough
+
+
+def _keeps_removing_workers(manager: Manager) -> bool:
+    """A manager removes one worker at a time, so these were no single eviction."""
+    several_rounds = _ROUNDS * max(manager.tasks.running or 0, _ROUNDS)
+    return (manager.workers.dismissed or 0) >= _ROUNDS and manager.resent >= several_rounds
 
 
 def _resends_dwarf_successes(manager: Manager) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from wqtop.diagnosis.outlasted import workers_that_outlast
 from wqtop.model.log import Failures, LoggedCategory, LoggedWorker, RunLog
 
 _LEAST_FAILURES = 5
@@ -31,6 +32,8 @@ class Record(NamedTuple):
 class Suspects(NamedTuple):
     workers: list[LoggedWorker]
     others: Record
+    outlasting: tuple[LoggedWorker, ...] = ()
+    """The others whose tasks still run, where successes alone prove nothing."""
 
 
 def suspects(log: RunLog, since: float | None) -> Suspects | None:
@@ -46,6 +49,21 @@ def suspects(log: RunLog, since: float | None) -> Suspects | None:
     theirs = Record.of(list(found.values()))
     bad = [one for one in found.values() if _is_to_blame(one, theirs, rivals, log) and _still_matters(one, since)]
     return Suspects(bad, _record_without(found, log)) if bad else None
+
+
+def suspects_beside_long_tasks(log: RunLog, now: float) -> Suspects | None:
+    """A queue of long tasks can be swallowed before the first of them has succeeded."""
+    if log.tasks.failed < _LEAST_FAILURES:
+        return None
+    looking_bad = _by_id(filter(_looks_bad, _workers_and_hosts(log)))
+    bad = [worker for worker in looking_bad.values() if worker.failed and not worker.succeeded]
+    if not bad:
+        return None
+    peers, others = workers_that_outlast(bad, log, now), _record_without(_by_id([bad]), log)
+    as_if_done = Record(sum(peer.running for peer in peers), others.failed)
+    if as_if_done.succeeded < _LEAST_SUCCESSES or not _is_no_chance(bad, as_if_done, len(log.workers)):
+        return None
+    return Suspects(bad, others, peers)
 
 
 def _by_id(units: Iterable[list[LoggedWorker]]) -> dict[str, LoggedWorker]:

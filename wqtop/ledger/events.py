@@ -7,7 +7,7 @@ from wqtop.diagnosis.progress import rise
 from wqtop.diagnosis.rules import RULE_OF
 from wqtop.ledger.identity import has_restarted
 from wqtop.ledger.options import Options
-from wqtop.model import Depth, Event, EventKind, State, Status, Value
+from wqtop.model import Code, Depth, Event, EventKind, State, Status, Value
 
 _QUIET_SECONDS = 600
 _SETTLE_SECONDS = 10
@@ -124,13 +124,19 @@ def _recovering(announced: Announced, announcer: _Announcer) -> Announced:
     status = announcer.status
     if status.state is State.WARNING and not status.tasks.unfinished:
         return replace(announced, stuck=False, calm_since=None)  # its tasks left the queue by failing: no recovery
-    if not announced.stuck or status.state in (State.STUCK, State.PENDING):
+    still_loops = any(finding.code is Code.RETRYING for finding in status.findings)
+    if not announced.stuck or status.state in (State.STUCK, State.PENDING) or still_loops:
         return replace(announced, calm_since=None)
     since = announcer.at if announced.calm_since is None else announced.calm_since
-    text = f"{'is no longer stuck' if status.state is State.WARNING else 'recovered'}: {status.why}"
-    if announcer.at - since >= _SETTLE_SECONDS and announcer.announce("recovered", text):
+    if announcer.at - since >= _SETTLE_SECONDS and announcer.announce("recovered", _recovered(status)):
         return replace(announced, stuck=False, calm_since=None)
     return replace(announced, calm_since=since)
+
+
+def _recovered(status: Status) -> str:
+    """A note may lead, and "recovered: 1% fail" would read as its reason."""
+    is_clear = not status.findings or State.NOTE < status.findings[0].state < State.WARNING
+    return f"{'recovered' if is_clear else 'is no longer stuck'}: {status.why}"
 
 
 def _finishing(announced: Announced, announcer: _Announcer, grace: float) -> Announced:

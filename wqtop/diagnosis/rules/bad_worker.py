@@ -9,7 +9,7 @@ from wqtop import words
 from wqtop.diagnosis import applications, failures
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.rule import Rule
-from wqtop.diagnosis.suspects import Record, Suspects, has_good_worker, suspects
+from wqtop.diagnosis.suspects import Record, Suspects, has_good_worker, suspects, suspects_beside_long_tasks
 from wqtop.model import Code, Finding, Lists, State
 from wqtop.model.log import RECENT_SECONDS, Failures, LoggedWorker, RunLog
 
@@ -19,26 +19,34 @@ def bad_worker(evidence: Evidence) -> Iterator[Finding]:
         return
     record, main = Record.of(found.workers), _main_failure(found.workers, evidence.log)
     hosts = sorted({worker.host for worker in found.workers})
-    bad_hosts = _bad_hosts(found.workers, evidence.log)
+    bad_hosts = _bad_hosts(found, evidence.log)
     who = _who(found.workers, hosts, whole_hosts=bad_hosts == hosts)
     finding = Finding(
         Code.BAD_WORKER,
         State.WARNING,
         f"{_who_in_brief(found.workers, hosts, bad_hosts)}: {failures.in_brief(main)}",
-        f"{_capital(who)} failed {record.failed:,} of {words.count(record.outcomes, 'task')}, while the others failed "
-        f"{found.others.failed:,} of {found.others.outcomes:,}. They {failures.how_it_ended(main)}."
-        f"{failures.asked_and_used(main.excess)}",
+        f"{_capital(who)} failed {record.failed:,} of {words.count(record.outcomes, 'task')}, "
+        f"while {_the_others(found)}. They {failures.how_it_ended(main)}.{failures.asked_and_used(main.excess)}",
         _advice(bad_hosts, evidence),
         cause=main.cause,
         hosts=tuple(hosts),
         categories=(main.category,),
         tasks=record.failed,
+        certain=not found.outlasting,
     )
     yield _after_blocking(finding) if _are_blocked(hosts, evidence) else finding
 
 
-def _bad_hosts(workers: list[LoggedWorker], log: RunLog) -> list[str]:
-    return [host for host in sorted({worker.host for worker in workers}) if not has_good_worker(host, log)]
+def _the_others(found: Suspects) -> str:
+    if found.outlasting:
+        running = sum(worker.running for worker in found.outlasting)
+        return f"the others failed {found.others.failed:,} and have run {running:,} for far longer"
+    return f"the others failed {found.others.failed:,} of {found.others.outcomes:,}"
+
+
+def _bad_hosts(found: Suspects, log: RunLog) -> list[str]:
+    hosts = {worker.host for worker in found.workers} - {worker.host for worker in found.outlasting}
+    return [host for host in sorted(hosts) if not has_good_worker(host, log)]
 
 
 def _are_blocked(hosts: list[str], evidence: Evidence) -> bool:
@@ -56,7 +64,7 @@ def failures_of_bad_workers(evidence: Evidence) -> Counter[str]:
     log, found, counts = evidence.log, _suspects(evidence), Counter[str]()
     if found is None or log is None:
         return counts
-    bad_hosts = _bad_hosts(found.workers, log)
+    bad_hosts = _bad_hosts(found, log)
     for one in log.failures.values():
         counts[one.category] += sum(tasks for host, tasks in one.hosts.items() if host in bad_hosts)
     for worker in found.workers:
@@ -69,7 +77,10 @@ def failures_of_bad_workers(evidence: Evidence) -> Counter[str]:
 def _suspects(evidence: Evidence) -> Suspects | None:
     if evidence.log is None:
         return None
-    return suspects(evidence.log, None if evidence.ended else evidence.log_clock - RECENT_SECONDS)
+    if evidence.ended:
+        return suspects(evidence.log, None)
+    now = evidence.log_clock
+    return suspects(evidence.log, now - RECENT_SECONDS) or suspects_beside_long_tasks(evidence.log, now)
 
 
 def _main_failure(workers: list[LoggedWorker], log: RunLog) -> Failures:

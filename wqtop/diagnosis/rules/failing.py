@@ -117,7 +117,18 @@ def _from_log(tally: _Tally, evidence: Evidence) -> tuple[Cause | None, str, str
     else:
         summary = f"{_share(failed, tally)} failed, of which {count:,} {how}."
     brief = f"{_brief(tally)}: {failures.in_brief(main)}"
-    return main.cause, brief, summary + failures.asked_and_used(main.excess), failures.cure(main, evidence)
+    summary += failures.asked_and_used(main.excess) + _only_host(main, evidence.log)
+    return main.cause, brief, summary, failures.cure(main, evidence)
+
+
+def _only_host(main: Failures, log: RunLog | None) -> str:
+    """Too little to blame the host, as the others may have had no such task since, but worth a look."""
+    if log is None or main.host_count != 1 or main.tasks < _AT_LEAST:
+        return ""
+    others = [one for one in log.connected if one.host not in main.hosts and one.oldest_category == main.category]
+    return (
+        f" All ran on {words.listing(map(words.name, main.hosts))}; none did so on the other hosts." if others else ""
+    )
 
 
 def _from_counters(tally: _Tally, evidence: Evidence) -> tuple[Cause | None, str, str, str]:

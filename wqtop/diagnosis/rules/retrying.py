@@ -41,6 +41,11 @@ _LIKELY_DISK = _Wording(
     "The manager itself keeps removing workers, as it does when it cannot store an output.",
     "Check the free space and the quota where the outputs are written.",
 )
+_REMOVES_WORKERS = _Wording(
+    "the manager keeps removing workers",
+    "The manager itself keeps removing workers.",
+    "Nothing shows why. It does so when a transfer fails: check that it can create and write the outputs' folder.",
+)
 
 
 def retrying(evidence: Evidence) -> Iterator[Finding]:
@@ -136,6 +141,15 @@ def _wall_time(loop: Loop) -> _Wording:
 
 def _unexplained(loop: Loop, evidence: Evidence) -> _Wording:
     has_debug = evidence.log is not None and evidence.log.has_debug
+    if loop.manager_removes_workers:
+        return _REMOVES_WORKERS
+    if loop.common_age is not None:
+        return _Wording(
+            "tasks keep losing workers",
+            f"Every worker leaves after {words.duration(loop.common_age)}.",
+            "If the workers have a --wall-time, raise it above a task's run time. "
+            "If they have none, a task may kill them: run one by hand.",
+        )
     if loop.workers_left is None or loop.workers_left >= 2:
         return _Wording(
             "tasks keep losing workers",

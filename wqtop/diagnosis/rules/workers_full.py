@@ -87,8 +87,8 @@ def _finding(fits: list[Fit], shortage: _Shortage, evidence: Evidence) -> Findin
 def _reason_against_more_workers(fits: list[Fit], evidence: Evidence) -> str | None:
     if failing.any_fail(evidence):
         return "Some tasks fail, and more workers would only fail them sooner."
-    if evidence.history.resends.lost >= _LOST_WORKERS:
-        return f"{evidence.history.resends.lost:,} workers were lost with their tasks: find out why before adding more."
+    if (gone := evidence.history.resends.lost + evidence.history.resends.dismissed) >= _LOST_WORKERS:
+        return f"{gone:,} workers were lost with their tasks: find out why before adding more."
     if any(fit.room for fit in fits) or (evidence.lists.workers is None and evidence.manager.workers.idle):
         return "A worker has room at this moment, so another may not help."
     return _overtaken(fits, evidence)
