@@ -19,7 +19,11 @@ def failing(*ways, alive=True, **fields):
         (failures(9), "exited with 1.", "task.output"),
         (failures(9, exit_code=127), "exited with 127 (command not found).", "Send the program"),
         (failures(9, Cause.INPUT_MISSING), "lacked their input.", "Create the input"),
-        (failures(9, Cause.INPUT_MISSING, name="http://x/y"), 'lacked the input "http://x/y".', "Correct the URL"),
+        (
+            failures(9, Cause.INPUT_MISSING, name="http://x/y"),
+            'lacked an input, such as "http://x/y".',
+            "Correct the URL",
+        ),
         (failures(9, Cause.MEMORY), "ran out of memory.", "Ask for more memory."),
         (failures(9, Cause.DISK, excess=Excess("disk", 90)), "ran out of disk. Asked 90 MB.", "Ask for more disk."),
         (failures(9, Cause.DISK, excess=Excess("disk", 90, 91)), "ran out of disk. Asked 90 MB, used 91.", "disk(180)"),

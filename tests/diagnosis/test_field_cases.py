@@ -7,7 +7,7 @@ from tests.diagnosis.logged import category, failures, node, read, retries, run
 from tests.diagnosis.scene import NOW, Watch, first, found, queue, report, running, verdict, waiting, worker
 from wqtop.diagnosis.lifetimes import Lifetimes
 from wqtop.model import Cause
-from wqtop.model.log import Departure
+from wqtop.model.log import Departure, LogReading
 
 
 def swallowed(*, peers_began=NOW - 500, peer_host="good", failing_for=100):
@@ -41,13 +41,13 @@ def test_running_tasks_that_prove_nothing_blame_no_node(fields):
     assert "All ran on bad" in first(status).summary
 
 
-def departing(ages, *, together=False, watch=None, **fields):
+def departing(ages, *, together=False, watch=None, lost=None, **fields):
     gone = []
     for turn, age in enumerate(ages):
         left = NOW if together else NOW - turn * (age + 3)
         gone.append(node(f"n{turn}", joined=left - age, left=left, why_left=Departure.LOST, lost=4))
-    lost = retries(12, worker_left=True, since_success=12)
-    return found(read(run(category(waiting=4), workers=gone, retried=[lost], **fields), watch), "retrying")
+    lost = lost or retries(12, worker_left=True, since_success=12)
+    return found(read(run(category(waiting=100), workers=gone, retried=[lost], **fields), watch), "retrying")
 
 
 def test_workers_that_a_batch_system_ends_at_one_age_likely_reach_their_wall_time():
@@ -65,6 +65,13 @@ def test_age_below_any_batch_limit_is_told_without_a_cause():
 def test_other_departures_show_no_wall_time(ages, together):
     finding = departing(ages, together=together)
     assert (finding.cause, "Every worker" in finding.summary) == (None, False)
+
+
+@pytest.mark.parametrize(("seconds", "since_success", "is_loop"), [(590, 12, True), (100, 12, False), (590, 4, False)])
+def test_tasks_that_take_turns_at_outlasting_their_workers_loop(seconds, since_success, is_loop):
+    """A long queue hands each new worker other tasks, so that none has lost two attempts."""
+    once_each = retries(12, worker_left=True, since_success=since_success, unfinished=12, seconds=12 * seconds)
+    assert (departing([600] * 3, lost=once_each) is not None) == is_loop
 
 
 def test_one_late_reading_does_not_hide_a_common_age():
@@ -111,3 +118,23 @@ def test_exit_code_that_may_be_a_signal_is_explained():
 def test_last_missing_file_is_not_said_to_be_that_of_all_tasks():
     assert 'lacked an input, such as "b58"' in failing(failures(9, Cause.INPUT_MISSING, name="b58")).summary
     assert 'lacked the input "b58"' in failing(failures(1, Cause.INPUT_MISSING, name="b58")).summary
+
+
+def test_tasks_whose_category_the_log_lacks_are_tallied_with_the_rest():
+    ways = [failures(56, category=""), failures(4, category="default")]
+    status = read(run(category("", failed=56), category("default", failed=4, succeeded=20), failed=ways))
+    assert [finding.summary for finding in status.findings] == ["60 of 80 tasks exited with 1."]
+
+
+def test_opened_log_is_not_judged_by_its_beginning():
+    def opened(**fields):
+        return Watch().read(LogReading(NOW, "run/transactions", run(category(waiting=9), name="run", **fields)))
+
+    assert verdict(opened()) == "stuck no-workers"
+    assert (verdict(opened(progress=0.01)), opened(progress=0.01).why) == ("pending", "reading its log")
+
+
+def test_workers_without_a_free_core_are_not_said_to_lack_memory():
+    pool = [worker(1, 2000, tasks=1, each=(1, 1500, 1000, 0)), worker(4, 2000, tasks=4, each=(1, 250, 1000, 0))]
+    status = report(queue([waiting(9, cores=1, memory=1500), running(5)], pool))
+    assert (first(status).resources, first(status).brief) == (("cores",), "all 5 cores in use")

@@ -136,7 +136,7 @@ def test_loop_names_its_category_only_if_no_other_has_tasks():
 @pytest.mark.parametrize(
     ("fields", "cause", "brief"),
     [
-        ({"counts": {"dismissed": 4}}, None, "tasks are resent in a loop"),
+        ({"counts": {"dismissed": 4}}, None, "the manager keeps removing workers"),
         ({"counts": {"dismissed": 1}, "bytes_received": 8e6}, None, "tasks are resent in a loop"),
         ({"counts": {"lost": 4}}, None, "tasks keep losing workers"),
         ({"counts": {"lost": 1}, "tasks": TaskCounts(0, 4, 0, 1, 0)}, None, "tasks are resent in a loop"),

@@ -56,7 +56,12 @@ def test_tasks_that_request_nothing_wait_their_turn_only_behind_a_task():
         (worker(tasks=8), {"cores": 1}, "all 8 cores in use", "all 8 cores in use"),
         (worker(1, tasks=1), {"cores": 1}, "1 core in use", "1 core in use"),
         (worker(20, 99_000, tasks=19), {"cores": 2}, "19 of 20 cores in use", "19 of 20 cores in use"),
-        (worker(tasks=5), {"cores": 4}, "out of cores", "no worker that fits has their share of cores free"),
+        (
+            worker(tasks=5),
+            {"cores": 4},
+            "tasks wait for free cores",
+            "no worker that fits has their share of cores free",
+        ),
     ],
 )
 def test_full_workers_are_told_with_what_is_in_use(pool, size, brief, use):

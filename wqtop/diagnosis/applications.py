@@ -41,5 +41,5 @@ def keep_away(evidence: Evidence, hosts: list[str]) -> str:
     """How to keep tasks off these hosts. Only a script has the manager at hand."""
     if evidence.application is None:
         calls = "; ".join(f"manager.block_host({words.name(host)!r})" for host in hosts[:3])
-        return f"Block it in the application: {calls}"
+        return f"Block {'it' if len(hosts) == 1 else 'them'} in the application: {calls}"
     return "Stop its workers, and exclude it in the batch system (sbatch --exclude)."

@@ -52,7 +52,7 @@ def _knows_the_causes(log: RunLog) -> bool:
 
 def _in_log(log: RunLog, evidence: Evidence) -> Loop | None:
     current = [one for one in log.retries.values() if evidence.log_clock - one.last < _patience(one)]
-    looping = [one for one in current if _is_a_loop(one)]
+    looping = [one for one in current if _is_a_loop(one, log)]
     if not looping:
         return None
     worst = max(looping, key=lambda one: (one.cause is not None, one.attempts))
@@ -108,25 +108,31 @@ def _patience(retries: Retries) -> float:
     return max(CALM_SECONDS, 2 * retries.seconds / retries.attempts)
 
 
-def _is_a_loop(retries: Retries) -> bool:
+def _is_a_loop(retries: Retries, log: RunLog) -> bool:
     if not retries.unfinished:
         return False
     if retries.cause in _SIZES:  # a size that is being learned takes a few attempts
         return retries.same_limit >= _ATTEMPTS and not retries.recovered
     if retries.most >= _ATTEMPTS_BESIDE_SUCCESSES and retries.recovered < retries.unfinished:
         return True
-    if _outlasts_workers(retries):
+    if _outlasts_workers(retries, _workers_life(retries, log)):
         return True
     if retries.cause in _EVICTIONS:  # one eviction, however large, costs each task one attempt
         return retries.since_success >= max(_ATTEMPTS, 2 * retries.unfinished)
     return retries.since_success >= _ATTEMPTS and retries.recovered < retries.unfinished
 
 
-def _outlasts_workers(retries: Retries) -> bool:
+def _workers_life(retries: Retries, log: RunLog) -> float | None:
+    if retries.cause is Cause.WORKER_WALL_TIME:
+        return retries.excess.limit if retries.excess else None
+    return _common_age(log) if retries.worker_left and retries.cause is None else None
+
+
+def _outlasts_workers(retries: Retries, life: float | None) -> bool:
     """The tasks had most of a worker's life, and that was not enough for any: the next worker will do no better."""
-    if retries.cause is not Cause.WORKER_WALL_TIME or retries.excess is None or not retries.excess.limit:
+    if not life:
         return False
-    had_most_of_it = retries.seconds / retries.attempts >= _MOST_OF_A_LIFE * retries.excess.limit
+    had_most_of_it = retries.seconds / retries.attempts >= _MOST_OF_A_LIFE * life
     return had_most_of_it and retries.since_success == retries.attempts and not retries.recovered
 
 

@@ -1,5 +1,7 @@
 """One manager's entry in the ledger, and the steps from its observations to a new one."""
 
+from msgspec.structs import replace
+
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.verdict import Verdict, judge
 from wqtop.ledger import trend
@@ -8,7 +10,8 @@ from wqtop.ledger.evidence import evidence_of
 from wqtop.ledger.observations import Observations
 from wqtop.ledger.options import Options
 from wqtop.ledger.status import status_of
-from wqtop.model import Depth, Event, Sample, Status, Value
+from wqtop.model import Depth, Event, Sample, State, Status, Value
+from wqtop.model.log import RunLog
 
 _OPENING_SECONDS = 10
 
@@ -39,13 +42,26 @@ def judged(observed: Observations, before: Entry | None, moment: Moment, options
     same_run = before if before and before.observed.history.first_seen == observed.history.first_seen else None
     evidence = evidence_of(observed, options, moment.catalog_heard)
     verdict = judge(evidence, same_run.verdict if same_run else None)
+    if loading := _loading(observed):
+        verdict = verdict if loading.newest_only else _withheld(verdict)
     samples = _trend(evidence, before.samples if before else (), same_run)
     status = status_of(observed, evidence, verdict, samples, options)
     announced, shown = (before.announced, before.status) if before else (Announced(), None)
-    if observed.opened and observed.log and observed.log.progress is not None:
+    if loading:
         return Entry(observed, verdict, status, announced, samples), []  # what is read now happened long ago
     announced, happened = events(announced, shown, status, moment.now, options, _is_news(verdict, moment))
     return Entry(observed, verdict, status, announced, samples), happened
+
+
+def _loading(observed: Observations) -> RunLog | None:
+    """The log that was opened as a file, while it is still being read."""
+    log = observed.log
+    return log if observed.opened and log and log.progress is not None else None
+
+
+def _withheld(verdict: Verdict) -> Verdict:
+    """The beginning of a log says nothing of how its run stands now."""
+    return replace(verdict, state=State.PENDING, findings=(), ended=False, since=None, onsets={})
 
 
 def _is_another_process(earlier: Observations, later: Observations) -> bool:

@@ -172,7 +172,8 @@ class Status(Value, frozen=True):
         if self.depth is Depth.NOTHING:
             return "no answer yet" if self.port else "its port is not known"
         if self.state is State.PENDING:
-            return "its counts are unknown"
+            is_loading = self.log is not None and self.log.progress is not None
+            return "reading its log" if is_loading else "its counts are unknown"
         return {State.BUSY: "tasks wait their turn", State.RUNNING: "nothing waits"}.get(self.state, "no tasks")
 
 

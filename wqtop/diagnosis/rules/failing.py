@@ -1,7 +1,10 @@
 """Tasks that end in failure: a warning from a fifth of the recent outcomes, and a note below that."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.diagnosis import failures, loops
@@ -16,6 +19,7 @@ _AT_LEAST = 5
 _AT_LEAST_IF_ALL = 3
 _SHARE = 0.2
 _MOSTLY = 0.8
+_UNKNOWN_CATEGORY = ""
 
 
 class _Tally(NamedTuple):
@@ -62,9 +66,23 @@ def _tallies(evidence: Evidence) -> list[_Tally]:
 
 def _logged(log: RunLog, evidence: Evidence) -> Iterator[_Tally]:
     blamed = failures_of_bad_workers(evidence)
+    if _UNKNOWN_CATEGORY in log.categories:
+        log, blamed = _as_one_category(log), Counter({_UNKNOWN_CATEGORY: blamed.total()})
     for category in log.categories.values():
         if category.tasks.failed and blamed[category.name] < _MOSTLY * category.tasks.failed:
             yield _of_logged(category, log, whole_run=evidence.ended or not category.tasks.left)
+
+
+def _as_one_category(log: RunLog) -> RunLog:
+    """Where the log lacks the category of some tasks, as Makeflow's does, a split by category would mislead."""
+    ways: dict[str, Failures] = {}
+    for one in log.failures.values():
+        key, merged = f"{one.cause} {one.exit_code} {one.result}", replace(one, category=_UNKNOWN_CATEGORY)
+        if key in ways:
+            merged = replace(merged, tasks=one.tasks + ways[key].tasks, recent=one.recent + ways[key].recent, hosts={})
+        ways[key] = merged
+    whole = LoggedCategory(_UNKNOWN_CATEGORY, log.tasks, log.recent)
+    return replace(log, categories={_UNKNOWN_CATEGORY: whole}, failures=ways)
 
 
 def _of_logged(category: LoggedCategory, log: RunLog, *, whole_run: bool) -> _Tally:
@@ -123,7 +141,7 @@ def _from_log(tally: _Tally, evidence: Evidence) -> tuple[Cause | None, str, str
 
 def _only_host(main: Failures, log: RunLog | None) -> str:
     """Too little to blame the host, as the others may have had no such task since, but worth a look."""
-    if log is None or main.host_count != 1 or main.tasks < _AT_LEAST:
+    if log is None or len(main.hosts) != 1 or main.tasks < _AT_LEAST:
         return ""
     others = [one for one in log.connected if one.host not in main.hosts and one.oldest_category == main.category]
     return (

@@ -34,18 +34,24 @@ def workers_full(evidence: Evidence) -> Iterator[Finding]:
     in_summary = _shortage_in_summary(evidence)
     by_shortage: dict[_Shortage, list[Fit]] = {}
     for fit in evidence.fits:
-        if shortage := _shortage(fit, in_summary):
+        if shortage := _shortage(fit, in_summary, evidence.manager):
             by_shortage.setdefault(shortage, []).append(fit)
     for shortage, fits in by_shortage.items():
         yield with_queue(phrases.about(fits, _finding(fits, shortage, evidence)), fits, evidence)
 
 
-def _shortage(fit: Fit, in_summary: _Shortage | None) -> _Shortage | None:
+def _shortage(fit: Fit, in_summary: _Shortage | None, manager: Manager) -> _Shortage | None:
     if fit.library:
         return _Busy.SLOTS
     if fit.ruled_out is None or fit.room:
         return in_summary
-    return fit.lacking[0] if fit.lacking and fit.if_empty else None
+    return _scarcest(fit.lacking[0], manager) if fit.lacking and fit.if_empty else None
+
+
+def _scarcest(lacking: str, manager: Manager) -> str:
+    """While no core is free, it is beside the point that another resource is free only in small pieces."""
+    no_core_is_free = bool(manager.total.cores) and manager.used.cores == manager.total.cores
+    return "cores" if no_core_is_free and not _is_used_up(lacking, manager) else lacking
 
 
 def _shortage_in_summary(evidence: Evidence) -> _Shortage | None:
@@ -74,7 +80,7 @@ def _finding(fits: list[Fit], shortage: _Shortage, evidence: Evidence) -> Findin
     return Finding(
         Code.WORKERS_FULL,
         State.BUSY,
-        use if len(use) <= _LONGEST_BRIEF else f"out of {shortage}",
+        use if len(use) <= _LONGEST_BRIEF else f"tasks wait for free {shortage}",
         f"{phrases.waiting(fits, phrases.likely('wait', certain))} for room: {use}.{_factories(evidence)}",
         advice,
         command,
@@ -86,7 +92,7 @@ def _finding(fits: list[Fit], shortage: _Shortage, evidence: Evidence) -> Findin
 
 def _reason_against_more_workers(fits: list[Fit], evidence: Evidence) -> str | None:
     if failing.any_fail(evidence):
-        return "Some tasks fail, and more workers would only fail them sooner."
+        return "Some tasks fail: look into that before adding workers."
     if (gone := evidence.history.resends.lost + evidence.history.resends.dismissed) >= _LOST_WORKERS:
         return f"{gone:,} workers were lost with their tasks: find out why before adding more."
     if any(fit.room for fit in fits) or (evidence.lists.workers is None and evidence.manager.workers.idle):
