@@ -22,6 +22,10 @@ def large(q: Queue) -> None:
     q.submit(2, FOREVER, "assemble", cores=1, memory=64_000, disk=100)
 
 
+def middling(q: Queue) -> None:
+    q.submit(2, FOREVER, "merge", cores=1, memory=3000, disk=100)
+
+
 def needs_gpu(q: Queue) -> None:
     q.submit(1, FOREVER, "train", cores=1, memory=1000, disk=100, gpus=1)
 
@@ -55,6 +59,7 @@ STAGES = {
     "astray": without_workers(),
     "factory": without_workers(),
     "small-factory": without_workers(large),
+    "filed-factory": without_workers(middling),
     "busy-factory": Stage(large_beside_running, "stuck", "too-big", "assemble", ("memory",)),
     "explained": without_workers(),
     "twin-1": without_workers(),

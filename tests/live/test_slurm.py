@@ -1,6 +1,7 @@
 """Against a real Slurm. One lab serves every test: first its node is full, then that job is cancelled."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -30,6 +31,8 @@ def submit_as_users_do(cluster, engine):
     cluster.run(f"sbatch --hold --wrap '{worker} -M {engine}-twin-.'")
     cluster.lab.paste(f"{factory} {SMALL} {at('factory')}")
     cluster.lab.paste(f"{factory} {SMALL} -M {engine}-small-factory")
+    settings = f'{{"manager-name": "{engine}-filed-factory", "cores": 2, "memory": 2000}}'
+    cluster.lab.paste(f"echo '{settings}' > factory.json; {factory} -C factory.json")
     cluster.lab.paste(f"{factory} -w 2 -W 2 {SMALL} {at('busy-factory')}")
     if cluster.lab.run("python3 -c 'import parsl'").status == 0:
         cluster.ports[engine, "parsl"] = PARSL_PORT[engine]
@@ -49,12 +52,18 @@ def full(cluster):
     cluster.run("sbatch --job-name hog --exclusive --wrap 'sleep 3600'")
     for engine in WORKER:
         submit_as_users_do(cluster, engine)
-    stages = ("factory", "small-factory", "busy-factory", "parsl")
+    stages = ("factory", "small-factory", "filed-factory", "busy-factory", "parsl")
     return cluster.report_once(stages, lambda manager: manager["batch"]["jobs"] and manager["tasks"]["waiting"])
 
 
 CURED_BY_THE_ADVICE = ("bare", "nameless", "unsized", "tls", "too-big", "gpu", "held", "small", "small-factory")
 CURED_BY_WAITING = ("queued", "factory")
+
+
+def correct_the_file_and_restart(cluster, found):
+    setting, file = re.match(r'Set ("memory": \d+) in (\S+), then restart', found["advice"]).groups()
+    cluster.run(f"""sed -i 's/"memory": 2000/{setting}/' {file}""")
+    cluster.lab.paste(found["command"])
 
 
 @pytest.fixture(scope="module")
@@ -67,9 +76,10 @@ def free(cluster, full):
             paste(finding(full[engine, stage])["command"])
         cluster.lab.paste(full[engine, "explained"]["explain"]["tasks"][0]["factory_command"])
         cluster.lab.paste(finding(full[engine, "busy-factory"])["command"])
+        correct_the_file_and_restart(cluster, finding(full[engine, "filed-factory"]))
     cluster.report_once(["busy-factory"], lambda manager: manager["tasks"]["running"] > 1)
     cluster.report_once(["astray"], lambda manager: manager["state"] == "stuck")
-    stages = (*CURED_BY_THE_ADVICE, *CURED_BY_WAITING, "explained")
+    stages = (*CURED_BY_THE_ADVICE, *CURED_BY_WAITING, "explained", "filed-factory")
     return cluster.report_once(stages, lambda manager: manager["tasks"]["running"])
 
 
@@ -124,7 +134,7 @@ def test_advice_names_a_host_that_other_nodes_can_reach(full, engine):
     assert f"login1 {manager['port']}" in finding(manager)["command"]
 
 
-@pytest.mark.parametrize("stage", [*CURED_BY_THE_ADVICE, *CURED_BY_WAITING, "explained"])
+@pytest.mark.parametrize("stage", [*CURED_BY_THE_ADVICE, *CURED_BY_WAITING, "explained", "filed-factory"])
 def test_tasks_start(free, engine, stage):
     assert free[engine, stage]["tasks"]["running"], free[engine, stage]["findings"]
 
