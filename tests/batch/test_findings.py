@@ -154,6 +154,13 @@ def test_factory_that_has_just_started_is_given_time_to_submit(state, size, age,
     assert (status.state.word, first(status).command is None) == (expected, expected == "pending")
 
 
+@pytest.mark.parametrize(("grace", "cluster"), [(0, SLURM), (120, None)])
+def test_new_factory_is_no_excuse_without_a_grace_or_a_batch_system(grace, cluster):
+    watch = ClusterWatch(grace)
+    watch.jobs(cluster=cluster, factories=[factory(started=NOW)])
+    assert watch.ask(BARE).state.word == "stuck"
+
+
 def test_factory_whose_workers_are_busy_is_left_running():
     busy = queue([waiting(2, "large", cores=1, memory=64_000), running(6)], [worker(tasks=3)] * 2)
     command = first(judged(busy, factories=[factory()])).command

@@ -165,8 +165,9 @@ def _factory_too_small(case: Case) -> Finding | None:
 
 def _factory_starting(case: Case) -> Finding | None:
     batch, now = case.evidence.batch, case.evidence.at
-    young = [one for one in batch.factories if one.started and now - one.started < _FACTORY_START_SECONDS]
-    if not case.is_stuck or not any(factories.is_sure_to_serve(one, case) for one in young):
+    patience = min(case.evidence.grace, _FACTORY_START_SECONDS) if batch.cluster and case.is_stuck else 0
+    young = [one for one in batch.factories if one.started and max(now - one.started, 0) < patience]
+    if not any(factories.is_sure_to_serve(one, case) for one in young):
         return None
     found = case.revised("its factory has just started", "Its factory has just started", "Wait for its workers")
     return replace(found, state=State.PENDING)
