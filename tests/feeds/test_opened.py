@@ -141,6 +141,15 @@ def test_log_that_is_refused_is_named_beside_the_others(here, report):
     assert sorted(succeeded(found)) == sorted([outcomes(FINISHED), outcomes(KILLED)])
 
 
+def test_row_of_a_dead_run_names_what_went_wrong_before(tmp_path, capfd):
+    log = Lines()
+    lines = [log.start(), log.join(0, 1), *(log.submit(0, task) for task in range(1, 20))]
+    lines += [log.run(task, task, 1) + log.finish(task + 0.5, task, 1, exit_code=3) for task in range(1, 10)]
+    (tmp_path / "log").write_text("".join(lines))
+    main([str(tmp_path), "--once"])
+    assert capfd.readouterr().out.splitlines()[3].endswith("died; 100% failed: exit 3")
+
+
 def test_reading_an_old_log_bit_by_bit_makes_no_events():
     watch, log = Watch(), real.run_log(KILLED)
     watch.read(LogReading(NOW, "log", replace(log, progress=0.5), None))

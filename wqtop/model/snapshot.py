@@ -167,8 +167,11 @@ class Status(Value, frozen=True):
 
     @property
     def why(self) -> str:
-        if self.findings:
-            return self.findings[0].brief
+        match self.findings:
+            case [end, fault, *_] if end.code is Code.STALE and end.certain and fault.state >= State.WARNING:
+                return f"{end.cause or 'ended'}; {fault.brief}"
+            case [worst, *_]:
+                return worst.brief
         if self.depth is Depth.NOTHING:
             return "no answer yet" if self.port else "its port is not known"
         if self.state is State.PENDING:
