@@ -41,7 +41,7 @@ def refused(state):
             lambda: refused(FULL),
             "ended, 18 last seen unfinished",
             "18 tasks were unfinished at the last reading.",
-            "again",
+            "tell how it ended",
         ),
         (
             lambda: refused(LAST),

@@ -138,3 +138,16 @@ def test_workers_without_a_free_core_are_not_said_to_lack_memory():
     pool = [worker(1, 2000, tasks=1, each=(1, 1500, 1000, 0)), worker(4, 2000, tasks=4, each=(1, 250, 1000, 0))]
     status = report(queue([waiting(9, cores=1, memory=1500), running(5)], pool))
     assert (first(status).resources, first(status).brief) == (("cores",), "all 5 cores in use")
+
+
+def test_run_that_may_have_finished_since_its_record_is_not_to_be_started_again():
+    watch = Watch()
+    watch.catalog(queue([waiting(6)]))
+    finding = first(watch.fail("refused", after=50, here=True))
+    assert (finding.code, "Nothing shows how many finished" in finding.summary) == ("stale", True)
+    assert "start it again" not in finding.advice
+
+
+def test_one_way_of_failing_among_several_does_not_stand_for_all():
+    ways = [failures(tasks, exit_code=code) for tasks, code in ((12, 3), (10, 1), (10, 255))]
+    assert first(read(run(category(running=4, failed=32), failed=ways))).brief == "100% fail: exit 3 and others"

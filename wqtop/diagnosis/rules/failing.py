@@ -134,7 +134,9 @@ def _from_log(tally: _Tally, evidence: Evidence) -> tuple[Cause | None, str, str
         summary = f"{_share(failed, tally)} {how}."
     else:
         summary = f"{_share(failed, tally)} failed, of which {count:,} {how}."
-    brief = f"{_brief(tally)}: {failures.in_brief(main)}"
+    is_typical = 2 * count > failed
+    way = failures.in_brief(main) if is_typical else f"{failures.in_brief(main)} and others"
+    brief = f"{_brief(tally)}: {way}"
     summary += failures.asked_and_used(main.excess) + _only_host(main, evidence.log)
     return main.cause, brief, summary, failures.cure(main, evidence)
 

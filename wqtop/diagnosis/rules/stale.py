@@ -40,7 +40,7 @@ def _finding(end: _End, left: int, may_have_finished: bool, *, provisional: bool
         State.WARNING if left and not may_have_finished else State.IDLE,
         _brief(verb, left, end, may_have_finished),
         f"The manager has {verb}: {end.sign}. {_outcome(left, end, may_have_finished)}",
-        _advice(left, end, may_have_finished),
+        _advice(left, end),
         cause=end.cause,
         tasks=left,
         certain=end.certain and not may_have_finished,
@@ -153,11 +153,13 @@ def _outcome(left: int, end: _End, may_have_finished: bool) -> str:
     if not left:
         return "No task was unfinished at the last reading."
     seen = f"{phrases.tasks(left)} {'was' if left == 1 else 'were'} unfinished at the last reading"
-    return f"{seen}, and may or may not have finished since." if may_have_finished else f"{seen}."
+    if may_have_finished:
+        return f"{seen}, and may or may not have finished since."
+    return f"{seen}. Nothing shows how many finished after it."
 
 
-def _advice(left: int, end: _End, may_have_finished: bool) -> str:
-    if may_have_finished or not (left or end.cause):
+def _advice(left: int, end: _End) -> str:
+    if not end.counts_are_final or not (left or end.cause):
         return "The application's output and exit status tell how it ended."
     if end.cause is Cause.DIED:
         return "Read the application's output for a crash or a kill. To outlast a logout, run it under tmux or nohup."
