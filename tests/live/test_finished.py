@@ -1,17 +1,18 @@
 """Applications that have run to their end, opened afterwards."""
 
 import json
+from pathlib import Path
 
 import pytest
 
-from tests.live.lab import DEBIAN, LAB, running
+from tests.live.lab import DEBIAN, LAB, PREFIXES, running
+
+RECENT = [prefix for prefix in PREFIXES if prefix != DEBIAN]  # Debian's logs are older than 2023
 
 
-@pytest.fixture(scope="module")
-def lab(prefix):
-    if prefix == DEBIAN:
-        pytest.skip("its logs are older than 2023")
-    with running(prefix, "stages.py", "no-workers", settle=0) as lab:
+@pytest.fixture(scope="module", params=RECENT, ids=lambda prefix: Path(prefix).name)
+def lab(request):
+    with running(request.param, "stages.py", "no-workers", settle=0) as lab:
         yield lab
 
 
