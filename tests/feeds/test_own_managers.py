@@ -152,6 +152,16 @@ async def test_dead_managers_log_is_found_under_its_working_directory(machine, o
     assert (port in logs(snapshot)) == is_read
 
 
+async def test_manager_whose_port_another_program_took_has_ended(machine, manager, monkeypatch):
+    monkeypatch.setattr("wqtop.sources.logs.writer.writer_would_be_seen", lambda *_: True)
+    run = Run(machine, manager.port)
+    run.process.end()
+    manager.replies["resources_status"] = b"HTTP/1.1 400 Bad Request\n\n"
+    with FakeCatalog(listed(summary(port=manager.port, working_dir=str(run.process.folder)))) as catalog:
+        snapshot = await watch(machine, discover=False, catalogs=(catalog.target,)).survey()
+    assert [status.ended for status in snapshot.managers] == [True]
+
+
 async def test_manager_is_asked_seldom_while_its_log_stands_still_and_at_once_when_it_moves(machine, manager):
     run, feed, rests = Run(machine, manager.port), watch(machine), []
     rest = feed.rest

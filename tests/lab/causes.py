@@ -377,7 +377,7 @@ STAGES = with_logs(
         "uneven-nodes": Stage(uneven_nodes, HEALTHY, workers=()),
         "stray-connections": Stage(stray_connections, HEALTHY),
         "idles-out": Stage(idles_out, "idle", workers=()),
-        "cancels": Stage(cancels, "idle", in_catalog=False),
+        "cancels": Stage(cancels, "idle", in_catalog=False, engines=VINE),
     }
 )
 

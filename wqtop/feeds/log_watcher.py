@@ -67,6 +67,7 @@ class LogWatcher:
         self._log: RunLog | None = None
         self._posted: tuple[RunLog | None, bool] = (None, False)
         self._pace = RequestPace(_RECORDED_BYTES)
+        self._abandoned = False
         self._failures = 0
         self._not_before = self._waiting_since = self._moved_at = context.clock.now()
 
@@ -110,6 +111,7 @@ class LogWatcher:
             self._waiting_since = self._context.clock.now()
             self._note(await asyncio.get_running_loop().run_in_executor(self._disk, self._take_turn))
             behind = self._follower is not None and self._follower.behind
+            ended = ended or self._abandoned
             await self._post(ended=ended and not behind, again=urgent)
             if not behind or self._context.controls.paused:
                 return
@@ -117,7 +119,16 @@ class LogWatcher:
     def _take_turn(self) -> RunLog | None:
         if self._follower is None and (files := self._find()):
             self._follower = Follower(files, newest_first=True)
-        return self._follower.poll(_TURN_SECONDS) if self._follower else None
+        if self._follower is None:
+            return None
+        self._abandoned = self._port_has_changed_hands() and self._follower.is_abandoned()
+        return self._follower.poll(_TURN_SECONDS)
+
+    def _port_has_changed_hands(self) -> bool:
+        """Another program may have taken it, so that we are never refused."""
+        entry = self._context.entries.get(self._key)
+        trouble = entry.observed.trouble if entry and entry.observed.process is None else None
+        return trouble is not None and trouble.cause == "nonsense"
 
     def _find(self) -> LogFiles | None:
         where = self.where

@@ -81,6 +81,11 @@ class Follower:
             return False
         return False if time.time() - self._whole.run.now / SECOND > _QUIET_SECONDS else None
 
+    def is_abandoned(self) -> bool:
+        """No process writes it, on a disk where we would see one."""
+        file = self._whole.file
+        return writer.writer_would_be_seen(file.path, file.status()) and not self._has_writer()
+
     def _is_over(self) -> bool:
         whole = self._whole
         return whole.exited or whole.superseded or whole.file.packed or bool(self._span and self._span.end)
