@@ -67,7 +67,7 @@ class Case:
         if not self.has_workers:
             return self.useful("running")
         lacking = self.finding.resources
-        if not self.is_stuck or not lacking or "disk" in lacking:  # a cache takes an unknown part of a disk
+        if not self.is_stuck or "disk" in lacking:  # a cache takes an unknown part of a disk
             return []
         return [job for job in self.useful("running") if None not in map(job.offers.get, lacking)]
 

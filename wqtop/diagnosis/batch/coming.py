@@ -88,7 +88,7 @@ def _may_be_put_right(last: Job, dead: list[Job], case: Case) -> bool:
 
 def _died_at_once(job: Job, evidence: Evidence) -> bool:
     """A worker that exits in order may have done its work, if any has ever joined."""
-    if job.state != "ended" or job.starts is None or job.ends is None:
+    if job.starts is None or job.ends is None:
         return False
     is_this_run = job.ends >= (evidence.manager.started or 0)
     has_failed = bool(job.exit_code) or evidence.manager.workers.joined == 0
@@ -103,7 +103,7 @@ def _where_to_read(job: Job, case: Case) -> tuple[str, str | None]:
 
 
 def _starting(case: Case) -> Finding | None:
-    young = [job for job in case.unconnected() if case.age(job) < _START_UP_SECONDS]
+    young = case.unconnected()  # `_not_connecting` has found none of them late
     if not young or case.left_out(young):
         return None
     news = f"{jobs.workers(young, 'has', 'have')} just started in {jobs.system(young)}"

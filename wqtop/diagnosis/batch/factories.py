@@ -24,8 +24,7 @@ def undersized(fits: Sequence[Fit], batch: Batch) -> LocalFactory | None:
 def is_sure_to_serve(factory: LocalFactory, case: Case) -> bool:
     """Beside workers that are too small, only a factory that was told a larger size does better."""
     size = offers(factory)
-    lacking = case.finding.resources if case.has_workers else ()
-    return None not in map(size.get, lacking) and not any(fit.size.over(size) for fit in case.fits)
+    return None not in map(size.get, case.finding.resources) and not any(fit.size.over(size) for fit in case.fits)
 
 
 def offers(factory: LocalFactory) -> Resources:

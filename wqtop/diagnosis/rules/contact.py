@@ -38,7 +38,7 @@ def unreachable(evidence: Evidence) -> Iterator[Finding]:
         return
     if evidence.source.is_rebuilt:
         return  # its log stands in
-    if evidence.depth and evidence.age < _EXIT_SECONDS:
+    if evidence.age < _EXIT_SECONDS:
         return  # a manager that exits drops the request under way, and refuses only the next
     if trouble.cause == "password":
         advice = "A manager with a password shows its figures only in its log, or in a catalog: name one with -C."
