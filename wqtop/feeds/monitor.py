@@ -23,6 +23,7 @@ _CATALOG_PATIENCE = 3
 _GATHER_SECONDS = 0.05
 _BETWEEN_SNAPSHOTS = 0.4
 _TICK = 1
+_QUIET_TICK = 5
 _PAUSED_TICK = 10
 _FEW = 200
 
@@ -182,18 +183,25 @@ class Monitor(Feed):
         await self.run(publish)
 
     async def _keep_publishing(self, publish: Publish) -> None:
-        """After a change, and each second so that ages move on. The first rows are not kept waiting for others."""
-        has_news = False
+        """After a change, and now and then so that ages move on. The first rows are not kept waiting for others."""
+        has_rows, changed_at = False, self.clock.now()
         while True:
-            tick = _PAUSED_TICK if self.controls.paused else _TICK - _BETWEEN_SNAPSHOTS - _GATHER_SECONDS
-            await self.clock.wait(self._changed, tick)
-            if has_news:
+            await self.clock.wait(self._changed, self._tick(self.clock.now() - changed_at))
+            if self._changed.is_set():
+                changed_at = self.clock.now()
+            if has_rows:
                 await self.clock.sleep(_GATHER_SECONDS)
             snapshot = await self._snapshot()
             publish(snapshot)
-            has_news = snapshot.answered or bool(snapshot.errors)
-            if has_news:
+            has_rows = bool(snapshot.managers)
+            if has_rows:
                 await self.clock.sleep(_BETWEEN_SNAPSHOTS)
+
+    def _tick(self, quiet_seconds: float) -> float:
+        """Ages over ten seconds are shown in steps of five."""
+        if self.controls.paused:
+            return _PAUSED_TICK
+        return (_QUIET_TICK if quiet_seconds > 10 else _TICK) - _BETWEEN_SNAPSHOTS - _GATHER_SECONDS
 
     def steer(self, controls: Controls) -> None:
         before, self.controls = self.controls, controls

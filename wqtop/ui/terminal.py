@@ -13,7 +13,13 @@ from wqtop.feeds.feed import Feed
 from wqtop.settings import Settings
 from wqtop.ui.app import Wqtop
 from wqtop.ui.feed_thread import FeedThread
-from wqtop.ui.workarounds import RESTORE_TERMINAL, accept_any_input, around_ctrl_z, restart_once_on_continue
+from wqtop.ui.workarounds import (
+    RESTORE_TERMINAL,
+    accept_any_input,
+    around_ctrl_z,
+    rest_between_keys,
+    restart_once_on_continue,
+)
 
 _LAST_RESORT_SECONDS = 1.5
 
@@ -67,6 +73,7 @@ class _OnTerminal(Wqtop):
 
 def run(feed: Feed, settings: Settings) -> int:
     accept_any_input()
+    rest_between_keys()
     feed_thread = FeedThread(feed)
     app = _OnTerminal(feed_thread, settings)
     try:

@@ -2,11 +2,12 @@
 
 import codecs
 import os
+import selectors
 import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
-from types import FrameType
+from types import FrameType, SimpleNamespace
 from typing import Protocol, runtime_checkable
 
 from textual import events
@@ -21,6 +22,8 @@ from wqtop import key_priority
 # What Textual's driver switches on, for an exit that cannot wait for it: mouse, bracketed paste, focus and resize
 # reports off; wrapping on; the usual keyboard, screen and cursor.
 RESTORE_TERMINAL = b"\x1b[?1000;1003;1006;1015;2004;1004;2048l\x1b[?7h\x1b[<u\x1b[?1049l\x1b[?25h"
+_WAITS_UNTIL_IDLE = 10
+_IDLE_WAIT_SECONDS = 0.5  # an exit by a signal waits this long for the driver
 
 
 def bind(keys: str, action: str) -> Binding:
@@ -78,6 +81,23 @@ def accept_any_input() -> None:
         getincrementaldecoder=lambda encoding: partial(codecs.getincrementaldecoder(encoding), errors="replace"),
         XTermParser=_ForgivingParser,
     )
+
+
+class _RestfulSelector(selectors.SelectSelector):
+    """Waits longer once no input has come for a while. Input still ends the wait at once."""
+
+    _empty_waits = 0
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        is_idle = self._empty_waits >= _WAITS_UNTIL_IDLE and bool(self.get_map())
+        ready = super().select(_IDLE_WAIT_SECONDS if is_idle else timeout)
+        self._empty_waits = 0 if ready else self._empty_waits + 1
+        return ready
+
+
+def rest_between_keys() -> None:
+    """Textual's driver wakes ten times a second to see whether it should end: half the cost of an idle screen."""
+    vars(linux_driver)["selectors"] = SimpleNamespace(**vars(selectors) | {"SelectSelector": _RestfulSelector})
 
 
 def restart_once_on_continue(app: App[None]) -> None:
