@@ -1,5 +1,6 @@
 """Everything that leans on how Textual works inside. Check this module when Textual is upgraded."""
 
+import asyncio
 import codecs
 import os
 import selectors
@@ -106,14 +107,20 @@ def restart_once_on_continue(app: App[None]) -> None:
     if not (isinstance(driver, linux_driver.LinuxDriver) and callable(start)):
         return
 
+    loop = asyncio.get_running_loop()
+
+    def restart() -> None:
+        driver.suspend_application_mode()
+        driver._must_signal_resume = True
+        start(signal.SIGCONT, None)
+
     def handle(number: int, frame: FrameType | None) -> None:
         if _in_background():
             os.kill(os.getpid(), signal.SIGSTOP)
-            return
-        if driver._key_thread and driver._key_thread.is_alive():
-            driver.suspend_application_mode()
-            driver._must_signal_resume = True
-        start(number, frame)
+        elif driver._key_thread and driver._key_thread.is_alive():
+            loop.call_soon_threadsafe(restart)  # it may have stopped in mid-paint, holding a lock that this needs
+        else:
+            start(number, frame)
 
     signal.signal(signal.SIGCONT, handle)
 
