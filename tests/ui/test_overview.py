@@ -325,7 +325,7 @@ async def test_link_in_the_manual_leads_to_its_page():
         await user.press("?")
         y, line = next((y, line) for y, line in enumerate(user.lines) if "Verdicts explains" in line)
         await user.pilot.click(offset=(line.index("Verdicts"), y))
-        await user.until(lambda: user.lines[1].strip(" ┃") == "Verdicts")
+        await user.until(lambda: "Verdicts" in [line.strip(" ┃") for line in user.lines[1:3]])  # Rich 14 frames it
 
 
 async def test_replay_says_that_it_is_a_recording_and_seeks():
