@@ -7,6 +7,7 @@ from wqtop.diagnosis.evidence import Evidence, stopped, without_bad_exits, witho
 from wqtop.diagnosis.rules import RULE_OF
 from wqtop.model import Category, CategoryStatus, Finding, Fit, Resources, State, TaskCounts
 from wqtop.model.log import LoggedCategory
+from wqtop.model.rebuilt import category_of
 
 
 def categories(evidence: Evidence, findings: tuple[Finding, ...], *, ended: bool) -> tuple[CategoryStatus, ...]:
@@ -51,9 +52,7 @@ def _listed(evidence: Evidence, fits: dict[str, list[Fit]]) -> list[Category]:
 def _with_log(category: Category | None, logged: LoggedCategory, *, whole: bool) -> Category:
     """A manager no longer lists a category once all its tasks have failed."""
     if category is None:
-        tasks = logged.tasks
-        failed = tasks.failed - logged.exited_badly
-        return Category(logged.name, TaskCounts(tasks.waiting, tasks.running, tasks.outcomes, failed, tasks.succeeded))
+        return category_of(logged)
     return replace(
         category, tasks=without_bad_exits(category.tasks, logged.tasks if whole else None, logged.exited_badly)
     )

@@ -28,7 +28,7 @@ def manager_of(log: RunLog) -> Manager:
         time=log.manager_time,
         bytes_sent=log.bytes_sent,
         bytes_received=log.bytes_received,
-        categories=tuple(map(_category, categories)),
+        categories=tuple(map(category_of, categories)),
     )
 
 
@@ -41,7 +41,7 @@ def _task_counts(tasks: Counts, exited_badly: int) -> TaskCounts:
     return TaskCounts(tasks.waiting, tasks.running, tasks.outcomes, tasks.failed - exited_badly, tasks.succeeded)
 
 
-def _category(logged: LoggedCategory) -> Category:
+def category_of(logged: LoggedCategory) -> Category:
     return Category(logged.name, _task_counts(logged.tasks, logged.exited_badly))
 
 

@@ -29,10 +29,10 @@ class _Story(NamedTuple):
 def no_workers(evidence: Evidence) -> Iterator[Finding]:
     if evidence.machines != 0 or not evidence.fits or not _can_be_told(evidence):
         return
-    fits = evidence.fits
-    finding = phrases.about(fits, _finding(_story(evidence), evidence))
+    fits, story = evidence.fits, _story(evidence)
+    finding = phrases.about(fits, _finding(story, evidence))
     if evidence.ended:
-        yield replace(finding, state=State.WARNING, advice=_story(evidence).check.strip(), command=None)
+        yield replace(finding, state=State.WARNING, advice=story.check.strip(), command=None)
     else:
         yield with_queue(finding, fits, evidence)
 
