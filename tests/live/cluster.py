@@ -13,6 +13,8 @@ from tests.live.lab import DEBIAN, LAB, PREFIXES, Lab, eventually
 WORKER = {"wq": "work_queue_worker", "vine": "vine_worker"}
 FACTORY = {"wq": "work_queue_factory", "vine": "vine_factory"}
 SMALL = "--cores 2 --memory 2000"
+_PATIENCE = 180
+"""A factory acts every 30 s, on a catalog record that is up to 60 s old and may still count a worker that has left."""
 
 
 class Cluster:
@@ -43,7 +45,7 @@ class Cluster:
             reports.append(report := self.report())
             return [key for key in self.ports if key[1] in stages and not (report[key] and holds(report[key]))]
 
-        eventually(lagging, 60)
+        eventually(lagging, _PATIENCE)
         return reports[-1]
 
 

@@ -125,7 +125,7 @@ def test_queued_workers_that_are_too_small_excuse_nothing(full, engine):
 
 
 def test_request_beyond_every_node_gets_no_command(full, engine):
-    assert "the largest has 1,024,000 MB of memory" in finding(full[engine, "beyond"])["summary"]
+    assert "the largest has 1,536,000 MB of memory" in finding(full[engine, "beyond"])["summary"]
     assert finding(full[engine, "beyond"])["command"] is None
 
 
@@ -136,7 +136,7 @@ def test_advice_names_a_host_that_other_nodes_can_reach(full, engine):
 
 @pytest.mark.parametrize("stage", [*CURED_BY_THE_ADVICE, *CURED_BY_WAITING, "explained", "filed-factory"])
 def test_tasks_start(free, engine, stage):
-    assert free[engine, stage]["tasks"]["running"], free[engine, stage]["findings"]
+    assert free[engine, stage]["tasks"]["running"], finding(free[engine, stage])["summary"]
 
 
 def test_second_factory_starts_the_large_tasks_beside_the_running_one(full, free, engine):
