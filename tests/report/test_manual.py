@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from msgspec import structs
@@ -12,9 +13,13 @@ from tests.diagnosis.scene import queue, waiting, worker
 from tests.logs.written import long_run
 from tests.promises.keys import typed_keys
 from wqtop.cli import main
+from wqtop.model.cause import Cause
+from wqtop.model.finding import Code
 from wqtop.model.log import Departure, Standstill
+from wqtop.model.snapshot import EventKind
 from wqtop.report import document
 from wqtop.settings.file import Preferences
+from wqtop.ui.screens.manual import PAGES
 
 DOCS = Path(__file__).parents[2] / "wqtop" / "docs"
 
@@ -48,6 +53,16 @@ def test_every_key_of_a_manager_on_a_cluster_is_listed():
 @pytest.mark.parametrize("setting", [field.encode_name for field in structs.fields(Preferences)])
 def test_every_setting_is_listed(setting):
     assert f"    {setting} = " in (DOCS / "command-line.md").read_text()
+
+
+def test_every_finding_cause_and_event_is_listed():
+    verdicts = (DOCS / "verdicts.md").read_text()
+    assert [word for word in (*Code, *Cause, *get_args(EventKind)) if f"`{word}`" not in verdicts] == []
+
+
+def test_readme_lists_the_pages_as_the_screen_does():
+    readme = (DOCS.parents[1] / "README.md").read_text()
+    assert re.findall(r"^\| \[(\w+)\]\(wqtop/docs/(.+?)\)", readme, re.MULTILINE) == list(PAGES.items())
 
 
 @pytest.mark.parametrize("page", sorted(DOCS.iterdir()), ids=lambda page: page.name)
