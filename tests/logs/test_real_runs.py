@@ -1,5 +1,6 @@
 """What is read from logs that real managers wrote."""
 
+import io
 import json
 
 import msgspec
@@ -10,6 +11,8 @@ from wqtop.model.cause import Cause
 from wqtop.model.log import Activity, Departure, Excess, RunLog
 from wqtop.model.rebuilt import lists_of, manager_of
 from wqtop.model.resources import Resources
+from wqtop.sources.logs.debug import DebugReader
+from wqtop.sources.logs.runs import find_runs
 
 URL = "http://127.0.0.1:1/genome.tar"
 BOTH = ("7.16.4/wq", "7.16.4/vine")
@@ -171,3 +174,17 @@ def test_a_task_that_makes_a_lost_file_again_is_not_the_applications():
 def test_a_small_run_has_every_task_as_an_example():
     log = real.run_log("7.16.4/wq-a-third-fail")
     assert (log.all_examples, len(log.examples)) == (True, log.tasks.outcomes + log.tasks.running)
+
+
+@pytest.mark.parametrize(
+    "stage", ["vine-input-missing", "wq-input-missing", "vine-node-without-outputs", "vine-manager-disk-full"]
+)
+def test_a_phrase_of_several_lines_is_found_wherever_a_block_ends(stage):
+    (run,) = find_runs(real.folder(f"7.16.4/{stage}"))
+    text = run.files.debug.read_bytes()
+    at_once, by_line = (DebugReader(run.pid, 0, None, None) for _ in range(2))
+    at_once.read(text, newest=False)
+    for line in io.BytesIO(text):
+        by_line.read(line, newest=False)
+    assert at_once.notes.missing or at_once.notes.leaving
+    assert by_line.notes == at_once.notes

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+import stringzilla
+
 from wqtop.model.cause import Cause
 from wqtop.model.log import Departure, Excess, Rejections
 from wqtop.sources.logs import fields
@@ -234,6 +236,12 @@ def zone(debug_head: bytes, first_transaction: float) -> float:
     return time.localtime(first_transaction).tm_gmtoff
 
 
+def _last_lines(text: bytes) -> bytes:
+    if len(text) <= _LOOK_BACK_BYTES:
+        return text
+    return text[text.index(b"\n", -_LOOK_BACK_BYTES) + 1 :]
+
+
 class DebugReader:
     """Takes notes from the lines that one process wrote between two times: a log may hold other runs too."""
 
@@ -243,15 +251,28 @@ class DebugReader:
         """Some line is this run's."""
         self._pid = b"%d" % pid
         self._ahead, self._since, self._until = ahead, since, until
+        self._last_lines = b""
 
     def read(self, block: bytes, newest: bool) -> None:
+        """A phrase can span lines, so the end of the block before is searched again."""
         if not self.matched:
             self._identify(block)
+        text, already_read = self._last_lines + block, len(self._last_lines)
+        for match, prefix, handler in self._phrases_in(text, newest):
+            if match.end() > already_read and (at := self._time(prefix)):
+                handler(self.notes, Found(at, match))
+        self._last_lines = _last_lines(text)
+
+    def skip(self) -> None:
+        """The next block does not follow the last."""
+        self._last_lines = b""
+
+    def _phrases_in(self, text: bytes, newest: bool) -> Iterator[tuple[re.Match[bytes], re.Match[bytes], _Handler]]:
         for words, phrases in _table(newest).items():
-            for prefix in self._lines_with(words, block):
+            for prefix in self._lines_with(words, text):
                 for pattern, handler in phrases:
-                    if (match := pattern.match(block, prefix.end())) and (at := self._time(prefix)):
-                        handler(self.notes, Found(at, match))
+                    if match := pattern.match(text, prefix.end()):
+                        yield match, prefix, handler
 
     def _identify(self, block: bytes) -> None:
         self.matched = any(self._lines_with(b"[%s]" % self._pid, block))
@@ -259,12 +280,12 @@ class DebugReader:
             self.notes.application = "makeflow"
 
     def _lines_with(self, words: bytes, block: bytes) -> Iterator[re.Match[bytes]]:
-        found = block.find(words)
+        found = stringzilla.find(block, words)  # several times as fast as bytes.find
         while found >= 0:
             prefix = PREFIX.match(block, block.rfind(b"\n", 0, found) + 1)
             if prefix and prefix[4] == self._pid:
                 yield prefix
-            found = block.find(words, block.index(b"\n", found))
+            found = stringzilla.find(block, words, block.index(b"\n", found))
 
     def _time(self, prefix: re.Match[bytes]) -> float | None:
         try:

@@ -103,23 +103,35 @@ class LogFile:
         fresh = self._read(room) if room > 0 else b""
         if not fresh:
             return None
-        data = self.unfinished + fresh
-        begin = self._begin(data)
-        cut = data.rfind(b"\n") + 1
-        self.unfinished = data[cut:]
-        if len(self.unfinished) > MAX_LINE_BYTES or (self._in_a_line and not cut):
-            self.too_long += not self._in_a_line
-            self.unfinished, self._in_a_line = b"", True
-        elif cut:
+        lines = self._take_lines(fresh)
+        start = self._start_of_text(lines)
+        self.end_of_block = self.offset = self.offset + len(lines)
+        if lines:
             self._in_a_line = False
-        self.end_of_block = self.offset + cut
-        self.offset += len(data) - len(self.unfinished)
-        return data[begin:cut]
+        if self._in_a_line or len(self.unfinished) > MAX_LINE_BYTES:
+            self._drop_unfinished()
+        return lines[start:]
 
-    def _begin(self, data: bytes) -> int:
+    def _take_lines(self, fresh: bytes) -> bytes:
+        """Those that the fresh bytes complete. The rest stays unfinished."""
+        cut = fresh.rfind(b"\n") + 1
+        if not cut:
+            self.unfinished += fresh
+            return b""
+        lines = self.unfinished + memoryview(fresh)[:cut]  # a slice of bytes would be copied twice
+        self.unfinished = fresh[cut:]
+        return lines
+
+    def _start_of_text(self, lines: bytes) -> int:
         if self._in_a_line:
-            return data.find(b"\n") + 1
-        return len(codecs.BOM_UTF8) if self.offset == 0 and data.startswith(codecs.BOM_UTF8) else 0
+            return lines.find(b"\n") + 1
+        return len(codecs.BOM_UTF8) if self.offset == 0 and lines.startswith(codecs.BOM_UTF8) else 0
+
+    def _drop_unfinished(self) -> None:
+        if not self._in_a_line:
+            self.too_long += 1
+        self.offset += len(self.unfinished)
+        self.unfinished, self._in_a_line = b"", True
 
     def _read(self, byte_count: int) -> bytes:
         if not self.packed:

@@ -20,8 +20,6 @@ from wqtop.sources.logs.transactions import Transactions
 NEWEST_BYTES = 4 * 2**20
 MIXED = "several managers wrote to this log, as they do when they start in the same second and folder"
 _EARLY_SECONDS = 2
-_DEBUG_BLOCK_BYTES = 2**19
-"""Large, because a phrase of several lines is missed where a block ends."""
 
 
 class Reader:
@@ -96,7 +94,8 @@ class Reader:
         try:
             if self._debug_file.rewritten():
                 self._debug_file.seek(0)
-            block = self._debug_file.block(most=_DEBUG_BLOCK_BYTES)
+                self._debug.skip()
+            block = self._debug_file.block()
             if block is not None:
                 self._debug.read(block, newest=self._debug_file.size - self._debug_file.position < NEWEST_BYTES)
                 self.changes += 1
@@ -207,6 +206,7 @@ class Reader:
         reader = DebugReader(pid, debug.zone(head, file_began), since if has_start else None, until)
         if self._newest_only and self._debug_file.size > 2 * NEWEST_BYTES:
             reader.read(head, newest=False)
+            reader.skip()
             self._debug_file.seek_to_last(2 * NEWEST_BYTES)
         return reader
 

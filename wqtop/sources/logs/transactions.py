@@ -4,6 +4,8 @@ import io
 import re
 from collections.abc import Callable, Iterable
 
+import stringzilla
+
 from wqtop.model.log import Slice, Standstill, Stretch
 from wqtop.model.manager import Engine
 from wqtop.model.resources import Resources
@@ -27,11 +29,11 @@ _AFTER_DIGITS = b":"
 
 def starts(block: bytes) -> list[re.Match[bytes]]:
     """The lines with which a run begins. Their groups are the time and the process."""
-    found, at = [], block.find(b" START")
+    found, at = [], stringzilla.find(block, b" START")
     while at >= 0:
         if start := _START.match(block, block.rfind(b"\n", 0, at) + 1):
             found.append(start)
-        at = block.find(b" START", block.index(b"\n", at))
+        at = stringzilla.find(block, b" START", block.index(b"\n", at))
     return found
 
 
