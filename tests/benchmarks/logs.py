@@ -5,8 +5,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from tests.benchmarks.figure import Figure
 from tests.benchmarks.terminal import ENVIRONMENT, wqtop
@@ -63,10 +64,14 @@ def report():
 
 
 def tenfold():
-    with tempfile.TemporaryDirectory() as folder:
-        small, large = (_cost(wqtop("--file", _written(folder, "wq", n), "--json")) for n in (_TASKS, 10 * _TASKS))
-    yield Figure("Ten times that log: CPU", large[0], "s", small[0], times=11)
-    yield Figure("Ten times that log: memory", large[1], "MB", small[1], times=3)
+    """The short log is read ten times while the long one is read once, so that both meet the same machine."""
+    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other, ThreadPoolExecutor() as pool:
+        short, long = _written(one, "wq", _TASKS), _written(other, "wq", 10 * _TASKS)
+        reading_long = pool.submit(_cost, wqtop("--file", long, "--json"))
+        short_cpu, short_memory = zip(*(_cost(wqtop("--file", short, "--json")) for _ in range(10)), strict=True)
+        long_cpu, long_memory = reading_long.result()
+    yield Figure("Ten times that log: CPU", long_cpu, "s", mean(short_cpu), times=11)
+    yield Figure("Ten times that log: memory", long_memory, "MB", mean(short_memory), times=3)
 
 
 def peers():
