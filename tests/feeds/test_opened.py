@@ -26,6 +26,7 @@ from wqtop.feeds.opened import OfferedRuns, OpenedLogs
 from wqtop.model import Named, Resources, Seek, Target
 from wqtop.model.local import ProcessesReading
 from wqtop.model.log import LogReading
+from wqtop.sources.logs import runs
 from wqtop.sources.logs.follower import Follower
 
 FINISHED, KILLED = "7.16.4/vine-finishes", "7.16.4/vine-killed"
@@ -198,6 +199,50 @@ async def test_growing_log_is_followed_through_a_half_written_line_to_its_end(tm
     (before,), (after,) = snapshots[0].managers, snapshots[-1].managers
     assert (before.log.tasks.succeeded, before.log.exited) == (0, False)
     assert (after.log.tasks.succeeded, after.log.skipped, after.log.exited) == (outcomes(FINISHED), 0, True)
+
+
+def whole_run(began, tasks):
+    log = Lines("wq", pid=began, start=START + began)
+    return log.start() + "".join(log.submit(1, task + 1) for task in range(tasks)) + log.end(2)
+
+
+@pytest.mark.parametrize(("name", "mode"), [("other", "w"), ("log", "a"), ("log", "w")])
+async def test_run_that_begins_later_gets_a_row_of_its_own(name, mode, tmp_path):
+    (tmp_path / "log").write_text(whole_run(100, tasks=1))
+    os.utime(tmp_path / "log", (0, 0))
+    async with watching(opened(tmp_path)) as viewer:
+        await viewer.until(lambda: viewer.waiting == [1])
+        with (tmp_path / name).open(mode) as file:
+            file.write(whole_run(200, tasks=2))
+        await viewer.until(lambda: 2 in viewer.waiting)
+        await some_rounds()
+    assert (sorted(viewer.waiting), viewer.errors) == ([1, 2], "")
+
+
+async def test_search_that_is_not_due_is_made_on_request_and_reads_no_log_again(here, monkeypatch):
+    monkeypatch.setattr("wqtop.feeds.opened._SEARCH_SECONDS", 10**6)
+    async with watching(opened(here)) as viewer:
+        await viewer.until(lambda: len(viewer.waiting) == 2)
+        monkeypatch.setattr(runs, "runs_in", reading := Mock(wraps=runs.runs_in))
+        (here / "log").write_text(whole_run(100, tasks=1))
+        await some_rounds()
+        assert len(viewer.waiting) == 2
+        viewer.control(refreshes=1)
+        await viewer.until(lambda: len(viewer.waiting) == 3)
+    assert reading.call_count == 1
+
+
+async def test_log_that_was_found_before_its_first_line_has_one_row(tmp_path, monkeypatch):
+    monkeypatch.setattr("wqtop.sources.logs.follower._QUIET_SECONDS", 10**10)
+    (tmp_path / "log").write_text("# time manager_pid MANAGER START|END\n")
+    async with watching(opened(tmp_path)) as viewer:
+        await viewer.until(lambda: viewer.waiting)
+        with (tmp_path / "log").open("a") as file:
+            file.write(whole_run(100, tasks=1))
+        await viewer.until(lambda: viewer.waiting == [1])
+        viewer.control(refreshes=1)
+        await some_rounds()
+    assert viewer.waiting == [1]
 
 
 async def test_screen_sees_progress_and_can_quit_while_the_disk_hangs(monkeypatch):

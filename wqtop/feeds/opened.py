@@ -1,6 +1,7 @@
 """Logs that are opened as files: each run in them is read, and followed for as long as it is written."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -25,8 +26,12 @@ _FIRST_STEP_SECONDS = 0.05
 _STEP_SECONDS = 0.4
 _MOST_OFFERED = 10
 _NEVER = 86_400
+_SEARCH_SECONDS = 5
+_SEARCH_SHARE = 0.01
+"""Of the time, searching takes no more than this: a folder may be large, or on a slow disk."""
 
 T = TypeVar("T")
+_Identity = tuple[Path, int, int]
 
 
 class _OpenRun:
@@ -34,12 +39,20 @@ class _OpenRun:
 
     def __init__(self, run: runs.Run, options: Options) -> None:
         self.source = run.source
+        self.path = run.files.transactions
         self.behind = True
         self.ended = False
         self._run = run
         self._look_at_processes = options.local
         self._follower: Follower | None = None
         self._log: RunLog | None = None
+        self._real_path = self.path.resolve()
+
+    @property
+    def identity(self) -> _Identity:
+        """A log that was found before its first line learns its start later."""
+        started = self._log.started if self._log else self._run.started
+        return self._real_path, self._run.span.begin, int(started or 0)
 
     def step(self) -> tuple[RunLog | None, bool | None]:
         """Reads on for a moment. Returns all that is known, and whether the manager still runs."""
@@ -69,6 +82,8 @@ class _RunsPoller(Poller):
     def __init__(self, context: PollContext) -> None:
         super().__init__(context)
         self.following: list[_OpenRun] = []
+        self._added: set[_Identity] = set()
+        self._sources: set[str] = set()
         self._disk = DaemonPool(1)
 
     def close(self) -> None:
@@ -80,10 +95,16 @@ class _RunsPoller(Poller):
         return await asyncio.get_running_loop().run_in_executor(self._disk, work, *arguments)
 
     def _add(self, found: Sequence[runs.Run]) -> None:
-        """A run that two paths lead to is read once."""
-        distinct = {(run.files.transactions.resolve(), run.span): run for run in reversed(found)}
-        newest_first = sorted(distinct.values(), key=lambda run: -(run.started or 0))
-        self.following += [_OpenRun(run, self.context.options) for run in newest_first]
+        """A run that two paths or two searches lead to is read once."""
+        for run in sorted(found, key=lambda run: -(run.started or 0)):
+            opened = _OpenRun(run, self.context.options)
+            if opened.identity in self._added:
+                continue
+            if opened.source in self._sources:  # it has overwritten the log of a run that keeps its row
+                opened.source += f" from {run.started}"
+            self._added.add(opened.identity)
+            self._sources.add(opened.source)
+            self.following.append(opened)
 
     async def _catch_up(self, *, show_progress: bool) -> None:
         for run in list(self.following):
@@ -94,6 +115,7 @@ class _RunsPoller(Poller):
                 run.ended = True
             if run.ended:
                 self.following.remove(run)
+                self._added.add(run.identity)
                 await self._on_disk(run.close)
 
     async def _read(self, run: _OpenRun, show_progress: bool) -> None:
@@ -106,34 +128,48 @@ class _RunsPoller(Poller):
 
 
 class _NamedLogs(_RunsPoller):
+    """A screen also gets the runs that begin later. A report has those that were there at first."""
+
     def __init__(self, context: PollContext, paths: Sequence[Path], records: Sequence[FileReading]) -> None:
         super().__init__(context)
-        self._paths = paths
+        self._searches = [runs.Search(path) for path in paths]
         self._records = records
-        self._has_looked = False
+        self._has_begun = False
+        self._next_search = 0.0
 
     async def poll(self, *, urgent: bool) -> float:
-        await self._find()
+        clock = self.context.clock
+        if not self._has_begun:
+            await self._begin()
+        elif urgent or clock.now() >= self._next_search:
+            await self._search()
         await self._catch_up(show_progress=True)
-        return self.context.controls.interval if self.following else _NEVER
+        return self.context.controls.interval if self.following else self._next_search - clock.now()
 
     async def survey(self) -> None:
-        await self._find()
+        if not self._has_begun:
+            await self._begin()
         await self._catch_up(show_progress=False)
 
-    async def _find(self) -> None:
-        if self._has_looked:
-            return
-        self._has_looked = True
+    async def _begin(self) -> None:
+        self._has_begun = True
         for reading in self._records:
             await self.context.post(replace(reading, at=self.context.clock.now()))
-        found = []
-        for path in self._paths:
+        await self._search()
+
+    async def _search(self) -> None:
+        began, found = time.monotonic(), []
+        followed = {run.path for run in self.following}
+        for search in self._searches:
             try:
-                found += await self._on_disk(runs.find_runs, path)
+                found += await self._on_disk(search.changed_runs, followed)
             except SourceError as error:
-                self.context.complain(str(path), str(error))
+                self.context.complain(str(search.path), str(error))
+            else:
+                self.context.complain(str(search.path), None)
         await self._on_disk(self._add, found)
+        rest = (time.monotonic() - began) / _SEARCH_SHARE
+        self._next_search = self.context.clock.now() + max(rest, _SEARCH_SECONDS)
 
 
 class OpenedLogs(Monitor):

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,13 +59,31 @@ def is_log(path: Path) -> bool:
 
 
 def find_runs(path: Path) -> list[Run]:
-    """The newest first, and at most MAX_RUNS. Raises SourceError, with what is needed, if there is none.
+    """The newest first, and at most MAX_RUNS. Raises SourceError, with what is needed, if there is none."""
+    return _newest_runs(logs_at(path))
 
-    Beside others, a log that is refused counts as one run, so that reading it tells why.
-    """
+
+class Search:
+    """Looks for runs at one path, again and again. Only a log that is new or has changed is read through."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._written: dict[Path, float] = {}
+
+    def changed_runs(self, followed: Container[Path]) -> list[Run]:
+        """A log that is being `followed` waits until that has ended, since it changes all the time."""
+        logs = [log for log in logs_at(self.path) if log.transactions not in followed]
+        written = {log.transactions: _last_written(log) for log in logs}
+        changed = [log for log in logs if written[log.transactions] != self._written.get(log.transactions)]
+        self._written |= written
+        return _newest_runs(changed) if changed else []
+
+
+def _newest_runs(logs: Iterable[LogFiles]) -> list[Run]:
+    """Beside others, a log that is refused counts as one run, so that reading it tells why."""
     runs: list[Run] = []
     refusals = []
-    for log in last_written_first(logs_at(path)):
+    for log in last_written_first(logs):
         try:
             runs += runs_in(log)
         except SourceError as error:
@@ -141,12 +159,13 @@ def _folders(top: Path, levels: int) -> Iterator[Path]:
 
 
 def last_written_first(logs: Iterable[LogFiles]) -> list[LogFiles]:
-    def written(log: LogFiles) -> float:
-        with suppress(OSError):
-            return log.transactions.stat().st_mtime
-        return 0
+    return sorted(logs, key=_last_written, reverse=True)
 
-    return sorted(logs, key=written, reverse=True)
+
+def _last_written(log: LogFiles) -> float:
+    with suppress(OSError):
+        return log.transactions.stat().st_mtime
+    return 0
 
 
 def _worth_entering(folder: Path, any_child: bool) -> list[Path]:
