@@ -120,6 +120,16 @@ def test_a_log_is_alive_while_a_process_writes_it(path, follower, monkeypatch):
     assert follower.alive() is False
 
 
+def test_a_manager_on_a_shared_disk_has_not_died_while_its_debug_log_goes_on(path, monkeypatch):
+    monkeypatch.setattr(following.time, "time", lambda: START + 7210)
+    path.write_text(LOG.start() + LOG.submit(0, 1))
+    path.with_name("debug").write_text(LOG.debug(0) + LOG.debug(7200))
+    (run,) = find_runs(path)
+    with closing(Follower(run.files, run.span)) as follower:
+        follower.poll(60)
+        assert follower.alive(look_at_processes=False) is None
+
+
 def test_only_the_users_own_regular_files_are_opened(tmp_path, path, monkeypatch):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(SourceError, match="pipe is not a regular file"):

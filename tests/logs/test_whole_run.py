@@ -1,11 +1,12 @@
 """The account of a run."""
 
+import gzip
 import json
 
 import pytest
 
 from tests.logs import real
-from tests.logs.written import Lines, read
+from tests.logs.written import Lines, long_run, read
 from wqtop.diagnosis.whole_run.account import Advised, Tail, account
 from wqtop.model.resources import Resources
 from wqtop.report import whole_run
@@ -82,3 +83,27 @@ def test_libraries_are_told_apart_from_tasks():
     text = told(real.run_log("7.16.4/vine-library-exits"))
     assert "Tasks: 0 succeeded, 0 failed, 80 left." in text
     assert "Libraries: 4 sent, 4 started, 4 exited." in text
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bytes])
+def test_a_log_that_is_cut_short_does_not_show_that_the_run_died(tmp_path, pack):
+    log = read(tmp_path, pack("".join(long_run("wq", 500, workers=2)).encode())[:-2000])
+    document = whole_run.document(account(log, False))
+    assert (document["ending"], document["whole"]) == ("unknown", False)
+    assert "does not show how the run went on" in told(log)
+
+
+def test_a_manager_that_never_had_a_worker_waited_for_as_long_as_its_debug_log_goes_on(tmp_path):
+    lines = Lines()
+    (tmp_path / "debug").write_text(lines.debug(0) + lines.debug(7200) + Lines(pid=1).debug(9000))
+    log = read(tmp_path, lines.start() + lines.submit(0, 1) + lines.submit(60, 2))
+    assert account(log, False).time == {"running": 0, "no-workers": 7200}
+    assert "It died while its tasks waited for workers. It ran for 2 h or more." in told(log)
+    assert "From the start, for 2 h: tasks waited for workers." in told(log)
+
+
+def test_a_manager_that_never_had_a_worker_is_not_said_to_have_run_for_no_time(tmp_path):
+    lines = Lines()
+    text = told(read(tmp_path, lines.start() + lines.submit(0.1, 1)))
+    assert "No log shows how long it ran." in text
+    assert "Where the time went" not in text

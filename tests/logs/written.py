@@ -2,6 +2,7 @@
 
 import heapq
 import random
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -57,6 +58,10 @@ class Lines:
             + self.line(at + 0.0005, f"TASK {task} RETRIEVED {result}{report}")
             + self.line(at + 0.0007, f"TASK {task} DONE {result}{'' if self.vine else report}")
         )
+
+    def debug(self, at: float) -> str:
+        """A line of the debug log."""
+        return time.strftime(f"%Y/%m/%d %H:%M:%S.00 manager[{self.pid}]vine: a note\n", time.gmtime(self.began + at))
 
     def _name(self, worker: int) -> str:
         return _id(worker) if self.vine else _address(worker)

@@ -329,11 +329,13 @@ class RunLog(Value, frozen=True):
     started: Moment | None = None
     """The time of the first line that was read."""
     last: Moment | None = None
-    """The time of the last one."""
+    """The time of the last one, or of the debug log's last while tasks wait for workers."""
     exited: bool = False
     """It wrote its closing line, or left other signs of an orderly exit."""
     start_missing: bool = False
     """The log begins in the middle of the run, so that the counts are too low."""
+    end_missing: bool = False
+    """The file was cut short, so the run may have gone on."""
     progress: float | None = None
     """While the log is still being read, the share that has been. The counts are then of a part."""
     newest_only: bool = False
@@ -381,6 +383,11 @@ class RunLog(Value, frozen=True):
     def whole(self) -> bool:
         """The counts are those of the whole run."""
         return self.progress is None and not self.start_missing
+
+    @property
+    def waits_for_workers(self) -> bool:
+        """All of its unfinished tasks wait, and no worker is there."""
+        return 0 < self.tasks.waiting == self.tasks.left and not self.connected
 
     @property
     def last_success(self) -> float | None:

@@ -40,7 +40,7 @@ def document(account: Account) -> dict[str, Any]:
         "tail": account.tail and msgspec.structs.asdict(account.tail),
         "core_seconds": account.core_seconds,
         "categories": [_category(category, account) for category in log.categories.values()],
-        "whole": log.whole,
+        "whole": log.whole and not log.end_missing,
         "skipped_lines": log.skipped,
         "clock_steps": log.clock_steps,
     }

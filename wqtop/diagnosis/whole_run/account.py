@@ -67,10 +67,10 @@ def account(log: RunLog, alive: bool | None) -> Account:
 def _ending(log: RunLog, alive: bool | None) -> Ending:
     if log.exited:
         return "exited"
-    if alive is None:
-        return "unknown"
     if alive:
         return "running"
+    if alive is None or log.end_missing:
+        return "unknown"
     return "died" if log.tasks.left else "ended"  # a script that simply returns need not close its manager
 
 

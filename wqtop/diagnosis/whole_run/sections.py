@@ -95,15 +95,25 @@ def _shortened(lines: list[str]) -> tuple[str, ...]:
     return (*lines[: _MOST_LINES - 1], f"And {len(lines) - _MOST_LINES + 1:,} more.")
 
 
-def _outcome(account: Account) -> Iterator[str]:
-    tasks, took = account.log.tasks, _duration(account.seconds)
-    yield {
+def _ending(account: Account) -> str:
+    took = _duration(account.seconds)
+    if account.ending == "unknown" and account.log.end_missing:
+        return f"Its log is cut short after {took}, and does not show how the run went on."
+    if account.ending == "died" and account.log.waits_for_workers:
+        lasted = f"It ran for {took} or more." if account.seconds >= 1 else "No log shows how long it ran."
+        return f"It died while its tasks waited for workers. {lasted}"
+    return {
         "exited": f"It exited after {took}.",
         "died": f"It died: its log breaks off after {took}.",
         "ended": f"It ended without a closing line. Its log covers {took}.",
         "running": f"It still runs. Its log covers {took}.",
         "unknown": f"Its log covers {took}, and has no closing line.",
     }[account.ending]
+
+
+def _outcome(account: Account) -> Iterator[str]:
+    tasks = account.log.tasks
+    yield _ending(account)
     cancelled = f", {tasks.cancelled:,} cancelled" if tasks.cancelled else ""
     left = "left" if account.ending in ("exited", "died", "ended") else "unfinished"
     succeeded = f"{tasks.succeeded:,} {_succeeded(account.log)}"
@@ -187,7 +197,7 @@ def _stretch(stretch: Stretch, log: RunLog) -> str:
 def _shares(seconds: Mapping[str, float], labels: Mapping[str, str], cores: bool) -> Iterator[str]:
     total = sum(seconds.values())
     for key, spent in sorted(seconds.items(), key=lambda item: -item[1]):
-        if spent and spent >= total * _LEAST_SHARE:
+        if round(spent) and spent >= total * _LEAST_SHARE:
             amount = _core_time(spent, total) if cores else _duration(spent)
             yield f"{words.percent(spent / total):>4} {labels[key]} ({amount})"
 

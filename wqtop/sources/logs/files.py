@@ -20,6 +20,7 @@ _PERFORMANCE_HEADER = re.compile(rb"^# ?timestamp .*workers_", re.MULTILINE)
 _TRANSACTIONS_HEADER = re.compile(rb"^# ?(?:date )?time (?:manager|master)[_-]pid ", re.MULTILINE)
 _ARCHIVES = (".tar", ".tar.gz", ".tgz", ".zip", ".bz2", ".xz", ".zst")
 _MOST_NEIGHBOURS = 200
+_TAIL_BYTES = 8192
 
 
 class LogFiles(Value, frozen=True):
@@ -48,6 +49,15 @@ def kind_of(path: Path, anyones: bool) -> Kind | None:
     if transactions.LINE.search(head) or _TRANSACTIONS_HEADER.search(head):
         return "transactions"
     return "debug" if debug.PREFIX.search(head) else None
+
+
+def last_lines(path: Path, anyones: bool) -> list[bytes]:
+    with lines.LogFile(path, anyones) as file:
+        file.seek_to_last(_TAIL_BYTES)
+        tail = b""
+        while (block := file.block()) is not None:
+            tail = (tail + block)[-_TAIL_BYTES:]
+    return tail.splitlines()
 
 
 def logs_in(folder: Path, anyones: bool) -> dict[Path, Kind]:

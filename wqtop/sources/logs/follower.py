@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from wqtop.model.log import RunLog
 from wqtop.sources.failure import SourceError
-from wqtop.sources.logs import writer
-from wqtop.sources.logs.fields import SECOND
+from wqtop.sources.logs import closing, transactions, writer
 from wqtop.sources.logs.files import LogFiles
 from wqtop.sources.logs.reader import MIXED, NEWEST_BYTES, Reader
 from wqtop.sources.logs.runs import Span
@@ -79,7 +78,8 @@ class Follower:
         file = self._whole.file
         if look_at_processes and writer.writer_would_be_seen(file.path, file.status()):
             return False
-        return False if time.time() - self._whole.run.now / SECOND > _QUIET_SECONDS else None
+        last = self._log.last if self._log else None
+        return False if time.time() - (last or 0) > _QUIET_SECONDS else None
 
     def is_abandoned(self) -> bool:
         """No process writes it, on a disk where we would see one."""
@@ -106,7 +106,7 @@ class Follower:
 
     def _current(self) -> RunLog:
         if self._read_whole:
-            return self._whole.log()
+            return self._whole.log() if self.behind else _with_its_end(self._whole, self._span)
         progress = round(self._whole.progress(), 2)
         if self._newest is None:
             return replace(self._whole.log(), progress=progress)
@@ -131,10 +131,22 @@ def _read(reader: Reader, deadline: float | None) -> bool:
     return True
 
 
+def _with_its_end(reader: Reader, run: Span | None) -> RunLog:
+    """Only the last run of a log that was opened as a file has an end that is in doubt."""
+    log = reader.log()
+    if run is None or run.end is not None or reader.superseded:
+        return log
+    if reader.run.exited or transactions.END.match(reader.file.unfinished):
+        return log
+    if closing.is_cut_short(reader.file):
+        return replace(log, exited=False, end_missing=True)
+    return closing.with_last_wait(log, reader.files)
+
+
 def read_whole(files: LogFiles, run: Span | None = None) -> RunLog:
     reader = Reader(files, run)
     try:
         _read(reader, None)
-        return reader.log()
+        return _with_its_end(reader, run)
     finally:
         reader.close()

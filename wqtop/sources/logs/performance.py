@@ -7,10 +7,9 @@ from msgspec.structs import replace
 from wqtop.model.log import RunLog
 from wqtop.sources.logs import lines
 from wqtop.sources.logs.fields import SECOND
-from wqtop.sources.logs.lines import LogFile
+from wqtop.sources.logs.files import last_lines
 from wqtop.sources.summary import read_manager
 
-_TAIL_BYTES = 8192
 _SECONDS_APART = 600
 
 
@@ -18,12 +17,8 @@ def last_row(path: Path, anyones: bool) -> dict[str, int]:
     """By name, since versions differ in their columns."""
     header = next((line for line in lines.head(path, anyones).splitlines() if line.startswith(b"#")), b"")
     names = header[1:].decode(errors="replace").split()
-    with LogFile(path, anyones) as file:
-        file.seek_to_last(_TAIL_BYTES)
-        tail = b""
-        while (block := file.block()) is not None:
-            tail = (tail + block)[-_TAIL_BYTES:]
-    values = tail.splitlines()[-1].split() if tail else []
+    tail = last_lines(path, anyones)
+    values = tail[-1].split() if tail else []
     if len(values) != len(names):
         return {}
     return {name: int(value) for name, value in zip(names, values, strict=True) if value.isdigit() and len(value) < 19}
