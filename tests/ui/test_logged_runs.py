@@ -52,6 +52,16 @@ async def test_mass_eviction_is_a_stripe_and_a_long_tail_a_single_line():
         assert all(lane.startswith("▆") for lane in lanes(user))
 
 
+async def test_workers_that_leave_one_by_one_are_no_eviction():
+    def story(worker, index):
+        leaves = 100 + worker % 40 * 3
+        return WORKS if index < leaves else EVICTED if index == leaves else GONE
+
+    async with watching(log=run_log(700, story)) as user:
+        await user.press("enter", "7")
+        assert set("".join(lanes(user))) == set("▆▄▂")
+
+
 async def test_timeline_zooms_moves_and_lists_single_workers():
     async with watching(log=run_log(40, lambda _, index: FAILS if index < 100 else WORKS)) as user:
         await user.press("enter", "7", "z")

@@ -17,6 +17,7 @@ LEGEND = "▂▄▆ running  · idle  x some fail  X all fail  ! lost"
 _BUSY_LEVELS = "▂▄▆"
 _WORKING = Activity.RUNNING | Activity.SUCCEEDED | Activity.FAILED | Activity.LOST
 _NOTABLE_SHARE = 0.25
+_EVICTED_SHARE = 1 / 3
 
 
 class Grouping(StrEnum):
@@ -123,23 +124,27 @@ def columns(timeline: Timeline, window: range, width: int) -> list[bytes]:
 def picture(lane: Lane, columns: Iterable[bytes]) -> Line:
     cells = [Counter(column[row] & ~NO_ACTIVITY for row in lane.rows) for column in columns]
     most_present = max(len(lane.rows) - activities[0] for activities in cells)
-    marks = (_mark(activities, most_present) for activities in cells)
+    most_working = max(_having(activities, _WORKING) for activities in cells)
+    marks = (_mark(activities, most_present, most_working) for activities in cells)
     return tuple((glyph * len(list(run)), role) for (glyph, role), run in groupby(marks))
 
 
-def _mark(activities: Counter[int], most_present: int) -> Span:
-    """In a band, trouble shows once it reaches a quarter of the workers that work. FAILED counts the rest."""
+def _having(activities: Counter[int], wanted: Activity, without: int = 0) -> int:
+    return sum(count for bits, count in activities.items() if bits & wanted.value and not bits & without)
 
-    def having(wanted: Activity, without: int = 0) -> int:
-        return sum(count for bits, count in activities.items() if bits & wanted.value and not bits & without)
 
-    working = having(_WORKING)
+def _mark(activities: Counter[int], most_present: int, most_working: int) -> Span:
+    """In a band, failures show once they reach a quarter of the workers that work. FAILED counts the rest.
+
+    Losses are set against the band at its busiest, or workers that leave one by one would look like an eviction.
+    """
+    working = _having(activities, _WORKING)
     if not working:
-        return ("·", "dim") if having(Activity.CONNECTED) else (" ", "")
-    if having(Activity.LOST) >= working * _NOTABLE_SHARE:
+        return ("·", "dim") if _having(activities, Activity.CONNECTED) else (" ", "")
+    if _having(activities, Activity.LOST) >= most_working * _EVICTED_SHARE:
         return ("!", "alarm")
-    if having(Activity.FAILED, without=Activity.SUCCEEDED.value) > working / 2:
+    if _having(activities, Activity.FAILED, without=Activity.SUCCEEDED.value) > working / 2:
         return ("X", "stuck")
-    if having(Activity.FAILED) >= working * _NOTABLE_SHARE:
+    if _having(activities, Activity.FAILED) >= working * _NOTABLE_SHARE:
         return ("x", "warning")
     return (_BUSY_LEVELS[(len(_BUSY_LEVELS) * working - 1) // most_present], "busy")
