@@ -42,7 +42,7 @@ def test_the_text_tells_what_happened(log):
         "It exited after 8 min 20 s.",
         "Tasks: 7 succeeded, 1 failed, 0 left.",
         '1 task of "fit": exit code 1, on 10.0.0.0.',
-        '4 attempts of "fit": the worker left. 3 succeeded later.',
+        '4 attempts of "fit": the worker left. 3 of 4 tasks succeeded later.',
         "From the start, for 100 s: tasks waited for workers.",
         "11% work lost with workers that left",
         "The last 3 min 20 s (40%) went on 1 task at a time.",
@@ -107,3 +107,25 @@ def test_a_manager_that_never_had_a_worker_is_not_said_to_have_run_for_no_time(t
     text = told(read(tmp_path, lines.start() + lines.submit(0.1, 1)))
     assert "No log shows how long it ran." in text
     assert "Where the time went" not in text
+
+
+def test_a_task_that_lost_attempts_in_two_ways_has_succeeded_later_in_both(tmp_path):
+    lines = Lines()
+    text = lines.start() + lines.submit(0, 1) + lines.join(0, 0) + lines.join(0, 1)
+    text += lines.run(1, 1, 0) + lines.leave(2, 0) + lines.submit(2, 1)
+    text += "".join(lines.run(at, 1, 1) + lines.submit(at + 1, 1) for at in (3, 5))
+    text = told(read(tmp_path, text + lines.run(7, 1, 1) + lines.finish(8, 1, 1)))
+    assert '1 attempt of "fit": the worker left. 1 of 1 task succeeded later.' in text
+    assert '2 attempts of "fit": the logs do not say why. 1 of 1 task succeeded later.' in text
+
+
+@pytest.mark.parametrize(
+    ("apart", "reason", "is_told"), [(0.1, "FAILURE", True), (1, "FAILURE", False), (0.1, "EXPLICIT", False)]
+)
+def test_only_workers_that_are_lost_at_once_are_an_eviction(tmp_path, apart, reason, is_told):
+    lines = Lines()
+    text = lines.start() + "".join(lines.join(0, worker) for worker in range(40))
+    text += "".join(lines.leave(90 + worker * apart, worker, reason) for worker in range(30))
+    text = told(read(tmp_path, text))
+    assert ("were lost within" in text) == is_told
+    assert ("About 91 s in, 30 of 40 workers were lost within 10 s." in text) == is_told

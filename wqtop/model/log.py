@@ -139,7 +139,7 @@ class Retries(Value, frozen=True):
     unfinished: int = 0
     """The tasks whose latest such attempt is in this group, and that have no outcome yet."""
     recovered: int = 0
-    """The same, for tasks that went on to succeed."""
+    """The tasks with an attempt in this group that went on to succeed."""
     most: int = 1
     """The most attempts that one task lost."""
     name: str | None = None
@@ -150,6 +150,8 @@ class Retries(Value, frozen=True):
     """How long the attempts ran in all."""
     same_limit: int = 0
     """Attempts that ran out of a resource with no more of it than that task's attempt before."""
+    tasks: int | None = None
+    """How many lost these attempts. Older recordings lack it."""
 
 
 class Rejections(Value, frozen=True):

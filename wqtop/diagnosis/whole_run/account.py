@@ -2,17 +2,21 @@
 
 import math
 import statistics
+from bisect import bisect_right
 from typing import Literal
 
 from msgspec.structs import asdict
 
 from wqtop.model.cause import Cause
-from wqtop.model.log import LoggedCategory, RunLog, Timeline
+from wqtop.model.log import Departure, LoggedCategory, LoggedWorker, RunLog, Timeline
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
 
 Ending = Literal["exited", "died", "ended", "running", "unknown"]
 
+EVICTION_SECONDS = 10
+_FEWEST_EVICTED = 10
+_EVICTED_SHARE = 0.5
 _FEW_OF_PEAK = 0.1
 _LEAST_PEAK = 4
 _SHORTEST_TAIL = 10
@@ -26,6 +30,15 @@ class Tail(Value, frozen=True):
     seconds: float
     tasks: int
     """How many ran for most of it."""
+
+
+class Eviction(Value, frozen=True):
+    """The most workers that were lost at once, if they were half of the pool or more."""
+
+    at: float
+    """Seconds into the run."""
+    lost: int
+    connected: int
 
 
 class Advised(Value, frozen=True):
@@ -42,6 +55,7 @@ class Account(Value, frozen=True):
     time: dict[str, float]
     """Those seconds, as `running` and by each reason that no task did."""
     tail: Tail | None
+    eviction: Eviction | None
     core_seconds: dict[str, float]
     """What the workers offered, by what held it, and `idle`."""
     advised: dict[str, Advised]
@@ -59,6 +73,7 @@ def account(log: RunLog, alive: bool | None) -> Account:
         seconds=round(seconds, 1),
         time={"running": round(max(seconds - sum(still.values()), 0), 1), **still},
         tail=_tail(log.timeline),
+        eviction=_eviction(log),
         core_seconds={**held, "idle": round(max(offered - sum(held.values()), 0), 1)},
         advised={name: advised for name, one in log.categories.items() if (advised := _advised(one, log))},
     )
@@ -84,6 +99,23 @@ def _tail(timeline: Timeline) -> Tail | None:
     running = [one.running for one in slices[last_busy + 1 :] if one.running]
     seconds = len(running) * timeline.step
     return Tail(seconds, statistics.median_high(running)) if seconds >= _SHORTEST_TAIL else None
+
+
+def _eviction(log: RunLog) -> Eviction | None:
+    workers = log.workers.values()
+    losses = sorted(worker.left for worker in workers if worker.left and worker.why_left is Departure.LOST)
+    if not losses or len(workers) != log.joined:  # of very many workers, only some are remembered
+        return None
+    windows = (range(first, bisect_right(losses, at + EVICTION_SECONDS)) for first, at in enumerate(losses))
+    at_once = [losses[index] for index in max(windows, key=len)]
+    connected = sum(_was_there(worker, at_once[0], at_once[-1]) for worker in workers)
+    if len(at_once) < max(_FEWEST_EVICTED, connected * _EVICTED_SHARE):
+        return None
+    return Eviction(statistics.median(at_once) - (log.started or 0), len(at_once), connected)
+
+
+def _was_there(worker: LoggedWorker, begin: float, end: float) -> bool:
+    return (worker.joined or 0) <= end and (worker.left is None or worker.left >= begin)
 
 
 def _advised(category: LoggedCategory, log: RunLog) -> Advised | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from wqtop import words
-from wqtop.diagnosis.whole_run.account import Account
+from wqtop.diagnosis.whole_run.account import EVICTION_SECONDS, Account
 from wqtop.model.cause import Cause
 from wqtop.model.log import Departure, Excess, Failures, LoggedCategory, Retries, RunLog, Standstill, Stretch
 from wqtop.model.value import Value
@@ -120,6 +120,11 @@ def _outcome(account: Account) -> Iterator[str]:
     yield f"Tasks: {succeeded}, {tasks.failed:,} failed{cancelled}, {tasks.left:,} {left}."
     gone = "".join(f", {count:,} {_DEPARTURES[why]}" for why, count in sorted(account.log.departures.items()))
     yield f"Workers: {account.log.joined:,} joined{gone}."
+    if eviction := account.eviction:
+        yield (
+            f"About {_duration(eviction.at)} in, {eviction.lost:,} of {eviction.connected:,} workers "
+            f"were lost within {EVICTION_SECONDS} s."
+        )
     if (libraries := account.log.libraries).sent:
         yield f"Libraries: {libraries.sent:,} sent, {libraries.started:,} started, {libraries.exited:,} exited."
 
@@ -167,9 +172,10 @@ def _failures(failures: Failures) -> str:
 def _retries(retries: Retries, log: RunLog) -> str:
     unknown = "the worker left" if retries.worker_left else "the logs do not say why"
     why = _CAUSES.get(retries.cause, retries.cause) if retries.cause else unknown
+    of_all = f" of {words.count(retries.tasks, 'task')}" if retries.tasks else ""
     return (
         f"{words.count(retries.attempts, 'attempt')} of {_tasks(retries.category)}: "
-        f"{why}{_details(retries.name, retries.excess)}. {retries.recovered:,} {_succeeded(log)} later."
+        f"{why}{_details(retries.name, retries.excess)}. {retries.recovered:,}{of_all} {_succeeded(log)} later."
     )
 
 

@@ -51,6 +51,7 @@ class _RetryGroup(_Group):
     since_success: int = 0
     successes_then: int = 0
     """The category's successes when `since_success` was last counted."""
+    tasks: int = 0
     unfinished: int = 0
     recovered: int = 0
     most: int = 1
@@ -64,6 +65,8 @@ class _Retried(NamedTuple):
     task: LoggedTask
     limit: float | None
     """What its last attempt had of the resource that ran out."""
+    groups: tuple[_RetryGroup, ...]
+    """All in which it has lost an attempt. `group` is the latest."""
 
 
 def as_attempt(
@@ -126,18 +129,24 @@ class Setbacks:
             group.same_limit += limit is not None and before.limit is not None and limit <= before.limit
         elif len(self.retried) >= _MOST_RETRIED_TASKS:
             self.finish(next(iter(self.retried)), None)
+        groups = before.groups if before else ()
+        if group not in groups:
+            group.tasks += 1
+            groups += (group,)
         group.unfinished += 1
-        self.retried[task] = _Retried(group, retried, limit)
+        self.retried[task] = _Retried(group, retried, limit, groups)
 
     def finish(self, task: int, finished: LoggedTask | None) -> None:
         if task not in self.retried:
             return
-        group = self.retried.pop(task).group
-        group.unfinished -= 1
-        if finished and finished.failure is None:
-            group.recovered += 1
-        if finished and task in group.examples:
-            group.examples[task] = finished
+        retried = self.retried.pop(task)
+        retried.group.unfinished -= 1
+        if finished is None:
+            return
+        for group in retried.groups:
+            group.recovered += finished.failure is None
+            if task in group.examples:
+                group.examples[task] = finished
 
     def failures(self, recent: Counter[str]) -> dict[str, Failures]:
         return {
@@ -175,6 +184,7 @@ class Setbacks:
                 excess=group.excess,
                 seconds=round(group.time / SECOND, 1),
                 same_limit=group.same_limit,
+                tasks=group.tasks,
             )
             for key, group in self._retries.items()
         }
