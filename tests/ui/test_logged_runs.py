@@ -6,10 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from tests.logs import real
+from tests.logs.written import Lines, read
 from tests.ui.driving import demo_at, running
 from tests.ui.logged import EVICTED, FAILS, GONE, IDLE, WORKS, opened, run_log, showing
 from tests.ui.test_rough_handling import handle_roughly
 from wqtop.model.batch import Batch, Destination, Job
+from wqtop.ui.lanes import Grouping
+from wqtop.ui.lanes import lanes as fitted_lanes
 
 
 def watching(**evidence):
@@ -60,6 +63,18 @@ async def test_workers_that_leave_one_by_one_are_no_eviction():
     async with watching(log=run_log(700, story)) as user:
         await user.press("enter", "7")
         assert set("".join(lanes(user))) == set("▆▄▂")
+
+
+def test_timeline_counts_the_tasks_of_more_workers_than_are_remembered(tmp_path):
+    lines = Lines()
+    text = lines.start()
+    for at in range(1300):
+        text += lines.join(at, at) + lines.submit(at, at) + lines.run(at, at, at)
+        text += lines.finish(at + 0.5, at, at, exit_code=at % 2) + lines.leave(at + 0.6, at)
+    log = read(tmp_path, text)
+    shown = fitted_lanes(log, Grouping.FIT, 17)
+    assert len(log.workers) == 1000
+    assert (sum(lane.succeeded for lane in shown), sum(lane.failed for lane in shown)) == (650, 650)
 
 
 async def test_timeline_zooms_moves_and_lists_single_workers():

@@ -356,6 +356,8 @@ class RunLog(Value, frozen=True):
     rejections: dict[str, Rejections] = {}
     workers: dict[str, LoggedWorker] = {}
     """By id: all that are connected, and up to 1,000 that left, among which those with failures stay longest."""
+    forgotten: dict[int, tuple[int, int]] = {}
+    """By row of the timeline: the tasks that succeeded and failed on the other workers that left."""
     joined: int = 0
     last_join: float | None = None
     departures: dict[Departure, int] = {}

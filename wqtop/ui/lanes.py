@@ -65,6 +65,8 @@ def _failing_apart(workers: list[Lane], height: int) -> list[Lane]:
 
 def _worker_lanes(log: RunLog) -> list[Lane]:
     succeeded, failed = Counter[int | None](), Counter[int | None]()
+    for row, outcomes in log.forgotten.items():
+        succeeded[row], failed[row] = outcomes
     for worker in log.workers.values():
         succeeded[worker.row] += worker.succeeded
         failed[worker.row] += worker.failed

@@ -60,6 +60,7 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         retries=tasks.setbacks.retries(),
         rejections=notes.rejections(until),
         workers=_workers(tasks, workers, until),
+        forgotten=dict(tasks.workers.forgotten),
         joined=tasks.workers.joined,
         last_join=seconds(tasks.workers.last_join),
         departures=dict(tasks.workers.departures),

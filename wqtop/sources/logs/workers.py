@@ -1,6 +1,6 @@
 """The workers of a run, as they come and go. Times are in microseconds."""
 
-from collections import Counter
+from collections import Counter, deque
 
 from msgspec.structs import replace
 
@@ -8,7 +8,7 @@ from wqtop.model.cause import Cause
 from wqtop.model.log import Departure
 from wqtop.model.resources import Resources
 from wqtop.sources.logs import fields
-from wqtop.sources.logs.notes import Latest, Notes, Why
+from wqtop.sources.logs.notes import Notes, Why
 from wqtop.sources.logs.state import WorkerState
 from wqtop.sources.logs.timeline import TimelineBuilder
 
@@ -25,11 +25,12 @@ class Workers:
         self.joined = 0
         self.last_join: int | None = None
         self.departures: Counter[Departure] = Counter()
+        self.forgotten: dict[int, tuple[int, int]] = {}
         self._timeline = timeline
         self._connections: dict[bytes, list[WorkerState]] = {}
         """A worker can connect again, with its id, before the manager has noticed that it left."""
-        self._departed: Latest[str, WorkerState] = Latest()
-        self._departed_failing: Latest[str, WorkerState] = Latest()
+        self._departed: deque[WorkerState] = deque()
+        self._departed_failing: deque[WorkerState] = deque()
         self._core_time = 0.0
 
     def join(self, now: int, name: bytes, address: bytes, notes: Notes) -> None:
@@ -63,17 +64,26 @@ class Workers:
         self.departures[worker.why_left] += 1
         self._core_time += _offered(worker, now)
         self._timeline.vacate(worker.row)
-        departed = self._departed_failing if worker.failed else self._departed
-        departed.keep(f"{worker.id} {now}", worker, _MOST_DEPARTED // 2 if worker.failed else _MOST_DEPARTED)
+        self._remember(worker)
 
     def listed(self) -> list[WorkerState]:
         """In order of joining."""
-        others = list(self._departed.values())[len(self._departed_failing) - _MOST_DEPARTED :]
-        everyone = [*self._departed_failing.values(), *others, *self.connected]
+        everyone = [*self._departed_failing, *self._departed, *self.connected]
         return sorted(everyone, key=lambda worker: (worker.joined or 0, worker.row))
 
     def core_time(self, now: int) -> float:
         return self._core_time + sum(_offered(worker, now) for worker in self.connected)
+
+    def _remember(self, worker: WorkerState) -> None:
+        (self._departed_failing if worker.failed else self._departed).append(worker)
+        if len(self._departed_failing) > _MOST_DEPARTED // 2:
+            self._forget(self._departed_failing.popleft())
+        elif len(self._departed_failing) + len(self._departed) > _MOST_DEPARTED:
+            self._forget(self._departed.popleft())
+
+    def _forget(self, worker: WorkerState) -> None:
+        succeeded, failed = self.forgotten.get(worker.row, (0, 0))
+        self.forgotten[worker.row] = succeeded + worker.succeeded, failed + worker.failed
 
     def _add(self, names: tuple[bytes, ...], address: str | None, joined: int | None, notes: Notes) -> WorkerState:
         if len(self.connected) >= MAX_CONNECTED:
