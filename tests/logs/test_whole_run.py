@@ -102,6 +102,19 @@ def test_a_manager_that_never_had_a_worker_waited_for_as_long_as_its_debug_log_g
     assert "From the start, for 2 h: tasks waited for workers." in told(log)
 
 
+def test_tasks_hold_their_cores_until_the_debug_log_ends(tmp_path):
+    lines = Lines()
+    (tmp_path / "debug").write_text(lines.debug(0) + lines.debug(100))
+    run = account(read(tmp_path, lines.start() + lines.submit(0, 1) + lines.join(0, 0) + lines.run(0, 1, 0)), False)
+    assert (run.time, run.core_seconds["unfinished"], run.core_seconds["idle"]) == ({"running": 100}, 100, 300)
+
+
+def test_a_debug_log_whose_zone_is_not_known_adds_no_time(tmp_path):
+    lines = Lines()
+    (tmp_path / "debug").write_text(lines.debug(7600) + lines.debug(200_000))
+    assert account(read(tmp_path, lines.start() + lines.submit(5, 1)), False).seconds == 5
+
+
 def test_a_manager_that_never_had_a_worker_is_not_said_to_have_run_for_no_time(tmp_path):
     lines = Lines()
     text = told(read(tmp_path, lines.start() + lines.submit(0.1, 1)))

@@ -331,7 +331,7 @@ class RunLog(Value, frozen=True):
     started: Moment | None = None
     """The time of the first line that was read."""
     last: Moment | None = None
-    """The time of the last one, or of the debug log's last while tasks wait for workers."""
+    """The time of the last one, or of the debug log's last if an opened run has no closing line."""
     exited: bool = False
     """It wrote its closing line, or left other signs of an orderly exit."""
     start_missing: bool = False

@@ -1,18 +1,17 @@
 """What the files around a transactions log show of the run's end, where it has no closing line."""
 
 from contextlib import suppress
+from pathlib import Path
 
-from msgspec.structs import replace
-
-from wqtop.model.log import RunLog, Standstill, Stretch
 from wqtop.sources.failure import SourceError
-from wqtop.sources.logs import debug, lines
+from wqtop.sources.logs import debug, lines, transactions
+from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.files import LogFiles, last_lines
 from wqtop.sources.logs.lines import LogFile
 
 _BUFFER_BYTES = 4096
 _SECONDS_APART = 2
-_SHORTEST_WAIT = 10
+_OPENED_WITHIN_SECONDS = 120
 
 
 def ran_its_exit_handlers(files: LogFiles) -> bool:
@@ -38,26 +37,25 @@ def is_cut_short(file: LogFile) -> bool:
     return file.fault is not None or bool(file.unfinished.strip(b" \r\0"))
 
 
-def with_last_wait(log: RunLog, files: LogFiles) -> RunLog:
-    """Without workers there are no transactions, but a manager that reports to a catalog notes that every minute."""
-    if log.last is None or not log.waits_for_workers:
-        return log
-    until = _last_debug_time(log, files)
-    if until is None or until - log.last < _SHORTEST_WAIT:
-        return log
-    earlier, wait = log.stretches, Stretch(log.last, until, Standstill.NO_WORKERS, log.tasks.waiting)
-    if earlier and (earlier[-1].end, earlier[-1].why) == (wait.start, wait.why):
-        earlier, wait = earlier[:-1], replace(wait, start=earlier[-1].start)
-    waited = round(log.standstill.get(wait.why, 0) + until - log.last, 1)
-    return replace(log, last=until, stretches=(*earlier, wait), standstill=log.standstill | {wait.why: waited})
-
-
-def _last_debug_time(log: RunLog, files: LogFiles) -> float | None:
-    if files.debug is None or log.started is None:
+def last_debug_time(files: LogFiles, pid: int) -> float | None:
+    """When that process last wrote to its debug log. A manager that reports to a catalog does so every minute."""
+    if files.debug is None:
         return None
     with suppress(SourceError, ValueError):
-        ahead = debug.zone(lines.head(files.debug, files.anyones), log.started)
-        for line in reversed(last_lines(files.debug, files.anyones)):
-            if (prefix := debug.PREFIX.match(line)) and int(prefix[4]) == log.pid:
-                return round(debug.local_time(prefix) - ahead, 2)
+        prefixes = filter(None, map(debug.PREFIX.match, reversed(last_lines(files.debug, files.anyones))))
+        last = next((prefix for prefix in prefixes if int(prefix[4]) == pid), None)
+        if last and (ahead := _proven_zone(files.debug, files)) is not None:
+            return debug.local_time(last) - ahead
     return None
+
+
+def _proven_zone(debug_log: Path, files: LogFiles) -> float | None:
+    """None unless both logs begin at one time, since a wrong zone would add hours to the run."""
+    head = lines.head(debug_log, files.anyones)
+    first_note = debug.PREFIX.search(head)
+    first_line = transactions.LINE.search(lines.head(files.transactions, files.anyones))
+    if not first_note or not first_line:
+        return None
+    began = int(first_line[1]) / SECOND
+    ahead = debug.zone(head, began)
+    return ahead if abs(debug.local_time(first_note) - ahead - began) < _OPENED_WITHIN_SECONDS else None

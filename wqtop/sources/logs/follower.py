@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from wqtop.model.log import RunLog
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import closing, transactions, writer
+from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.files import LogFiles
 from wqtop.sources.logs.reader import MIXED, NEWEST_BYTES, Reader
 from wqtop.sources.logs.runs import Span
@@ -78,8 +79,7 @@ class Follower:
         file = self._whole.file
         if look_at_processes and writer.writer_would_be_seen(file.path, file.status()):
             return False
-        last = self._log.last if self._log else None
-        return False if time.time() - (last or 0) > _QUIET_SECONDS else None
+        return False if time.time() - self._whole.run.now / SECOND > _QUIET_SECONDS else None
 
     def is_abandoned(self) -> bool:
         """No process writes it, on a disk where we would see one."""
@@ -133,14 +133,26 @@ def _read(reader: Reader, deadline: float | None) -> bool:
 
 def _with_its_end(reader: Reader, run: Span | None) -> RunLog:
     """Only the last run of a log that was opened as a file has an end that is in doubt."""
-    log = reader.log()
     if run is None or run.end is not None or reader.superseded:
-        return log
+        return reader.log()
     if reader.run.exited or transactions.END.match(reader.file.unfinished):
-        return log
+        return reader.log()
     if closing.is_cut_short(reader.file):
-        return replace(log, exited=False, end_missing=True)
-    return closing.with_last_wait(log, reader.files)
+        return replace(reader.log(), exited=False, end_missing=True)
+    _pass_the_quiet_time(reader)
+    return reader.log()
+
+
+def _pass_the_quiet_time(reader: Reader) -> None:
+    """A manager that only waits logs no transactions. A line without an event takes the run to its last debug line."""
+    run = reader.run
+    if not run.has_start or run.pid is None:
+        return
+    heard = closing.last_debug_time(reader.files, run.pid)
+    if heard is None or reader.file.size > reader.file.position:
+        return
+    if heard * SECOND + run.shift > run.now + SECOND:
+        run.read(b"%d %d APPLICATION\n" % (heard * SECOND, run.pid))
 
 
 def read_whole(files: LogFiles, run: Span | None = None) -> RunLog:
