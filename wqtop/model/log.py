@@ -139,7 +139,7 @@ class Retries(Value, frozen=True):
     unfinished: int = 0
     """The tasks whose latest such attempt is in this group, and that have no outcome yet."""
     recovered: int = 0
-    """The same, for tasks that went on to succeed."""
+    """The tasks with an attempt in this group that went on to succeed."""
     most: int = 1
     """The most attempts that one task lost."""
     name: str | None = None
@@ -150,6 +150,8 @@ class Retries(Value, frozen=True):
     """How long the attempts ran in all."""
     same_limit: int = 0
     """Attempts that ran out of a resource with no more of it than that task's attempt before."""
+    tasks: int | None = None
+    """How many lost these attempts. Older recordings lack it."""
 
 
 class Rejections(Value, frozen=True):
@@ -329,11 +331,13 @@ class RunLog(Value, frozen=True):
     started: Moment | None = None
     """The time of the first line that was read."""
     last: Moment | None = None
-    """The time of the last one."""
+    """The time of the last one, or of the debug log's last if an opened run has no closing line."""
     exited: bool = False
     """It wrote its closing line, or left other signs of an orderly exit."""
     start_missing: bool = False
     """The log begins in the middle of the run, so that the counts are too low."""
+    end_missing: bool = False
+    """The file was cut short, so the run may have gone on."""
     progress: float | None = None
     """While the log is still being read, the share that has been. The counts are then of a part."""
     newest_only: bool = False
@@ -352,6 +356,8 @@ class RunLog(Value, frozen=True):
     rejections: dict[str, Rejections] = {}
     workers: dict[str, LoggedWorker] = {}
     """By id: all that are connected, and up to 1,000 that left, among which those with failures stay longest."""
+    forgotten: dict[int, tuple[int, int]] = {}
+    """By row of the timeline: the tasks that succeeded and failed on the other workers that left."""
     joined: int = 0
     last_join: float | None = None
     departures: dict[Departure, int] = {}
@@ -381,6 +387,11 @@ class RunLog(Value, frozen=True):
     def whole(self) -> bool:
         """The counts are those of the whole run."""
         return self.progress is None and not self.start_missing
+
+    @property
+    def waits_for_workers(self) -> bool:
+        """All of its unfinished tasks wait, and no worker is there."""
+        return 0 < self.tasks.waiting == self.tasks.left and not self.connected
 
     @property
     def last_success(self) -> float | None:

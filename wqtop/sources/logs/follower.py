@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from wqtop.model.log import RunLog
 from wqtop.sources.failure import SourceError
-from wqtop.sources.logs import writer
+from wqtop.sources.logs import closing, transactions, writer
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.files import LogFiles
 from wqtop.sources.logs.reader import MIXED, NEWEST_BYTES, Reader
@@ -106,7 +106,7 @@ class Follower:
 
     def _current(self) -> RunLog:
         if self._read_whole:
-            return self._whole.log()
+            return self._whole.log() if self.behind else _with_its_end(self._whole, self._span)
         progress = round(self._whole.progress(), 2)
         if self._newest is None:
             return replace(self._whole.log(), progress=progress)
@@ -131,10 +131,34 @@ def _read(reader: Reader, deadline: float | None) -> bool:
     return True
 
 
+def _with_its_end(reader: Reader, run: Span | None) -> RunLog:
+    """Only the last run of a log that was opened as a file has an end that is in doubt."""
+    if run is None or run.end is not None or reader.superseded:
+        return reader.log()
+    if reader.run.exited or transactions.END.match(reader.file.unfinished):
+        return reader.log()
+    if closing.is_cut_short(reader.file):
+        return replace(reader.log(), exited=False, end_missing=True)
+    _pass_the_quiet_time(reader)
+    return reader.log()
+
+
+def _pass_the_quiet_time(reader: Reader) -> None:
+    """A manager that only waits logs no transactions. A line without an event takes the run to its last debug line."""
+    run = reader.run
+    if not run.has_start or run.pid is None:
+        return
+    heard = closing.last_debug_time(reader.files, run.pid)
+    if heard is None or reader.file.size > reader.file.position:
+        return
+    if heard * SECOND + run.shift > run.now + SECOND:
+        run.read(b"%d %d APPLICATION\n" % (heard * SECOND, run.pid))
+
+
 def read_whole(files: LogFiles, run: Span | None = None) -> RunLog:
     reader = Reader(files, run)
     try:
         _read(reader, None)
-        return reader.log()
+        return _with_its_end(reader, run)
     finally:
         reader.close()
