@@ -8,7 +8,7 @@ from tests.batch.test_mixed_queues import BARE, DEAD, FULL, SMALL, SOON, TINY, T
 from tests.diagnosis.scene import NOW, first, found, queue, running, waiting, worker
 from wqtop.diagnosis.batch.submit import route_from_a_node
 from wqtop.model import Resources, TaskCounts
-from wqtop.model.batch import Batch, Destination, NodeKind
+from wqtop.model.batch import Batch, Cluster, Destination, NodeKind
 
 
 def test_running_job_without_a_start_time_is_given_time_to_connect():
@@ -59,10 +59,18 @@ def test_new_factory_on_the_login_node_is_no_excuse_if_its_workers_are_too_small
     assert judged(queue([TRAIN]), factories=[factory(batch_type="local", started=NOW)]).state.word == "stuck"
 
 
-def test_factory_in_a_replay_is_to_be_stopped_by_hand():
-    finding = first(judged(TOO_BIG, factories=[factory(pid=None)]))
-    assert "once the old one is stopped" in finding.advice
-    assert finding.command.startswith("cd /home && ")
+@pytest.mark.parametrize(
+    ("state", "changes"),
+    [
+        (TOO_BIG, "--memory=64000"),
+        (queue([TRAIN, running(3)], [worker(tasks=3)]), "--memory=64000, --min-workers=2, --max-workers=3"),
+        (queue([waiting(2, gpus=1)], [worker()]), "--gpus=1, --gres=gpu:1 among its --batch-options"),
+    ],
+)
+def test_factory_in_a_replay_gets_the_changes_and_no_command(state, changes):
+    finding = first(judged(state, factories=[factory(pid=None, options=())], cluster=Cluster("slurm")))
+    assert finding.advice.endswith(f"Give it {changes} and a new --scratch-dir.")
+    assert finding.command is None
 
 
 def test_factory_that_cannot_be_given_a_new_command_is_not_to_be_killed():

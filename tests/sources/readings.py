@@ -26,7 +26,8 @@ def round_of(stage: str, at: float) -> list[Reading]:
     real = captures("7.16.4")
     record = jx.decode(real[f"{stage}.resources_status"])[0] | IDENTITY
     lists = with_tasks(with_workers(Lists(), real[f"{stage}.worker_status"]), real[f"{stage}.task_status"])
-    lists = replace(lists, tasks=None, clock=at)
+    groups = tuple(replace(group, command="sleep ...") for group in lists.groups or ())  # as a recording keeps them
+    lists = replace(lists, groups=groups, tasks=None, clock=at)
     return [SummaryReading(at, KEY, read_manager(record)), ListsReading(at, KEY, lists)]
 
 

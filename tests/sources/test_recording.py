@@ -16,9 +16,9 @@ from msgspec.structs import replace
 
 from tests.servers import summary
 from tests.sources.readings import KEY, START, record, story
-from wqtop.model import Lists, ListsReading, Reading, SummaryReading
+from wqtop.model import Lists, ListsReading, Reading, Resources, SummaryReading, TaskGroup
 from wqtop.model.batch import BatchReading, Cluster, Job
-from wqtop.model.local import LocalManager, ProcessesReading
+from wqtop.model.local import LocalFactory, LocalManager, ProcessesReading
 from wqtop.model.log import Departure, LogReading, RunLog, Slice, Timeline
 from wqtop.sources import patch
 from wqtop.sources.failure import SourceError
@@ -182,3 +182,47 @@ def test_readings_of_this_machine_come_back_as_they_were(tmp_path: Path) -> None
         LogReading(START + 3, KEY, replace(run, exited=True, departures={})),
     ]
     assert read(record(tmp_path / "run", readings)) == (readings, None)
+
+
+def recorded(reading: Reading, tmp_path: Path) -> Any:
+    path = record(tmp_path / "run", [reading])
+    assert b"hunter2" not in gzip.decompress(path.read_bytes())
+    return read(path)[0][0]
+
+
+@pytest.mark.parametrize("name", ["--env", "--extra-options", "--wrapper", "--batch-options", "--password", "--newer"])
+def test_factorys_arguments_are_not_recorded(name: str, tmp_path: Path) -> None:
+    factory = LocalFactory(7, "vine", "vine_factory", ((name, "TOKEN=hunter2"),), project="fit", size=Resources(4))
+    reading = recorded(ProcessesReading(START, "processes", factories=(factory,)), tmp_path)
+    assert reading.factories == (replace(factory, pid=None, options=()),)
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("./fit.sh --token hunter2", "./fit.sh ..."),
+        ("TOKEN=hunter2 ./fit.sh", "..."),
+        ("fit<<<hunter2", "..."),
+        ("./fit.sh", "./fit.sh"),
+        ("", ""),
+    ],
+)
+def test_only_the_program_of_a_task_is_recorded(command: str, kept: str, tmp_path: Path) -> None:
+    group = TaskGroup("fit", "waiting", Resources(), 3, command=command)
+    reading = recorded(ListsReading(START, KEY, Lists(groups=(group,))), tmp_path)
+    assert reading.lists.groups == (replace(group, command=kept),)
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        (("--export=ALL,TOKEN=hunter2", "-p", "gpu"), ("--export=...", "-p", "gpu")),
+        (("--export", "TOKEN=hunter2", "-A", "lab"), ("--export", "...", "-A", "lab")),
+        (("-l", "h_rt=600", "-v", "TOKEN=hunter2"), ("-l", "h_rt=600", "-v", "...")),
+        (("Environment = TOKEN=hunter2",), ("Environment =...",)),
+    ],
+)
+def test_environment_in_the_sites_options_is_not_recorded(
+    given: tuple[str, ...], kept: tuple[str, ...], tmp_path: Path
+) -> None:
+    assert recorded(BatchReading(START, "batch", Cluster("slurm", given)), tmp_path).cluster.options == kept

@@ -43,7 +43,7 @@ class LocalFactory(Value, frozen=True):
     program: str
     """As it was typed, such as "vine_factory"."""
     options: tuple[tuple[str, str | None], ...] = ()
-    """Its arguments in order, each under its long name: ("--batch-type", "slurm"), ("--ssl", None)."""
+    """Its arguments in order, each under its long name: ("--batch-type", "slurm"), ("--ssl", None). Never recorded."""
     folder: str | None = None
     """Where it was started: relative paths in `options` begin there."""
     scratch: str | None = None

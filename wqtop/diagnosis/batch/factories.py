@@ -39,13 +39,14 @@ def restart(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None)
     changes = _changes(factory, fits)
     in_file = {name: amount for name, amount in changes.items() if name in factory.configured}
     flags = {name: amount for name, amount in changes.items() if name not in in_file}
-    command = _command(factory, flags, _slurm_extras(factory, fits, cluster))
+    extras = _slurm_extras(factory, fits, cluster)
     advice = "Restart its factory with workers that fit"
     if in_file:
         settings = words.listing(f'"{name}": {amount}' for name, amount in in_file.items())
         advice = f"Set {settings} in {words.printable(factory.config_file or '')}, then restart its factory"
     if factory.pid is None:
-        return f"{advice}, once the old one is stopped", command
+        return advice + _in_words(flags, extras), None
+    command = _command(factory, flags, extras)
     return advice, command and f"kill {factory.pid}; {command}"
 
 
@@ -53,8 +54,19 @@ def second(factory: LocalFactory, fits: Sequence[Fit], cluster: Cluster | None, 
     """For a factory whose workers are busy. The new one counts the `others`, once connected, among its own."""
     more = order_for(fits, cluster or Cluster("slurm")).count
     flags = _changes(factory, fits) | {"min-workers": others + 1, "max-workers": others + more}
-    command = _command(factory, flags, _slurm_extras(factory, fits, cluster))
-    return "Start a second factory with workers that fit, so that no running task is lost", command
+    extras = _slurm_extras(factory, fits, cluster)
+    advice = "Start a second factory with workers that fit, so that no running task is lost"
+    if factory.pid is None:
+        return advice + _in_words(flags, extras), None
+    return advice, _command(factory, flags, extras)
+
+
+def _in_words(flags: dict[str, int], extras: list[str]) -> str:
+    """For a replay, since a recording does not have the factory's arguments."""
+    changes = [f"--{name}={amount}" for name, amount in flags.items()]
+    if extras:
+        changes.append(f"{shlex.join(extras)} among its --batch-options")
+    return f". Give it {words.listing([*changes, 'a new --scratch-dir'], len(changes) + 1)}"
 
 
 def _changes(factory: LocalFactory, fits: Sequence[Fit]) -> dict[str, int]:
@@ -87,7 +99,7 @@ def _command(factory: LocalFactory, flags: dict[str, int], extras: list[str]) ->
     if extras:
         changes["--batch-options"] = " ".join([_batch_options(factory), *extras]).strip()
     if factory.scratch:  # it cannot copy the worker into its old folder while one still runs from there
-        changes["--scratch-dir"] = f"{factory.scratch}-{factory.pid or 'new'}"
+        changes["--scratch-dir"] = f"{factory.scratch}-{factory.pid}"
     arguments = _arguments(factory, changes)
     place = [factory.host, str(factory.port)] if factory.host and factory.port else []
     command = shlex.join([factory.program, *arguments, *place])

@@ -22,6 +22,7 @@ from wqtop.sources.recording.documents import (
     memory_for,
     to_document,
 )
+from wqtop.sources.recording.private import without_arguments
 
 
 class Recorder:
@@ -47,7 +48,7 @@ class Recorder:
         """Returns the bytes that it took."""
         if self.failure:
             return 0
-        kind, document = to_document(reading)
+        kind, document = to_document(without_arguments(reading))
         change = patch.diff(self._documents.get((kind, reading.source)), document)
         self._documents[kind, reading.source] = document
         step = max(round(reading.at * 1000) - self._milliseconds, 0)
