@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.diagnosis.logged import category, node, read, run
+from tests.diagnosis.logged import category, node, read, retries, run
 from tests.diagnosis.scene import (
     KEY,
     NOW,
@@ -204,3 +204,19 @@ def test_stuck_only_since_the_last_task_left_the_queue():
     later = queue([waiting(9, cores=1)], [worker()])
     watch = asked(HELD, HELD, later, after=100)
     assert verdict(watch.ask(later, after=100)) == BUSY
+
+
+@pytest.mark.parametrize(
+    ("moments", "retried", "expected"),
+    [
+        pytest.param({"last_dispatch": NOW - 10}, [], BUSY, id="one was just sent"),
+        pytest.param({"last_success": NOW - 10}, [], BUSY, id="one has just succeeded"),
+        pytest.param({"last_failure": NOW - 10}, [], BUSY, id="one has just failed"),
+        pytest.param({}, [retries(1, category="other")], BUSY, id="the worker has just handed a task back"),
+        pytest.param({}, [retries(1, category="other", worker_left=True)], STUCK, id="another worker has just left"),
+        pytest.param({"last_dispatch": NOW - 900, "last_success": NOW - 800}, [], STUCK, id="none has run for long"),
+    ],
+)
+def test_room_is_no_older_than_the_logs_last_sign_of_work(moments, retried, expected):
+    log = run(category(waiting=10, **moments), workers=[node()], retried=retried)
+    assert verdict(read(log, asked(HELD, HELD))) == expected

@@ -1,5 +1,6 @@
 """Tasks that are not sent although a worker has room. A manager does not say why."""
 
+import math
 from collections.abc import Iterator
 
 from wqtop import words
@@ -86,7 +87,18 @@ def _lasted(fit: Fit, evidence: Evidence) -> float | None:
     is_contested = not room.steady and len(evidence.fits) > 1
     if is_contested and watched < _CONTESTED_SECONDS:
         return None  # other tasks compete for those workers, so two readings may have met two passing gaps
-    return watched if room.witnessed else max(watched, _by_their_own_times(fit, evidence))
+    lasted = watched if room.witnessed else max(watched, _by_their_own_times(fit, evidence))
+    return min(lasted, _since_last_sign_of_work(fit.category, evidence))
+
+
+def _since_last_sign_of_work(name: str, evidence: Evidence) -> float:
+    """By the log. TaskVine sends a worker nothing for 15 s after it has handed back a task of any category."""
+    if (log := evidence.log) is None:
+        return math.inf
+    moments: list[float | None] = [retries.last for retries in log.retries.values() if not retries.worker_left]
+    if category := log.categories.get(name):
+        moments += [category.last_dispatch, category.last_success, category.last_failure]
+    return min((max(evidence.log_clock - moment, 0) for moment in moments if moment), default=math.inf)
 
 
 def _by_their_own_times(fit: Fit, evidence: Evidence) -> float:
