@@ -15,7 +15,7 @@ MEMORY = failures(9, Cause.MEMORY, excess=Excess("memory", 50, 60))
     ("application", "way", "cure"),
     [
         (None, MEMORY, "task.set_memory(100)"),
-        ("makeflow", MEMORY, "MEMORY=100 above its rules"),
+        ("makeflow", MEMORY, "MEMORY=100 directly above their rules"),
         ("parsl", MEMORY, " 'memory': 100 in the app's parsl_resource_specification"),
         ("makeflow", failures(9), "makeflow.failed.*"),
         ("parsl", failures(9), "Read /runs/000/parsl.log."),
@@ -37,7 +37,7 @@ def test_process_tells_the_application_and_its_log():
     ("application", "cure"),
     [
         (None, "Lower the request, or"),
-        ("makeflow", "Lower the request (MEMORY=16000 above its rules), or"),
+        ("makeflow", "Lower the request (MEMORY=16000 directly above their rules), or"),
         ("parsl", "Lower the request ('memory': 16000 in the app's"),
     ],
 )
@@ -65,3 +65,22 @@ def test_parsl_without_any_known_log_is_pointed_to_the_usual_place():
         ProcessesReading(NOW, "processes", (LocalManager(7, "wq", "run.py", "/", "parsl", TARGET.host, TARGET.port),))
     )
     assert "runinfo/NNN/parsl.log" in first(watch.ask(queue(succeeded=9))).summary
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "is_jx"),
+    [
+        ("a.jx (data)", "log", True),
+        (None, "/data/a.json.wqlog.tr", True),
+        ("a.mf (b.jx)", "/b.jx/a.mf.wqlog.tr", False),
+    ],
+)
+def test_workflow_in_jx_is_given_the_request_in_jx(name, path, is_jx):
+    watch = Watch()
+    if name:
+        process = LocalManager(7, "vine", name, "/data", "makeflow", TARGET.host, TARGET.port)
+        watch.read(ProcessesReading(NOW, "processes", (process,)))
+    log = run(category(failed=9), failed=[MEMORY], application="makeflow", path=path)
+    assert (
+        found(read(log, watch), "failing").advice.endswith('"memory": 100 in the "resources" of their rules') == is_jx
+    )

@@ -1,17 +1,30 @@
 """How a cure is spelled in the application that runs the manager."""
 
+import re
+
 from wqtop import words
 from wqtop.diagnosis.evidence import Evidence
+
+_JX_WORKFLOW = re.compile(r"\.(jx|json)( \(|\.wqlog)")
+"""In the name of a process, "blast.jx (genome)", or of a log, "blast.jx.wqlog.tr"."""
 
 
 def request(evidence: Evidence, resource: str, amount: int) -> str:
     """How a task asks for cores, or for MB of memory or disk."""
     if evidence.application == "makeflow":
-        return f"{resource.upper()}={amount} above its rules"
+        return _makeflow_request(evidence, resource, amount)
     if evidence.application == "parsl":
         return _parsl_request(resource, amount)
     method = evidence.manager.engine_facts.set_cores.replace("cores", resource)
     return f"task.{method}({amount})"
+
+
+def _makeflow_request(evidence: Evidence, resource: str, amount: int) -> str:
+    """At the top of a file, a setting would yield to the category's own."""
+    names = (evidence.process.name if evidence.process else "", evidence.log.path if evidence.log else "")
+    if any(map(_JX_WORKFLOW.search, names)):
+        return f'"{resource}": {amount} in the "resources" of their rules'
+    return f"{resource.upper()}={amount} directly above their rules"
 
 
 def _parsl_request(resource: str, amount: int) -> str:
