@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from tests.batch.scene import GENOME, NODE, SLURM, ClusterWatch, factory, job, judged
 from tests.diagnosis.scene import NOW, first, queue, report, running, waiting, worker
+from tests.diagnosis.test_field_cases import departing
 from wqtop.model import Resources
 from wqtop.model.batch import Destination
 from wqtop.report.batch import untied_lines
@@ -234,3 +235,21 @@ def test_jobs_text_stays_text(state):
     )
     assert (found.brief + found.summary + found.advice).isprintable()
     assert "$(id)" not in (found.command or "")
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "seconds", "cause"),
+    [
+        pytest.param("running", None, 600, "worker-wall-time", id="that is their jobs' limit"),
+        pytest.param("ended", "TIMEOUT", 620, "worker-wall-time", id="a job was ended for it"),
+        pytest.param("running", None, HOURS, None, id="their jobs may run for far longer"),
+        pytest.param("running", None, 60, None, id="that job is not one of theirs"),
+        pytest.param("ended", "FAILED", 600, None, id="a job ended with its worker"),
+    ],
+)
+def test_workers_that_leave_at_one_age_reach_a_wall_time_only_if_a_job_shows_it(state, reason, seconds, cause):
+    watch = ClusterWatch()
+    watch.ask(BARE)
+    watch.jobs(job(state, reason=reason, starts=NOW - 30, ends=NOW - 30 + seconds))
+    finding = departing([600, 612, 595], watch=watch)
+    assert (finding.cause, finding.certain) == (cause, cause is None)

@@ -50,15 +50,11 @@ def departing(ages, *, together=False, watch=None, lost=None, **fields):
     return found(read(run(category(waiting=100), workers=gone, retried=[lost], **fields), watch), "retrying")
 
 
-def test_workers_that_a_batch_system_ends_at_one_age_likely_reach_their_wall_time():
-    finding = departing([600, 612, 595])
-    assert (finding.cause, finding.certain) == ("worker-wall-time", False)
-    assert "Every worker leaves after 10 min" in finding.summary
-
-
-def test_age_below_any_batch_limit_is_told_without_a_cause():
-    finding = departing([9, 9, 9])
-    assert (finding.cause, finding.summary[:30]) == (None, "Every worker leaves after 9 s.")
+@pytest.mark.parametrize(("ages", "age"), [([9, 9, 9], "9 s"), ([600, 612, 595], "10 min")])
+def test_common_age_is_told_without_a_cause_since_a_task_may_kill_its_worker(ages, age):
+    finding = departing(ages)
+    assert finding.cause is None
+    assert finding.summary.startswith(f"Every worker leaves after {age}.")
 
 
 @pytest.mark.parametrize(("ages", "together"), [([600, 200, 900], False), ([600, 600], False), ([600] * 3, True)])

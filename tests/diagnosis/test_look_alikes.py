@@ -59,7 +59,8 @@ def test_advice_to_block_agrees_with_the_number_of_hosts(hosts, advice):
     ids=["the log names another cause", "the workers outlived the attempts"],
 )
 def test_workers_that_leave_at_one_age_do_not_explain_attempts_that_were_lost_otherwise(fields):
-    assert departing([600] * 3, lost=retries(12, since_success=12, **fields)).cause == fields.get("cause")
+    finding = departing([600] * 3, lost=retries(12, since_success=12, **fields))
+    assert (finding.cause, "Every worker" in finding.summary) == (fields.get("cause"), False)
 
 
 @pytest.mark.parametrize(
@@ -76,12 +77,12 @@ def test_one_attempt_as_long_as_a_workers_life_is_no_loop_if_it_was_lost_otherwi
     [{"joined": None}, {"lost": 0}, {"why_left": None}],
     ids=["they joined before the log begins", "they held no task", "they were not lost"],
 )
-def test_some_departures_at_one_age_show_no_wall_time(fields):
+def test_some_departures_at_one_age_show_no_common_age(fields):
     ends = (NOW, NOW - 603, NOW - 1206)
     gone = [node(f"n{left}", joined=left - 600, left=left, why_left=Departure.LOST, lost=4) for left in ends]
     lost = retries(12, worker_left=True, since_success=12)
     status = read(run(category(waiting=100), workers=[replace(one, **fields) for one in gone], retried=[lost]))
-    assert found(status, "retrying").cause is None
+    assert "Every worker" not in found(status, "retrying").summary
 
 
 def test_manager_is_not_said_to_remove_the_workers_if_far_more_were_lost():

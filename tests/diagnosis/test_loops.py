@@ -265,17 +265,14 @@ def leaving(seconds, every, skew=0):
     return loop(status)
 
 
-def test_wall_time_is_reckoned_by_the_managers_clock_and_told_as_likely():
+def test_workers_age_is_reckoned_by_the_managers_clock():
     finding = leaving(60, every=10, skew=-3600)
-    assert (finding.certain, finding.summary[:58]) == (
-        False,
-        'Every worker leaves after 65 s, as at a wall time. "work" ',
-    )
+    assert finding.summary.startswith('Every worker leaves after 65 s. "work" ')
     assert "and 4 workers left" in finding.summary
 
 
-def test_readings_that_are_far_apart_show_no_wall_time():
-    assert leaving(60, every=60).cause is None
+def test_readings_that_are_far_apart_show_no_common_age():
+    assert "Every worker" not in leaving(60, every=60).summary
 
 
 def test_loop_ends_after_five_calm_minutes_however_often_it_is_read():

@@ -50,13 +50,13 @@ def lives(watch, ages):
 
 
 @pytest.mark.parametrize(
-    ("ages", "cause"),
-    [([60, 60, 60], "worker-wall-time"), ([60, 20, 90], None), ([2, 2, 2, 2], None)],
+    ("ages", "is_told"),
+    [([60, 60, 60], True), ([60, 20, 90], False), ([2, 2, 2, 2], False)],
     ids=["one age", "any age", "killed by the first task"],
 )
-def test_wall_time_is_named_only_if_the_workers_all_leave_at_one_age(ages, cause):
+def test_age_is_told_only_if_the_workers_all_leave_at_it(ages, is_told):
     finding = first(lives(Watch(), ages))
-    assert (finding.code, finding.cause) == ("retrying", cause)
+    assert (finding.code, finding.cause, "Every worker leaves" in finding.summary) == ("retrying", None, is_told)
 
 
 @pytest.mark.parametrize(("asked", "expected"), [(10, "stuck retrying"), (200, "running")])

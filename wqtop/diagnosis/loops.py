@@ -6,6 +6,7 @@ from typing import NamedTuple
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.resends import CALM_SECONDS
 from wqtop.model import Cause, Manager
+from wqtop.model.batch import Batch, Job
 from wqtop.model.log import Departure, Excess, Retries, RunLog
 
 _ATTEMPTS = 3
@@ -16,7 +17,8 @@ _MOST_OF_A_LIFE = 0.7
 _AGES_COMPARED = 5
 _LEAST_AGES = 3
 _AGE_SPREAD = 0.1
-_SHORTEST_JOB_SECONDS = 60
+_LEAST_SHARE_OF_A_JOB = 0.8
+_KILL_DELAY_SECONDS = 90
 _SIZES = (Cause.MEMORY, Cause.DISK)
 _EVICTIONS = (None, Cause.WORKER_WALL_TIME)
 
@@ -32,7 +34,7 @@ class Loop(NamedTuple):
     excess: Excess | None = None
     certain: bool = True
     common_age: float | None = None
-    """At which the workers all leave, where that is too soon to be a batch system's limit."""
+    """At which the workers all leave."""
     manager_removes_workers: bool = False
 
 
@@ -72,10 +74,7 @@ def _explained_by_departures(loop: Loop, log: RunLog, evidence: Evidence) -> Loo
     workers = evidence.manager.workers
     if (workers.dismissed or 0) >= max(_DEPARTURES, workers.lost or 0):
         return _removed_by_manager(loop, may_be_full=not log.has_debug and bool(evidence.manager.bytes_received))
-    age = _common_age(log)
-    if age is not None and age >= _SHORTEST_JOB_SECONDS:
-        return _likely_wall_time(loop, age)
-    return loop._replace(common_age=age)
+    return _leaving_at(_common_age(log), loop, evidence.batch)
 
 
 def _common_age(log: RunLog) -> float | None:
@@ -93,8 +92,17 @@ def _common_age(log: RunLog) -> float | None:
     return usual if took_turns and max(ages) - min(ages) <= max(1, _AGE_SPREAD * usual) else None
 
 
-def _likely_wall_time(loop: Loop, age: float) -> Loop:
-    return loop._replace(cause=Cause.WORKER_WALL_TIME, excess=Excess("wall_time", age), certain=False)
+def _leaving_at(age: float | None, loop: Loop, batch: Batch) -> Loop:
+    """A task that kills its worker does so at one age too, so it takes a job's limit to tell a wall time."""
+    if age is not None and any(_ends_at(age, job) for job in batch.jobs):
+        return loop._replace(cause=Cause.WORKER_WALL_TIME, common_age=age, certain=False)
+    return loop._replace(common_age=age)
+
+
+def _ends_at(age: float, job: Job) -> bool:
+    """A worker connects after its job has started, and is killed a little after the limit."""
+    limit = job.time_limit
+    return limit is not None and _LEAST_SHARE_OF_A_JOB * limit <= age <= limit + _KILL_DELAY_SECONDS
 
 
 def _removed_by_manager(loop: Loop, *, may_be_full: bool) -> Loop:
@@ -183,8 +191,7 @@ def _on_the_wire(evidence: Evidence) -> Loop:
     unfinished = tuple(category.name for category in manager.categories if category.tasks.unfinished)
     loop = Loop(resends.count, categories=unfinished if len(unfinished) == 1 else (), workers_left=resends.lost)
     if resends.lost >= _DEPARTURES:
-        age = evidence.history.lifetimes.common_age
-        return loop if age is None else _likely_wall_time(loop, age)
+        return _leaving_at(evidence.history.lifetimes.common_age, loop, evidence.batch)
     if resends.slow >= _DEPARTURES:
         return loop._replace(cause=Cause.SLOW_WORKER_GUARD)
     if resends.dismissed >= _DEPARTURES:

@@ -71,6 +71,12 @@ class Job(Value, frozen=True):
     folder: str | None = None
     """The working directory of a factory's job, which is that factory's scratch folder."""
 
+    @property
+    def time_limit(self) -> float | None:
+        """Known while it runs, and once it has been ended for reaching it."""
+        is_known = self.state == "running" or self.reason == "TIMEOUT"
+        return self.ends - self.starts if is_known and self.starts and self.ends else None
+
     def ends_before(self, moment: float) -> bool:
         return self.ends is not None and self.ends < moment
 

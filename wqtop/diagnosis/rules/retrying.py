@@ -126,17 +126,13 @@ def _wording(loop: Loop, evidence: Evidence) -> _Wording:
 
 
 def _wall_time(loop: Loop) -> _Wording:
-    after = f" after {words.duration(loop.excess.limit)}" if loop.excess and loop.excess.limit else ""
     cure = "Give the workers more time than a task takes, with --wall-time and in the batch system."
-    if loop.certain:
-        return _Wording(
-            "workers end before tasks do", f"Workers reach their wall time{after}, before their tasks end.", cure
-        )
-    return _Wording(
-        "workers likely reach their wall time",
-        f"Every worker leaves{after}, as at a wall time.",
-        f"{cure} If they have no limit, a task ends them: run one by hand.",
-    )
+    if loop.common_age is not None:
+        why = f"Every worker leaves after {words.duration(loop.common_age)}, near its job's time limit."
+        return _Wording("workers likely reach their wall time", why, cure)
+    after = f" after {words.duration(loop.excess.limit)}" if loop.excess and loop.excess.limit else ""
+    why = f"Workers reach their wall time{after}, before their tasks end."
+    return _Wording("workers end before tasks do", why, cure)
 
 
 def _unexplained(loop: Loop, evidence: Evidence) -> _Wording:
@@ -147,7 +143,7 @@ def _unexplained(loop: Loop, evidence: Evidence) -> _Wording:
         return _Wording(
             "tasks keep losing workers",
             f"Every worker leaves after {words.duration(loop.common_age)}.",
-            "If the workers have a --wall-time, raise it above a task's run time. "
+            "If the workers or their jobs have a time limit, raise it above a task's run time. "
             "If they have none, a task may kill them: run one by hand.",
         )
     if loop.workers_left is None or loop.workers_left >= 2:
