@@ -7,7 +7,7 @@ from tests.diagnosis.logged import category, failures, node, read, retries, run
 from tests.diagnosis.scene import NOW, asked, first, found, queue, report, running, verdict, waiting, worker
 from tests.diagnosis.test_field_cases import departing, removing
 from wqtop.model import Cause, Resources
-from wqtop.model.log import Departure, Rejections
+from wqtop.model.log import Departure, Rejections, RunTimes
 
 FAILED = failures(300, last=NOW - 400, hosts={"bad": 300})
 BAD = node("bad", failed=300, failed_in_a_row=300, main_failure="0", last_finish=FAILED.last)
@@ -48,9 +48,28 @@ def test_host_of_the_failures_is_told_only_if_it_stands_out(peer, failed):
 
 @pytest.mark.parametrize(("hosts", "advice"), [(["a"], "Block it in"), (["a", "b"], "Block them in")])
 def test_advice_to_block_agrees_with_the_number_of_hosts(hosts, advice):
-    assert first(beside_long_tasks(*(replace(BAD, id=host, host=host) for host in hosts), PEER)).advice.startswith(
-        advice
-    )
+    assert advice in first(beside_long_tasks(*(replace(BAD, id=host, host=host) for host in hosts), PEER)).advice
+
+
+@pytest.mark.parametrize(
+    ("joined", "hosts", "expected"),
+    [
+        pytest.param(NOW - 502, 1, "warning bad-worker", id="it has failed since it joined"),
+        pytest.param(NOW - 900, 1, "warning failing", id="it stood idle until these tasks came"),
+        pytest.param(NOW - 502, 2, "warning failing", id="they fail on another new host too"),
+    ],
+)
+def test_tasks_that_began_long_before_the_failures_count_only_against_one_new_host(joined, hosts, expected):
+    workers = replace(BAD, joined=joined), replace(PEER, oldest=NOW - 2000)
+    assert verdict(beside_long_tasks(*workers, failed=replace(FAILED, host_count=hosts))) == expected
+
+
+@pytest.mark.parametrize(("took", "certain"), [(60, True), (2000, False)])
+def test_node_is_only_likely_bad_until_a_task_succeeds_that_was_sent_after_the_first_failure(took, certain):
+    work = category(running=4, succeeded=4, failed=300, run_times=RunTimes(took, took, took))
+    finding = first(read(run(work, workers=[BAD, replace(PEER, succeeded=4)], failed=[FAILED])))
+    assert (finding.code, finding.certain) == ("bad-worker", certain)
+    assert finding.brief.startswith("likely bad host") == ("first see that one succeeds" in finding.advice) != certain
 
 
 @pytest.mark.parametrize(

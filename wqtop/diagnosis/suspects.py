@@ -32,6 +32,8 @@ class Record(NamedTuple):
 class Suspects(NamedTuple):
     workers: list[LoggedWorker]
     others: Record
+    certain: bool
+    """Tasks that were sent after the first failure have succeeded. Until then, all later tasks may be broken."""
     outlasting: tuple[LoggedWorker, ...] = ()
     """The others whose tasks still run, where successes alone prove nothing."""
 
@@ -48,7 +50,9 @@ def suspects(log: RunLog, since: float | None) -> Suspects | None:
     rivals = list(filter(_is_good, log.workers.values()))
     theirs = Record.of(list(found.values()))
     bad = [one for one in found.values() if _is_to_blame(one, theirs, rivals, log) and _still_matters(one, since)]
-    return Suspects(bad, _record_without(found, log)) if bad else None
+    if not bad:
+        return None
+    return Suspects(bad, _record_without(found, log), any(_later_tasks_succeed(one, log) for one in bad))
 
 
 def suspects_beside_long_tasks(log: RunLog, now: float) -> Suspects | None:
@@ -63,7 +67,7 @@ def suspects_beside_long_tasks(log: RunLog, now: float) -> Suspects | None:
     as_if_done = Record(sum(peer.running for peer in peers), others.failed)
     if as_if_done.succeeded < _LEAST_SUCCESSES or not _is_no_chance(bad, as_if_done, len(log.workers)):
         return None
-    return Suspects(bad, others, peers)
+    return Suspects(bad, others, certain=False, outlasting=peers)
 
 
 def _by_id(units: Iterable[list[LoggedWorker]]) -> dict[str, LoggedWorker]:
@@ -132,6 +136,14 @@ def _is_to_blame(worker: LoggedWorker, suspected: Record, rivals: list[LoggedWor
 def _succeeds_elsewhere(category: LoggedCategory, since: float, suspected: Record) -> bool:
     """The only worker with a GPU has all the failures of the tasks that need one, but all their successes too."""
     return category.tasks.succeeded > suspected.succeeded and (category.last_success or 0) >= since
+
+
+def _later_tasks_succeed(worker: LoggedWorker, log: RunLog) -> bool:
+    """The last success of the category that it fails was sent after the first failure, even if it took long."""
+    failures = log.failures[worker.main_failure or ""]
+    category = log.categories[failures.category]
+    took = category.run_times.p95 if category.run_times else 0
+    return (category.last_success or 0) - took >= failures.first
 
 
 def _has_got_over(failures: Failures, worker: LoggedWorker) -> bool:

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.diagnosis import applications, failures
+from wqtop.diagnosis import applications, failures, phrases
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.rule import Rule
 from wqtop.diagnosis.suspects import Record, Suspects, has_good_worker, suspects, suspects_beside_long_tasks
 from wqtop.model import Code, Finding, Lists, State
 from wqtop.model.log import RECENT_SECONDS, Failures, LoggedWorker, RunLog
+
+_CHECK_FIRST = "The later tasks may be at fault instead: first see that one succeeds on another worker. "
 
 
 def bad_worker(evidence: Evidence) -> Iterator[Finding]:
@@ -24,15 +26,15 @@ def bad_worker(evidence: Evidence) -> Iterator[Finding]:
     finding = Finding(
         Code.BAD_WORKER,
         State.WARNING,
-        f"{_who_in_brief(found.workers, hosts, bad_hosts)}: {failures.in_brief(main)}",
+        phrases.likely(f"{_who_in_brief(found.workers, hosts, bad_hosts)}: {failures.in_brief(main)}", found.certain),
         f"{_capital(who)} failed {record.failed:,} of {words.count(record.outcomes, 'task')}, "
         f"while {_the_others(found)}. They {failures.how_it_ended(main)}.{failures.asked_and_used(main.excess)}",
-        _advice(bad_hosts, evidence),
+        ("" if found.certain else _CHECK_FIRST) + _advice(bad_hosts, evidence),
         cause=main.cause,
         hosts=tuple(hosts),
         categories=(main.category,),
         tasks=record.failed,
-        certain=not found.outlasting,
+        certain=found.certain,
     )
     yield _after_blocking(finding) if _are_blocked(hosts, evidence) else finding
 
