@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.batch.scene import MACHINE, NOW, SLURM, factory, job
+from wqtop.diagnosis.batch.hosts import is_here
 from wqtop.diagnosis.batch.ties import Candidate, tie
 from wqtop.model import Resources
 from wqtop.model.batch import BatchReading, Destination
@@ -58,3 +59,11 @@ def test_factories_in_one_folder_are_told_apart_by_size_or_age_or_not_at_all():
     assert owners(factory_job("1", 8000), factory_job("2", 9000), factories=[factory(), larger]) == ["here", "there"]
     assert owners(factory_job("1", 8000), factories=[factory(), later]) == ["here"]
     assert owners(factory_job("1", 8000), factories=[factory(), other]) == [None]
+
+
+@pytest.mark.parametrize(
+    ("host", "here"),
+    [("127.0.1.1", True), ("::1", True), ("localhost", True), ("10.0.0.9", True), ("127.example.org", False)],
+)
+def test_loopback_in_any_spelling_is_this_machine(host, here):
+    assert is_here(host, ("10.0.0.9",)) == here

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
+from wqtop.diagnosis.batch.hosts import is_here
 from wqtop.model import Manager
 
 if TYPE_CHECKING:
@@ -17,10 +18,6 @@ _ENDED_KEPT = 100
 def has_restarted(earlier: Manager, later: Manager) -> bool:
     """Another run has taken the same address and port."""
     return None not in (earlier.started, later.started) and earlier.started != later.started
-
-
-def is_here(host: str, own_addresses: Collection[str]) -> bool:
-    return host in own_addresses or host.startswith("127.")
 
 
 def key_of(manager: Manager, keys: dict[object, str], own_addresses: Collection[str]) -> str:

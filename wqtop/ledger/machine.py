@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from wqtop.diagnosis.batch.hosts import is_here
 from wqtop.diagnosis.batch.ties import Candidate, Ties, tie
-from wqtop.ledger import identity
 from wqtop.ledger.entry import Entry
 from wqtop.ledger.observations import Observations
 from wqtop.model.batch import BatchReading
@@ -34,7 +34,7 @@ class ThisMachine:
         if not self._by_key:
             return None
         host, port = split_endpoint(key)
-        if key not in self._by_key and port in self._by_port and identity.is_here(host, self.addresses):
+        if key not in self._by_key and port in self._by_port and is_here(host, self.addresses):
             return self._by_port[port]
         return self._by_key.get(key)
 

@@ -1,6 +1,6 @@
 """Whether two names mean one machine."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from ipaddress import ip_address
 
 from wqtop.model.batch import Machine
@@ -13,6 +13,10 @@ def is_loopback(host: str) -> bool:
         return host.lower().partition(".")[0] == "localhost"
 
 
+def is_here(host: str, own_addresses: Collection[str]) -> bool:
+    return host in own_addresses or is_loopback(host)
+
+
 def same_machine(some: Iterable[str], others: Iterable[str], this_machine: Machine) -> bool:
     """Each of `some` and `others` holds the names and addresses of one machine."""
     some, others = list(some), list(others)
@@ -22,7 +26,7 @@ def same_machine(some: Iterable[str], others: Iterable[str], this_machine: Machi
 
 
 def _is_this_machine(hosts: list[str], machine: Machine) -> bool:
-    return any(is_loopback(host) or host in machine.addresses or _same_name(host, machine.host or "") for host in hosts)
+    return any(is_here(host, machine.addresses) or _same_name(host, machine.host or "") for host in hosts)
 
 
 def _same_name(one: str, other: str) -> bool:
