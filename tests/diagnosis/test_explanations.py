@@ -140,6 +140,7 @@ def test_failures_are_the_logs_unless_a_part_of_it_has_fewer(logged, whole, fail
         status = read(run(category(failed=logged), start_missing=not whole), watch)
     by_category = {row.name: outcomes.failed_in(row, status) for row in status.categories}
     assert (outcomes.failed(status), by_category) == (failed, {"work": failed, "unlogged": 0})
+    assert outcomes.failed_for_good(status) == failed
 
 
 def test_logged_workers_are_found_by_the_address_that_the_worker_list_shows():

@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.diagnosis.logged import category, read, run
 from tests.diagnosis.scene import NOW, Watch, factory, queue, running, waiting, worker
+from wqtop.model.log import Slice, Timeline
 
 STUCK = queue([waiting(10, cores=1)])
 
@@ -108,3 +110,24 @@ def test_trend_keeps_an_hour_in_a_bounded_number_of_samples():
     trend = Watch().ask(flowing(), after=10, times=800).trend
     assert len(trend) <= 180
     assert 3600 <= trend[-1].at - trend[0].at < 4000
+
+
+def logged_for(slices, step, start=NOW - 1000):
+    timeline = Timeline(start, step, {number: Slice(succeeded=number * step) for number in range(slices)})
+    return run(category(running=1), timeline=timeline, last=start + (slices - 0.5) * step)
+
+
+@pytest.mark.parametrize(
+    "later",
+    [logged_for(12, 1), logged_for(12, 2), logged_for(4, 1), logged_for(12, 1, NOW - 500)],
+    ids=["it has grown", "its step has doubled", "it was cut short", "another run"],
+)
+def test_graph_of_a_log_does_not_depend_on_earlier_readings(later):
+    read(logged_for(10, 1), watch := Watch())
+    assert read(later, watch).trend == read(later).trend
+    assert [one.finished for one in read(later).trend[:3]] == [0, later.timeline.step, 2 * later.timeline.step]
+
+
+def test_samples_of_a_log_are_made_once():
+    watch = Watch()
+    assert read(logged_for(10, 1), watch).trend[0] is read(logged_for(12, 1), watch).trend[0]

@@ -5,8 +5,16 @@ from wqtop.model.log import LoggedWorker, RunLog
 
 
 def failed(status: Status) -> int | None:
-    log = status.log
-    return _best(status.tasks.failed, log.tasks.failed, log) if log else status.tasks.failed
+    """Without a log it is the manager's count, which can include attempts that were retried."""
+    return _of_run(status.tasks.failed, status.log)
+
+
+def failed_for_good(status: Status) -> int | None:
+    return _of_run(status.manager.final_failures, status.log)
+
+
+def _of_run(counted: int | None, log: RunLog | None) -> int | None:
+    return _best(counted, log.tasks.failed, log) if log else counted
 
 
 def failed_in(category: CategoryStatus, status: Status) -> int | None:

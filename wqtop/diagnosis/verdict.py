@@ -28,7 +28,8 @@ class Verdict(Value, frozen=True):
     state: State
     findings: tuple[Finding, ...]
     """The worst first."""
-    ended: bool
+    end: Finding | None
+    """The one which says that the manager has ended."""
     since: float | None
     onsets: dict[str, Onset]
     """For each category that would be stuck. A change of cause does not begin it anew."""
@@ -36,6 +37,10 @@ class Verdict(Value, frozen=True):
     """The categories with waiting tasks."""
     depth: Depth
     at: float
+
+    @property
+    def ended(self) -> bool:
+        return self.end is not None
 
 
 def judge(evidence: Evidence, before: Verdict | None = None) -> Verdict:
@@ -52,11 +57,11 @@ def judge(evidence: Evidence, before: Verdict | None = None) -> Verdict:
                 stuck_since.append(min(onset.at, evidence.at - _known_to_have_lasted(finding)))
         findings.append(finding)
     findings.sort(key=lambda finding: -finding.state)
-    ended = any(RULE_OF[finding.code].ends_run for finding in findings)
+    end = next((finding for finding in findings if RULE_OF[finding.code].ends_run), None)
     return Verdict(
-        state=findings[0].state if ended else _state(findings, evidence),
+        state=findings[0].state if end else _state(findings, evidence),
         findings=tuple(findings),
-        ended=ended,
+        end=end,
         since=min(stuck_since, default=None),
         onsets=onsets,
         waiting=waiting,

@@ -23,8 +23,7 @@ class Entry(Value, frozen=True):
     verdict: Verdict
     status: Status
     announced: Announced
-    samples: tuple[Sample, ...]
-    """From our own readings of the last hour."""
+    samples: trend.Samples
 
 
 class Moment(Value, frozen=True):
@@ -44,7 +43,7 @@ def judged(observed: Observations, before: Entry | None, moment: Moment, options
     verdict = judge(evidence, same_run.verdict if same_run else None)
     if loading := _loading(observed):
         verdict = verdict if loading.newest_only else _withheld(verdict)
-    samples = _trend(evidence, before.samples if before else (), same_run)
+    samples = _samples(evidence, before, same_run)
     status = status_of(observed, evidence, verdict, samples, options)
     announced, shown = (before.announced, before.status) if before else (Announced(), None)
     if loading:
@@ -61,7 +60,7 @@ def _loading(observed: Observations) -> RunLog | None:
 
 def _withheld(verdict: Verdict) -> Verdict:
     """The beginning of a log says nothing of how its run stands now."""
-    return replace(verdict, state=State.PENDING, findings=(), ended=False, since=None, onsets={})
+    return replace(verdict, state=State.PENDING, findings=(), end=None, since=None, onsets={})
 
 
 def _is_another_process(earlier: Observations, later: Observations) -> bool:
@@ -69,7 +68,12 @@ def _is_another_process(earlier: Observations, later: Observations) -> bool:
     return earlier.process is not None and later.process is not None and earlier.process.pid != later.process.pid
 
 
-def _trend(evidence: Evidence, samples: tuple[Sample, ...], same_run: Entry | None) -> tuple[Sample, ...]:
+def _samples(evidence: Evidence, before: Entry | None, same_run: Entry | None) -> trend.Samples:
+    known = before.samples if before else trend.Samples()
+    return trend.Samples(_own_samples(evidence, known.own, same_run), trend.of_slices(evidence.log, known.logged))
+
+
+def _own_samples(evidence: Evidence, samples: tuple[Sample, ...], same_run: Entry | None) -> tuple[Sample, ...]:
     if evidence.depth is Depth.NOTHING:
         return samples
     earlier = same_run.status.tasks.succeeded if same_run else None

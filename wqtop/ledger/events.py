@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from wqtop import words
+from wqtop.diagnosis.outcomes import failed_for_good
 from wqtop.diagnosis.progress import rise
-from wqtop.diagnosis.rules import RULE_OF
 from wqtop.ledger.identity import has_restarted
 from wqtop.ledger.options import Options
-from wqtop.model import Code, Depth, Event, EventKind, State, Status, Value
+from wqtop.model import Code, Depth, Event, EventKind, Finding, State, Status, Value
 
 _QUIET_SECONDS = 600
 _SETTLE_SECONDS = 10
@@ -64,23 +64,21 @@ def events(
         announced = Announced()
     elif before:
         announced = _losses(announced, before, announcer)
-    if status.ended:
-        announced = _ending(announced, announcer)
+    if status.end:
+        announced = _ending(announced, status.end, announcer)
     elif status.depth is not Depth.NOTHING:
         announced = _finishing(_sticking(announced, announcer, options), announcer, options.grace)
     return replace(announced, last=announcer.last), announcer.found
 
 
-def _ending(announced: Announced, announcer: _Announcer) -> Announced:
+def _ending(announced: Announced, end: Finding, announcer: _Announcer) -> Announced:
     """`finished` is said only where the last counts show that nothing was left."""
-    status = announcer.status
-    end = next(finding for finding in status.findings if RULE_OF[finding.code].ends_run)
     if end.provisional:
         return announced
     if announced.working and end.tasks:
         announcer.announce("ended", end.brief)
     elif announced.working:
-        announcer.announce("finished", _finished(status))
+        announcer.announce("finished", _finished(announcer.status))
     return Announced()
 
 
@@ -152,7 +150,6 @@ def _finishing(announced: Announced, announcer: _Announcer, grace: float) -> Ann
 
 
 def _finished(status: Status) -> str:
-    failed = status.log.tasks.failed if status.log and status.log.whole else status.manager.final_failures
     # Only a log shows a non-zero exit, and not even that shows what Parsl's apps raised.
     verb = "succeeded" if status.log and status.application != "parsl" else "done"
-    return f"finished: {words.number(status.tasks.succeeded)} {verb}, {words.number(failed)} failed"
+    return f"finished: {words.number(status.tasks.succeeded)} {verb}, {words.number(failed_for_good(status))} failed"

@@ -9,18 +9,17 @@ from wqtop.ledger import limits, trend
 from wqtop.ledger.evidence import address_of
 from wqtop.ledger.observations import Observations
 from wqtop.ledger.options import Options
-from wqtop.model import Manager, Sample, State, Status, TaskCounts
+from wqtop.model import Manager, State, Status, TaskCounts
 
 
 def status_of(
-    observed: Observations, evidence: Evidence, verdict: Verdict, samples: tuple[Sample, ...], options: Options
+    observed: Observations, evidence: Evidence, verdict: Verdict, samples: trend.Samples, options: Options
 ) -> Status:
     manager = _manager(observed)
     address, port = address_of(observed)
-    whole_run = trend.of_log(observed.log, evidence.log_clock)
-    recent = trend.for_rates(samples, whole_run)
+    whole_run = trend.of_log(observed.log, samples.logged, evidence.log_clock)
+    recent = trend.for_rates(samples.own, whole_run)
     pacing = () if verdict.ended else tuple(limits.of_polling(observed))
-    is_moving = verdict.state < State.PENDING and observed.trouble is None and not verdict.ended
     return Status(
         key=observed.key,
         manager=manager,
@@ -42,21 +41,25 @@ def status_of(
         route=evidence.route,
         factories=evidence.factories,
         time_shares=observed.history.effort.shares,
-        trend=whole_run or samples,
+        trend=whole_run or samples.own,
         per_minute=None if verdict.ended else trend.per_minute(recent),
-        drains_in=trend.drains_in(recent) if is_moving else None,
+        drains_in=trend.drains_in(recent) if _is_moving(observed, verdict) else None,
         trouble=observed.trouble.message if observed.trouble else None,
         limits=(*limits.of_evidence(observed, ended=verdict.ended), *pacing),
         pacing=pacing,
         period=observed.figures.period or observed.lists.period,
         tasks_heard=observed.tasks_heard,
         needs_second_reading=_needs_second_reading(observed, verdict),
-        ended=verdict.ended,
+        end=verdict.end,
         local_name=_local_name(observed),
         application=evidence.application,
         log=observed.log,
         batch=observed.batch,
     )
+
+
+def _is_moving(observed: Observations, verdict: Verdict) -> bool:
+    return verdict.state < State.PENDING and observed.trouble is None and not verdict.ended
 
 
 def _left(evidence: Evidence) -> TaskCounts:

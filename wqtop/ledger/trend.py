@@ -2,14 +2,23 @@
 
 from msgspec.structs import replace
 
-from wqtop.model import Sample, TaskCounts
-from wqtop.model.log import RunLog
+from wqtop.model import Sample, TaskCounts, Value
+from wqtop.model.log import RunLog, Slice, Timeline
 
 SPAN = 3600
 _MOST_SAMPLES = 180
 _RATE_SECONDS = 90
 _LEAST_SECONDS = 5
 _LEAST_TASKS = 10
+_NO_SLICE = Slice()
+
+
+class Samples(Value, frozen=True):
+    """What is kept from one verdict to the next."""
+
+    own: tuple[Sample, ...] = ()
+    """From our readings of the last hour."""
+    logged: tuple[Sample, ...] = ()
 
 
 def extended(
@@ -39,16 +48,32 @@ def _thinned(trend: tuple[Sample, ...], at: float) -> tuple[Sample, ...]:
     return tuple(sample for index, sample in enumerate(trend) if index not in spare)
 
 
-def of_log(log: RunLog | None, now: float) -> tuple[Sample, ...]:
-    """The whole run, up to now. Empty unless the whole log has been read."""
+def of_slices(log: RunLog | None, known: tuple[Sample, ...]) -> tuple[Sample, ...]:
+    """A sample for each slice of the log that has ended. Those never change, so `known` is only added to."""
     if log is None or not log.whole:
         return ()
-    start, step, tasks = log.timeline.start, log.timeline.step, log.tasks
-    samples = [
-        Sample(end, one.waiting, one.running, one.workers, one.succeeded)
-        for number, one in log.timeline.slices.items()
-        if (end := start + (number + 1) * step) < (log.last or now)
-    ]
+    timeline = log.timeline
+    if not _begins_with(timeline, known):
+        known = ()
+    later = (_at_end_of(number, timeline) for number in range(len(known), len(timeline.slices)))
+    return known + tuple(sample for sample in later if sample.at < (log.last or 0))
+
+
+def _begins_with(timeline: Timeline, samples: tuple[Sample, ...]) -> bool:
+    """Not once its step has doubled, or the log is another run's."""
+    return 0 < len(samples) <= len(timeline.slices) and samples[-1] == _at_end_of(len(samples) - 1, timeline)
+
+
+def _at_end_of(number: int, timeline: Timeline) -> Sample:
+    one = timeline.slices.get(number, _NO_SLICE)
+    return Sample(timeline.start + (number + 1) * timeline.step, one.waiting, one.running, one.workers, one.succeeded)
+
+
+def of_log(log: RunLog | None, samples: tuple[Sample, ...], now: float) -> tuple[Sample, ...]:
+    """The whole run: the `samples` of its slices, and on up to now. Empty unless the whole log has been read."""
+    if log is None or not log.whole:
+        return ()
+    tasks = log.tasks
     present = Sample(log.last or now, tasks.waiting, tasks.running, len(log.connected), tasks.succeeded)
     # A log says nothing while nothing changes.
     quiet = [replace(present, at=now - ago) for ago in (_RATE_SECONDS, 0) if now - ago > present.at]

@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import Literal
 
 from wqtop.model.batch import Batch, Job
-from wqtop.model.finding import Code, Depth, Finding, State
+from wqtop.model.finding import Depth, Finding, State
 from wqtop.model.fit import Fit
 from wqtop.model.lists import Lists
 from wqtop.model.log import Application, RunLog
@@ -131,7 +131,8 @@ class Status(Value, frozen=True):
     """For a foreman, the key of its manager."""
     needs_second_reading: bool = False
     """One more reading could change the verdict, so a single report should take it."""
-    ended: bool = False
+    end: Finding | None = None
+    """The one of `findings` which says that it has ended."""
     pacing: tuple[str, ...] = ()
     """Those of `limits` that only say how seldom it is asked."""
     local_name: str | None = None
@@ -159,16 +160,20 @@ class Status(Value, frozen=True):
         return 0 if self.ended else self.manager.workers.connected
 
     @property
+    def ended(self) -> bool:
+        return self.end is not None
+
+    @property
     def alive(self) -> bool | None:
         """None if it has only likely ended."""
-        if not self.ended:
+        if self.end is None:
             return True
-        return False if all(one.certain for one in self.findings if one.code is Code.STALE) else None
+        return False if self.end.certain else None
 
     @property
     def why(self) -> str:
         match self.findings:
-            case [end, fault, *_] if end.code is Code.STALE and end.certain and fault.state >= State.WARNING:
+            case [end, fault, *_] if end == self.end and end.certain and fault.state >= State.WARNING:
                 return f"{end.cause or 'ended'}; {fault.brief}"
             case [worst, *_]:
                 return worst.brief
