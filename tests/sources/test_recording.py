@@ -226,3 +226,9 @@ def test_environment_in_the_sites_options_is_not_recorded(
     given: tuple[str, ...], kept: tuple[str, ...], tmp_path: Path
 ) -> None:
     assert recorded(BatchReading(START, "batch", Cluster("slurm", given)), tmp_path).cluster.options == kept
+
+
+def test_arguments_that_a_hold_quotes_are_not_recorded(tmp_path: Path) -> None:
+    held = Job("condor", "12.0", "held", reason="Failed to execute 'w.sh' with arguments hunter2: (errno=2)")
+    (job,) = recorded(BatchReading(START, "batch", Cluster("condor"), jobs=(held,)), tmp_path).jobs
+    assert job.reason == "Failed to execute 'w.sh' with arguments ..."

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from wqtop.model import ListsReading, Reading
-from wqtop.model.batch import BatchReading
+from wqtop.model.batch import BatchReading, Job
 from wqtop.model.local import ProcessesReading
 
 _LEFT_OUT = "..."
@@ -23,7 +23,8 @@ def without_arguments(reading: Reading) -> Reading:
             groups = tuple(replace(group, command=_program_of(group.command)) for group in lists.groups)
             return replace(reading, lists=replace(lists, groups=groups))
         case BatchReading(cluster=cluster) if cluster:
-            return replace(reading, cluster=replace(cluster, options=tuple(_without_environment(cluster.options))))
+            cluster = replace(cluster, options=tuple(_without_environment(cluster.options)))
+            return replace(reading, cluster=cluster, jobs=tuple(map(_without_quoted_command, reading.jobs)))
     return reading
 
 
@@ -33,6 +34,12 @@ def _program_of(command: str) -> str:
         return command
     program = _PROGRAM.match(command)
     return f"{program[0]} {_LEFT_OUT}" if program else _LEFT_OUT
+
+
+def _without_quoted_command(job: Job) -> Job:
+    """HTCondor's reason for a hold can quote the command that it could not run."""
+    reason, marker, _ = (job.reason or "").partition(" with arguments ")
+    return replace(job, reason=reason + marker + _LEFT_OUT) if marker else job
 
 
 def _without_environment(options: tuple[str, ...]) -> Iterator[str]:
