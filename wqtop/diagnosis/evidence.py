@@ -68,6 +68,10 @@ class Evidence:
         return self.process_ended or self.closed_at
 
     @property
+    def has_a_fresh_record(self) -> bool:
+        return self.record_age is not None and self.record_age <= FRESH_SECONDS
+
+    @property
     def is_silent(self) -> bool:
         return self.trouble is not None and self.trouble.cause == "silent"
 

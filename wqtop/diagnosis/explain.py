@@ -83,25 +83,25 @@ class Explainer:
         self._held_back = {group for finding in status.findings if finding.has_room for group in finding.groups}
 
     def explain(self, fit: Fit) -> Explanation:
-        manager = self._status.manager
-        cluster = self._status.batch.cluster
-        would_help = fit.group not in self._held_back and servable([fit], cluster)
+        would_help = fit.group not in self._held_back and servable([fit], self._status.batch.cluster)
         route = self._status.route if would_help else None
-        factory, hint = commands.factory_command(manager, route, [fit.size]), FACTORY_HINT
-        if cluster and route:
-            factory, hint = (
-                cluster_factory(self._status, fit),
-                f"A factory for them, in {SYSTEM_NAMES[cluster.system]}:",
-            )
+        factory, hint = self._factory(fit, route)
         return Explanation(
             fit=fit,
             workers=None if fit.ruled_out is None else self._pool.everyone.bit_count(),
             ruled_out=dict(zip(RESOURCES, fit.ruled_out, strict=True)) if fit.ruled_out else None,
             nearest_miss=None if fit.room else self._nearest_miss(fit),
-            worker_command=commands.worker_command(manager, route, [fit.size]),
+            worker_command=commands.worker_command(self._status.manager, route, [fit.size]),
             factory_command=factory,
             factory_hint=hint,
         )
+
+    def _factory(self, fit: Fit, route: commands.Route | None) -> tuple[str | None, str]:
+        """The command, and the words that lead into it."""
+        cluster = self._status.batch.cluster
+        if cluster and route:
+            return cluster_factory(self._status, fit), f"A factory for them, in {SYSTEM_NAMES[cluster.system]}:"
+        return commands.factory_command(self._status.manager, route, [fit.size]), FACTORY_HINT
 
     def _nearest_miss(self, fit: Fit) -> Miss | None:
         """A worker that lacks only a small part of the request: when empty if none fits, otherwise as it is now."""

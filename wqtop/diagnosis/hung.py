@@ -20,19 +20,17 @@ def findings(log: RunLog, evidence: Evidence) -> Iterator[Finding]:
         yield _unstarted(unstarted, now)
         return
     for category in log.categories.values():
-        if (limit := _limit(category)) is None:
-            continue
-        hung = [one for one in log.connected if one.oldest_category == category.name and _quiet(one, now) >= limit]
+        hung = _hung_workers(category, log, now)
         if hung and not _is_a_last_step(category, hung):
             yield _hung(category, hung, now)
 
 
-def _limit(category: LoggedCategory) -> float | None:
-    """The time after which one of its tasks counts as hanging."""
+def _hung_workers(category: LoggedCategory, log: RunLog, now: float) -> list[LoggedWorker]:
     if category.tasks.succeeded < _SUCCESSES or category.run_times is None:
-        return None
+        return []
     times = category.run_times
-    return max(_SECONDS, _TIMES_THE_TASK * times.median, _TIMES_THE_LONGEST * times.longest)
+    limit = max(_SECONDS, _TIMES_THE_TASK * times.median, _TIMES_THE_LONGEST * times.longest)
+    return [one for one in log.connected if one.oldest_category == category.name and _quiet(one, now) >= limit]
 
 
 def _quiet(worker: LoggedWorker, now: float) -> float:

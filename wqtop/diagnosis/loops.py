@@ -42,19 +42,20 @@ def find(evidence: Evidence) -> Loop | None:
     if evidence.log and (loop := _in_log(evidence.log, evidence)):
         is_unexplained = loop.cause is None and loop.workers_left is None
         return _explained_by_departures(loop, evidence.log, evidence) if is_unexplained else loop
-    # A whole log knows each attempt, where the counters only let one guess.
-    if evidence.ended or (evidence.log and evidence.log.whole and _knows_the_causes(evidence.log)):
+    if evidence.ended or _shows_only_sizes_being_learned(evidence.log):
         return None
     return _on_the_wire(evidence) if loops_on_the_wire(evidence) else None
 
 
-def _knows_the_causes(log: RunLog) -> bool:
-    return all(retries.cause in _SIZES for retries in log.retries.values()) and bool(log.retries)
+def _shows_only_sizes_being_learned(log: RunLog | None) -> bool:
+    """A whole log knows each attempt, where the counters only let one guess."""
+    if log is None or not log.whole or not log.retries:
+        return False
+    return all(retries.cause in _SIZES for retries in log.retries.values())
 
 
 def _in_log(log: RunLog, evidence: Evidence) -> Loop | None:
-    current = [one for one in log.retries.values() if evidence.log_clock - one.last < _patience(one)]
-    looping = [one for one in current if _is_a_loop(one, log)]
+    looping = [one for one in log.retries.values() if _goes_on(one, evidence.log_clock) and _is_a_loop(one, log)]
     if not looping:
         return None
     worst = max(looping, key=lambda one: (one.cause is not None, one.attempts))
@@ -111,9 +112,9 @@ def _removed_by_manager(loop: Loop, *, may_be_full: bool) -> Loop:
     return loop._replace(manager_removes_workers=True)
 
 
-def _patience(retries: Retries) -> float:
+def _goes_on(retries: Retries, now: float) -> bool:
     """A loop is over once its tasks have run for longer than the attempts did that were lost."""
-    return max(CALM_SECONDS, 2 * retries.seconds / retries.attempts)
+    return now - retries.last < max(CALM_SECONDS, 2 * retries.seconds / retries.attempts)
 
 
 def _is_a_loop(retries: Retries, log: RunLog) -> bool:

@@ -10,17 +10,20 @@ _START_UP_SECONDS = 10
 
 
 def workers_that_outlast(failing: Sequence[LoggedWorker], log: RunLog, now: float) -> tuple[LoggedWorker, ...]:
-    """Older tasks may have begun before a general fault, so they count only beside a host that fails as it joins."""
     failures = log.failures.get(max(failing, key=lambda worker: worker.failed).main_failure or "")
     if failures is None:
         return ()
     to_fail = _seconds_to_fail(failing, failures)
-    began = failures.first - to_fail - _START_UP_SECONDS
-    is_a_newcomer = failures.host_count == 1 and all((worker.joined or 0) >= began for worker in failing)
-    earliest = 0 if is_a_newcomer else began
+    earliest = _earliest_that_counts(failing, failures, failures.first - to_fail - _START_UP_SECONDS)
     latest = now - max(_LEAST_SECONDS, _TIMES_AS_LONG * to_fail)
     peers = (one for one in log.connected if not one.failed and one.oldest_category == failures.category)
     return tuple(peer for peer in peers if peer.oldest and earliest <= peer.oldest <= latest)
+
+
+def _earliest_that_counts(failing: Sequence[LoggedWorker], failures: Failures, began: float) -> float:
+    """Older tasks may have begun before a general fault, so they count only beside one host that fails as it joins."""
+    are_new = all((worker.joined or 0) >= began for worker in failing)
+    return 0 if are_new and failures.host_count == 1 else began
 
 
 def _seconds_to_fail(failing: Sequence[LoggedWorker], failures: Failures) -> float:

@@ -5,7 +5,6 @@ from functools import cached_property
 
 from wqtop.diagnosis import allocation
 from wqtop.diagnosis.worker_sets import Ranking, mask_of
-from wqtop.diagnosis.worker_sets import members as members
 from wqtop.model import RESOURCES, Category, Manager, Resources, Worker
 
 

@@ -91,6 +91,12 @@ def _totals_show_loop(manager: Manager) -> bool:
         return True
     if (manager.workers.lost or 0) >= _ROUNDS and manager.resent > 2 * tasks.unfinished:
         return True  # one eviction costs each task one attempt at most
+    return _attempts_came_back_in_vain(manager)
+
+
+def _attempts_came_back_in_vain(manager: Manager) -> bool:
+    """More have ended than tasks have left the queue."""
+    tasks = manager.tasks
     came_back = max((tasks.done or 0) - manager.resized, tasks.failed or 0)
     in_vain = came_back - _departed(manager)
     enough = max(5 if manager.workers.lost else 3, tasks.running or 0)

@@ -5,7 +5,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from wqtop.diagnosis.pool import members
+from wqtop.diagnosis.worker_sets import members
 from wqtop.model import Fit, Resources, TaskGroup, Value, Worker
 
 _WATCHED_WORKERS = 32

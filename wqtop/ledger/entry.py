@@ -38,11 +38,12 @@ class Moment(Value, frozen=True):
 def judged(observed: Observations, before: Entry | None, moment: Moment, options: Options) -> tuple[Entry, list[Event]]:
     if before and _is_another_process(before.observed, observed):
         before = None
-    same_run = before if before and before.observed.history.first_seen == observed.history.first_seen else None
+    same_run = _if_of_the_same_run(before, observed)
     evidence = evidence_of(observed, options, moment.catalog_heard)
     verdict = judge(evidence, same_run.verdict if same_run else None)
-    if loading := _loading(observed):
-        verdict = verdict if loading.newest_only else _withheld(verdict)
+    loading = _loading(observed)
+    if loading and not loading.newest_only:
+        verdict = _withheld(verdict)
     samples = _samples(evidence, before, same_run)
     status = status_of(observed, evidence, verdict, samples, options)
     announced, shown = (before.announced, before.status) if before else (Announced(), None)
@@ -50,6 +51,11 @@ def judged(observed: Observations, before: Entry | None, moment: Moment, options
         return Entry(observed, verdict, status, announced, samples), []  # what is read now happened long ago
     announced, happened = events(announced, shown, status, moment.now, options, _is_news(verdict, moment))
     return Entry(observed, verdict, status, announced, samples), happened
+
+
+def _if_of_the_same_run(before: Entry | None, observed: Observations) -> Entry | None:
+    """A restart begins a new history."""
+    return before if before and before.observed.history.first_seen == observed.history.first_seen else None
 
 
 def _loading(observed: Observations) -> RunLog | None:

@@ -111,9 +111,9 @@ class Observations(Value, frozen=True):
             return replace(self, process_ended=at)._combined() if self.runs_here else self
         if self.process and self.process.pid != process.pid:
             return replace(self._restarted(), process=process, process_ended=None, record=None, trouble=None)
-        return (
-            self if process == self.process and self.runs_here else replace(self, process=process, process_ended=None)
-        )
+        if process == self.process and self.runs_here:
+            return self
+        return replace(self, process=process, process_ended=None)
 
     def with_batch(self, batch: Batch) -> "Observations":
         return self if batch == self.batch else replace(self, batch=batch)

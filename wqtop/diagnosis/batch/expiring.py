@@ -32,7 +32,7 @@ def workers_expiring(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _mostly_ending(running: list[Job], fits: list[Fit], before: float) -> list[Job]:
-    """None unless they are half of those that could take these tasks: in a large pool a few are always about to end."""
+    """Empty unless they are half of those that could take these tasks: in a large pool a few are always ending."""
     rooms = {room for room in {job.offers for job in running} if any(not fit.size.over(room) for fit in fits)}
     able = [job for job in running if job.offers in rooms]
     ending = [job for job in able if job.ends_before(before)]

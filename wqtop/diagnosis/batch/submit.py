@@ -92,10 +92,9 @@ def _qsub(manager: Manager, route: Route, order: Order, site: tuple[str, ...]) -
 def _condor_script(manager: Manager, route: Route, order: Order, site: tuple[str, ...]) -> str:
     """CCTools' scripts carry the worker to nodes that share no disk. They know no GPUs, and quote nothing."""
     program = ["vine_submit_workers", "-T", "condor"] if manager.engine == "vine" else ["condor_submit_workers"]
-    known = [word for word in commands.without_spaces(route.options) if not word.startswith("--tls-sni")]
-    for_worker = [word for word in route.options if word.startswith("--tls-sni")] + size_flags(
-        order.size.only(["gpus"])
-    )
+    server_name = [word for word in route.options if word.startswith("--tls-sni")]
+    known = [word for word in commands.without_spaces(route.options) if word not in server_name]
+    for_worker = server_name + size_flags(order.size.only(["gpus"]))
     words = [
         *commands.environment(manager, route.arguments),
         *program,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wqtop import words
-from wqtop.diagnosis.evidence import FRESH_SECONDS, Evidence
+from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.rule import Rule
 from wqtop.model import Code, Finding, State
 
@@ -29,7 +29,7 @@ def not_answering(evidence: Evidence) -> Iterator[Finding]:
 def _shows_signs_of_work(evidence: Evidence) -> bool:
     if evidence.log and evidence.log.last:
         return evidence.log_clock - evidence.log.last < max(evidence.grace, _QUIET_SECONDS)
-    return evidence.record_age is not None and evidence.record_age <= FRESH_SECONDS
+    return evidence.has_a_fresh_record
 
 
 def unreachable(evidence: Evidence) -> Iterator[Finding]:

@@ -8,8 +8,8 @@ from wqtop import words
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.effort import Effort, whole_run
 from wqtop.diagnosis.evidence import Evidence
-from wqtop.diagnosis.pool import members
 from wqtop.diagnosis.rule import Rule
+from wqtop.diagnosis.worker_sets import members
 from wqtop.model import Code, Finding, Fit, State
 
 _SECONDS = 15

@@ -11,10 +11,11 @@ from wqtop.diagnosis.batch.coming import with_queue
 from wqtop.diagnosis.batch.supply import supply
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.rule import Rule
-from wqtop.model import Cause, Code, Finding, Resources, State, WorkerCounts
+from wqtop.model import Cause, Code, Factory, Finding, Resources, State, WorkerCounts
 
 _STRANGERS = 2
 _YOUNG_SECONDS = 120
+_READ_ITS_OUTPUT = "Read the factory's output: its jobs may die on start. "
 
 
 class _Story(NamedTuple):
@@ -119,22 +120,24 @@ def _factories(evidence: Evidence) -> tuple[str, str]:
     if evidence.batch.factories and not evidence.factories:
         process = evidence.batch.factories[0].pid
         where = f"here as process {process}" if process else "on the same machine"
-        return f" Its factory runs {where}.", "Read the factory's output: its jobs may die on start. "
-    if evidence.factories is None:
-        return "", ""
-    if not evidence.factories:
+        return f" Its factory runs {where}.", _READ_ITS_OUTPUT
+    return ("", "") if evidence.factories is None else _listed_factories(evidence.factories, evidence)
+
+
+def _listed_factories(factories: tuple[Factory, ...], evidence: Evidence) -> tuple[str, str]:
+    if not factories:
         return " No factory serves it.", ""
-    if any(factory.shared for factory in evidence.factories):
-        coming = sum(factory.to_connect or 0 for factory in evidence.factories)
+    if any(factory.shared for factory in factories):
+        coming = sum(factory.to_connect or 0 for factory in factories)
         return f" Its factory serves other managers too, and has {words.count(coming, 'worker')} on the way.", ""
-    if submitted := sum(factory.submitted or 0 for factory in evidence.factories):
+    if submitted := sum(factory.submitted or 0 for factory in factories):
         flag = evidence.manager.engine_facts.factory_debug_flag
         where = f"{flag} keeps their logs" if flag else "each writes a worker.log"
         return (
             f" Its factory has submitted {words.count(submitted, 'worker')}, of which none is connected.",
             f"Check whether the factory's jobs are queued in the batch system or die on start ({where}). ",
         )
-    return " Its factory has no worker submitted.", "Read the factory's output: its jobs may die on start. "
+    return " Its factory has no worker submitted.", _READ_ITS_OUTPUT
 
 
 RULE = Rule(Code.NO_WORKERS, no_workers, overruled_by=(Code.RETRYING,), whole_manager=True, shows_in_summary=True)

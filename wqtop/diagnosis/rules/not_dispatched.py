@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from wqtop import words
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.evidence import Evidence
-from wqtop.diagnosis.pool import members
 from wqtop.diagnosis.rule import Rule
 from wqtop.diagnosis.unused_room import UnusedRoom, room_key
+from wqtop.diagnosis.worker_sets import members
 from wqtop.model import Code, Finding, Fit, State
 
 _CONTESTED_SECONDS = 10

@@ -82,13 +82,10 @@ def _long_quiet(log: RunLog, evidence: Evidence) -> _End | None:
     """A log has no heartbeat, so its silence counts only where nothing else can tell."""
     quiet = evidence.log_clock - (log.last or 0)
     is_known_to_run = evidence.log_says_alive or evidence.process is not None or _accepts_connections(evidence)
-    if is_known_to_run or quiet <= FRESH_SECONDS or _has_a_fresh_record(evidence):
+    if is_known_to_run or quiet <= FRESH_SECONDS or evidence.has_a_fresh_record:
         return None
-    return _End(f"its log has no closing line, and nothing for {words.duration(quiet)}", None, False, True)
-
-
-def _has_a_fresh_record(evidence: Evidence) -> bool:
-    return evidence.record_age is not None and evidence.record_age <= FRESH_SECONDS
+    sign = f"its log has no closing line, and nothing for {words.duration(quiet)}"
+    return _End(sign, certain=False, counts_are_final=True)
 
 
 def _without_log(evidence: Evidence) -> _End | None:
@@ -96,7 +93,8 @@ def _without_log(evidence: Evidence) -> _End | None:
         return None
     is_shut = evidence.trouble is not None or evidence.process_ended is not None
     if evidence.source.is_record and _has_released_its_workers(evidence):
-        return _End("its last record shows the workers released", Cause.EXITED if is_shut else None, is_shut, True)
+        cause = Cause.EXITED if is_shut else None
+        return _End("its last record shows the workers released", cause, certain=is_shut, counts_are_final=True)
     if evidence.process_ended is not None:
         return _End("its process is gone")
     if evidence.closed_at is not None:

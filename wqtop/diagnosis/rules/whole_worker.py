@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from wqtop import words
 from wqtop.diagnosis import applications, phrases
 from wqtop.diagnosis.evidence import Evidence
-from wqtop.diagnosis.pool import capacity, members
+from wqtop.diagnosis.pool import capacity
 from wqtop.diagnosis.rule import Rule
+from wqtop.diagnosis.worker_sets import members
 from wqtop.model import Code, Finding, Fit, Manager, State
 
 

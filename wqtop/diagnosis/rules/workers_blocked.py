@@ -6,8 +6,8 @@ from wqtop import words
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.batch.supply import supply
 from wqtop.diagnosis.evidence import Evidence
-from wqtop.diagnosis.pool import members
 from wqtop.diagnosis.rule import Rule
+from wqtop.diagnosis.worker_sets import members
 from wqtop.model import Code, Finding, State
 
 
