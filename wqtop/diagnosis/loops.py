@@ -6,6 +6,7 @@ from typing import NamedTuple
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.resends import CALM_SECONDS
 from wqtop.model import Cause, Manager
+from wqtop.model.batch import Batch, Job
 from wqtop.model.log import Departure, Excess, Retries, RunLog
 
 _ATTEMPTS = 3
@@ -16,7 +17,8 @@ _MOST_OF_A_LIFE = 0.7
 _AGES_COMPARED = 5
 _LEAST_AGES = 3
 _AGE_SPREAD = 0.1
-_SHORTEST_JOB_SECONDS = 60
+_LEAST_SHARE_OF_A_JOB = 0.8
+_KILL_DELAY_SECONDS = 90
 _SIZES = (Cause.MEMORY, Cause.DISK)
 _EVICTIONS = (None, Cause.WORKER_WALL_TIME)
 
@@ -32,7 +34,7 @@ class Loop(NamedTuple):
     excess: Excess | None = None
     certain: bool = True
     common_age: float | None = None
-    """At which the workers all leave, where that is too soon to be a batch system's limit."""
+    """At which the workers all leave."""
     manager_removes_workers: bool = False
 
 
@@ -40,19 +42,20 @@ def find(evidence: Evidence) -> Loop | None:
     if evidence.log and (loop := _in_log(evidence.log, evidence)):
         is_unexplained = loop.cause is None and loop.workers_left is None
         return _explained_by_departures(loop, evidence.log, evidence) if is_unexplained else loop
-    # A whole log knows each attempt, where the counters only let one guess.
-    if evidence.ended or (evidence.log and evidence.log.whole and _knows_the_causes(evidence.log)):
+    if evidence.ended or _shows_only_sizes_being_learned(evidence.log):
         return None
     return _on_the_wire(evidence) if loops_on_the_wire(evidence) else None
 
 
-def _knows_the_causes(log: RunLog) -> bool:
-    return all(retries.cause in _SIZES for retries in log.retries.values()) and bool(log.retries)
+def _shows_only_sizes_being_learned(log: RunLog | None) -> bool:
+    """A whole log knows each attempt, where the counters only let one guess."""
+    if log is None or not log.whole or not log.retries:
+        return False
+    return all(retries.cause in _SIZES for retries in log.retries.values())
 
 
 def _in_log(log: RunLog, evidence: Evidence) -> Loop | None:
-    current = [one for one in log.retries.values() if evidence.log_clock - one.last < _patience(one)]
-    looping = [one for one in current if _is_a_loop(one, log)]
+    looping = [one for one in log.retries.values() if _goes_on(one, evidence.log_clock) and _is_a_loop(one, log)]
     if not looping:
         return None
     worst = max(looping, key=lambda one: (one.cause is not None, one.attempts))
@@ -72,10 +75,7 @@ def _explained_by_departures(loop: Loop, log: RunLog, evidence: Evidence) -> Loo
     workers = evidence.manager.workers
     if (workers.dismissed or 0) >= max(_DEPARTURES, workers.lost or 0):
         return _removed_by_manager(loop, may_be_full=not log.has_debug and bool(evidence.manager.bytes_received))
-    age = _common_age(log)
-    if age is not None and age >= _SHORTEST_JOB_SECONDS:
-        return _likely_wall_time(loop, age)
-    return loop._replace(common_age=age)
+    return _leaving_at(_common_age(log), loop, evidence.batch)
 
 
 def _common_age(log: RunLog) -> float | None:
@@ -93,8 +93,17 @@ def _common_age(log: RunLog) -> float | None:
     return usual if took_turns and max(ages) - min(ages) <= max(1, _AGE_SPREAD * usual) else None
 
 
-def _likely_wall_time(loop: Loop, age: float) -> Loop:
-    return loop._replace(cause=Cause.WORKER_WALL_TIME, excess=Excess("wall_time", age), certain=False)
+def _leaving_at(age: float | None, loop: Loop, batch: Batch) -> Loop:
+    """A task that kills its worker does so at one age too, so it takes a job's limit to tell a wall time."""
+    if age is not None and any(_ends_at(age, job) for job in batch.jobs):
+        return loop._replace(cause=Cause.WORKER_WALL_TIME, common_age=age, certain=False)
+    return loop._replace(common_age=age)
+
+
+def _ends_at(age: float, job: Job) -> bool:
+    """A worker connects after its job has started, and is killed a little after the limit."""
+    limit = job.time_limit
+    return limit is not None and _LEAST_SHARE_OF_A_JOB * limit <= age <= limit + _KILL_DELAY_SECONDS
 
 
 def _removed_by_manager(loop: Loop, *, may_be_full: bool) -> Loop:
@@ -103,9 +112,9 @@ def _removed_by_manager(loop: Loop, *, may_be_full: bool) -> Loop:
     return loop._replace(manager_removes_workers=True)
 
 
-def _patience(retries: Retries) -> float:
+def _goes_on(retries: Retries, now: float) -> bool:
     """A loop is over once its tasks have run for longer than the attempts did that were lost."""
-    return max(CALM_SECONDS, 2 * retries.seconds / retries.attempts)
+    return now - retries.last < max(CALM_SECONDS, 2 * retries.seconds / retries.attempts)
 
 
 def _is_a_loop(retries: Retries, log: RunLog) -> bool:
@@ -183,8 +192,7 @@ def _on_the_wire(evidence: Evidence) -> Loop:
     unfinished = tuple(category.name for category in manager.categories if category.tasks.unfinished)
     loop = Loop(resends.count, categories=unfinished if len(unfinished) == 1 else (), workers_left=resends.lost)
     if resends.lost >= _DEPARTURES:
-        age = evidence.history.lifetimes.common_age
-        return loop if age is None else _likely_wall_time(loop, age)
+        return _leaving_at(evidence.history.lifetimes.common_age, loop, evidence.batch)
     if resends.slow >= _DEPARTURES:
         return loop._replace(cause=Cause.SLOW_WORKER_GUARD)
     if resends.dismissed >= _DEPARTURES:

@@ -23,8 +23,7 @@ class Entry(Value, frozen=True):
     verdict: Verdict
     status: Status
     announced: Announced
-    samples: tuple[Sample, ...]
-    """From our own readings of the last hour."""
+    samples: trend.Samples
 
 
 class Moment(Value, frozen=True):
@@ -39,18 +38,24 @@ class Moment(Value, frozen=True):
 def judged(observed: Observations, before: Entry | None, moment: Moment, options: Options) -> tuple[Entry, list[Event]]:
     if before and _is_another_process(before.observed, observed):
         before = None
-    same_run = before if before and before.observed.history.first_seen == observed.history.first_seen else None
+    same_run = _if_of_the_same_run(before, observed)
     evidence = evidence_of(observed, options, moment.catalog_heard)
     verdict = judge(evidence, same_run.verdict if same_run else None)
-    if loading := _loading(observed):
-        verdict = verdict if loading.newest_only else _withheld(verdict)
-    samples = _trend(evidence, before.samples if before else (), same_run)
+    loading = _loading(observed)
+    if loading and not loading.newest_only:
+        verdict = _withheld(verdict)
+    samples = _samples(evidence, before, same_run)
     status = status_of(observed, evidence, verdict, samples, options)
     announced, shown = (before.announced, before.status) if before else (Announced(), None)
     if loading:
         return Entry(observed, verdict, status, announced, samples), []  # what is read now happened long ago
     announced, happened = events(announced, shown, status, moment.now, options, _is_news(verdict, moment))
     return Entry(observed, verdict, status, announced, samples), happened
+
+
+def _if_of_the_same_run(before: Entry | None, observed: Observations) -> Entry | None:
+    """A restart begins a new history."""
+    return before if before and before.observed.history.first_seen == observed.history.first_seen else None
 
 
 def _loading(observed: Observations) -> RunLog | None:
@@ -61,7 +66,7 @@ def _loading(observed: Observations) -> RunLog | None:
 
 def _withheld(verdict: Verdict) -> Verdict:
     """The beginning of a log says nothing of how its run stands now."""
-    return replace(verdict, state=State.PENDING, findings=(), ended=False, since=None, onsets={})
+    return replace(verdict, state=State.PENDING, findings=(), end=None, since=None, onsets={})
 
 
 def _is_another_process(earlier: Observations, later: Observations) -> bool:
@@ -69,7 +74,12 @@ def _is_another_process(earlier: Observations, later: Observations) -> bool:
     return earlier.process is not None and later.process is not None and earlier.process.pid != later.process.pid
 
 
-def _trend(evidence: Evidence, samples: tuple[Sample, ...], same_run: Entry | None) -> tuple[Sample, ...]:
+def _samples(evidence: Evidence, before: Entry | None, same_run: Entry | None) -> trend.Samples:
+    known = before.samples if before else trend.Samples()
+    return trend.Samples(_own_samples(evidence, known.own, same_run), trend.of_slices(evidence.log, known.logged))
+
+
+def _own_samples(evidence: Evidence, samples: tuple[Sample, ...], same_run: Entry | None) -> tuple[Sample, ...]:
     if evidence.depth is Depth.NOTHING:
         return samples
     earlier = same_run.status.tasks.succeeded if same_run else None
