@@ -99,6 +99,9 @@ def test_wrong_setting_is_named_in_one_line(wqtop, config, content, cause):
         ("--nope", 2, "unrecognized arguments: --nope"),
         ("-M (", 2, "not a regular expression"),
         ("-n nan", 2, "--interval: nan"),
+        ("-t 5m", 2, "'5m' is not a number of seconds"),
+        ("./run -W", 2, "the path './run' cannot be used with -W/--workers"),
+        ("--file run -T", 2, "--file cannot be used with -T/--tasks"),
         ("--live some", 2, "invalid choice: 'some'"),
         ("host:99999", 2, "not a port"),
         ("http://host/", 2, "is not HOST"),
@@ -149,6 +152,11 @@ def test_pattern_that_could_take_years_ends_soon_and_gives_no_verdict(wqtop, pat
         outcome = wqtop("--check", "-C", catalog.address, "--live=none", "-M", pattern)
     assert outcome.status == 3
     assert cause in outcome.out
+
+
+def test_seconds_may_have_their_unit():
+    options = chosen("-t 5s -n 0.5s --grace 60s").options
+    assert (options.timeout, options.interval, options.grace) == (5, 0.5, 60)
 
 
 def test_choices_ignore_case(config):

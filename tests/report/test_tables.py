@@ -3,6 +3,7 @@ import io
 
 import pytest
 
+from tests.logs.written import long_run
 from tests.servers import CAPTURES, FakeManager, array, summary
 
 
@@ -63,3 +64,11 @@ def test_negative_priority_is_a_number_in_csv_and_a_formula_is_not(wqtop):
         manager.replies["task_status"] = array(*tasks)
         lines = wqtop(manager.address, "-T", "--csv").out.splitlines()
     assert [line.split(",")[2] for line in lines[1:]] == ["-5", "2.5", '"\'-1+2"']
+
+
+@pytest.mark.parametrize("flag", ["-Q", "-A", "-R", "--capacity"])
+def test_table_says_why_a_log_has_no_row(wqtop, tmp_path, flag):
+    (tmp_path / "log").write_text("".join(long_run("vine", tasks=10, workers=2)))
+    outcome = wqtop(tmp_path, flag)
+    assert (outcome.status, len(outcome.out.splitlines())) == (0, 1)
+    assert "a log lacks this table; --once" in outcome.err

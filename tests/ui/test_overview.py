@@ -200,9 +200,9 @@ async def test_a_second_in_which_only_ages_change_repaints_little(keys, monkeypa
 
 async def test_rate_has_one_value():
     async with demo(size=(200, 60)) as user:
-        rate = re.search(r"([\d,.]+) a minute", user.text)[1]
+        rate = re.search(r"([\d,.]+)/min avg", user.text)[1]
         assert f" {rate} " in user.cursor
-        assert re.search(r"Done/min ─+ now ([\d,.]+),", user.text)[1] == rate
+        assert re.search(r"Done/min ─+ peak", user.text)
 
 
 def test_long_command_is_broken_so_that_it_still_pastes():
@@ -330,11 +330,11 @@ async def test_link_in_the_manual_leads_to_its_page():
 
 async def test_replay_says_that_it_is_a_recording_and_seeks():
     async with running("--demo") as user:
-        await user.sees("recording ")
+        await user.sees("replay ")
         await user.press("p", "{")
-        await user.sees("recording 0:00")
+        await user.sees("replay 0:00")
         await user.press("]", "]")
-        await user.sees("recording 1:00")
+        await user.sees("replay 1:00")
         await user.press("}")
         await user.until(lambda: "force-fit" in user.text and "no worker" not in user.text)
         await user.press("+")

@@ -93,6 +93,8 @@ def _print_table(snapshot: Snapshot, settings: Settings) -> int:
         complain([Fault(f"--{table}", "no manager gave its whole list")])
         return 1
     write(tables.lines(table, managers, settings.form))
+    if names := [words.name(status.name) for status in managers if tables.has_only_a_log(status)]:
+        process.warn(f"wqtop: no row for {words.listing(names)}: a log lacks this table; --once shows what it has")
     if not managers:
         for line in where_we_looked(settings, snapshot):
             process.warn(line)

@@ -91,6 +91,10 @@ def lines(table: str, managers: Sequence[Status], form: str) -> Iterator[str]:
     yield from grid.as_csv(header, rows) if form == "csv" else grid.as_text(header, rows)
 
 
+def has_only_a_log(status: Status) -> bool:
+    return status.source.is_rebuilt and not msgspec.json.decode(status.manager.record)
+
+
 def _rows(table: str, status: Status, names_manager: bool) -> Iterator[list[Cell]]:
     for record in _records(table, status):
         row = [_cell(record, title, keys) for title, keys in _COLUMNS[table].items()]

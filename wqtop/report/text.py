@@ -1,40 +1,53 @@
 """The reports that a person reads: --once, --explain and --follow."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from wqtop import words
 from wqtop.diagnosis import outcomes
-from wqtop.diagnosis.explain import Explainer, worker_sizes
+from wqtop.diagnosis.explain import Explainer, Explanation, worker_sizes
 from wqtop.diagnosis.whole_run.account import account
-from wqtop.model import Event, Finding, Snapshot, State, Status
+from wqtop.model import Event, Finding, Snapshot, State, Status, TaskCounts
 from wqtop.report import grid, whole_run
 from wqtop.report.batch import untied_lines
 from wqtop.report.grid import Cell
 
-_MANAGERS = ("STATE", "PROJECT", "OWNER", "WAITING", "RUNNING", "DONE", "WORKERS", "SOURCE", "WHY")
-_CATEGORIES = ("CATEGORY", "STATE", "WAITING", "RUNNING", "DONE", "FAILED", "NEEDS")
+_Row = dict[str, Cell]
 
 
 def once(snapshot: Snapshot) -> Iterator[str]:
-    managers, totals = snapshot.managers, snapshot.totals
-    yield (
-        f"{words.count(len(managers), 'manager')}, {totals.stuck:,} stuck, {totals.warning:,} warning; "
-        f"waiting {words.number(totals.waiting)}, running {words.number(totals.running)}, "
-        f"workers {words.number(totals.workers)}"
-        f"{' (the end of a recording)' if snapshot.playback else ''}"
-    )
-    yield ""
-    yield from grid.as_text(_MANAGERS, [_row(status, snapshot) for status in managers], separators=True)
+    managers = snapshot.managers
+    yield f"{_states(snapshot)}; {_totals(snapshot)}{' (the end of a recording)' if snapshot.playback else ''}"
+    yield from _table([_row(status, snapshot) for status in managers], managers)
     told = _run_to_tell(managers)
     for status in managers:
         if len(managers) == 1 or status.state >= State.PENDING or status.named or status is told:
             yield from _verdict(status)
         if status is told and status.log:
             yield from whole_run.text(account(status.log, status.alive))
-    if len(managers) == 1 and told is None:
+    if told:
+        yield from _way_to_the_others(told, managers[1:])
+    elif len(managers) == 1:
         yield from _categories(managers[0])
     yield from untied_lines(snapshot.untied_jobs)
+
+
+def _states(snapshot: Snapshot) -> str:
+    managers, totals = snapshot.managers, snapshot.totals
+    text = f"{words.count(len(managers), 'manager')}, {totals.stuck:,} stuck, {totals.warning:,} warning"
+    pending = sum(status.state is State.PENDING for status in managers)
+    return f"{text}, {pending:,} pending" if pending else text
+
+
+def _totals(snapshot: Snapshot) -> str:
+    totals, figures = snapshot.totals, {}
+    ended = [status for status in snapshot.managers if status.ended]
+    if len(ended) < len(snapshot.managers):
+        figures = {"waiting": totals.waiting, "running": totals.running, "workers": totals.workers}
+    if ended:
+        figures["left"] = sum(status.tasks.unfinished for status in ended if not status.parent)
+    return ", ".join(f"{name} {words.number(amount)}" for name, amount in figures.items())
 
 
 def _run_to_tell(managers: tuple[Status, ...]) -> Status | None:
@@ -42,30 +55,54 @@ def _run_to_tell(managers: tuple[Status, ...]) -> Status | None:
     return managers[0] if all(status.source.is_rebuilt for status in managers) else None
 
 
-def _categories(status: Status) -> Iterator[str]:
-    if not status.categories:
+def _way_to_the_others(told: Status, others: Sequence[Status]) -> Iterator[str]:
+    if not others or told.log is None:
         return
-    rows: list[list[Cell]] = []
-    for one in status.categories:
-        tasks = (one.tasks.waiting, one.tasks.running, one.tasks.succeeded, outcomes.failed_in(one, status))
-        rows.append([one.name, one.state.word, *tasks, one.asks])
     yield ""
-    yield from grid.as_text(_CATEGORIES, rows, separators=True)
+    yield f"Only {words.name(told.name)} has its whole account above. The screen and --json have that of every run."
+    if path := next((one.log.path for one in others if one.log and one.log.path != told.log.path), None):
+        named = path if path.startswith("/") else f"./{path}"
+        yield words.printable(f"Or name another run's folder or log: wqtop {shlex.quote(named)} --once")
 
 
-def _row(status: Status, snapshot: Snapshot) -> list[Cell]:
-    tasks, manager = status.tasks, status.manager
-    return [
-        status.state.word,
-        f"> {status.name}" if status.parent else status.name,
-        manager.owner or "",
-        tasks.waiting,
-        tasks.running,
-        tasks.succeeded,
-        status.workers,
-        f"{status.source} {words.age(snapshot.age(status))}",
-        status.why,
-    ]
+def _table(rows: Sequence[_Row], managers: Sequence[Status]) -> Iterator[str]:
+    """LEFT is there only if a manager has ended."""
+    has_left = any(status.ended for status in managers)
+    header = [title for title in rows[0] if has_left or title != "LEFT"]
+    yield ""
+    yield from grid.as_text(header, [[row[title] for title in header] for row in rows], separators=True)
+
+
+def _counts(tasks: TaskCounts, failed: int | None, *, ended: bool) -> _Row:
+    """Once a manager has ended, its tasks no longer wait: they are left."""
+    return {
+        "WAITING": 0 if ended else tasks.waiting,
+        "RUNNING": 0 if ended else tasks.running,
+        "DONE": tasks.succeeded,
+        "FAILED": failed,
+        "LEFT": tasks.unfinished if ended else 0,
+    }
+
+
+def _categories(status: Status) -> Iterator[str]:
+    rows: list[_Row] = []
+    for one in status.categories:
+        counts = _counts(one.tasks, outcomes.failed_in(one, status), ended=status.ended)
+        rows.append({"CATEGORY": one.name, "STATE": one.state.word, **counts, "NEEDS": one.asks})
+    if rows:
+        yield from _table(rows, [status])
+
+
+def _row(status: Status, snapshot: Snapshot) -> _Row:
+    return {
+        "STATE": status.state.word,
+        "PROJECT": f"> {status.name}" if status.parent else status.name,
+        "OWNER": status.manager.owner or "",
+        **_counts(status.tasks, outcomes.failed(status), ended=status.ended),
+        "WORKERS": status.workers,
+        "SOURCE": f"{status.source} {words.age(snapshot.age(status))}",
+        "WHY": status.why,
+    }
 
 
 def _verdict(status: Status) -> Iterator[str]:
@@ -85,19 +122,43 @@ def _finding(finding: Finding) -> Iterator[str]:
 
 
 def explanation(snapshot: Snapshot) -> Iterator[str]:
-    waiting = [status for status in snapshot.managers if status.fits and not status.ended]
-    yield f"Tasks wait at {len(waiting):,} of {words.count(len(snapshot.managers), 'manager')}."
-    for status in snapshot.managers if len(snapshot.managers) == 1 else waiting:
+    managers = snapshot.managers
+    with_tasks = [status for status in managers if status.fits]
+    ended = sum(status.ended for status in with_tasks)
+    left = f" Tasks were left waiting at {ended:,} that ended." if ended else ""
+    yield f"Tasks wait at {len(with_tasks) - ended:,} of {words.count(len(managers), 'manager')}.{left}"
+    for status in managers if len(managers) == 1 else with_tasks:
         yield from _verdict(status)
-        yield ""
-        for size, count in worker_sizes(status):
-            yield f"  {words.count(count, 'worker')} of {size.spelled()}"
-        for why in map(Explainer(status).explain, status.fits):
+        yield from _against_workers(status)
+
+
+def _against_workers(status: Status) -> Iterator[str]:
+    """Groups that the same commands would serve stand together."""
+    yield ""
+    if status.ended and status.fits:
+        yield "  As things stood at its end:"
+    for size, count in worker_sizes(status):
+        yield f"  {words.count(count, 'worker')} of {size.spelled()}"
+    by_commands: dict[tuple[str | None, str | None], list[Explanation]] = {}
+    for why in map(Explainer(status).explain, status.fits):
+        by_commands.setdefault((why.worker_command, why.factory_command), []).append(why)
+    for alike in by_commands.values():
+        for why in alike:
             yield f"  {why.title}"
             yield from (f"    {sentence}" for sentence in why.sentences())
-            if why.worker_command:
-                yield f"    A worker that would serve them:\n      {why.worker_command}"
-                yield f"    {why.factory_hint}\n      {why.factory_command}"
+        yield from _commands(alike, status)
+
+
+def _commands(alike: Sequence[Explanation], status: Status) -> Iterator[str]:
+    why = alike[0]
+    if why.worker_command is None:
+        return
+    them = "them" if len(alike) == 1 else f"these {len(alike):,} groups"
+    if any(finding.command == why.worker_command for finding in status.findings):
+        yield f"    The worker that is advised above would serve {them}."
+    else:
+        yield f"    A worker that would serve {them}:\n      {why.worker_command}"
+    yield f"    {why.factory_hint}\n      {why.factory_command}"
 
 
 def event(happened: Event) -> str:

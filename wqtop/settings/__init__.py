@@ -88,7 +88,8 @@ def read(arguments: Sequence[str], environment: Mapping[str, str], *, terminal: 
 
 def _parsed(arguments: Sequence[str]) -> Namespace:
     given = flags.parser().parse_intermixed_args(arguments)
-    given.file = [*given.file, *filter(values.is_path, given.managers)]
+    given.paths = list(filter(values.is_path, given.managers))
+    given.file = [*given.file, *given.paths]
     given.managers = [word for word in given.managers if not values.is_path(word)]
     conflicts.check(given)
     return given

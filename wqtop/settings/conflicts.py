@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from wqtop.settings.values import UsageError
 
 _Pair = tuple[str, str]
+_LIST_FLAGS = {"workers": "-W/--workers", "tasks": "-T/--tasks"}
 
 
 def check(given: Namespace) -> None:
@@ -16,8 +17,9 @@ def check(given: Namespace) -> None:
 
 
 def saved_sources(given: Namespace) -> list[str]:
-    """The flags that take the place of a live pool."""
-    flags = {"--file": given.file, "--replay": given.replay is not None, "--demo": given.demo}
+    """What takes the place of a live pool, as the user typed it."""
+    files = f"the path {given.paths[0]!r}" if given.paths else "--file"
+    flags = {files: given.file, "--replay": given.replay is not None, "--demo": given.demo}
     return [flag for flag, is_given in flags.items() if is_given]
 
 
@@ -28,8 +30,8 @@ def _with_saved(given: Namespace) -> Iterator[_Pair]:
     live = {"a named manager": given.managers, "--record": given.record, "--where": given.where}
     for other in (*saved[1:], *(name for name, is_given in live.items() if is_given)):
         yield saved[0], other
-    if given.output in ("workers", "tasks"):
-        yield saved[0], f"--{given.output}: only a live manager has that list"
+    if flag := _LIST_FLAGS.get(given.output):
+        yield saved[0], f"{flag}: only a live manager gives that table. The screen has a {given.output.title()} tab"
 
 
 def _of_outputs(given: Namespace) -> Iterator[_Pair]:

@@ -32,6 +32,14 @@ class _Layout(argparse.RawDescriptionHelpFormatter):
         return ", ".join(action.option_strings) + value
 
 
+def _seconds(text: str) -> float:
+    """The status tools ignore any unit, so that their 5m is 5 s. Only the unit that they get right is taken."""
+    try:
+        return float(text.removesuffix("s"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, such as 5 or 5s") from None
+
+
 def parser() -> argparse.ArgumentParser:
     root = _Parser(
         prog="wqtop",
@@ -66,9 +74,9 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--batch-options", metavar="TEXT", help="the site's own, as in --batch-options='-p gpu'")
     add("--all-tasks", action="store_true", help="fetch long task lists too (2 s stall per 100,000)")
-    add("-n", "--interval", type=float, metavar="SECONDS", help="between readings (2)")
-    add("-t", "--timeout", type=float, default=30, metavar="SECONDS", help="for one whole reply (30)")
-    add("--grace", type=float, metavar="SECONDS", help="a younger problem is pending, not stuck (120)")
+    add("-n", "--interval", type=_seconds, metavar="SECONDS", help="between readings (2)")
+    add("-t", "--timeout", type=_seconds, default=30, metavar="SECONDS", help="for one whole reply (30)")
+    add("--grace", type=_seconds, metavar="SECONDS", help="a younger problem is pending, not stuck (120)")
     add("--ssl", action="store_true", help="speak TLS at once to named managers")
     add("--tls-sni", metavar="NAME", help="TLS server name; implies --ssl")
     add("--file", action="append", default=[], metavar="PATH", help="a run's logs or folder, or saved records")

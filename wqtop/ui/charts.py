@@ -33,10 +33,10 @@ def series(samples: Sequence[Sample], figure: Callable[[Sample], float | None]) 
 
 
 def finished_per_minute(samples: Sequence[Sample]) -> Series:
+    """A rate is that of the time before its sample, so it is drawn from the previous one on."""
     times = [sample.at for sample in samples]
-    return [
-        (one.at, trend.rate(samples[max(bisect_right(times, one.at - _RATE_SECONDS) - 1, 0)], one)) for one in samples
-    ]
+    rates = [trend.rate(samples[max(bisect_right(times, one.at - _RATE_SECONDS) - 1, 0)], one) for one in samples]
+    return list(zip(times, rates[1:] + rates[-1:], strict=True))
 
 
 def _columns(points: Series, width: int) -> list[float | None]:
@@ -85,9 +85,10 @@ def sparkline(points: Series, width: int) -> str:
 
 def graph(title: str, points: Series, now: float | None, role: str, width: int, height: int) -> list[Line]:
     """`height` includes the heading, which has the present value, the peak and the time that the graph spans."""
+    if points and now is not None:
+        points = [*points[:-1], (points[-1][0], now)]
     known = [value for _, value in points if value is not None]
-    peak = max([*known, now or 0])
-    note = f"peak {words.rate(peak)}" if known else "too few readings"
+    note = f"peak {words.rate(max(known))}" if known else "too few readings"
     if known and now is not None:
         note = f"now {words.rate(now)}, {note}"
     if known and len(title) + len(note) + 17 < width:
@@ -96,12 +97,12 @@ def graph(title: str, points: Series, now: float | None, role: str, width: int, 
 
 
 def trends(status: Status, width: int, height: int) -> list[list[Line]]:
-    """The present values are the status's own, so that they agree with the figures beside the graphs."""
+    """Each ends in the figure shown beside it, but for the rate, whose figure is an average of many bars."""
     samples, tasks = status.trend, status.tasks
     graphs = (
         ("Waiting", series(samples, lambda sample: sample.waiting), tasks.waiting, "pending"),
         ("Running", series(samples, lambda sample: sample.running), tasks.running, "busy"),
-        ("Done/min", finished_per_minute(samples), status.per_minute, "running"),
+        ("Done/min", finished_per_minute(samples), None, "running"),
         ("Workers", series(samples, lambda sample: sample.workers), status.manager.workers.connected, "accent"),
     )
     return [

@@ -34,11 +34,14 @@ class Summary(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self._age = age.Age()
+        self._pending = 0
 
     def compose(self) -> ComposeResult:
         yield self._age
 
-    def watch_snapshot(self, snapshot: Snapshot) -> None:
+    def watch_snapshot(self, before: Snapshot, snapshot: Snapshot) -> None:
+        if snapshot.managers is not before.managers:
+            self._pending = [status.state for status in snapshot.managers].count(State.PENDING)
         heard = None if snapshot.playback else snapshot.catalog_heard
         self._age.tell(None if heard is None else snapshot.at - heard)
         self.redraw()
@@ -49,7 +52,7 @@ class Summary(Canvas):
     def draw(self, width: int, height: int) -> list[Line]:
         totals = self.snapshot.totals
         right = (*joined([*self._flags(), *self._source()], " "), (" ", ""))
-        problems = ((State.STUCK, totals.stuck), (State.WARNING, totals.warning))
+        problems = ((State.STUCK, totals.stuck), (State.WARNING, totals.warning), (State.PENDING, self._pending))
         figures = [("waiting", totals.waiting), ("running", totals.running), ("workers", totals.workers)]
         if all(status.ended for status in self.snapshot.managers):
             figures = []
@@ -70,7 +73,7 @@ class Summary(Canvas):
         if playback := snapshot.playback:
             position = f"{_clock(snapshot.at - playback.start)}/{_clock(playback.end - playback.start)}"
             speed = () if playback.speed == 1 else plain(f"x{playback.speed:g}", "strong")
-            return [plain("recording", "warning"), plain(position), speed]
+            return [plain("replay", "warning"), plain(position), speed]
         parts = []
         if controls.interval != Controls().interval:
             parts.append(plain(f"every {controls.interval:g}s", "dim"))

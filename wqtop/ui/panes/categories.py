@@ -33,7 +33,7 @@ class Categories(Table[CategoryStatus]):
                 trouble("LEFT", lambda one: 0 if self._runs(one) else one.tasks.unfinished, rank=1),
                 figure("DONE", lambda one: one.tasks.succeeded, rank=5, width=4),
                 trouble("FAILED", self._failed, rank=1),
-                Column("LAST OK", 7, self._last_success, rank=8, right=True),
+                Column("LAST OK", 7, self._last_success, rank=8, right=True, only_if=self._runs),
                 Column("NEEDS", 18, lambda one, _: plain(one.asks), rank=3, text=lambda one: one.asks),
                 Column("FITS", 4, self._fits, rank=4, right=True),
                 Column("WHY", 15, lambda one, _: plain(_why(one), tone(one.state) or "dim"), text=_why),

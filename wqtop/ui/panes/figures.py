@@ -33,7 +33,8 @@ def _progress(status: Status, width: int) -> tuple[Line, str]:
 
 def _outcomes(status: Status) -> Line:
     failures = failed(status)
-    alarming = plain(f"{failures:,} failed", "warning") if failures else _counts((failures, "failed"))
+    whence = " (log)" if status.log and not status.source.is_rebuilt else ""
+    alarming = plain(f"{failures:,} failed{whence}", "warning") if failures else _counts((failures, "failed"))
     return joined([_counts((status.tasks.succeeded, "done")), alarming])
 
 
@@ -86,7 +87,7 @@ def _tasks(status: Status, width: int) -> list[Line]:
     progress, ended = _progress(status, width)
     pace = []
     if status.per_minute is not None and not status.ended:
-        pace.append(((words.rate(status.per_minute), "strong"), (" a minute", "dim")))
+        pace.append(((words.rate(status.per_minute), "strong"), ("/min avg", "dim")))
     lines = [heading("Tasks", width, ended), progress, _unfinished(status), _outcomes(status)]
     eta = () if status.drains_in is None else plain(f"drains in {words.duration(status.drains_in)}", "running")
     return [*lines, joined([*pace, eta])]

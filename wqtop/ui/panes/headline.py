@@ -5,7 +5,7 @@ from textual.app import ComposeResult
 from wqtop import words
 from wqtop.model import Status
 from wqtop.ui.panes.figures import ENGINES
-from wqtop.ui.spans import GLYPHS, Line, badge, joined, plain, spread
+from wqtop.ui.spans import GLYPHS, Line, badge, joined, plain, spread, width_of
 from wqtop.ui.widgets import age
 from wqtop.ui.widgets.canvas import Canvas
 
@@ -29,19 +29,30 @@ def stuck_for(status: Status) -> str | None:
 
 def freshness(status: Status, width: int, lead: Line = ()) -> Line:
     """Ends in room for the age that `tell_age` keeps."""
-    left, right = [], []
+    parts = [lead]
     if lasted := stuck_for(status):
-        left.append(plain(f"{GLYPHS[status.state]} stuck for {lasted}", "stuck"))
+        parts.append(plain(f"{GLYPHS[status.state]} stuck for {lasted}", "stuck"))
     if status.uptime is not None:
-        left.append(plain(f"{'ran' if status.ended else 'up'} {words.duration(status.uptime)}", "dim"))
-    if status.period and not status.ended:
-        what = "lists" if status.period == status.lists.period else "asked"
-        right.append(plain(f"{what} every {words.age(status.period)}", "dim"))
+        parts.append(plain(f"{'ran' if status.ended else 'up'} {words.duration(status.uptime)}", "dim"))
+    left = ((" ", ""), *joined(parts))
+    right = joined([_how_often(status), _source(status)])
+    if width_of(left) + width_of(right) >= width:
+        right = _source(status)
+    return spread(left, ((" ", ""), *right), width)
+
+
+def _how_often(status: Status) -> Line:
+    if not status.period or status.ended:
+        return ()
+    what = "task list" if status.period == status.lists.period else "updates"
+    return plain(f"{what} every {words.age(status.period)}", "dim")
+
+
+def _source(status: Status) -> Line:
     if status.heard is None:
-        right.append(plain("file, no date " if status.source.is_saved else "no answer yet ", _trust(status)))
-    else:
-        right.append(plain(status.source + " " * age.WIDTH, _trust(status)))
-    return spread(((" ", ""), *joined([lead, *left])), ((" ", ""), *joined(right)), width)
+        return plain("file, no date " if status.source.is_saved else "no answer yet ", _trust(status))
+    word = "answered" if status.source.is_direct else status.source
+    return plain(word + " " * age.WIDTH, _trust(status))
 
 
 def tell_age(widget: age.Age, status: Status | None, now: float) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.model import Event, Status
+from wqtop.model import CategoryStatus, Event, State, Status
 from wqtop.ui import charts
 from wqtop.ui.panes.categories import since_success
 from wqtop.ui.panes.detail import block_width, grid
@@ -37,20 +37,36 @@ class Graphs(Scroller):
     def draw(self, width: int, height: int) -> list[Line]:
         if (status := self.status) is None:
             return []
-        last = ", ".join(
-            f"{words.name(one.name)} {since_success(one, status)}" for one in status.categories[:_MOST_CATEGORIES]
-        )
+        last = ", ".join(_last_success(one, status) for one in status.categories[:_MOST_CATEGORIES])
         lines = [] if status.ended else [((" ", ""), *_pace(status))]
-        lines += wrapped(last or words.UNKNOWN, width - 1, "", ((" since the last success: ", "dim"),))
+        lines += wrapped(last or words.UNKNOWN, width - 1, "", ((" last success: ", "dim"),))
         each = block_width(width - 1, 2)
         lines += grid(charts.trends(status, each, max((height - len(lines)) // 2 - 1, 3)), 2, each)
         return self.window(lines, width, height)
 
 
 def _pace(status: Status) -> Line:
-    rate = "no rate yet" if status.per_minute is None else f"{words.rate(status.per_minute)} tasks done a minute"
-    eta = "no steady drain" if status.drains_in is None else f"drains in {words.duration(status.drains_in)}"
-    return joined([plain(rate, "strong"), plain(eta)])
+    if status.per_minute is None:
+        return plain("no rate yet", "strong")
+    rate = plain(f"{words.rate(status.per_minute)} done a minute on recent average", "strong")
+    return joined([rate, plain(_outlook(status))]) if status.tasks.unfinished else rate
+
+
+def _outlook(status: Status) -> str:
+    if status.drains_in is not None:
+        return f"drains in {words.duration(status.drains_in)}"
+    if status.state >= State.PENDING or status.trouble:
+        return "no forecast while there is a problem"
+    return "no forecast until a steady fall lasts"
+
+
+def _last_success(category: CategoryStatus, status: Status) -> str:
+    name = words.name(category.name) or "(unknown)"
+    if not category.last_success:
+        return f"{name} {since_success(category, status)}"
+    if status.ended:
+        return f"{name} at {words.time_of_day(category.last_success, '%b %d %H:%M:%S')}"
+    return f"{name} {since_success(category, status)} ago"
 
 
 def _moment(event: Event, _width: int) -> Line:

@@ -25,9 +25,8 @@ def _trend(status: Status, width: int) -> Line:
 def _source(status: Status, _width: int) -> Line:
     """No age here: on every row it would repaint the list each second. The detail pane has it."""
     if status.trouble and not status.ended:
-        return plain(f"{status.source}!", "warning")
-    slowed = status.period not in (None, status.lists.period) and not status.ended
-    return plain("slowed" if slowed else status.source, "dim")
+        return plain("no reply" if status.source.is_direct else status.source, "warning")
+    return plain("live+log" if status.source.is_direct and status.log else status.source, "dim")
 
 
 def _why(status: Status, _width: int) -> Line:

@@ -7,9 +7,10 @@ from textual.reactive import var
 from wqtop import words
 from wqtop.diagnosis.stragglers import is_overlong, overlong_after
 from wqtop.model import Lists, Status, Task, TaskGroup
+from wqtop.ui.panes.list_age import is_fetched_on_request, list_age, notes, read_apart
 from wqtop.ui.panes.workers import not_read
 from wqtop.ui.spans import Line, plain
-from wqtop.ui.widgets.columns import Column, label
+from wqtop.ui.widgets.columns import Column, figure, label, only_if
 from wqtop.ui.widgets.table import Table
 
 _ROLES = {
@@ -47,9 +48,15 @@ def _stand_in(group: TaskGroup) -> Task:
 
 
 def _id(task: Task, _width: int) -> Line:
-    if isinstance(task, _Several) and task.count > 1:
-        return plain(f"{task.count:,} x", "strong")
     return plain(words.UNKNOWN if task.id is None else str(task.id), "dim")
+
+
+def _count(task: Task) -> int | None:
+    return task.count if isinstance(task, _Several) else None
+
+
+def _is_single(task: Task) -> bool:
+    return not isinstance(task, _Several)
 
 
 def _size(task: Task) -> str:
@@ -64,21 +71,16 @@ def _command(task: Task) -> str:
 
 def _caveat(status: Status) -> str | None:
     lists = status.lists
-    if lists.tasks is None:
-        return "known only in groups" if lists.groups else None
-    if lists.task_cost is not None and status.heard and status.tasks_heard:
+    if is_fetched_on_request(status) and status.heard and status.tasks_heard:
         return f"as of {words.duration(status.heard - status.tasks_heard)} ago; T reads it again"
     if lists.groups is None:
-        return "the list was cut off"
+        return None if lists.tasks is None else "the list was cut off"
     waiting = (group for group in lists.groups if group.phase == "waiting" and not group.is_library)
-    return read_apart(sum(group.count for group in waiting), status)
+    return list_age(status) or read_apart(sum(group.count for group in waiting), status)
 
 
-def read_apart(listed: int, status: Status) -> str | None:
-    """Says why a list has another number of waiting tasks than the figures beside it."""
-    if status.ended or status.lists.groups is None or listed == status.tasks.waiting:
-        return None
-    return f"{listed:,} waited when this list was read"
+def _is_grouped(lists: Lists) -> bool:
+    return lists.tasks is None and bool(lists.groups)
 
 
 class Tasks(Table[Task]):
@@ -89,7 +91,8 @@ class Tasks(Table[Task]):
     def __init__(self) -> None:
         super().__init__(
             [
-                Column("ID", 7, _id, right=True, sort=lambda task: task.id or 0),
+                Column("ID", 7, _id, right=True, sort=lambda task: task.id or 0, only_if=_is_single),
+                only_if(_count, figure("TASKS", _count)),
                 Column("STATE", 8, lambda task, _: plain(state := self._state(task), _ROLES[state])),
                 Column("FOR", 4, self._age, rank=1, right=True, sort=_oldest_first),
                 label("CATEGORY", lambda task: task.category, 9, rank=2),
@@ -105,6 +108,11 @@ class Tasks(Table[Task]):
     def key_of(self, row: Task) -> Hashable:
         return row.group if isinstance(row, _Several) else row.id
 
+    def counted(self) -> str:
+        if not _is_grouped(self._lists):
+            return super().counted()
+        return f"in {super().counted()} {'group' if len(self._all) == 1 else 'groups'}"
+
     def searched_text(self, row: Task) -> str:
         return f"{row.id} {self._state(row)} {row.category} {row.host or ''} {row.library or ''} {row.command}"
 
@@ -116,8 +124,9 @@ class Tasks(Table[Task]):
         self.nothing = ["There are no tasks."] if lists.groups is not None else not_read("task", status)
         if status and lists is not self._lists:
             self._lists, self._limits = lists, overlong_after(status)
-            self.subtitle(_caveat(status))
             self.show(tuple(map(_stand_in, lists.groups or ())) if lists.tasks is None else lists.tasks)
+        if status:
+            self.subtitle(notes("a row shows its oldest task" if _is_grouped(lists) else None, _caveat(status)))
         self.redraw()
 
     def _state(self, task: Task) -> str:

@@ -14,6 +14,7 @@ from wqtop.model import Resources, Status, Worker
 from wqtop.model.log import LoggedWorker
 from wqtop.ui.charts import bar
 from wqtop.ui.panes.figures import use_of
+from wqtop.ui.panes.list_age import list_age, notes
 from wqtop.ui.spans import Line, plain, worker_name
 from wqtop.ui.widgets.columns import Column, figure, label, trouble
 from wqtop.ui.widgets.table import Table
@@ -75,11 +76,17 @@ class Workers(Table[Worker]):
         workers = status.lists.workers or ()
         self.nothing = not_read("worker", status) if status.lists.workers is None else ["No worker is connected."]
         self._logged = logged_workers(status)
+        self.subtitle(self._caveat(status) if workers else None)
         self._on_host = Counter(map(attrgetter("host"), workers))
         if status.ended:
             self.show([replace(worker, used=Resources(0, 0, 0, 0), running=0) for worker in workers])
         else:
             self.show(list(workers) if self._logged else workers)  # a new list is sorted again, by its failures
+
+    def _caveat(self, status: Status) -> str | None:
+        age = list_age(status)
+        any_failed = any(worker.failed for worker in self._logged.values())
+        return notes(age, "FAILED is newer, from the log") if age and any_failed else age
 
     def _host(self, worker: Worker) -> str:
         return worker_name(worker.host, worker.address, shares_host=self._on_host[worker.host] > 1)

@@ -16,8 +16,9 @@ from wqtop.ui.panes.bars import Hints
 from wqtop.ui.panes.failures import Hosts, Kinds, host_records, kinds
 from wqtop.ui.panes.findings import NO_LOG, advised_command
 from wqtop.ui.panes.history import Events, Graphs
+from wqtop.ui.panes.list_age import list_age, notes, read_apart
 from wqtop.ui.panes.record import Record
-from wqtop.ui.panes.tasks import Tasks, read_apart
+from wqtop.ui.panes.tasks import Tasks
 from wqtop.ui.panes.timeline import Timeline
 from wqtop.ui.panes.why import Findings, Groups, Proof
 from wqtop.ui.panes.workers import Workers
@@ -55,7 +56,8 @@ class WhyPage(Page):
         self.findings.show(status.findings)
         self.groups.display = bool(status.fits)
         self.groups.needs_rows(len(status.fits))
-        self.groups.subtitle(read_apart(sum(fit.count for fit in status.fits), status) or Groups.LEGEND)
+        apart = list_age(status) or read_apart(sum(fit.count for fit in status.fits), status)
+        self.groups.subtitle(notes(Groups.LEGEND, "as at its end" if status.ended else apart))
         self.groups.show(status.fits)
 
     def follow_cursor(self, status: Status) -> None:

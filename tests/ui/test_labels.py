@@ -1,0 +1,99 @@
+"""Each figure says what it is, and where two differ, how."""
+
+import re
+
+import pytest
+from msgspec.structs import replace
+
+from tests.logs import real
+from tests.ui.driving import demo_at, running
+from tests.ui.logged import opened, showing
+from wqtop.model import Sample, Source
+from wqtop.ui.charts import finished_per_minute, graph
+from wqtop.ui.panes.headline import freshness
+
+
+def demo(seconds=110):
+    return running("--demo", feed=demo_at(seconds))
+
+
+def genome():
+    return demo_at(110).first.managers[0]
+
+
+async def test_top_line_counts_pending_managers():
+    async with demo(50) as user:
+        assert "1 pending" in user.lines[0]
+
+
+@pytest.mark.parametrize("tab", "123")
+async def test_old_list_says_how_old_it_is(tab):
+    async with demo() as user:
+        await user.press("enter", tab)
+        assert "list is 55 s older than the totals" in user.text
+    async with running("--demo", feed=showing(tasks_heard=genome().heard)) as user:
+        await user.press("enter", tab)
+        assert "older than" not in user.text
+
+
+async def test_failures_from_the_log_are_marked_beside_live_figures():
+    async with demo() as user:
+        await user.press("/", *"docking", "enter")
+        assert "failed (log)" in user.text
+        await user.press("enter", "2")
+        assert "FAILED is newer, from the log" in user.text
+
+
+@pytest.mark.parametrize(
+    ("changes", "word"),
+    [({}, "live+log"), ({"log": None}, "live"), ({"trouble": "x"}, "no reply"), ({"source": Source.LOG}, "log")],
+)
+async def test_source_is_in_plain_words(changes, word):
+    async with running("--demo", feed=showing(**changes), size=(160, 24)) as user:
+        assert f"  {word}  " in user.cursor
+
+
+def test_how_often_it_is_asked_gives_way_to_the_state():
+    wide, narrow = ("".join(text for text, _ in freshness(genome(), width)) for width in (80, 50))
+    assert "task list every 30s" in wide
+    assert re.fullmatch(r" ✖ stuck for 1m · up \d+ \w+ +answered +", narrow)
+
+
+async def test_groups_of_tasks_have_a_count_and_no_id():
+    async with demo() as user:
+        await user.press("enter", "3")
+        assert "Tasks in 4 groups" in user.lines[3]
+        assert user.lines[4].split()[1:3] == ["TASKS", "STATE"]
+        assert len(re.findall(r"│. +[\d,]+  (?:running|waiting)", user.text)) == 4
+
+
+def test_graph_ends_in_the_value_that_it_calls_now():
+    title, bars = graph("Waiting", [(0, 8), (1, 8), (2, 8)], 0, "busy", 30, 2)
+    assert "now 0, peak 8" in "".join(text for text, _ in title)
+    assert bars[0][0].endswith("▆▁")
+
+
+def test_rate_graph_is_at_zero_all_through_a_quiet_time():
+    samples = [Sample(at, 0, 0, 1, finished) for at, finished in ((0, 0), (10, 20), (70, 20))]
+    assert finished_per_minute(samples) == [(0, 120), (10, 0), (70, 0)]
+
+
+async def test_average_rate_is_not_called_now_and_a_falling_queue_is_not_denied():
+    async with demo() as user:
+        await user.press("enter", "4")
+        assert "197 done a minute on recent average · no forecast while there is a problem" in user.text
+        assert re.search(r"Done/min ─+ peak", user.text)
+
+
+async def test_why_tab_at_80x24_shows_four_findings():
+    status = genome()
+    findings = tuple(replace(status.findings[0], categories=(name,), brief=f"brief {name}") for name in "abcd")
+    async with running("--demo", feed=showing(findings=findings, fits=status.fits[:1])) as user:
+        await user.press("enter")
+        assert re.findall(r"brief (\w)", user.text) == list("abcd")
+
+
+async def test_run_that_ended_gives_the_time_of_its_last_success():
+    async with running(feed=opened(real.run_log("7.16.4/vine-black-hole"))) as user:
+        await user.press("enter", "4")
+        assert re.search(r"last success: \w+ at \w+ \d\d \d\d:\d\d:\d\d", user.text)
