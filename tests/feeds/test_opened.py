@@ -78,7 +78,8 @@ def test_replay_does_not_advise_killing_a_process_of_the_past(tmp_path, report):
     small = factory(size=Resources(memory=1000))
     readings = [ProcessesReading(START, "processes", factories=(small,)), *stage]
     (manager,) = report("--replay", record(tmp_path / "run", readings))["managers"]
-    assert manager["findings"][0]["command"].startswith("cd /home && work_queue_factory")
+    assert manager["findings"][0]["command"] is None
+    assert manager["findings"][0]["advice"].startswith("Restart its factory with workers that fit. Give it --memory=")
 
 
 def test_bad_host_explains_its_failures_in_every_category(tmp_path, report):
