@@ -64,6 +64,7 @@ class Code(StrEnum):
     FAST_WORKER = "fast-worker"
     SLOWED_DOWN = "slowed-down"
     HIDDEN_ERRORS = "hidden-errors"
+    RULES_LEFT = "rules-left"
 
 
 class Finding(Value, frozen=True):

@@ -314,6 +314,21 @@ class Libraries(Value, frozen=True):
     exited: int = 0
 
 
+class Rules(Value, frozen=True):
+    """Makeflow's count of its rules. A rule has failed once its retries are used up."""
+
+    at: float
+    """When one last changed its state."""
+    running: int
+    complete: int
+    failed: int
+    total: int
+
+    @property
+    def left(self) -> int:
+        return self.total - self.complete - self.failed
+
+
 class RunLog(Value, frozen=True):
     """One run of a manager, as far as its logs have been read."""
 
@@ -362,6 +377,7 @@ class RunLog(Value, frozen=True):
     last_join: float | None = None
     departures: dict[Departure, int] = {}
     libraries: Libraries = Libraries()
+    rules: Rules | None = None
     groups: tuple[TaskGroup, ...] = ()
     """The unfinished tasks. Where the `oldest` of those that wait is not known, it is the `newest`."""
     examples: dict[int, LoggedTask] = {}

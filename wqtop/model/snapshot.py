@@ -164,6 +164,13 @@ class Status(Value, frozen=True):
         return self.end is not None
 
     @property
+    def dated(self) -> float | None:
+        """The time of its figures. Those of a run that has ended are as old as its log, whenever that is read."""
+        if self.ended and self.source.is_rebuilt and self.log:
+            return self.log.last or self.heard
+        return self.heard
+
+    @property
     def alive(self) -> bool | None:
         """None if it has only likely ended."""
         if self.end is None:
@@ -228,4 +235,4 @@ class Snapshot(Value, frozen=True):
         return next((status for status in self.managers if status.key == key), None)
 
     def age(self, status: Status) -> float | None:
-        return None if status.heard is None else max(self.at - status.heard, 0)
+        return None if status.dated is None else max(self.at - status.dated, 0)

@@ -109,12 +109,12 @@ def _verdict(status: Status) -> Iterator[str]:
     yield ""
     yield words.printable(f"{status.name} ({status.place}): {status.state.word}" if status.place else status.name)
     for finding in status.findings:
-        yield from _finding(finding)
+        yield from _finding(finding, "ended" if finding is status.end else finding.code)
     yield from (f"  {words.printable(limit)}" for limit in status.limits)
 
 
-def _finding(finding: Finding) -> Iterator[str]:
-    yield f"  {finding.code}: {words.printable(finding.summary)}"
+def _finding(finding: Finding, heading: str) -> Iterator[str]:
+    yield f"  {heading}: {words.printable(finding.summary)}"
     if finding.advice:
         yield f"    {words.printable(finding.advice)}"
     if finding.command:

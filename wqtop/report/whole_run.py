@@ -32,6 +32,7 @@ def document(account: Account) -> dict[str, Any]:
         "started": log.started,
         "seconds": account.seconds,
         "tasks": {key: getattr(log.tasks, key) for key in ("succeeded", "failed", "cancelled", "left")},
+        "rules": log.rules and {key: getattr(log.rules, key) for key in ("complete", "failed", "left")},
         "workers": {"joined": log.joined, "left": log.departures},
         "libraries": msgspec.structs.asdict(log.libraries),
         "retries": [_retries(retries) for retries in log.retries.values()],

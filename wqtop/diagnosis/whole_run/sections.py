@@ -118,6 +118,8 @@ def _outcome(account: Account) -> Iterator[str]:
     left = "left" if account.ending in ("exited", "died", "ended") else "unfinished"
     succeeded = f"{tasks.succeeded:,} {_succeeded(account.log)}"
     yield f"Tasks: {succeeded}, {tasks.failed:,} failed{cancelled}, {tasks.left:,} {left}."
+    if rules := account.log.rules:
+        yield f"Makeflow's rules: {rules.complete:,} complete, {rules.failed:,} failed, {rules.left:,} {left}."
     gone = "".join(f", {count:,} {_DEPARTURES[why]}" for why, count in sorted(account.log.departures.items()))
     yield f"Workers: {account.log.joined:,} joined{gone}."
     if eviction := account.eviction:

@@ -30,7 +30,7 @@ class Follower:
         self._newest = Reader(files, None, newest_only=True) if newest_first and self._is_long(files) else None
         self._span = run
         self._log: RunLog | None = None
-        self._changes: tuple[int, ...] = ()
+        self._changes: tuple[object, ...] = ()
         self._size = 0
         self._read_whole = False
         self._grew: float | None = None
@@ -62,7 +62,8 @@ class Follower:
             if self._newest:
                 self._newest.close()
                 self._newest = None
-        changes = (self._whole.changes, self.behind, self._whole.exited, self._newest.changes if self._newest else 0)
+        newest = self._newest.changes if self._newest else 0
+        changes = (self._whole.changes, self.behind, self._whole.exited, self._whole.rules(), newest)
         if changes == self._changes:
             return None
         self._changes, before, self._log = changes, self._log, self._current()

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from wqtop.model.log import RunLog
+from wqtop.model.log import Rules, RunLog
 from wqtop.sources.failure import SourceError
-from wqtop.sources.logs import closing, debug, lines, performance, transactions
+from wqtop.sources.logs import closing, debug, lines, makeflow, performance, transactions
 from wqtop.sources.logs.debug import DebugReader
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.files import LogFiles
@@ -116,7 +118,7 @@ class Reader:
     def log(self, until: float | None = None) -> RunLog:
         files, log = self.files, summarise(self.run, str(self.files.transactions), until)
         if until is None:
-            log = self._with_performance(self._with_last_line(log))
+            log = replace(self._with_performance(self._with_last_line(log)), rules=self.rules())
         return replace(
             log,
             name=self._name,
@@ -126,6 +128,17 @@ class Reader:
             skipped=log.skipped + self.file.too_long,
             faults=tuple(self._all_faults()),
         )
+
+    def rules(self) -> Rules | None:
+        in_debug = self._debug.notes.application if self._debug else None
+        if "makeflow" not in (self.files.application, in_debug) or self._journal is None:
+            return None
+        is_the_latest = self._span is None and not self.superseded
+        return makeflow.rules_of(self.run, self._journal, self.files.anyones, is_the_latest)
+
+    @cached_property
+    def _journal(self) -> Path | None:
+        return makeflow.journal_of(self.files.transactions)
 
     @property
     def exited(self) -> bool:

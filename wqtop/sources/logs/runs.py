@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wqtop.model.value import Value
 from wqtop.sources.failure import SourceError
-from wqtop.sources.logs import files, transactions
+from wqtop.sources.logs import files, makeflow, transactions
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.files import LogFiles
 from wqtop.sources.logs.lines import LogFile
@@ -51,11 +51,15 @@ class Run(Value, frozen=True):
 def is_log(path: Path) -> bool:
     """A folder, any of a manager's logs, or an archive, which `logs_at` refuses with advice."""
     try:
-        return (
-            path.is_dir() or (path.exists() and files.is_archive(path)) or files.kind_of(path, anyones=True) is not None
-        )
+        if path.is_dir() or _is_journal(path):
+            return True
+        return (path.exists() and files.is_archive(path)) or files.kind_of(path, anyones=True) is not None
     except (SourceError, OSError):
         return False
+
+
+def _is_journal(path: Path) -> bool:
+    return path.suffix == makeflow.SUFFIX and path.is_file()
 
 
 def find_runs(path: Path) -> list[Run]:
@@ -98,6 +102,8 @@ def _newest_runs(logs: Iterable[LogFiles]) -> list[Run]:
 
 def logs_at(path: Path) -> Iterator[LogFiles]:
     """At least one, or SourceError. Only their first lines are read."""
+    if _is_journal(path):
+        path = path.parent
     if not path.is_dir():
         yield from _logs_beside(path)
         return

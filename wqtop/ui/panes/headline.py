@@ -56,10 +56,10 @@ def _source(status: Status) -> Line:
 
 
 def tell_age(widget: age.Age, status: Status | None, now: float) -> None:
-    if status is None or status.heard is None:
+    if status is None or status.dated is None:
         widget.tell(None)
     else:
-        widget.tell(now - status.heard, _trust(status))
+        widget.tell(now - status.dated, _trust(status))
 
 
 def _trust(status: Status) -> str:
