@@ -81,7 +81,7 @@ def test_rate_graph_is_at_zero_all_through_a_quiet_time():
 async def test_average_rate_is_not_called_now_and_a_falling_queue_is_not_denied():
     async with demo() as user:
         await user.press("enter", "4")
-        assert "197 done a minute on recent average · no forecast while there is a problem" in user.text
+        assert "recent average: 197 done a minute · no forecast while there is a problem" in user.text
         assert re.search(r"Done/min ─+ peak", user.text)
 
 

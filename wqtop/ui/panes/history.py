@@ -48,7 +48,7 @@ class Graphs(Scroller):
 def _pace(status: Status) -> Line:
     if status.per_minute is None:
         return plain("no rate yet", "strong")
-    rate = plain(f"{words.rate(status.per_minute)} done a minute on recent average", "strong")
+    rate = plain(f"recent average: {words.rate(status.per_minute)} done a minute", "strong")
     return joined([rate, plain(_outlook(status))]) if status.tasks.unfinished else rate
 
 
@@ -57,7 +57,7 @@ def _outlook(status: Status) -> str:
         return f"drains in {words.duration(status.drains_in)}"
     if status.state >= State.PENDING or status.trouble:
         return "no forecast while there is a problem"
-    return "no forecast until a steady fall lasts"
+    return "a forecast needs a long, steady fall"
 
 
 def _last_success(category: CategoryStatus, status: Status) -> str:
