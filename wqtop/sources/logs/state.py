@@ -109,6 +109,7 @@ class WorkerState:
     """As of its last failure, when it had `succeeded_at_failure` successes."""
     failures: Counter[str] = field(default_factory=Counter)
     last_finish: int | None = None
+    libraries: set[int] = field(default_factory=set)
     library_ended: int | None = None
     longest_seconds: float = -1
     longest: LoggedTask | None = None

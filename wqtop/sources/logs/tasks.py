@@ -62,9 +62,7 @@ class Tasks:
             cores = self._read_cores(line)
         request = self.waiting.take(task) or self._never_waited(now, task)
         if request is _LIBRARY:
-            self.libraries[task] = AttemptState(request, worker, now, cores, line)
-            self.starting.add(task)
-            self.libraries_sent += 1
+            self._add_library(task, AttemptState(request, worker, now, cores, line))
             return
         self.running[task] = AttemptState(request, worker, now, cores, line)
         category = request.category
@@ -129,16 +127,33 @@ class Tasks:
             self.other_core_time["unfinished"] += attempt.core_time(now)
         self.setbacks.finish(task, None)
 
-    def start_library(self, now: int, task: int) -> None:
-        """In old logs, and in one without its start, a library has until now been taken for a task."""
-        self.starting.discard(task)
-        self.libraries_started += 1
+    def note_library(self, now: int, task: int) -> None:
+        """In 7.5, and in a log without its start, a library has until now been taken for a task.
+
+        7.9 and 7.10 write the same line for a function call, but before that runs.
+        """
         if attempt := self.running.get(task):
-            self.libraries_sent += 1
             self.end(now, task)
             del self.ended[task]
             attempt.request.category.dispatched -= 1
-            self.libraries[task] = AttemptState(_LIBRARY, attempt.worker, attempt.start, attempt.cores, attempt.given)
+            self._add_library(task, AttemptState(_LIBRARY, attempt.worker, attempt.start, attempt.cores, attempt.given))
+
+    def start_library(self, now: int, task: int) -> None:
+        self.note_library(now, task)
+        self.starting.discard(task)
+        self.libraries_started += 1
+
+    def end_libraries(self, now: int, worker: WorkerState) -> None:
+        """Before 7.7, no line ends the libraries of a worker that has left."""
+        for task in list(worker.libraries):
+            self._end_library(now, task)
+
+    def _add_library(self, task: int, library: AttemptState) -> None:
+        self.libraries[task] = library
+        self.starting.add(task)
+        self.libraries_sent += 1
+        if library.worker:
+            library.worker.libraries.add(task)
 
     def _read_cores(self, line: bytes) -> float:
         cores = fields.size(line).cores or 0
@@ -157,6 +172,7 @@ class Tasks:
         self.starting.discard(task)
         if (library := self.libraries.get(task)) and library.worker and library.end is None:
             library.end = library.worker.library_ended = now
+            library.worker.libraries.discard(task)
 
     def _end_early(self, now: int, task: int) -> AttemptState | None:
         """The manager ended the task itself, or the log begins after the task did. None for a library."""

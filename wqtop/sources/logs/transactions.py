@@ -132,7 +132,9 @@ class Transactions:
                 self._read_worker(now, words)
             case b"MANAGER" | b"MASTER", _:
                 self._read_manager(words)
-            case b"LIBRARY", [task, b"STARTED", *_]:  # the id beside SENT is a function call's in 7.10
+            case b"LIBRARY", [task, b"SENT", *_]:
+                self.tasks.note_library(now, int(task))
+            case b"LIBRARY", [task, b"STARTED", *_]:
                 self.tasks.start_library(now, int(task))
             case b"TASK", [task, b"CANCELED" | b"CANCELLED", *_]:
                 self.tasks.cancel(now, int(task))
@@ -162,7 +164,8 @@ class Transactions:
             case [name, b"RESOURCES", *size]:
                 workers.resize(now, name, fields.size(b"".join(size)))
             case [name, b"DISCONNECTION", reason] | [_, name, b"DISCONNECTION", reason]:
-                workers.leave(now, name, reason, notes)
+                if worker := workers.leave(now, name, reason, notes):
+                    self.tasks.end_libraries(now, worker)
             case _:
                 raise ValueError("an unknown line")
 

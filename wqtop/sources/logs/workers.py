@@ -48,10 +48,10 @@ class Workers:
             self._core_time += _offered(worker, now)
             worker.size, worker.sized = size, now
 
-    def leave(self, now: int, name: bytes, reason: bytes, notes: Notes) -> None:
+    def leave(self, now: int, name: bytes, reason: bytes, notes: Notes) -> WorkerState | None:
         """A name that is unknown is of a connection that never became a worker, such as a status request."""
         if name not in self._connections:
-            return
+            return None
         worker = self._connections[name][0]
         for known in self.connected.pop(worker):
             self._connections[known].remove(worker)
@@ -65,6 +65,7 @@ class Workers:
         self._core_time += _offered(worker, now)
         self._timeline.vacate(worker.row)
         self._remember(worker)
+        return worker
 
     def listed(self) -> list[WorkerState]:
         """In order of joining."""

@@ -1,0 +1,59 @@
+"""What only some versions write. The lines are those of real runs, with shorter ids and times."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.logs.written import Lines, read
+from wqtop.model.log import Counts, Libraries, RunLog, Standstill
+
+LOG = Lines()
+JOINED = """
+    0 MANAGER 4321 START 0
+    0 WORKER worker-1 CONNECTION 10.0.0.1:4000
+    0 WORKER worker-1 RESOURCES {"memory":[1000,"MB"],"disk":[2000,"MB"],"cores":[4,"cores"]}"""
+LIBRARY_OF_7_5 = """
+    0 TASK 4 WAITING default FIRST_RESOURCES 1 {"memory":[200,"MB"],"disk":[200,"MB"],"cores":[2,"cores"]}
+    0 TASK 4 RUNNING worker-1  FIRST_RESOURCES {"memory":[200,"MB"],"gpus":[0,"gpus"],"cores":[2,"cores"]}
+    0 LIBRARY 4 SENT worker-1"""
+LIBRARY_OF_7_6 = """
+    0 TASK 4 RUNNING worker-1  FIRST_RESOURCES {"memory":[200,"MB"],"gpus":[0,"gpus"],"cores":[2,"cores"]}
+    0 LIBRARY 4 SENT worker-1"""
+WAITS = """
+    0 TASK 1 WAITING fit FIRST_RESOURCES 1 {"memory":[50,"MB"],"cores":[1,"cores"]}"""
+RUNS = """
+    0 TASK 1 RUNNING worker-1  FIRST_RESOURCES {"memory":[50,"MB"],"gpus":[0,"gpus"],"cores":[1,"cores"]}"""
+
+
+def run(folder: Path, events: str, debug: str = "") -> RunLog:
+    """Each line of the events begins with its seconds from the start."""
+    notes = [LOG.debug(0).replace("vine: a note", f" {line.strip()}") for line in debug.strip().splitlines()]
+    (folder / "debug").write_text("".join(notes))
+    timed = [line.split(maxsplit=1) for line in events.strip().splitlines()]
+    return read(folder, "".join(LOG.line(float(at), text) for at, text in timed))
+
+
+@pytest.mark.parametrize("sent", [LIBRARY_OF_7_5, LIBRARY_OF_7_6], ids=["7.5", "7.6"])
+def test_a_library_that_is_done_as_it_starts_is_no_failed_task(tmp_path, sent):
+    starts = """
+    3 TASK 4 DONE UNKNOWN  -1
+    3 LIBRARY 4 STARTED worker-1"""
+    log = run(tmp_path, JOINED + sent + starts)
+    assert (log.tasks, log.failures, log.libraries) == (Counts(), {}, Libraries(sent=1, started=1))
+
+
+@pytest.mark.parametrize("sent", [LIBRARY_OF_7_5, LIBRARY_OF_7_6], ids=["7.5", "7.6"])
+def test_a_library_ends_with_its_worker_though_no_line_says_so(tmp_path, sent):
+    leaves = """
+    10 WORKER worker-1 DISCONNECTION FAILURE
+    10 WORKER worker-2 CONNECTION 10.0.0.2:4000
+    10 WORKER worker-2 RESOURCES {"memory":[1000,"MB"],"disk":[2000,"MB"],"cores":[4,"cores"]}
+    40 MANAGER 4321 END 40000000"""
+    log = run(tmp_path, JOINED + sent + WAITS + leaves)
+    assert (log.tasks, log.core_seconds.libraries) == (Counts(waiting=1), 20)
+    assert log.standstill == {Standstill.LIBRARIES: 10, Standstill.NOT_DISPATCHED: 30}
+
+
+def test_a_call_that_is_sent_like_a_library_in_7_10_is_still_a_task(tmp_path):
+    log = run(tmp_path, JOINED + WAITS + "\n0 LIBRARY 1 SENT worker-1" + RUNS)
+    assert (log.tasks, log.libraries) == (Counts(running=1), Libraries())
