@@ -57,3 +57,13 @@ def test_a_library_ends_with_its_worker_though_no_line_says_so(tmp_path, sent):
 def test_a_call_that_is_sent_like_a_library_in_7_10_is_still_a_task(tmp_path):
     log = run(tmp_path, JOINED + WAITS + "\n0 LIBRARY 1 SENT worker-1" + RUNS)
     assert (log.tasks, log.libraries) == (Counts(running=1), Libraries())
+
+
+@pytest.mark.parametrize(("result", "exited"), [("SUCCESS  1", 1), ("LIBRARY_EXIT  -1", 1), ("UNKNOWN  -1", 0)])
+def test_a_library_that_crashes_has_exited_also_before_7_9(tmp_path, result, exited):
+    ends = f"""
+    1 LIBRARY 4 STARTED worker-1
+    1 TASK 4 RETRIEVED {result}  {{}} {{}}
+    1 TASK 4 DONE {result}"""
+    log = run(tmp_path, JOINED + LIBRARY_OF_7_6 + ends)
+    assert (log.tasks, log.libraries) == (Counts(), Libraries(sent=1, started=1, exited=exited))

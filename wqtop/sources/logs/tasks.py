@@ -21,6 +21,8 @@ MAX_RUNNING = 500_000
 _WALL_TIME = re.compile(rb'"wall_time":\[(\d{1,10}\.?\d{0,6})\d*,').search
 _CORES_BYTES = 27
 _LIBRARY = Request(CategoryState("library"))
+_LIBRARY_EXITS = ("LIBRARY_EXIT", "SUCCESS", "SIGNAL")
+"""Before 7.9, a library that exits has the result of a task that does."""
 
 
 class Tasks:
@@ -187,7 +189,7 @@ class Tasks:
         result, exit_code = fields.outcome(line.partition(b"{")[0][:80])
         attempt = self.ended.get(task) or self._end_early(now, task)
         if attempt is None or result == "LIBRARY_EXIT":
-            self.libraries_exited += result == "LIBRARY_EXIT"
+            self.libraries_exited += result in _LIBRARY_EXITS
             if library := self.libraries.pop(task, None):
                 self.other_core_time["libraries"] += library.core_time(now)
             self.ended.pop(task, None)
