@@ -67,3 +67,24 @@ def test_a_library_that_crashes_has_exited_also_before_7_9(tmp_path, result, exi
     1 TASK 4 DONE {result}"""
     log = run(tmp_path, JOINED + LIBRARY_OF_7_6 + ends)
     assert (log.tasks, log.libraries) == (Counts(), Libraries(sent=1, started=1, exited=exited))
+
+
+def ran(report: str, at: float = 60, result: str = "SUCCESS  0") -> str:
+    return f"""{WAITS}{RUNS}
+    {at} TASK 1 WAITING_RETRIEVAL worker-1
+    {at} TASK 1 RETRIEVED {result}  {report}
+    {at} TASK 1 DONE {result}"""
+
+
+@pytest.mark.parametrize(
+    ("times", "seconds"),
+    [
+        ('"time_worker_end":[1798200005.5,"s"],"time_worker_start":[1798200001.25,"s"]', 4.25),
+        ('"time_worker_start":[1798200001,"s"],"time_worker_end":[1798200005.25,"s"]', 4.25),
+        ('"time_worker_start":[0,"s"],"time_worker_end":[1798200005.25,"s"]', 60),
+    ],
+    ids=["7.5.0", "later", "without-a-start"],
+)
+def test_a_run_time_before_7_14_is_without_transfers_and_the_wait_for_the_manager(tmp_path, times, seconds):
+    log = run(tmp_path, JOINED + ran(f'{{}} {{{times},"time_output_mgr":[0.000285,"s"]}}'))
+    assert log.categories["fit"].run_times.median == seconds

@@ -19,6 +19,9 @@ from wqtop.sources.logs.workers import Workers
 
 MAX_RUNNING = 500_000
 _WALL_TIME = re.compile(rb'"wall_time":\[(\d{1,10}\.?\d{0,6})\d*,').search
+_WORKER_TIME = rb'"time_worker_[a-z]{3,5}":\[(\d{10}(?:\.\d{1,9})?),"s"\]'
+_WORKER_TIMES = re.compile(_WORKER_TIME + b"," + _WORKER_TIME).search
+"""A start and an end, in either order. Before 7.14, TaskVine gives a wall time only under the monitor."""
 _CORES_BYTES = 27
 _LIBRARY = Request(CategoryState("library"))
 _LIBRARY_EXITS = ("LIBRARY_EXIT", "SUCCESS", "SIGNAL")
@@ -107,8 +110,12 @@ class Tasks:
         held = attempt.end - attempt.start
         self.good_core_time += attempt.cores * held
         timed = _WALL_TIME(attempt.report)
-        # The lines' own times include transfers, and the wait for a manager that was busy.
-        seconds = float(timed[1]) if timed else held / SECOND
+        if timed:
+            seconds = float(timed[1])
+        elif ends := _WORKER_TIMES(attempt.report):
+            seconds = abs(float(ends[2]) - float(ends[1]))
+        else:  # the lines' own times include transfers, and the wait for a manager that was busy
+            seconds = held / SECOND
         category.outcomes.append((now, seconds, None))
         category.durations.batch.append(seconds)
         worker.succeeded += 1
