@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.logs.written import Lines, read
+from wqtop.model.cause import Cause
 from wqtop.model.log import Counts, Libraries, RunLog, Standstill
 
 LOG = Lines()
@@ -88,3 +89,24 @@ def ran(report: str, at: float = 60, result: str = "SUCCESS  0") -> str:
 def test_a_run_time_before_7_14_is_without_transfers_and_the_wait_for_the_manager(tmp_path, times, seconds):
     log = run(tmp_path, JOINED + ran(f'{{}} {{{times},"time_output_mgr":[0.000285,"s"]}}'))
     assert log.categories["fit"].run_times.median == seconds
+
+
+def test_a_missing_input_is_named_before_7_9(tmp_path):
+    debug = """
+    notice: Couldn't access input file absent.dat: No such file or directory
+    vine: Task 1 state change: WAITING (1) to RUNNING (2)"""
+    log = run(tmp_path, JOINED + ran("{} {}", 0, "INPUT_MISSING  -1"), debug)
+    assert [(one.cause, one.name) for one in log.failures.values()] == [(Cause.INPUT_MISSING, "absent.dat")]
+
+
+def test_calls_that_come_back_before_their_library_ends_in_7_13_have_that_cause(tmp_path):
+    debug = """
+    vine: rx from node (10.0.0.1:4000): complete 96 1 0 0 1798200000435349 1798200000437946 4
+    vine: Task 4 library lib failed"""
+    comes_back = """
+    3 TASK 1 WAITING_RETRIEVAL worker-1
+    3 TASK 1 READY fit FIRST_RESOURCES 1 {"memory":[0,"MB"],"disk":[0,"MB"],"gpus":[0,"gpus"],"cores":[0,"cores"]}
+    3 TASK 4 WAITING_RETRIEVAL worker-1
+    3 TASK 4 DONE LIBRARY_EXIT  -1"""
+    log = run(tmp_path, JOINED + LIBRARY_OF_7_6 + WAITS + RUNS + comes_back, debug)
+    assert [(one.cause, one.name) for one in log.retries.values()] == [(Cause.LIBRARY, "lib")]

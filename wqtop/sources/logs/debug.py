@@ -75,6 +75,12 @@ def _library_failed(notes: Notes, found: Found) -> None:
     notes.add_mishap(found.at, found.text("address"), Cause.LIBRARY, found.text("name"))
 
 
+def _library_reported_failed(notes: Notes, found: Found) -> None:
+    """In 7.13 the line names no worker, but follows that worker's report."""
+    if worker := re.match(_WORKER, found.earlier(b" rx from ") or b""):
+        notes.add_mishap(found.at, fields.text(worker["address"]), Cause.LIBRARY, found.text("name"))
+
+
 def _missing(notes: Notes, found: Found) -> None:
     notes.missing.keep(found.number("task"), found.text("name"))
 
@@ -171,7 +177,8 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b" ssl connection", rb"worker " + _ADDRESS + rb" failed ssl", _rejected(Cause.TLS, manager_has_it=True)),
     (b" ssl connection", rb"worker " + _ADDRESS + rb" completed ssl", _tls_completed),
     (b"provides_library", rb"tx to " + _WORKER + rb": provides_library (?P<name>\S{1,200})", _library),
-    (b" failed on worker", rb"Library (?P<name>.{1,200}) failed on worker " + _WORKER, _library_failed),
+    (b" failed", rb"Library (?P<name>.{1,200}) failed on worker " + _WORKER, _library_failed),
+    (b" failed", rb"Task \d+ library (?P<name>.{1,200}) failed\s", _library_reported_failed),
     (b" password", rb"worker " + _ADDRESS + rb" presented the wrong", _rejected(Cause.PASSWORD, manager_has_it=True)),
     (b" password", rb"worker \(" + _ADDRESS + rb"\) is attempting", _rejected(Cause.PASSWORD, manager_has_it=False)),
     (
@@ -179,7 +186,8 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
         rb"rejecting worker \(" + _ADDRESS + rb"\) as it uses protocol (?P<theirs>\d{1,9})\D+" + _NUMBER,
         _rejected(Cause.PROTOCOL),
     ),
-    (b"ouldn't be acc", rb"input file (?P<name>.+) couldn't be accessed" + _NEXT_TASK, _missing),
+    (b"ouldn't ", rb"input file (?P<name>.+) couldn't be accessed" + _NEXT_TASK, _missing),
+    (b"ouldn't ", rb"Couldn't access input file (?P<name>.+): " + _NEXT_TASK, _missing),
     (b"ould not ", rb"Could not stat (?P<name>.+): " + _NEXT_TASK, _missing),
     (b"ould not ", _WORKER + rb": could not access requested file (?P<file>\S+) " + _NEXT_TASK, _output_missing),
     (b"ould not ", rb"Could not receive file (?P<name>.+), not enough disk space" + _DROPPED, _manager_disk),
