@@ -110,3 +110,12 @@ def test_calls_that_come_back_before_their_library_ends_in_7_13_have_that_cause(
     3 TASK 4 DONE LIBRARY_EXIT  -1"""
     log = run(tmp_path, JOINED + LIBRARY_OF_7_6 + WAITS + RUNS + comes_back, debug)
     assert [(one.cause, one.name) for one in log.retries.values()] == [(Cause.LIBRARY, "lib")]
+
+
+def test_taskvine_of_january_2023_is_known_by_its_cache_updates(tmp_path):
+    events = """
+    0 MANAGER START
+    1 WORKER (null) CACHE-UPDATE . 14.5 17.5
+    1 WORKER worker-1 10.0.0.1:4000  CONNECTION"""
+    log = run(tmp_path, events)
+    assert (log.engine, log.skipped, log.joined) == ("vine", 0, 1)

@@ -166,6 +166,8 @@ class Transactions:
             case [name, b"DISCONNECTION", reason] | [_, name, b"DISCONNECTION", reason]:
                 if worker := workers.leave(now, name, reason, notes):
                     self.tasks.end_libraries(now, worker)
+            case [_, b"CACHE-UPDATE", *_]:  # before its first release, TaskVine wrote all else as Work Queue does
+                self.engine = "vine"
             case _:
                 raise ValueError("an unknown line")
 
