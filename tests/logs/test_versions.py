@@ -119,3 +119,18 @@ def test_taskvine_of_january_2023_is_known_by_its_cache_updates(tmp_path):
     1 WORKER worker-1 10.0.0.1:4000  CONNECTION"""
     log = run(tmp_path, events)
     assert (log.engine, log.skipped, log.joined) == ("vine", 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("result", "limits", "seconds", "measured"),
+    [
+        ("SUCCESS  0", "{}", 3.2, False),
+        ("SUCCESS  1", "{}", 3.2, False),
+        ("SUCCESS  0", "{}", 11.8, True),
+        ("RESOURCE_EXHAUSTION  143", '{"memory":[50,"MB"]}', 0.1, True),
+    ],
+)
+def test_tasks_that_end_before_the_monitor_looks_again_were_not_measured(tmp_path, result, limits, seconds, measured):
+    used = f'{{"wall_time":[{seconds},"s"],"cpu_time":[0.01,"s"],"memory":[58,"MB"],"disk":[1,"MB"]}}'
+    log = run(tmp_path, JOINED + ran(f"{limits} {used}", result=result))
+    assert (log.categories["fit"].measured is not None) == measured

@@ -68,6 +68,8 @@ class CategoryState:
     last_failure: int | None = None
     request: Resources = _UNKNOWN
     measured: Measured | None = None
+    watched: bool = False
+    """The monitor saw more than the first moment of some attempt."""
     durations: Durations = field(default_factory=Durations)
     outcomes: deque[Outcome] = field(default_factory=lambda: deque(maxlen=RECENT_OUTCOMES))
 

@@ -117,7 +117,7 @@ def _categories(tasks: Tasks, recent: dict[str, list[Outcome]]) -> dict[str, Log
             run_times=one.durations.quantiles(),
             early_seconds=one.durations.early(),
             request=one.request,
-            measured=one.measured,
+            measured=one.measured if one.watched else None,
         )
         for name, one in tasks.waiting.categories.items()
     )

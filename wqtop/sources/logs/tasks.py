@@ -23,6 +23,7 @@ _WORKER_TIME = rb'"time_worker_[a-z]{3,5}":\[(\d{10}(?:\.\d{1,9})?),"s"\]'
 _WORKER_TIMES = re.compile(_WORKER_TIME + b"," + _WORKER_TIME).search
 """A start and an end, in either order. Before 7.14, TaskVine gives a wall time only under the monitor."""
 _CORES_BYTES = 27
+_MONITOR_SECONDS = 5
 _LIBRARY = Request(CategoryState("library"))
 _LIBRARY_EXITS = ("LIBRARY_EXIT", "SUCCESS", "SIGNAL")
 """Before 7.9, a library that exits has the result of a task that does."""
@@ -267,7 +268,16 @@ def _measure(attempt: AttemptState) -> None:
     if b'"cpu_time"' not in attempt.report:
         return
     category = attempt.request.category
-    used, given = fields.size(attempt.report.partition(b"}")[2]), fields.size(attempt.given)
+    limits, _, measured = attempt.report.partition(b"}")
+    used, given = fields.size(measured), fields.size(attempt.given)
+    category.watched = category.watched or _was_watched(limits, measured)
     before = category.measured or Measured(0, used, given)
     most, most_given = Resources.most((before.most, used)), Resources.most((before.given, given))
     category.measured = Measured(before.attempts + 1, most, most_given)
+
+
+def _was_watched(limits: bytes, measured: bytes) -> bool:
+    """The monitor looks as a task starts, and then every few seconds. A task that was shorter seems to use nothing."""
+    if fields.excess(limits):
+        return True
+    return fields.amounts(measured).get("wall_time", 0) > _MONITOR_SECONDS
