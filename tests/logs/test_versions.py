@@ -134,3 +134,15 @@ def test_tasks_that_end_before_the_monitor_looks_again_were_not_measured(tmp_pat
     used = f'{{"wall_time":[{seconds},"s"],"cpu_time":[0.01,"s"],"memory":[58,"MB"],"disk":[1,"MB"]}}'
     log = run(tmp_path, JOINED + ran(f"{limits} {used}", result=result))
     assert (log.categories["fit"].measured is not None) == measured
+
+
+@pytest.mark.parametrize(("result", "recovered"), [("SUCCESS  0", 1), ("SUCCESS  1", 0)])
+def test_a_recovery_task_that_lost_its_worker_can_succeed_later(tmp_path, result, recovered):
+    debug = "notice: Submitted recovery task 1 (make) to re-create lost temporary file temp-rnd-a."
+    replaced = """
+    0 WORKER worker-1 DISCONNECTION FAILURE
+    0 WORKER worker-2 CONNECTION 10.0.0.2:4000"""
+    again = ran("{} {}", result=result).replace("worker-1", "worker-2")
+    log = run(tmp_path, JOINED + WAITS + RUNS + replaced + again, debug)
+    assert log.tasks == Counts()
+    assert [(one.attempts, one.recovered, one.unfinished) for one in log.retries.values()] == [(1, recovered, 0)]

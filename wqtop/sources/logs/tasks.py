@@ -201,15 +201,22 @@ class Tasks:
             if library := self.libraries.pop(task, None):
                 self.other_core_time["libraries"] += library.core_time(now)
             self.ended.pop(task, None)
-        elif task in self.notes.recoveries:  # the manager's own, of which the application hears nothing
-            self.other_core_time["retried"] += self.ended.pop(task).core_time(now)
-            self.setbacks.finish(task, None)
+        elif task in self.notes.recoveries:
+            self._finish_recovery(now, task, succeeded=(result, exit_code) == ("SUCCESS", 0))
         elif result == "SUCCESS" and exit_code == 0:
             self.finish(now, task, b"SUCCESS  0 ")
         elif result == "CANCELLED":
             self.cancel(now, task)
         else:
             self._fail(now, task, result, exit_code)
+
+    def _finish_recovery(self, now: int, task: int, succeeded: bool) -> None:
+        """The task is the manager's own, and the application hears nothing of it."""
+        attempt = self.ended.pop(task)
+        self.other_core_time["retried"] += attempt.core_time(now)
+        last = as_attempt(attempt, attempt.end, "succeeded")
+        finished = self.setbacks.with_attempt(task, attempt.request.category.name, last)
+        self.setbacks.finish(task, finished if succeeded else None)
 
     def _fail(self, now: int, task: int, result: str, exit_code: int) -> None:
         attempt = self.ended.pop(task)
