@@ -68,6 +68,8 @@ class CategoryState:
     last_failure: int | None = None
     request: Resources = _UNKNOWN
     measured: Measured | None = None
+    watched: bool = False
+    """The monitor saw more than the first moment of some attempt."""
     durations: Durations = field(default_factory=Durations)
     outcomes: deque[Outcome] = field(default_factory=lambda: deque(maxlen=RECENT_OUTCOMES))
 
@@ -109,6 +111,7 @@ class WorkerState:
     """As of its last failure, when it had `succeeded_at_failure` successes."""
     failures: Counter[str] = field(default_factory=Counter)
     last_finish: int | None = None
+    libraries: set[int] = field(default_factory=set)
     library_ended: int | None = None
     longest_seconds: float = -1
     longest: LoggedTask | None = None

@@ -19,8 +19,14 @@ from wqtop.sources.logs.workers import Workers
 
 MAX_RUNNING = 500_000
 _WALL_TIME = re.compile(rb'"wall_time":\[(\d{1,10}\.?\d{0,6})\d*,').search
+_WORKER_TIME = rb'"time_worker_[a-z]{3,5}":\[(\d{10}(?:\.\d{1,9})?),"s"\]'
+_WORKER_TIMES = re.compile(_WORKER_TIME + b"," + _WORKER_TIME).search
+"""A start and an end, in either order. Before 7.14, TaskVine gives a wall time only under the monitor."""
 _CORES_BYTES = 27
+_MONITOR_SECONDS = 5
 _LIBRARY = Request(CategoryState("library"))
+_LIBRARY_EXITS = ("LIBRARY_EXIT", "SUCCESS", "SIGNAL")
+"""Before 7.9, a library that exits has the result of a task that does."""
 
 
 class Tasks:
@@ -62,9 +68,7 @@ class Tasks:
             cores = self._read_cores(line)
         request = self.waiting.take(task) or self._never_waited(now, task)
         if request is _LIBRARY:
-            self.libraries[task] = AttemptState(request, worker, now, cores, line)
-            self.starting.add(task)
-            self.libraries_sent += 1
+            self._add_library(task, AttemptState(request, worker, now, cores, line))
             return
         self.running[task] = AttemptState(request, worker, now, cores, line)
         category = request.category
@@ -107,8 +111,12 @@ class Tasks:
         held = attempt.end - attempt.start
         self.good_core_time += attempt.cores * held
         timed = _WALL_TIME(attempt.report)
-        # The lines' own times include transfers, and the wait for a manager that was busy.
-        seconds = float(timed[1]) if timed else held / SECOND
+        if timed:
+            seconds = float(timed[1])
+        elif ends := _WORKER_TIMES(attempt.report):
+            seconds = abs(float(ends[2]) - float(ends[1]))
+        else:  # the lines' own times include transfers, and the wait for a manager that was busy
+            seconds = held / SECOND
         category.outcomes.append((now, seconds, None))
         category.durations.batch.append(seconds)
         worker.succeeded += 1
@@ -129,16 +137,33 @@ class Tasks:
             self.other_core_time["unfinished"] += attempt.core_time(now)
         self.setbacks.finish(task, None)
 
-    def start_library(self, now: int, task: int) -> None:
-        """In old logs, and in one without its start, a library has until now been taken for a task."""
-        self.starting.discard(task)
-        self.libraries_started += 1
+    def note_library(self, now: int, task: int) -> None:
+        """In 7.5, and in a log without its start, a library has until now been taken for a task.
+
+        7.9 and 7.10 write the same line for a function call, but before that runs.
+        """
         if attempt := self.running.get(task):
-            self.libraries_sent += 1
             self.end(now, task)
             del self.ended[task]
             attempt.request.category.dispatched -= 1
-            self.libraries[task] = AttemptState(_LIBRARY, attempt.worker, attempt.start, attempt.cores, attempt.given)
+            self._add_library(task, AttemptState(_LIBRARY, attempt.worker, attempt.start, attempt.cores, attempt.given))
+
+    def start_library(self, now: int, task: int) -> None:
+        self.note_library(now, task)
+        self.starting.discard(task)
+        self.libraries_started += 1
+
+    def end_libraries(self, now: int, worker: WorkerState) -> None:
+        """Before 7.7, no line ends the libraries of a worker that has left."""
+        for task in list(worker.libraries):
+            self._end_library(now, task)
+
+    def _add_library(self, task: int, library: AttemptState) -> None:
+        self.libraries[task] = library
+        self.starting.add(task)
+        self.libraries_sent += 1
+        if library.worker:
+            library.worker.libraries.add(task)
 
     def _read_cores(self, line: bytes) -> float:
         cores = fields.size(line).cores or 0
@@ -157,6 +182,7 @@ class Tasks:
         self.starting.discard(task)
         if (library := self.libraries.get(task)) and library.worker and library.end is None:
             library.end = library.worker.library_ended = now
+            library.worker.libraries.discard(task)
 
     def _end_early(self, now: int, task: int) -> AttemptState | None:
         """The manager ended the task itself, or the log begins after the task did. None for a library."""
@@ -171,19 +197,26 @@ class Tasks:
         result, exit_code = fields.outcome(line.partition(b"{")[0][:80])
         attempt = self.ended.get(task) or self._end_early(now, task)
         if attempt is None or result == "LIBRARY_EXIT":
-            self.libraries_exited += result == "LIBRARY_EXIT"
+            self.libraries_exited += result in _LIBRARY_EXITS
             if library := self.libraries.pop(task, None):
                 self.other_core_time["libraries"] += library.core_time(now)
             self.ended.pop(task, None)
-        elif task in self.notes.recoveries:  # the manager's own, of which the application hears nothing
-            self.other_core_time["retried"] += self.ended.pop(task).core_time(now)
-            self.setbacks.finish(task, None)
+        elif task in self.notes.recoveries:
+            self._finish_recovery(now, task, succeeded=(result, exit_code) == ("SUCCESS", 0))
         elif result == "SUCCESS" and exit_code == 0:
             self.finish(now, task, b"SUCCESS  0 ")
         elif result == "CANCELLED":
             self.cancel(now, task)
         else:
             self._fail(now, task, result, exit_code)
+
+    def _finish_recovery(self, now: int, task: int, succeeded: bool) -> None:
+        """The task is the manager's own, and the application hears nothing of it."""
+        attempt = self.ended.pop(task)
+        self.other_core_time["retried"] += attempt.core_time(now)
+        last = as_attempt(attempt, attempt.end, "succeeded")
+        finished = self.setbacks.with_attempt(task, attempt.request.category.name, last)
+        self.setbacks.finish(task, finished if succeeded else None)
 
     def _fail(self, now: int, task: int, result: str, exit_code: int) -> None:
         attempt = self.ended.pop(task)
@@ -242,7 +275,16 @@ def _measure(attempt: AttemptState) -> None:
     if b'"cpu_time"' not in attempt.report:
         return
     category = attempt.request.category
-    used, given = fields.size(attempt.report.partition(b"}")[2]), fields.size(attempt.given)
+    limits, _, measured = attempt.report.partition(b"}")
+    used, given = fields.size(measured), fields.size(attempt.given)
+    category.watched = category.watched or _was_watched(limits, measured)
     before = category.measured or Measured(0, used, given)
     most, most_given = Resources.most((before.most, used)), Resources.most((before.given, given))
     category.measured = Measured(before.attempts + 1, most, most_given)
+
+
+def _was_watched(limits: bytes, measured: bytes) -> bool:
+    """The monitor looks as a task starts, and then every few seconds. A task that was shorter seems to use nothing."""
+    if fields.excess(limits):
+        return True
+    return fields.amounts(measured).get("wall_time", 0) > _MONITOR_SECONDS
