@@ -1,13 +1,19 @@
-"""The size of a day's recording, from the real monitor on a clock that skips its sleeps."""
+"""A day's recording, from the real monitor on a clock that skips its sleeps: its size, and a report on it."""
 
 import asyncio
+import gzip
+import itertools
+import json
 import selectors
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 from tests.benchmarks.figure import Figure
 from tests.benchmarks.pool import Managers
+from tests.benchmarks.terminal import ENVIRONMENT, wqtop
 from wqtop.feeds.clock import Clock
 from wqtop.feeds.monitor import Monitor
 from wqtop.ledger.options import Options
@@ -15,6 +21,7 @@ from wqtop.sources.recording import Recorder
 
 _REAL_SECONDS = 35
 _DAY = 86_400
+_DECODE = "import gzip, json, sys\nfor line in gzip.open(sys.argv[1]): json.loads(line)"
 
 
 class _Skipping(selectors.DefaultSelector, Clock):
@@ -57,6 +64,33 @@ async def _sizes(monitor, path):
     return sizes
 
 
+def _extend_to_a_day(path):
+    """Its lines are differences, so repeating the second half lets the run go on."""
+    header, *lines = gzip.decompress(path.read_bytes()).splitlines(keepends=True)
+    milliseconds = 0
+    with gzip.open(path, "wb") as day:
+        day.write(header)
+        for line in itertools.chain(lines, itertools.cycle(lines[len(lines) // 2 :])):
+            milliseconds += json.loads(line)[0]
+            if milliseconds > 1000 * _DAY:
+                return
+            day.write(line)
+
+
+def _timed(command):
+    began = time.monotonic()
+    output = subprocess.run(command, env=ENVIRONMENT, capture_output=True, check=True).stdout
+    return time.monotonic() - began, output
+
+
+def _report(path):
+    seconds, output = _timed(wqtop("--replay", path, "--json"))
+    if errors := json.loads(output)["errors"]:
+        raise RuntimeError(f"the day was not read to its end: {errors}")
+    decoding, _ = _timed([sys.executable, "-c", _DECODE, path])
+    return Figure("  a report on it", seconds, "s", decoding, most=5)
+
+
 def recording():
     clock = _Skipping()
     pool = Managers(1, workers=100, tasks=1000, clock=clock.now)
@@ -65,7 +99,10 @@ def recording():
         monitor = Monitor(Options(named=(pool.first(),)), clock, Recorder(path, "", clock.now()))
         sizes = runner.run(_sizes(monitor, path))
         monitor.close()
+        _extend_to_a_day(path)
+        report = _report(path)
     half = len(sizes) // 2
     per_minute = (sizes[-1] - sizes[-1 - half]) / half
     yield f"The recording ran for {len(sizes)} minutes of its clock, with {len(pool.summaries()[0]):,} summaries."
     yield Figure("Recording, one day", (sizes[-1] + per_minute * (_DAY / 60 - len(sizes))) / 1e6, "MB", most=10)
+    yield report

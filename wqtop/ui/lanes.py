@@ -21,7 +21,7 @@ _EVICTED_SHARE = 1 / 3
 
 
 class Grouping(StrEnum):
-    FIT = "to fit"
+    FIT = "merged to fit"
     HOST = "by host"
     WORKER = "by worker"
 
