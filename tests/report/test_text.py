@@ -28,7 +28,7 @@ def test_tasks_of_a_run_that_ended_are_left_in_the_totals_and_in_its_row(wqtop, 
     write_run(tmp_path / "log")
     lines = wqtop(tmp_path, "--once").out.splitlines()
     assert lines[0].endswith("; left 4")
-    assert first_row(lines).items() >= {"WAITING": "0", "DONE": "1", "FAILED": "2", "LEFT": "4"}.items()
+    assert first_row(lines).items() >= {"DONE": "1", "FAILED": "2", "LEFT": "4"}.items()
     explained = wqtop(tmp_path, "--explain").out
     assert "Tasks were left waiting at 1 that ended." in explained
     assert "As things stood at its end:" in explained
@@ -39,6 +39,13 @@ def test_manager_that_runs_has_nothing_left_and_is_counted_while_pending():
     assert lines[0] == "1 manager, 0 stuck, 0 warning, 1 pending; waiting 5, running 0, workers 0"
     assert first_row(lines).items() >= {"WAITING": "5", "FAILED": "1"}.items()
     assert not any("LEFT" in line for line in lines)
+
+
+def test_released_columns_keep_their_places():
+    lines = list(text.once(asked(queue([waiting(5)])).snapshot))
+    managers, categories = (" ".join(line.split()) for line in lines if "WAITING" in line)
+    assert managers.startswith("STATE PROJECT OWNER WAITING RUNNING DONE WORKERS SOURCE WHY")
+    assert categories.startswith("CATEGORY STATE WAITING RUNNING DONE FAILED NEEDS")
 
 
 def test_command_for_another_runs_account_gives_it(wqtop, tmp_path, monkeypatch):

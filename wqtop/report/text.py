@@ -14,13 +14,19 @@ from wqtop.report.batch import untied_lines
 from wqtop.report.grid import Cell
 
 _Row = dict[str, Cell]
+_MANAGERS = ("STATE", "PROJECT", "OWNER", "WAITING", "RUNNING", "DONE", "WORKERS", "SOURCE", "WHY", "FAILED", "LEFT")
+"""The order is public: a new column goes last."""
+_CATEGORIES = ("CATEGORY", "STATE", "WAITING", "RUNNING", "DONE", "FAILED", "NEEDS", "LEFT")
+_FINISHED_RUNS = ("STATE", "PROJECT", "DONE", "FAILED", "LEFT", "SOURCE", "WHY")
 
 
 def once(snapshot: Snapshot) -> Iterator[str]:
     managers = snapshot.managers
     yield f"{_states(snapshot)}; {_totals(snapshot)}{' (the end of a recording)' if snapshot.playback else ''}"
-    yield from _table([_row(status, snapshot) for status in managers], managers)
     told = _run_to_tell(managers)
+    are_finished_runs = told is not None and all(status.ended for status in managers)
+    columns = _FINISHED_RUNS if are_finished_runs else _MANAGERS
+    yield from _table(columns, [_row(status, snapshot) for status in managers], managers)
     for status in managers:
         if len(managers) == 1 or status.state >= State.PENDING or status.named or status is told:
             yield from _verdict(status)
@@ -65,10 +71,10 @@ def _way_to_the_others(told: Status, others: Sequence[Status]) -> Iterator[str]:
         yield words.printable(f"Or name another run's folder or log: wqtop {shlex.quote(named)} --once")
 
 
-def _table(rows: Sequence[_Row], managers: Sequence[Status]) -> Iterator[str]:
+def _table(columns: Sequence[str], rows: Sequence[_Row], managers: Sequence[Status]) -> Iterator[str]:
     """LEFT is there only if a manager has ended."""
     has_left = any(status.ended for status in managers)
-    header = [title for title in rows[0] if has_left or title != "LEFT"]
+    header = [title for title in columns if has_left or title != "LEFT"]
     yield ""
     yield from grid.as_text(header, [[row[title] for title in header] for row in rows], separators=True)
 
@@ -90,7 +96,7 @@ def _categories(status: Status) -> Iterator[str]:
         counts = _counts(one.tasks, outcomes.failed_in(one, status), ended=status.ended)
         rows.append({"CATEGORY": one.name, "STATE": one.state.word, **counts, "NEEDS": one.asks})
     if rows:
-        yield from _table(rows, [status])
+        yield from _table(_CATEGORIES, rows, [status])
 
 
 def _row(status: Status, snapshot: Snapshot) -> _Row:
