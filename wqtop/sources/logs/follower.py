@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from wqtop.model.log import RunLog
 from wqtop.sources.failure import SourceError
-from wqtop.sources.logs import closing, transactions, writer
+from wqtop.sources.logs import closing, writer
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.files import LogFiles
 from wqtop.sources.logs.reader import MIXED, NEWEST_BYTES, Reader
@@ -136,7 +136,7 @@ def _with_its_end(reader: Reader, run: Span | None) -> RunLog:
     """Only the last run of a log that was opened as a file has an end that is in doubt."""
     if run is None or run.end is not None or reader.superseded:
         return reader.log()
-    if reader.run.exited or transactions.END.match(reader.file.unfinished):
+    if reader.has_closing_line:
         return reader.log()
     if closing.is_cut_short(reader.file):
         return replace(reader.log(), exited=False, end_missing=True)

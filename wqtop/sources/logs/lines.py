@@ -97,9 +97,9 @@ class LogFile:
             self.seek(self.size - byte_count)
             self._in_a_line = True
 
-    def block(self, end: int | None = None, most: int = BLOCK_BYTES) -> bytes | None:
+    def block(self, end: int | None = None) -> bytes | None:
         """The next whole lines before `end`, which may be none at all. None once there is nothing more to read."""
-        room = most if end is None else min(end - self.offset - len(self.unfinished), most)
+        room = BLOCK_BYTES if end is None else min(end - self.offset - len(self.unfinished), BLOCK_BYTES)
         fresh = self._read(room) if room > 0 else b""
         if not fresh:
             return None

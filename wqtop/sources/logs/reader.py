@@ -141,8 +141,12 @@ class Reader:
         return makeflow.journal_of(self.files.transactions)
 
     @property
+    def has_closing_line(self) -> bool:
+        return self.run.exited or bool(transactions.END.match(self.file.unfinished))
+
+    @property
     def exited(self) -> bool:
-        if self.run.exited or transactions.END.match(self.file.unfinished):
+        if self.has_closing_line:
             return True
         return self._at_end and not self.superseded and closing.ran_its_exit_handlers(self.files)
 
