@@ -65,6 +65,7 @@ def totals(statuses: Sequence[Status]) -> Totals:
     return Totals(
         stuck=states[State.STUCK],
         warning=states[State.WARNING],
+        pending=states[State.PENDING],
         waiting=_sum([status.tasks.waiting for status in roots]),
         running=_sum([status.tasks.running for status in roots]),
         workers=_workers(active, foremen=len(active) - len(roots)),

@@ -200,6 +200,7 @@ class Totals(Value, frozen=True):
     waiting: int | None = None
     running: int | None = None
     workers: int | None = None
+    pending: int = 0
 
 
 class Playback(Value, frozen=True):

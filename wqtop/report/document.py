@@ -22,7 +22,7 @@ def report(snapshot: Snapshot) -> Json:
         "time": snapshot.at,
         "recording": snapshot.playback is not None,
         "errors": [{"source": fault.source, "message": fault.message} for fault in snapshot.errors],
-        "totals": asdict(snapshot.totals),
+        "totals": {key: getattr(snapshot.totals, key) for key in ("stuck", "warning", "waiting", "running", "workers")},
         "managers": [_manager(status, snapshot) for status in snapshot.managers],
         "untied_jobs": [job_document(job, snapshot.at) for job in snapshot.untied_jobs],
     }

@@ -42,8 +42,7 @@ def once(snapshot: Snapshot) -> Iterator[str]:
 def _states(snapshot: Snapshot) -> str:
     managers, totals = snapshot.managers, snapshot.totals
     text = f"{words.count(len(managers), 'manager')}, {totals.stuck:,} stuck, {totals.warning:,} warning"
-    pending = sum(status.state is State.PENDING for status in managers)
-    return f"{text}, {pending:,} pending" if pending else text
+    return f"{text}, {totals.pending:,} pending" if totals.pending else text
 
 
 def _totals(snapshot: Snapshot) -> str:

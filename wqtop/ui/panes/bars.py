@@ -34,14 +34,11 @@ class Summary(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self._age = age.Age()
-        self._pending = 0
 
     def compose(self) -> ComposeResult:
         yield self._age
 
-    def watch_snapshot(self, before: Snapshot, snapshot: Snapshot) -> None:
-        if snapshot.managers is not before.managers:
-            self._pending = [status.state for status in snapshot.managers].count(State.PENDING)
+    def watch_snapshot(self, snapshot: Snapshot) -> None:
         heard = None if snapshot.playback else snapshot.catalog_heard
         self._age.tell(None if heard is None else snapshot.at - heard)
         self.redraw()
@@ -52,7 +49,7 @@ class Summary(Canvas):
     def draw(self, width: int, height: int) -> list[Line]:
         totals = self.snapshot.totals
         right = (*joined([*self._flags(), *self._source()], " "), (" ", ""))
-        problems = ((State.STUCK, totals.stuck), (State.WARNING, totals.warning), (State.PENDING, self._pending))
+        problems = ((State.STUCK, totals.stuck), (State.WARNING, totals.warning), (State.PENDING, totals.pending))
         figures = [("waiting", totals.waiting), ("running", totals.running), ("workers", totals.workers)]
         if all(status.ended for status in self.snapshot.managers):
             figures = []
