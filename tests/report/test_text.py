@@ -4,9 +4,12 @@ import re
 import shlex
 
 import pytest
+from msgspec.structs import replace
 
 from tests.diagnosis.scene import Watch, asked, queue, waiting, worker
 from tests.logs.written import START, Lines
+from wqtop.ledger import roster
+from wqtop.model import Finding, Snapshot, State
 from wqtop.report import text
 
 
@@ -39,6 +42,25 @@ def test_manager_that_runs_has_nothing_left_and_is_counted_while_pending():
     assert lines[0] == "1 manager, 0 stuck, 0 warning, 1 pending; waiting 5, running 0, workers 0"
     assert first_row(lines).items() >= {"WAITING": "5", "FAILED": "1"}.items()
     assert not any("LEFT" in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("names", "figures"),
+    [
+        (["manager", "foreman"], "waiting 5, running 0, workers 1"),
+        (["foreman"], "waiting 5, running 0, workers 1"),
+        (["ended manager", "ended foreman"], "left 5"),
+        (["ended foreman"], "left 5"),
+        (["ended manager", "foreman"], "waiting 0, running 0, workers 1, left 5"),
+    ],
+)
+def test_foremans_tasks_and_workers_count_once_whether_or_not_its_manager_is_listed(names, figures):
+    manager = asked(queue([waiting(5)], [worker()])).snapshot.managers[0]
+    known = {"manager": manager, "foreman": replace(manager, key="foreman:9123", parent=manager.key)}
+    end = Finding("gone", State.IDLE, "ended", "It has ended.", "")
+    known |= {f"ended {name}": replace(status, end=end) for name, status in known.items()}
+    managers = tuple(known[name] for name in names)
+    assert next(text.once(Snapshot(0, managers, roster.totals(managers)))).endswith(f"; {figures}")
 
 
 def test_released_columns_keep_their_places():

@@ -57,25 +57,23 @@ def _with_its_foremen(manager: Status, foremen: dict[str, list[Status]]) -> Iter
 
 
 def totals(statuses: Sequence[Status]) -> Totals:
+    """A manager counts its foreman's tasks as its own, and the foreman as a worker. Here neither counts twice."""
     listed = {status.key for status in statuses}
-    active = [status for status in statuses if not status.ended]
-    # A manager counts its foreman's tasks as its own.
-    roots = [status for status in active if status.parent not in listed]
+    active = {status.key: status for status in statuses if not status.ended}
+    roots = [status for status in statuses if status.parent not in listed]
+    foremen = sum(status.parent in active for status in active.values())
+    connected = _sum([status.manager.workers.connected for status in active.values()])
+    any_ended = any(status.ended for status in statuses)
     states = Counter(status.state for status in statuses)
     return Totals(
         stuck=states[State.STUCK],
         warning=states[State.WARNING],
         pending=states[State.PENDING],
-        waiting=_sum([status.tasks.waiting for status in roots]),
-        running=_sum([status.tasks.running for status in roots]),
-        workers=_workers(active, foremen=len(active) - len(roots)),
+        waiting=_sum([status.tasks.waiting for status in roots if not status.ended]),
+        running=_sum([status.tasks.running for status in roots if not status.ended]),
+        workers=None if connected is None else max(connected - foremen, 0),
+        left=sum(status.tasks.unfinished for status in roots if status.ended) if any_ended else None,
     )
-
-
-def _workers(statuses: list[Status], foremen: int) -> int | None:
-    """A manager counts its foreman as a worker."""
-    connected = _sum([status.manager.workers.connected for status in statuses])
-    return None if connected is None else max(connected - foremen, 0)
 
 
 def _sum(figures: list[int | None]) -> int | None:

@@ -193,7 +193,7 @@ class Status(Value, frozen=True):
 
 
 class Totals(Value, frozen=True):
-    """Over the managers that have not ended, with a foreman's tasks counted once."""
+    """Sums over the listed managers, with a foreman's tasks counted once. Only `left` is of those that ended."""
 
     stuck: int = 0
     warning: int = 0
@@ -201,6 +201,8 @@ class Totals(Value, frozen=True):
     running: int | None = None
     workers: int | None = None
     pending: int = 0
+    left: int | None = None
+    """None if no manager has ended."""
 
 
 class Playback(Value, frozen=True):

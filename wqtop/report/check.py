@@ -9,6 +9,7 @@ from wqtop.ledger import roster
 from wqtop.model import Depth, Fault, State, Status
 
 UNKNOWN = 3
+_FIGURES = ("stuck", "warning", "waiting", "running", "workers", "pending")
 _LEVELS = {State.STUCK: (2, "CRITICAL"), State.WARNING: (1, "WARNING")}
 
 
@@ -21,8 +22,8 @@ def check(managers: Sequence[Status], errors: Sequence[Fault], nobody: str) -> t
         )
     worst = max(managers, key=lambda status: status.state)
     status, level = _LEVELS.get(worst.state, (0, "OK"))
-    totals = roster.totals(managers)
-    figures = " ".join(f"{figure}={'U' if value is None else value}" for figure, value in asdict(totals).items())
+    totals = asdict(roster.totals(managers))
+    figures = " ".join(f"{name}={'U' if totals[name] is None else totals[name]}" for name in _FIGURES)
     return status, f"WQTOP {level} - {_plain(_text(worst, managers))} | {figures}"
 
 

@@ -47,11 +47,10 @@ def _states(snapshot: Snapshot) -> str:
 
 def _totals(snapshot: Snapshot) -> str:
     totals, figures = snapshot.totals, {}
-    ended = [status for status in snapshot.managers if status.ended]
-    if len(ended) < len(snapshot.managers):
+    if not all(status.ended for status in snapshot.managers):
         figures = {"waiting": totals.waiting, "running": totals.running, "workers": totals.workers}
-    if ended:
-        figures["left"] = sum(status.tasks.unfinished for status in ended if not status.parent)
+    if totals.left is not None:
+        figures["left"] = totals.left
     return ", ".join(f"{name} {words.number(amount)}" for name, amount in figures.items())
 
 
