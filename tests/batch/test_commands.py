@@ -5,10 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from tests.batch.scene import MACHINE, NODE, SLURM, ClusterWatch, judged
-from tests.diagnosis.scene import first, queue, waiting
-from wqtop.diagnosis.batch.order import can_hold, order_for
-from wqtop.diagnosis.batch.submit import route_from_a_node
+from tests.batch.scene import MACHINE, NODE, SLURM, ClusterWatch, factory, job, judged
+from tests.diagnosis.scene import NOW, first, queue, running, waiting, worker
+from wqtop.diagnosis.batch.submit import can_hold, order_for, route_from_a_node
 from wqtop.diagnosis.explain import explain
 from wqtop.model import Fit, Manager, Resources
 from wqtop.model.batch import Batch, Cluster, NodeKind
@@ -18,7 +17,7 @@ MIXED = replace(SLURM, nodes=(NODE, GPU_NODE))
 
 
 @pytest.mark.parametrize(
-    ("backlog", "task", "worker", "count"),
+    ("backlog", "task", "size", "count"),
     [
         (5000, Resources(1, 1000), (8, 8000), 10),
         (20, Resources(1, 1000), (8, 8000), 3),
@@ -31,9 +30,9 @@ MIXED = replace(SLURM, nodes=(NODE, GPU_NODE))
         (3, Resources(), (4, 8000), 3),
     ],
 )
-def test_order_fits_the_backlog_and_is_modest(backlog, task, worker, count):
+def test_order_fits_the_backlog_and_is_modest(backlog, task, size, count):
     order = order_for([Fit("work", task, backlog)], MIXED)
-    assert (order.size[:2], order.count) == (worker, count)
+    assert (order.size[:2], order.count) == (size, count)
 
 
 SIZES = st.builds(Resources, st.none() | st.integers(1, 32), st.none() | st.integers(1, 128_000), st.none())
@@ -105,3 +104,24 @@ def test_name_reaches_the_worker_through_both_shells(schedulers):
 )
 def test_no_node_is_sent_to_a_loopback_address(route, from_a_node):
     assert route_from_a_node(route, Manager(port=9123), Batch(machine=MACHINE)).arguments == from_a_node
+
+
+AWKWARD_NAME = "it's my $HOME; run *"
+
+
+def test_advised_tail_shows_an_output_file_of_any_name(tmp_path):
+    output = tmp_path / AWKWARD_NAME
+    output.write_text("no such manager\n")
+    status = judged(queue([waiting(2, cores=1)]), job("running", starts=NOW - 300, output=str(output)))
+    pasted = subprocess.run(["/bin/sh", "-c", first(status).command], capture_output=True, text=True)
+    assert pasted.stdout == "no such manager\n"
+
+
+def test_advised_factory_starts_in_a_folder_of_any_name(tmp_path, schedulers):
+    folder = tmp_path / AWKWARD_NAME
+    folder.mkdir()
+    schedulers.program("work_queue_factory", 'printf %s "$OLDPWD"')
+    busy = queue([waiting(2, "large", cores=1, memory=64_000), running(3)], [worker(tasks=3)])
+    command = first(judged(busy, factories=[factory(folder=str(folder))])).command
+    assert command.startswith("cd ")  # and so kills nothing
+    assert subprocess.run(["/bin/sh", "-c", command], capture_output=True, text=True).stdout == str(folder)

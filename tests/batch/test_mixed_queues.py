@@ -10,9 +10,7 @@ from msgspec.structs import replace
 from tests.batch.scene import GENOME, NODE, SLURM, ClusterWatch, factory, job, judged
 from tests.diagnosis import logged
 from tests.diagnosis.scene import NOW, first, found, queue, running, waiting, worker
-from wqtop.diagnosis.batch.order import Order, order_for
-from wqtop.diagnosis.batch.submit import Route, route_from_a_node, submit_command
-from wqtop.diagnosis.batch.supply import cluster_factory
+from wqtop.diagnosis.batch.submit import NodeRoute, Order, cluster_factory, order_for, route_from_a_node, submit_command
 from wqtop.model import Category, Cause, Fit, Resources, TaskCounts
 from wqtop.model.batch import Batch, Cluster, Destination, Machine, NodeKind
 from wqtop.model.log import Rejections, RunTimes
@@ -296,7 +294,7 @@ def test_submission_has_no_option_that_it_does_not_need_or_cannot_trust(cluster,
 
 
 def test_condors_script_passes_the_server_name_on_to_the_worker():
-    route = Route(("--ssl", "--tls-sni=wq.example"), ("login1", "9123"))
+    route = NodeRoute(("--ssl", "--tls-sni=wq.example"), ("login1", "9123"))
     command = submit_command(queue(engine="vine")[0], route, Order(Resources(1), 1), Cluster("condor"))
     assert command == "vine_submit_workers -T condor --ssl --cores 1 -E --tls-sni=wq.example login1 9123 1"
 
@@ -412,7 +410,7 @@ def test_job_without_a_folder_is_not_that_of_a_factory_without_one():
     ("pattern", "quoted"), [("a[.]b", """ "work_queue_worker -M 'a[.]b' --cores 1\""""), ("$x", " 'work_queue_worker ")]
 )
 def test_worker_is_in_double_quotes_only_if_a_shell_would_expand_nothing(pattern, quoted):
-    assert f"--wrap{quoted}" in submit_command(BARE[0], Route(("-M", pattern)), Order(Resources(1, 0), 1), SLURM)
+    assert f"--wrap{quoted}" in submit_command(BARE[0], NodeRoute(("-M", pattern)), Order(Resources(1, 0), 1), SLURM)
 
 
 def test_task_time_that_is_not_known_yet_gives_no_warning_of_expiry():

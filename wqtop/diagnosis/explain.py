@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from wqtop import words
 from wqtop.diagnosis import commands
-from wqtop.diagnosis.batch.supply import cluster_factory, servable
+from wqtop.diagnosis.batch.submit import cluster_factory, servable
 from wqtop.diagnosis.pool import Amounts, Pool, without
 from wqtop.diagnosis.worker_sets import members
 from wqtop.model import RESOURCES, Fit, Resources, Status, Value, Worker

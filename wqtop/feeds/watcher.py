@@ -7,7 +7,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.diagnosis.batch.hosts import is_loopback
+from wqtop.diagnosis.batch.job_matching import is_loopback
 from wqtop.feeds.pace import MAX_STALL, Pace
 from wqtop.feeds.poller import PollContext
 from wqtop.model import Lists, ListsReading, Manager, SummaryReading, Target, Trouble

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
-from wqtop.diagnosis.batch.hosts import is_here
+from wqtop.diagnosis.batch.job_matching import is_here
 from wqtop.model import Manager
 
 if TYPE_CHECKING:

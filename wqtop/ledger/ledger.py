@@ -103,7 +103,7 @@ class Ledger:
                 catalog=self._catalog,
                 catalog_heard=self._catalog_heard,
                 answered=self._answered,
-                untied_jobs=self._machine.ties.untied,
+                untied_jobs=self._machine.ties.unmatched,
             )
         return replace(self._snapshot, at=at)
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from wqtop.diagnosis.batch.hosts import is_here
-from wqtop.diagnosis.batch.ties import Candidate, Ties, tie
+from wqtop.diagnosis.batch.job_matching import Candidate, JobMatches, is_here, match_jobs
 from wqtop.ledger.entry import Entry
 from wqtop.ledger.observations import Observations
 from wqtop.model.batch import BatchReading
@@ -19,7 +18,7 @@ class ThisMachine:
 
     processes: ProcessesReading | None = None
     batch: BatchReading | None = None
-    ties: Ties = field(default_factory=Ties)
+    ties: JobMatches = field(default_factory=JobMatches)
 
     @property
     def addresses(self) -> tuple[str, ...]:
@@ -44,7 +43,9 @@ class ThisMachine:
 
     def tied_to(self, entries: Iterable[Entry]) -> "ThisMachine":
         candidates = [candidate for entry in entries if (candidate := candidate_of(entry))]
-        return replace(self, ties=tie(self.batch, self.processes.factories if self.processes else (), candidates))
+        return replace(
+            self, ties=match_jobs(self.batch, self.processes.factories if self.processes else (), candidates)
+        )
 
     @cached_property
     def _by_key(self) -> dict[str, LocalManager]:

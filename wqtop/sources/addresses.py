@@ -3,7 +3,7 @@
 import ipaddress
 import socket
 
-from wqtop.diagnosis.batch.hosts import is_loopback
+from wqtop.diagnosis.batch.job_matching import is_loopback
 
 
 def is_this_machine(host: str) -> bool:

@@ -1,6 +1,6 @@
 """One rule for each finding. `docs/verdicts.md` says what each means."""
 
-from wqtop.diagnosis.batch import expiring
+from wqtop.diagnosis.batch import queued_workers
 from wqtop.diagnosis.rules import (
     bad_worker,
     contact,
@@ -30,7 +30,7 @@ RULES = (
     bad_worker.RULE,
     failing.FAILING,
     rules_left.RULE,
-    expiring.RULE,
+    queued_workers.EXPIRING_RULE,
     manager_bound.RULE,
     stalled.RULE,
     not_dispatched.RULE,

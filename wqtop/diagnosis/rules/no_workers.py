@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.diagnosis import phrases, rejections
-from wqtop.diagnosis.batch.coming import with_queue
-from wqtop.diagnosis.batch.supply import supply
+from wqtop.diagnosis.batch.queued_workers import with_queue
+from wqtop.diagnosis.batch.submit import supply
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.rule import Rule
 from wqtop.model import Cause, Code, Factory, Finding, Resources, State, WorkerCounts

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.diagnosis import applications, phrases
-from wqtop.diagnosis.batch.coming import with_queue
-from wqtop.diagnosis.batch.supply import supply
+from wqtop.diagnosis.batch.queued_workers import with_queue
+from wqtop.diagnosis.batch.submit import supply
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.explain import hidden_request
 from wqtop.diagnosis.pool import capacity

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wqtop import words
 from wqtop.diagnosis import phrases
-from wqtop.diagnosis.batch.supply import supply
+from wqtop.diagnosis.batch.submit import supply
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.rule import Rule
 from wqtop.diagnosis.worker_sets import members

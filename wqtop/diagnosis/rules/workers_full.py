@@ -5,8 +5,8 @@ from enum import Enum
 
 from wqtop import words
 from wqtop.diagnosis import phrases
-from wqtop.diagnosis.batch.coming import with_queue
-from wqtop.diagnosis.batch.supply import supply
+from wqtop.diagnosis.batch.queued_workers import with_queue
+from wqtop.diagnosis.batch.submit import supply
 from wqtop.diagnosis.evidence import Evidence
 from wqtop.diagnosis.rule import Rule
 from wqtop.diagnosis.rules import failing, whole_worker

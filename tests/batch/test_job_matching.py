@@ -2,8 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.batch.scene import MACHINE, NOW, SLURM, factory, job
-from wqtop.diagnosis.batch.hosts import is_here
-from wqtop.diagnosis.batch.ties import Candidate, tie
+from wqtop.diagnosis.batch.job_matching import Candidate, is_here, match_jobs
 from wqtop.model import Resources
 from wqtop.model.batch import BatchReading, Destination
 
@@ -15,9 +14,9 @@ MANAGERS = (
 
 
 def owners(*jobs, factories=()):
-    ties = tie(BatchReading(NOW, "batch", SLURM, MACHINE, jobs), factories, MANAGERS)
+    ties = match_jobs(BatchReading(NOW, "batch", SLURM, MACHINE, jobs), factories, MANAGERS)
     found = {one.id: manager.key for manager in MANAGERS for one in ties.of(manager.key).jobs}
-    assert {one.id for one in ties.untied} == {one.id for one in jobs} - found.keys()
+    assert {one.id for one in ties.unmatched} == {one.id for one in jobs} - found.keys()
     return [found.get(one.id) for one in jobs]
 
 
