@@ -18,7 +18,7 @@ from wqtop.model.finding import Code
 from wqtop.model.log import Departure, Standstill
 from wqtop.model.snapshot import EventKind
 from wqtop.report import document
-from wqtop.settings.file import Preferences
+from wqtop.settings.options import Preferences
 from wqtop.ui.screens.manual import PAGES
 
 DOCS = Path(__file__).parents[2] / "wqtop" / "docs"

@@ -1,10 +1,14 @@
 import os
 import socket
+import subprocess
+import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from tests.servers import FakeCatalog, FakeManager, listed, summary
+from wqtop.model.batch import BatchChoice
 from wqtop.settings import DEMO, UsageError, read
 from wqtop.settings.flags import parser
 
@@ -209,3 +213,16 @@ def test_project_name_given_as_a_host_leads_to_the_right_flag(wqtop, monkeypatch
     assert "use -M genome" in wqtop("genome").err
     assert "use -M 'gen.*'" in wqtop("gen.*").err
     assert "-M" not in wqtop("login.example.edu").err
+
+
+def test_batch_flag_takes_the_same_words_as_the_settings_file():
+    assert parser()._option_string_actions["--batch"].choices == get_args(BatchChoice)
+
+
+@pytest.mark.parametrize("flag", ["--version", "--help"])
+def test_version_and_help_are_answered_before_anything_heavy_is_imported(flag):
+    script = f"from wqtop.settings import read; read([{flag!r}], {{}}, terminal=False)"
+    done = subprocess.run([sys.executable, "-X", "importtime", "-c", script], capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.returncode, "wqtop" in done.stdout, "argparse" in imported) == (0, True, True)
+    assert imported & {"asyncio", "httpx", "humanize", "msgspec", "wqtop.model"} == set()

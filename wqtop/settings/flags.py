@@ -1,13 +1,20 @@
-"""The command line."""
+"""The command line: its flags, and which of them cannot be used together. Only the standard library is imported."""
 
 import argparse
-from typing import NoReturn, get_args
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NoReturn, get_args
 
 from wqtop import __version__
-from wqtop.model.batch import BatchChoice
-from wqtop.settings.file import Sort, Theme
-from wqtop.settings.values import UsageError
 
+Theme = Literal["auto", "dark", "light", "terminal"]
+Sort = Literal["state", "project", "owner", "waiting", "running", "done", "workers"]
+
+TABLES_OF_ONE_MANAGER = ("workers", "tasks", "categories")
+TABLES = ("managers", "resources", "capacity", *TABLES_OF_ONE_MANAGER)
+
+_BATCH_SYSTEMS = ("auto", "slurm", "condor", "uge", "none")
+_LIST_FLAGS = {"workers": "-W/--workers", "tasks": "-T/--tasks"}
 _EXAMPLES = """examples:
   wqtop --demo                  try it, without a network
   wqtop login.example.edu 9123  one manager, asked directly
@@ -15,6 +22,10 @@ _EXAMPLES = """examples:
   wqtop -M genome --explain     why its tasks wait
   wqtop 9123 -W --csv           its workers, for a spreadsheet
 Settings: ~/.config/wqtop/config.toml. The manual: press ? on the screen."""
+
+
+class UsageError(Exception):
+    """A wrong call. The message is for the user."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,7 +44,7 @@ class _Layout(argparse.RawDescriptionHelpFormatter):
 
 
 def _seconds(text: str) -> float:
-    """The status tools ignore any unit, so that their 5m is 5 s. Only the unit that they get right is taken."""
+    """A number of seconds. No unit but "s" is taken, since to the status tools 5m means 5 s."""
     try:
         return float(text.removesuffix("s"))
     except ValueError:
@@ -65,13 +76,7 @@ def parser() -> argparse.ArgumentParser:
         help="whom to ask directly; auto: yours and the selected",
     )
     add("--no-local", dest="local", action="store_false", help="read no processes, logs or batch queue here")
-    add(
-        "--batch",
-        type=str.lower,
-        choices=get_args(BatchChoice),
-        metavar="SYSTEM",
-        help="slurm, condor, uge or none (auto)",
-    )
+    add("--batch", type=str.lower, choices=_BATCH_SYSTEMS, metavar="SYSTEM", help="slurm, condor, uge or none (auto)")
     add("--batch-options", metavar="TEXT", help="the site's own, as in --batch-options='-p gpu'")
     add("--all-tasks", action="store_true", help="fetch long task lists too (2 s stall per 100,000)")
     add("-n", "--interval", type=_seconds, metavar="SECONDS", help="between readings (2)")
@@ -80,8 +85,8 @@ def parser() -> argparse.ArgumentParser:
     add("--ssl", action="store_true", help="speak TLS at once to named managers")
     add("--tls-sni", metavar="NAME", help="TLS server name; implies --ssl")
     add("--file", action="append", default=[], metavar="PATH", help="a run's logs or folder, or saved records")
-    add("--record", metavar="FILE", help="save the readings to a new file")
-    add("--replay", metavar="PATH", help="play a recording or a log")
+    add("--record", type=Path, metavar="FILE", help="save the readings to a new file")
+    add("--replay", type=Path, metavar="PATH", help="play a recording or a log")
     add("--demo", action="store_true", help="play the bundled recording")
 
     group = root.add_argument_group("what to show (the screen, unless a flag asks for something else)")
@@ -108,11 +113,62 @@ def parser() -> argparse.ArgumentParser:
     add = group.add_argument
     add("--theme", type=str.lower, choices=get_args(Theme), metavar="NAME", help=", ".join(get_args(Theme)))
     add("--sort", type=str.lower, choices=get_args(Sort), metavar="KEY", help=f"{', '.join(get_args(Sort)[:5])}, ...")
-    add("--ascii", action="store_true", default=None, help="send nothing but ASCII")
-    add("--no-mouse", dest="mouse", action="store_false", default=None, help="leave selection to the terminal")
-    add("--bell", action="store_true", default=None, help="ring when a manager of yours is stuck or finishes")
+    add("--ascii", action="store_true", help="send nothing but ASCII")
+    add("--no-mouse", dest="mouse", action="store_false", help="leave selection to the terminal")
+    add("--bell", action="store_true", help="ring when a manager of yours is stuck or finishes")
     add("-o", "--debug-file", metavar="FILE", help="log each request with its duration")
     add("-d", "--debug", metavar="SUBSYSTEM", help=argparse.SUPPRESS)
     add("-v", "--version", action="version", version=f"wqtop {__version__}", help="print the version")
     add("-h", "--help", action="help", help=argparse.SUPPRESS)
     return root
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """The flags as given. The words that are paths move from `managers` to `paths`, and are added to `file`."""
+    given = parser().parse_intermixed_args(arguments)
+    given.paths = [word for word in given.managers if word in (".", "..") or ("/" in word and "://" not in word)]
+    given.managers = [word for word in given.managers if word not in given.paths]
+    given.file = [*given.file, *given.paths]
+    for first, second in _conflicts(given):
+        raise UsageError(f"{first} cannot be used with {second}")
+    if given.where is not None and not (given.where.strip() and given.where.isascii()):
+        raise UsageError("--where: the expression must be ASCII, and not empty")
+    return given
+
+
+def saved_sources(given: argparse.Namespace) -> list[str]:
+    """What takes the place of a live pool, as the user typed it."""
+    files = f"the path {given.paths[0]!r}" if given.paths else "--file"
+    flags = {files: given.file, "--replay": given.replay, "--demo": given.demo}
+    return [flag for flag, is_given in flags.items() if is_given]
+
+
+def _conflicts(given: argparse.Namespace) -> Iterator[tuple[str, str]]:
+    """The pairs of given flags that cannot be used together."""
+    if saved := saved_sources(given):
+        live = {"a named manager": given.managers, "--record": given.record, "--where": given.where}
+        for other in (*saved[1:], *(name for name, is_given in live.items() if is_given)):
+            yield saved[0], other
+        if flag := _LIST_FLAGS.get(given.output):
+            tab = given.output.title()
+            yield saved[0], f"{flag}: only a live manager gives that table. The screen has a {tab} tab"
+
+    if given.json and given.csv:
+        yield "--json", "--csv"
+    if given.json and given.output == "check":
+        yield "--json", "--check"
+    if given.output in ("explain", "check", "follow"):
+        if given.csv:
+            yield "--csv", f"--{given.output}"
+        if given.verbose:
+            yield "-l", f"--{given.output}"
+    if given.once and given.output == "follow":
+        yield "--once", "--follow"
+
+    if given.managers and given.catalog is None:
+        if given.live == "none":
+            yield "--live none", "a named manager and no -C: nothing would be asked"
+        if given.where:
+            yield "--where", "a named manager and no -C: only a catalog evaluates it"
+    if not given.local and given.batch not in (None, "none"):
+        yield "--no-local", "--batch"

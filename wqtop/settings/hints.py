@@ -6,23 +6,19 @@ from wqtop.settings import Settings
 
 
 def where_we_looked(settings: Settings, snapshot: Snapshot) -> list[str]:
-    """The first line can stand alone."""
+    """Lines that say where wqtop looked, and what to try. The first can stand alone."""
     places = _places(settings, snapshot)
     if snapshot.answered:
-        return [_none_found(settings, places), *_what_to_try(settings)]
+        whose = " of yours" if settings.only_own else ""
+        where = [f" in {places}"] if places else []
+        if settings.options.discover:
+            where.append(" on this machine")
+        return [f"No manager{whose} found{' or'.join(where)}.", *_what_to_try(settings)]
     places = places or "the named places"
     if not snapshot.errors:
         return [f"{'Reading' if settings.saved else 'Asking'} {places}."]
     here = "No manager of yours found on this machine. " if settings.options.discover else ""
     return [f"{here}Could not read {places}.", *_what_to_try(settings)]
-
-
-def _none_found(settings: Settings, places: str | None) -> str:
-    whose = " of yours" if settings.only_own else ""
-    where = [f" in {places}"] if places else []
-    if settings.options.discover:
-        where.append(" on this machine")
-    return f"No manager{whose} found{' or'.join(where)}."
 
 
 def _places(settings: Settings, snapshot: Snapshot) -> str | None:
