@@ -1,1 +1,1 @@
-"""Measures wqtop against its speed targets. `wqtop/docs/performance.md` has the methods and the figures."""
+"""Measures wqtop against its speed targets. A benchmark's docstring is its method, and is printed with its figures."""

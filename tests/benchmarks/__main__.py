@@ -1,4 +1,4 @@
-"""Measure wqtop against its targets, and print a Markdown table. Exits with 1 if one is missed."""
+"""Measure wqtop against its targets, and print each benchmark's method and figures. Exits with 1 on a miss."""
 
 import argparse
 import os
@@ -16,6 +16,12 @@ from tests.benchmarks.figure import Figure, hardware, table
 _ROOT = Path(__file__).parents[2]
 _LAB = [sys.executable, "tests/lab/lab.py", "--stages=tests/lab/workloads.py", "--settle=3"]
 _ONE_IDLE_MANAGER = ("--stages=tests/lab/stages.py", "--only=no-workers", "--engine=wq")
+
+_COMMON_METHOD = """\
+The real `wqtop` runs on a pseudo-terminal of 120x40. Unless a method says otherwise, it has `--live none --no-local`
+and a mock catalog of 200 managers in another process, whose records come from real managers and each change once a
+minute. "Bare" is a Textual app with a footer and a `DataTable` of 200 rows, four cells of which change every 2 s.
+CPU is in percent of one core. A target with `x` is for the ratio, and any other for wqtop's own figure."""
 
 # The function, the seconds after which it is given up, and the lab's flags if it needs real managers.
 _BENCHMARKS = {
@@ -66,22 +72,28 @@ def main():
     names = parser.parse_args().names or _BENCHMARKS
     if unknown := [name for name in names if name not in _BENCHMARKS]:
         parser.error(f"no such benchmark: {', '.join(unknown)}")
-    results, failed = [f"{hardware()}; load {os.getloadavg()[0]:.1f} at the start."], False
+    print(f"{hardware()}; load {os.getloadavg()[0]:.1f} at the start.\n\n{_COMMON_METHOD}")
+    missed, failed = [], []
     for name in names:
         function, seconds, *lab = _BENCHMARKS[name]
+        print(f"\n## {name}\n", flush=True)
         if lab and "CCTOOLS_PREFIX" not in os.environ:
-            results.append(f"Skipped {name}: it needs real managers, and CCTOOLS_PREFIX is not set.")
+            print("Skipped: it needs real managers, and CCTOOLS_PREFIX is not set.")
             continue
         began = time.monotonic()
         try:
-            results += _run(function, seconds, *lab)
+            method, *results = _run(function, seconds, *lab)
         except subprocess.SubprocessError as error:
-            results.append(f"Failed {name}: {error}.")
-            failed = True
-        print(f"{name}: {time.monotonic() - began:.0f} s", file=sys.stderr)
-    figures = [result for result in results if isinstance(result, Figure)]
-    print(table(figures), "", *(f"- {result}" for result in results if isinstance(result, str)), sep="\n")
-    return int(failed or any(figure.met is False for figure in figures))
+            print(f"Failed: {error}.")
+            failed.append(name)
+            continue
+        figures = [result for result in results if isinstance(result, Figure)]
+        remarks = [result for result in results if isinstance(result, str)]
+        print(method, table(figures), *remarks, f"Took {time.monotonic() - began:.0f} s.", sep="\n\n")
+        if any(figure.met is False for figure in figures):
+            missed.append(name)
+    print(f"\nMissed a target: {', '.join(missed) or 'none'}. Failed: {', '.join(failed) or 'none'}.")
+    return int(bool(missed or failed))
 
 
 if __name__ == "__main__":

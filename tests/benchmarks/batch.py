@@ -22,6 +22,7 @@ def _milliseconds(work):
 
 
 def jobs():
+    """CPU for 10,000 Slurm jobs from a mock `squeue`. Peer: Python splitting the same listing."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(PATH=folder, SLURM_CONF=os.devnull)
         Path(folder, "vine_worker").touch()

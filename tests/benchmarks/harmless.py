@@ -83,6 +83,11 @@ def _deep(manager):
 
 
 def deep():
+    """The time that real managers with 100,000 tasks spend on wqtop's first minute, by their own `time_status_msgs`.
+
+    Peer: `work_queue_status` or `vine_status` every 2 s. A stall is what one request costs the manager, which has
+    one thread and dispatches nothing meanwhile: the median of 5 summaries, and of 3 task lists.
+    """
     with ThreadPoolExecutor() as threads:
         for figures in threads.map(_deep, _managers()):
             yield from figures
@@ -99,6 +104,10 @@ def _tasks_a_second(manager, monitor):
 
 
 def throughput():
+    """Tasks a second of a real manager that runs `true` on 12 slots, median of four turns of 4 s. Peer: no monitor.
+
+    The monitor shares the machine's cores with the workers, so its own CPU is taken from the tasks.
+    """
     [manager] = _managers()
     monitors, engine = (_nothing, _wqtop, _status_tool), manager["engine"]
     runs = {monitor: [] for monitor in monitors}

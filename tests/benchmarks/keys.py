@@ -74,18 +74,27 @@ def _in_tab(key, row, workers, tasks):
 
 
 def managers():
+    """The 95th percentile from `j` or `k` until the cursor is painted on another manager. Peer: 100 rows.
+
+    It is taken over 5 s, then over 9 s of pressing `r` too. Each refresh changes half the catalog. A slow repaint
+    also counts for each key that it held up. On a shared machine key times vary severalfold from run to run, the
+    peer's too.
+    """
     yield from _compared("10,000 managers", _among_managers(10_000), _among_managers(100))
 
 
 def categories():
+    """As `managers`, among the categories of one manager. Peer: 100 rows."""
     yield from _compared("5,000 categories", _among_categories(5000), _among_categories(100))
 
 
 def workers():
+    """As `managers`, among the workers of a manager with 100,000 tasks. Peer: 100 rows."""
     tab = ("2", records.HOST)
     yield from _compared("5,000 workers", _in_tab(*tab, 5000, 100_000), _in_tab(*tab, 100, 500))
 
 
 def tasks():
+    """As `managers`, among the tasks of a manager with 5,000 workers. Peer: 100 rows."""
     tab = ("3", records.COMMAND)
     yield from _compared("100,000 tasks", _in_tab(*tab, 5000, 100_000), _in_tab(*tab, 10, 100))

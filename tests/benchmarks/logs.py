@@ -54,6 +54,10 @@ def _beside_splitting(path, runs):
 
 
 def report():
+    """A `--json` report on a generated transactions log of 300,000 tasks, median of 5.
+
+    Peer: Python calling `split()` on each line, as text.
+    """
     for engine in ("wq", "vine"):
         with tempfile.TemporaryDirectory() as folder:
             path = _written(folder, engine, _TASKS)
@@ -64,7 +68,10 @@ def report():
 
 
 def tenfold():
-    """The short log is read ten times while the long one is read once, so that both meet the same machine."""
+    """As `log`, with 3,000,000 tasks. Peer: the mean of ten reports on 300,000.
+
+    Those are made while the long log is read, so that both meet the same machine.
+    """
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other, ThreadPoolExecutor() as pool:
         short, long = _written(one, "wq", _TASKS), _written(other, "wq", 10 * _TASKS)
         reading_long = pool.submit(_cost, wqtop("--file", long, "--json"))
@@ -75,8 +82,12 @@ def tenfold():
 
 
 def peers():
-    """On a real run, since vine_parse reads the debug log. WQTOP_PEERS is a virtual environment that has
-    taskvine-report-tool, polars below 2, matplotlib and pandas."""
+    """CPU of a report on 30,000 tasks. Peers: CCTools' own readers of logs.
+
+    `vine_parse` and wqtop read a real run, with its debug log. `vine_plot_txn_log` fails on that, and gets a
+    generated log too. WQTOP_PEERS names a virtual environment with taskvine-report-tool, polars below 2,
+    matplotlib and pandas.
+    """
     if "WQTOP_PEERS" not in os.environ:
         yield "Skipped the other readers of logs: WQTOP_PEERS is not set."
         return

@@ -1,5 +1,6 @@
-"""Runs one benchmark, such as `keys.managers`, and prints each figure or remark as a line of JSON."""
+"""Runs one benchmark, such as `keys.managers`, and prints its method and each figure or remark as a line of JSON."""
 
+import inspect
 import sys
 from importlib import import_module
 
@@ -7,5 +8,7 @@ import msgspec
 
 if __name__ == "__main__":
     module, function = sys.argv[1].split(".")
-    for result in getattr(import_module(f"tests.benchmarks.{module}"), function)():
+    benchmark = getattr(import_module(f"tests.benchmarks.{module}"), function)
+    print(msgspec.json.encode(inspect.getdoc(benchmark) or "").decode())
+    for result in benchmark():
         print(msgspec.json.encode(result).decode(), flush=True)

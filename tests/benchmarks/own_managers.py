@@ -137,7 +137,10 @@ def _in_turns(ours, peer):
 
 
 def crowded():
-    """The peer is the same manager, named, with --no-local."""
+    """A `wqtop` with no arguments finds a real nameless manager among 3,000 processes, and follows its log.
+
+    The tasks' lines are generated. Peer: the same manager, named, with `--no-local`.
+    """
     with _nameless("first") as folder, _crowd():
         first_rows = _in_turns(
             lambda: _to_first_row(_bare(), _FIRST), lambda: _to_first_row(_named(folder), "stuck|pending")
@@ -155,6 +158,10 @@ def crowded():
 
 
 def long_log():
+    """A `wqtop` with no arguments finds a real nameless manager with 500,000 tasks in its log, median of 5.
+
+    The tasks' lines are generated. Peer: the same manager, named, with `--no-local`.
+    """
     with _nameless("first") as folder:
         _connect_workers(folder)
         _append_tasks(folder, range(100, 500_100))
@@ -168,7 +175,10 @@ def long_log():
 
 
 def debug_log():
-    """Beyond what an unwatched manager writes. The first minute, in which the pace slows, is left out."""
+    """What watching adds to the debug log of a TaskVine manager that stands still. Peer: `--no-local`.
+
+    It is taken over two minutes. The minute before them, in which the pace slows, is left out.
+    """
     with (
         _nameless("ours") as ours,
         _nameless("peer") as peer,

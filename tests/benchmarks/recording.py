@@ -92,6 +92,11 @@ def _report(path):
 
 
 def recording():
+    """The size of a day's recording, and the time for a report on it. Peer: Python unpacking and decoding each line.
+
+    A mock manager has 100 workers, 1,000 tasks and 400 finished a minute, on a clock that skips sleeps. It runs for
+    35 s, and the rate of the second half is extended to a day. For the report, that half's lines are repeated.
+    """
     clock = _Skipping()
     pool = Managers(1, workers=100, tasks=1000, clock=clock.now)
     with tempfile.TemporaryDirectory() as folder, asyncio.Runner(loop_factory=lambda: _Loop(clock)) as runner:

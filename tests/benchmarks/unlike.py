@@ -30,12 +30,19 @@ def _report(workers, sizes, *flags, runs=3):
 
 
 def sizes():
+    """CPU of a `--json` report on 2,000 task sizes against 1,000 workers, median of 3. Peer: a tenth of each.
+
+    No two mock workers have the same size.
+    """
     (large, _), (small, _) = _report(1000, 2000), _report(100, 200)
     yield Figure("2,000 sizes, 1,000 workers", large, "ms", small, times=5)
 
 
 def workers():
-    """The fixed cost is taken off, as it would hide any growth short of tenfold."""
+    """Peak memory of a report on 50,000 unlike workers, less that with 10. Peer: 5,000.
+
+    The fixed cost is taken off, as it would hide any growth short of tenfold.
+    """
     fixed, small, large = (_report(count, 1, "--timeout=120", runs=1)[1] for count in (_FEW, 5000, 50_000))
     yield f"A report on 50,000 unlike workers, with their 200,000 tasks, peaked at {large:.0f} MB."
     yield Figure("Memory per 1,000 of 50,000", (large - fixed) / 50, "MB", (small - fixed) / 5, times=1.2)

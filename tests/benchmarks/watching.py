@@ -22,7 +22,10 @@ def _opened(stack, command):
 
 
 def watch():
-    """The first 15 s come before any refresh of the catalog, and the whole minute holds two."""
+    """One minute of an open screen, with two catalog refreshes, median of 3 processes. Peer: bare.
+
+    Output is from the 15 s before the first refresh.
+    """
     with apart(Catalog, 200) as catalog, ExitStack() as stack:
         commands = (BARE, browsing(catalog), browsing(catalog))
         terminals = [_opened(stack, command) for command in commands for _ in range(_COPIES)]
@@ -49,6 +52,10 @@ def _by_command(figures):
 
 
 def output():
+    """Bytes sent to the terminal in 20 s, with 10 busy mock managers asked directly. Peer: `top -d 2`.
+
+    The peer's output depends on what the machine is running.
+    """
     with apart(Managers, 10) as pool, Terminal(["top", "-d", str(_INTERVAL)]) as top, ExitStack() as stack:
         ours = _opened(stack, wqtop("--catalog", pool("address"), "--live", "all"))
         time.sleep(6)
@@ -57,6 +64,10 @@ def output():
 
 
 def silent():
+    """The longest time, in 36 s, between two summaries of any manager that answers. Peer: the interval.
+
+    Of 200 managers, 20 never answer. Each has 10 workers and 100 tasks.
+    """
     with apart(Managers, 200, silent=20) as pool, ExitStack() as stack:
         ours = _opened(stack, wqtop("--catalog", pool("address"), "--live", "all"))
         began = time.time()

@@ -32,6 +32,11 @@ def _readings(minute, at):
 
 
 def week():
+    """Memory after a week in which the ledger gets a reading each minute. Peer: the first day.
+
+    The readings are of one live manager, and of six listed ones that are replaced every 90 minutes. This covers what
+    the monitor remembers, not the sockets or the screen.
+    """
     ledger, days = Ledger(Options(user="user0"), STARTED), []
     for minute in range(7 * _DAY_MINUTES):
         at = STARTED + 60 * minute
