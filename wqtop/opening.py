@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from wqtop.feeds import machine
-from wqtop.feeds.clock import Clock
 from wqtop.feeds.feed import Feed
+from wqtop.feeds.logs import LogFeed, OfferedRuns
+from wqtop.feeds.loop import Clock
 from wqtop.feeds.monitor import Monitor
-from wqtop.feeds.opened import OfferedRuns, OpenedLogs
 from wqtop.feeds.player import Player, Readings
 from wqtop.ledger.ledger import Ledger
 from wqtop.model import FileReading
@@ -50,7 +49,7 @@ def _files(settings: Settings, clock: Clock) -> Feed:
             readings.append(FileReading(clock.now(), name, faults=(str(error),)))
         else:
             logs.append(Path(name))
-    return OpenedLogs(logs, readings, settings.options, clock) if logs else _fixed(readings, settings, clock)
+    return LogFeed(logs, readings, settings.options, clock) if logs else _fixed(readings, settings, clock)
 
 
 def _fixed(readings: list[FileReading], settings: Settings, clock: Clock) -> Feed:
@@ -67,7 +66,11 @@ def _live(settings: Settings, clock: Clock) -> Feed:
             recorder = Recorder(settings.record, options.user, clock.now(), version=2 if options.local else 1)
         except SourceError as error:
             raise UsageError(f"--record: {settings.record}: {error}") from None
-    pollers = machine.pollers(options)
+    pollers = []
+    if options.local:
+        from wqtop.feeds import local  # only if it is used, as that takes a tenth of the start
+
+        pollers = local.pollers(options)
     if settings.output == "screen" and settings.offers_runs:
         pollers.append(OfferedRuns)
     return Monitor(options, clock, recorder, pollers)

@@ -3,8 +3,7 @@ import pytest
 from tests.batch.schedulers import row
 from tests.feeds.watching import monitor, some_rounds, watching
 from tests.servers import FakeManager
-from wqtop.feeds import machine
-from wqtop.feeds.batch import BATCH_SECONDS, BatchPoller
+from wqtop.feeds.local import BATCH_SECONDS, BatchPoller, pollers
 from wqtop.ledger.options import Options
 
 
@@ -20,12 +19,12 @@ def polling(**options):
 
 
 async def test_report_has_the_managers_jobs(manager):
-    (status,) = (await polling(named=(manager.target,)).survey()).managers
+    (status,) = (await polling(named=(manager.target,)).read_once()).managers
     assert status.batch.count("queued") == 1
 
 
 async def test_scheduler_is_not_asked_while_no_manager_of_the_users_is_listed(manager, schedulers):
-    await polling().survey()
+    await polling().read_once()
     async with watching(polling()) as viewer:
         viewer.control(refreshes=1)
         await some_rounds()
@@ -34,7 +33,7 @@ async def test_scheduler_is_not_asked_while_no_manager_of_the_users_is_listed(ma
 
 async def test_scheduler_is_asked_once_a_minute_however_often_the_poller_is_woken(manager, schedulers):
     feed = polling(named=(manager.target,))
-    await feed.survey()
+    await feed.read_once()
     poller, start = BatchPoller(feed), feed.clock.now()
     while len(schedulers.calls("squeue")) < 4:
         await poller.poll(urgent=False)
@@ -55,4 +54,4 @@ async def test_refresh_asks_again(manager, schedulers):
     ("local", "batch", "polled"), [(True, "auto", True), (True, "none", False), (False, "auto", False)]
 )
 def test_it_can_be_switched_off(local, batch, polled):
-    assert (BatchPoller in machine.pollers(Options(local=local, batch=batch))) == polled
+    assert (BatchPoller in pollers(Options(local=local, batch=batch))) == polled

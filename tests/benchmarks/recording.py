@@ -14,7 +14,7 @@ from pathlib import Path
 from tests.benchmarks.figure import Figure
 from tests.benchmarks.pool import Managers
 from tests.benchmarks.terminal import ENVIRONMENT, wqtop
-from wqtop.feeds.clock import Clock
+from wqtop.feeds.loop import Clock
 from wqtop.feeds.monitor import Monitor
 from wqtop.ledger.options import Options
 from wqtop.sources.recording import Recorder

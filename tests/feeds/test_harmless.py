@@ -70,7 +70,7 @@ async def test_silent_manager_at_two_addresses_gets_one_connection(named: bool) 
             await viewer.until(lambda: "no reply in" in viewer.errors and len(viewer.waiting) == 2 and manager.requests)
             await some_rounds()
         assert manager.connections == 1
-        await monitor(**options).survey()
+        await monitor(**options).read_once()
         assert manager.connections <= 2
 
 
@@ -100,7 +100,7 @@ async def test_only_named_own_and_selected_managers_are_contacted() -> None:
     ):
         records = [listed(manager.record) for manager in (mine, named, chosen, rest)]
         with FakeCatalog(*records) as catalog:
-            await monitor(catalogs=(catalog.target,), named=(named.target,)).survey()
+            await monitor(catalogs=(catalog.target,), named=(named.target,)).read_once()
             assert [one.requests for one in (mine, named, chosen)] == [list(REQUESTS), list(REQUESTS), []]
             async with watching(monitor(catalogs=(catalog.target,), named=(named.target,))) as viewer:
                 viewer.control(selected=chosen.address)
@@ -188,7 +188,7 @@ async def test_suspend_closes_a_connection_that_stays_silent() -> None:
 async def test_report_that_was_suspended_asks_again() -> None:
     with FakeManager() as manager:
         manager.replies["resources_status"] = silent
-        survey = asyncio.create_task((feed := monitor(named=(manager.target,))).survey())
+        survey = asyncio.create_task((feed := monitor(named=(manager.target,))).read_once())
         while not manager.requests:
             await asyncio.sleep(0.01)
         await feed.suspend(0.05)
@@ -246,7 +246,7 @@ async def test_report_waits_only_briefly_for_a_silent_manager_that_nobody_named(
             return 60
 
     with FakeManager() as manager, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("wqtop.feeds.watchers._LITTLE_PATIENCE", 1)
+        patch.setattr("wqtop.feeds.monitor._LITTLE_PATIENCE", 1)
         manager.replies["resources_status"] = silent
-        (status,) = (await monitor(pollers=[Finder], local=True, discover=True).survey()).managers
+        (status,) = (await monitor(pollers=[Finder], local=True, discover=True).read_once()).managers
     assert status.trouble == "no reply in 1 s"

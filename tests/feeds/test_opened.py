@@ -21,8 +21,8 @@ from tests.servers import FakeManager, array, summary
 from tests.sources.readings import KEY, START, record, round_of
 from wqtop import opening, settings
 from wqtop.cli import main
-from wqtop.feeds.clock import Clock
-from wqtop.feeds.opened import OfferedRuns, OpenedLogs
+from wqtop.feeds.logs import LogFeed, OfferedRuns
+from wqtop.feeds.loop import Clock
 from wqtop.model import Named, Resources, Seek, Target
 from wqtop.model.local import ProcessesReading
 from wqtop.model.log import LogReading
@@ -59,7 +59,7 @@ def report(capfd):
 
 
 def opened(path):
-    return OpenedLogs([path], [], OPTIONS, Clock(SPEED))
+    return LogFeed([path], [], OPTIONS, Clock(SPEED))
 
 
 def succeeded(report):
@@ -221,7 +221,7 @@ async def test_run_that_begins_later_gets_a_row_of_its_own(name, mode, tmp_path)
 
 
 async def test_search_that_is_not_due_is_made_on_request_and_reads_no_log_again(here, monkeypatch):
-    monkeypatch.setattr("wqtop.feeds.opened._SEARCH_SECONDS", 10**6)
+    monkeypatch.setattr("wqtop.feeds.logs._SEARCH_SECONDS", 10**6)
     async with watching(opened(here)) as viewer:
         await viewer.until(lambda: len(viewer.waiting) == 2)
         monkeypatch.setattr(runs, "runs_in", reading := Mock(wraps=runs.runs_in))
@@ -264,7 +264,7 @@ async def test_screen_sees_progress_and_can_quit_while_the_disk_hangs(monkeypatc
 
 async def test_log_replays_with_seeking_and_ends_as_when_it_is_opened():
     with closing(opened(log_of(FINISHED))) as feed:
-        (whole,) = (await feed.survey()).managers
+        (whole,) = (await feed.read_once()).managers
     async with watching(
         opening.open_feed(settings.read(["--replay", str(log_of(FINISHED))], {}, terminal=True))
     ) as viewer:
@@ -291,7 +291,7 @@ async def test_screen_offers_the_runs_here_only_for_want_of_a_manager(here):
 
 def test_bare_report_names_the_logs_here(here, capfd, monkeypatch):
     monkeypatch.delenv("WQTOP_NO_LOCAL")
-    monkeypatch.setattr("wqtop.feeds.machine.pollers", lambda options: [])
+    monkeypatch.setattr("wqtop.feeds.local.pollers", lambda options: [])
     main(["--once"])
     said = capfd.readouterr().err
     assert "No manager of yours found on this machine. Could not read the catalog" in said

@@ -8,8 +8,8 @@ import pytest
 from tests.feeds.watching import monitor, some_rounds, watching
 from tests.servers import STARTED, FakeCatalog, FakeManager, closed_port, listed, silent, summary
 from tests.sources.machine import WORK_QUEUE_LIBRARY, Machine
-from wqtop.feeds import local
-from wqtop.feeds.local import LogPoller, ProcessPoller
+from wqtop.feeds.local import ProcessPoller
+from wqtop.feeds.logs import LogPoller
 from wqtop.model import State
 from wqtop.sources.logs.follower import Follower
 
@@ -61,7 +61,7 @@ def deaths(snapshot):
 
 async def test_report_asks_a_found_manager_and_reads_its_log(machine, manager):
     Run(machine, manager.port).finish(1, exit_code=127)
-    [status] = (await watch(machine).survey()).managers
+    [status] = (await watch(machine).read_once()).managers
     assert (status.name, status.source, status.log.tasks.failed) == ("fit.py (genome)", "live", 1)
 
 
@@ -69,7 +69,7 @@ async def test_report_does_not_wait_for_a_silent_catalog_once_a_manager_is_found
     Run(machine, manager.port)
     with FakeCatalog() as catalog:
         catalog.reply = silent
-        snapshot = await watch(machine, catalogs=(catalog.target,), timeout=3600).survey()
+        snapshot = await watch(machine, catalogs=(catalog.target,), timeout=3600).read_once()
     assert [status.port for status in snapshot.managers] == [manager.port]
     assert [fault.source for fault in snapshot.errors] == [str(catalog.target)]
 
@@ -77,7 +77,7 @@ async def test_report_does_not_wait_for_a_silent_catalog_once_a_manager_is_found
 async def test_named_manager_gains_its_log_and_no_other_is_listed(machine, manager):
     Run(machine, manager.port)
     Run(machine, closed_port(), "other")
-    snapshot = await watch(machine, discover=False, named=(manager.target,)).survey()
+    snapshot = await watch(machine, discover=False, named=(manager.target,)).read_once()
     assert [status.port for status in snapshot.managers] == list(logs(snapshot)) == [manager.port]
 
 
@@ -138,7 +138,7 @@ async def test_second_run_on_the_same_port_tells_its_own_end(machine):
 @pytest.mark.parametrize(("program", "is_told"), [("python3", True), ("work_queue_worker", False)])
 async def test_script_without_a_log_is_told_the_argument_but_a_foreman_is_not(machine, manager, program, is_told):
     machine.start(program, maps=WORK_QUEUE_LIBRARY).listen(manager.port)
-    [status] = (await watch(machine).survey()).managers
+    [status] = (await watch(machine).read_once()).managers
     assert any("transactions_log=" in limit for limit in status.limits) == is_told
 
 
@@ -148,7 +148,7 @@ async def test_dead_managers_log_is_found_under_its_working_directory(machine, o
     run.process.end()
     record = listed(summary(port=port, owner=owner, working_dir=str(run.process.folder)))
     with FakeCatalog(record) as catalog:
-        snapshot = await watch(machine, discover=False, catalogs=(catalog.target,)).survey()
+        snapshot = await watch(machine, discover=False, catalogs=(catalog.target,)).read_once()
     assert (port in logs(snapshot)) == is_read
 
 
@@ -158,7 +158,7 @@ async def test_manager_whose_port_another_program_took_has_ended(machine, manage
     run.process.end()
     manager.replies["resources_status"] = b"HTTP/1.1 400 Bad Request\n\n"
     with FakeCatalog(listed(summary(port=manager.port, working_dir=str(run.process.folder)))) as catalog:
-        snapshot = await watch(machine, discover=False, catalogs=(catalog.target,)).survey()
+        snapshot = await watch(machine, discover=False, catalogs=(catalog.target,)).read_once()
     assert [status.ended for status in snapshot.managers] == [True]
 
 
@@ -190,7 +190,7 @@ async def test_hung_disk_is_named_and_costs_only_the_logs_on_it(machine, manager
         return log
 
     monkeypatch.setattr(Follower, "poll", poll_unless_away)
-    monkeypatch.setattr(local, "mount_points", lambda: {PurePath("/"), machine.root / "away"})
+    monkeypatch.setattr("wqtop.sources.disks.mounts", lambda: {PurePath("/"): "ext4", machine.root / "away": "nfs"})
     async with watching(watch(machine)) as viewer:
         try:
             await viewer.until(lambda: hung[0].path in viewer.errors and logs(viewer.snapshot))
@@ -203,7 +203,7 @@ async def test_hung_disk_is_named_and_costs_only_the_logs_on_it(machine, manager
 async def test_report_goes_on_without_a_log_that_hangs(machine, manager, monkeypatch):
     run, back = Run(machine, manager.port), threading.Event()
     monkeypatch.setattr(Follower, "poll", lambda *_: back.wait() and None)
-    snapshot = await watch(machine, speed=1).survey()
+    snapshot = await watch(machine, speed=1).read_once()
     back.set()
     assert ([status.source for status in snapshot.managers], logs(snapshot)) == (["live"], {})
     assert [run.path in fault.message for fault in snapshot.errors] == [True]

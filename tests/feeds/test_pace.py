@@ -1,8 +1,8 @@
 import pytest
 
 from tests.servers import summary
-from wqtop.feeds import pace
-from wqtop.feeds.pace import Pace
+from wqtop.feeds import watcher
+from wqtop.feeds.watcher import Pace
 from wqtop.sources.manager import Answer
 from wqtop.sources.summary import read_manager
 
@@ -20,7 +20,7 @@ def test_time_outside_wait_is_not_our_cost() -> None:
     assert paced.summary.wait(102) <= 0
 
 
-def bytes_and_readings_in_a_day(request: pace.RequestPace, size: int) -> tuple[int, int]:
+def bytes_and_readings_in_a_day(request: watcher.RequestPace, size: int) -> tuple[int, int]:
     readings = 0
     for now in range(DAY, 2 * DAY, 2):
         if request.wait(now) <= 0:

@@ -24,7 +24,7 @@ def poller(rounds):
 
 async def test_report_runs_a_poller_after_the_managers_have_answered(poller, rounds):
     with FakeManager() as manager:
-        await monitor(pollers=[poller], named=(manager.target,)).survey()
+        await monitor(pollers=[poller], named=(manager.target,)).read_once()
     assert rounds == [(True, [True])]
 
 
@@ -52,7 +52,7 @@ async def test_fault_of_a_poller_is_named_and_costs_only_that_round():
         async def poll(self, *, urgent):
             return 1 / Faulty.divisor
 
-    assert [fault.source for fault in (await monitor(pollers=[Faulty]).survey()).errors] == ["reading the queue"]
+    assert [fault.source for fault in (await monitor(pollers=[Faulty]).read_once()).errors] == ["reading the queue"]
     async with watching(monitor(pollers=[Faulty])) as viewer:
         await viewer.until(lambda: "ZeroDivisionError" in viewer.errors)
         Faulty.divisor = 1

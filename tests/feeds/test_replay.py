@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from tests.feeds.watching import OPTIONS, SPEED, Viewer, monitor, some_rounds, watching
 from tests.servers import REQUESTS, FakeCatalog, FakeManager, captures, listed, summary
 from tests.sources.readings import KEY, START, record, round_of, story
-from wqtop.feeds import pace
-from wqtop.feeds.clock import Clock
+from wqtop.feeds import watcher
+from wqtop.feeds.loop import Clock
 from wqtop.feeds.player import Player
 from wqtop.ledger.ledger import Ledger
 from wqtop.ledger.options import Options
@@ -76,12 +76,12 @@ async def test_replay_gives_every_verdict_that_was_shown_live(tmp_path: Path) ->
             replayed.append(verdicts(ledger.snapshot(0)))
     assert all(verdicts(snapshot) in replayed for snapshot in live.snapshots)
     with closing(player(path, feed.options)) as replay:
-        assert verdicts(await replay.survey()) == replayed[-1]
+        assert verdicts(await replay.read_once()) == replayed[-1]
 
 
 async def test_snapshot_says_when_recording_slows_the_polling(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(pace, "_RECORDED_BURST", 1)
-    monkeypatch.setattr(pace, "_RECORDED_SUMMARY_BYTES", 3)
+    monkeypatch.setattr(watcher, "_RECORDED_BURST", 1)
+    monkeypatch.setattr(watcher, "_RECORDED_SUMMARY_BYTES", 3)
     with FakeManager() as manager:
         async with watching(monitor(Recorder(tmp_path / "run", "", Clock().now()), named=(manager.target,))) as viewer:
             await viewer.until(lambda: viewer.waiting and "only every" in " ".join(viewer.status.limits))
@@ -153,7 +153,7 @@ async def test_report_on_hours_of_readings_skims_them_and_ends_as_playing_them_a
         stage = "vine-category-too-big" if seconds > 3000 else "vine-full"
         readings += [replace(one, at=START + seconds) for one in ROUNDS[stage]]
     with closing(player(record(tmp_path / "run", readings))) as replay:
-        skimmed = await replay.survey()
+        skimmed = await replay.read_once()
     with closing(Recording(tmp_path / "run")) as recording:
         assert len(list(recording.readings(skim_until=START + 7200))) < len(readings) / 10
     whole = straight_to(START + 7200, readings)

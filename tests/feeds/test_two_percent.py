@@ -6,7 +6,7 @@ import selectors
 import pytest
 
 from tests.servers import array, summary
-from wqtop.feeds.clock import Clock
+from wqtop.feeds.loop import Clock
 from wqtop.feeds.watcher import Watcher
 from wqtop.ledger.ledger import Ledger
 from wqtop.ledger.options import Options

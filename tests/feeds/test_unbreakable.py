@@ -104,7 +104,7 @@ async def test_endless_replies_share_one_limit(monkeypatch: pytest.MonkeyPatch) 
     monkeypatch.setattr(reply_buffer, "MAX_IN_FLIGHT", 2**21)
     with FakeManager() as endless, FakeManager(summary(tasks_waiting=5)) as sound:
         endless.replies["resources_status"] = servers.endless()
-        snapshot = await monitor(named=(endless.target, sound.target)).survey()
+        snapshot = await monitor(named=(endless.target, sound.target)).read_once()
     assert [(fault.source, "together" in fault.message) for fault in snapshot.errors] == [(endless.address, True)]
     assert reply_buffer.ReplyBuffer._in_flight == 0
 
@@ -171,7 +171,7 @@ async def test_uptime_is_right_although_the_managers_clock_is_off(skew: int) -> 
     now = int(time.time()) + skew
     with FakeManager(summary(starttime=now - 10, tasks_waiting=1)) as manager:
         manager.replies["task_status"] = array({"task_id": 1, "state": "READY", "current_time": now * 10**6})
-        (status,) = (await monitor(named=(manager.target,), speed=1).survey()).managers
+        (status,) = (await monitor(named=(manager.target,), speed=1).read_once()).managers
     assert status.uptime == pytest.approx(10, abs=60)
     assert status.state.name == "PENDING"
 
@@ -182,5 +182,5 @@ async def test_refusal_on_loopback_proves_an_end_only_if_the_catalog_is_here_too
 ) -> None:
     with FakeCatalog(listed(summary(port=servers.closed_port(), tasks_waiting=5))) as catalog:
         feed = monitor(catalogs=(catalog.target, *other_catalogs))  # the first answers, so no other is asked
-        (status,) = (await feed.survey()).managers
+        (status,) = (await feed.read_once()).managers
     assert (feed.entries[status.key].observed.trouble.here, status.ended) == (here, here)

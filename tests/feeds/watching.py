@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from wqtop.feeds.clock import Clock
 from wqtop.feeds.feed import Feed
+from wqtop.feeds.loop import Clock
 from wqtop.feeds.monitor import Monitor
 from wqtop.feeds.poller import PollContext, Poller
 from wqtop.ledger.options import Options

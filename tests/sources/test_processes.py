@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from tests.sources.machine import TRANSACTIONS_HEADER, WORK_QUEUE_LIBRARY, Machine
 from wqtop.model import Resources
+from wqtop.sources.disks import Disks
 from wqtop.sources.processes import open_logs, sockets
 from wqtop.sources.processes.application import script_name
-from wqtop.sources.processes.disk import Disk
 from wqtop.sources.processes.process import Process
 from wqtop.sources.processes.scanner import Scanner
 
@@ -174,13 +174,13 @@ def test_settled_processes_are_not_searched_again(machine, monkeypatch):
 
 def test_manager_on_a_hung_disk_is_found_all_the_same_and_the_disk_is_named(machine, monkeypatch):
     script, released = machine.vine_script(), threading.Event()
-    machine.scanner.disk = Disk(patience=0.01)
+    machine.scanner.disks = Disks(patience=0.01)
     monkeypatch.setattr(open_logs, "head", lambda _: released.wait() and b"")
     threads = threading.active_count()
     [found] = [machine.managers() for _ in range(3)][-1]
     assert (found.engine, found.port) == ("vine", 9123)
     assert found.transactions_log == f"{script.folder}/run/vine-logs/transactions"
-    assert machine.scanner.disk.stuck == [str(script.folder)]
+    assert machine.scanner.disks.stuck == [str(script.folder)]
     assert threading.active_count() <= threads + 1
     released.set()
 
@@ -189,7 +189,7 @@ def test_files_name_alone_makes_no_manager_while_the_disk_hangs(machine):
     bank = machine.start("python3", "bank.py")
     bank.listen(8000)
     bank.write("transactions", "deposit\n")
-    machine.scanner.disk.read = lambda *_: None
+    machine.scanner.disks.read = lambda *_: None
     assert machine.managers() == ()
 
 

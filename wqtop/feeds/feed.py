@@ -20,7 +20,7 @@ class Feed:
         self.first = snapshot
         """What to show until `run` has published."""
 
-    async def survey(self) -> Snapshot:
+    async def read_once(self) -> Snapshot:
         """One Snapshot for a report."""
         return self.first
 
@@ -45,7 +45,7 @@ class Feed:
 
 
 def enter(ledger: Ledger, reading: Reading) -> None:
-    """A reading that cannot be judged is named as a fault, and the feed goes on."""
+    """Apply a reading to the ledger. One that cannot be judged is named as a fault, and the feed goes on."""
     source = f"judging {reading.source}"  # apart from the faults that the reading itself carries
     try:
         ledger.apply(reading)

@@ -1,27 +1,26 @@
-"""Polls this machine's processes for the user's own managers and factories, and its disks for their logs."""
+"""The pollers that read this machine: its processes, its batch system and, in `logs`, its disks."""
 
 import asyncio
-from concurrent.futures import Executor
-from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from wqtop.feeds.log_watcher import LogWatcher, place_of, whereabouts
-from wqtop.feeds.loop import DaemonPool
+from wqtop.feeds.logs import LogPoller
 from wqtop.feeds.poller import PollContext, Poller
+from wqtop.ledger.options import Options
+from wqtop.model.batch import BatchReading
 from wqtop.model.local import ProcessesReading
-from wqtop.sources.processes.disk import mount_points
+from wqtop.sources.batch.reader import TIMEOUT, BatchReader
 from wqtop.sources.processes.scanner import Scanner
 
 _SCAN_SECONDS = 4
 _PATIENCE = 5
-_THREADS_PER_DISK = 2
-_REPORT_SECONDS = 1.3
-_SECOND_READING_SECONDS = 1.5
+
+BATCH_SECONDS = 60
+_SECONDS_BETWEEN_REFRESHES = 3
 
 
 class ProcessPoller(Poller):
-    """Scans in a thread, and posts what it found whenever that has changed."""
+    """Scans the user's processes in a thread, and posts what it found whenever that has changed."""
 
     name = "processes"
     finds_managers = True
@@ -33,82 +32,80 @@ class ProcessPoller(Poller):
         self._posted: ProcessesReading | None = None
 
     async def poll(self, *, urgent: bool) -> float:
-        """Even /proc can hang, on a process that waits for a disk. Then the same scan is waited for again."""
+        """Scan once. /proc can hang on a process that waits for a disk: then the same scan is waited for again."""
         scan = self._scan = self._scan or asyncio.create_task(asyncio.to_thread(self._scanner.scan))
         await asyncio.wait([scan], timeout=_PATIENCE)
         self.context.complain("/proc", None if scan.done() else "no answer, so new managers are not found")
         if scan.done():
             self._scan = None
-            await self._post(scan.result())
-        stuck = self._scanner.disk.stuck
+            found = scan.result()
+            if found is not None and found != self._posted:
+                self._posted = found
+                now, discover = self.context.clock.now(), self.context.options.discover
+                await self.context.post(replace(found, at=now, lists_managers=discover))
+        stuck = self._scanner.disks.stuck
         self.context.complain("disk", f"no answer on {', '.join(stuck)}" if stuck else None)
         return _SCAN_SECONDS
 
-    async def _post(self, found: ProcessesReading | None) -> None:
-        if found is not None and found != self._posted:
-            self._posted = found
-            context = self.context
-            await context.post(replace(found, at=context.clock.now(), lists_managers=context.options.discover))
+    def close(self) -> None:
+        self._scanner.disks.close()
 
 
-class LogPoller(Poller):
-    """Keeps a LogWatcher for each manager whose logs may be within reach. Each disk has its own threads."""
+class BatchPoller(Poller):
+    """Asks the batch system for the user's jobs: once a minute, and only while one of their managers is listed."""
 
-    name = "logs"
+    name = "the batch system"
 
     def __init__(self, context: PollContext) -> None:
         super().__init__(context)
-        self._watchers: dict[str, LogWatcher] = {}
-        self._disks: dict[PurePath | None, Executor] = {}
-        self._mount_points = mount_points()
+        self._reader: BatchReader | None = None
+        self._asked: float | None = None
+        self._is_resting = False
 
     async def poll(self, *, urgent: bool) -> float:
-        self._update_watchers()
-        for watcher in self._watchers.values():
-            watcher.begin_round(urgent=urgent)
-        return self.context.controls.interval
+        reader = await self._open()
+        rest = _SECONDS_BETWEEN_REFRESHES if urgent else BATCH_SECONDS
+        if self._asked is not None and (wait := self._asked + rest - self.context.clock.now()) > 0:
+            if not urgent:
+                return wait
+            await self.context.clock.sleep(wait)
+        await self._ask_or_rest(reader, awaited=reader.has_scheduler)
+        return BATCH_SECONDS
 
-    async def survey(self) -> None:
-        """One reading, and a second where a log is all there is and a verdict needs two."""
-        self._update_watchers()
-        await _read_for_a_report(list(self._watchers.values()))
-        doubtful = [watcher for key, watcher in self._watchers.items() if self._needs_second_reading(key)]
-        if doubtful:
-            await self.context.clock.sleep(_SECOND_READING_SECONDS)
-            await _read_for_a_report(doubtful)
+    async def read_once(self) -> None:
+        await self._ask_or_rest(await self._open(), awaited=False)
 
-    def close(self) -> None:
-        for watcher in self._watchers.values():
-            watcher.close()
+    async def _open(self) -> BatchReader:
+        if self._reader is None:
+            options = self.context.options
+            timeout = min(options.timeout, TIMEOUT)
+            self._reader = await asyncio.to_thread(BatchReader, options.batch, options.batch_options, timeout)
+        return self._reader
 
-    def _needs_second_reading(self, key: str) -> bool:
-        entry = self.context.entries.get(key)
-        if entry is None or entry.observed.log is None or entry.observed.log.progress is not None:
-            return False
-        return entry.status.source.is_rebuilt and entry.status.needs_second_reading
+    async def _ask_or_rest(self, reader: BatchReader, *, awaited: bool) -> None:
+        """Ask for the jobs. With no reason to, withdraw those that were posted, as they would go out of date."""
+        running = [entry.status for entry in list(self.context.entries.values()) if not entry.status.ended]
+        if not reader.has_scheduler or not any(status.watched for status in running):
+            no_jobs = replace(reader.unasked(), awaited=awaited)
+            if not self._is_resting and (no_jobs.cluster or awaited):
+                await self._post(no_jobs)
+            self._is_resting = True
+            return
+        self._is_resting = False
+        try:
+            reading = await reader.read({status.port for status in running})
+        except Exception:
+            await self._post(reader.unasked())  # no verdict may go on waiting for this answer
+            raise
+        finally:
+            self._asked = self.context.clock.now()
+        await self._post(reading)
 
-    def _update_watchers(self) -> None:
-        wanted = {key: where for key, entry in list(self.context.entries.items()) if (where := whereabouts(entry))}
-        for key in [key for key, watcher in self._watchers.items() if watcher.where != wanted.get(key)]:
-            self._watchers.pop(key).close()
-        for key, where in wanted.items():
-            if key not in self._watchers:
-                self._watchers[key] = LogWatcher(key, where, self._disk_of(place_of(where)), self.context)
-
-    def _disk_of(self, path: PurePath) -> Executor:
-        mount_point = next((folder for folder in (path, *path.parents) if folder in self._mount_points), None)
-        if mount_point not in self._disks:
-            self._disks[mount_point] = DaemonPool(_THREADS_PER_DISK)
-        return self._disks[mount_point]
+    async def _post(self, reading: BatchReading) -> None:
+        await self.context.post(replace(reading, at=self.context.clock.now()))
 
 
-async def _read_for_a_report(watchers: list[LogWatcher]) -> None:
-    """What is not read in time is left out. A reading says itself if it is of a part of the log."""
-    for watcher in watchers:
-        watcher.begin_round(urgent=True)
-    rounds = {watcher.round: watcher for watcher in watchers if watcher.round}
-    if rounds:
-        _, late = await asyncio.wait(rounds, timeout=_REPORT_SECONDS)
-        for task in late:
-            task.cancel()
-            rounds[task].name_if_overdue(1)
+def pollers(options: Options) -> list[type[Poller]]:
+    if not options.local:
+        return []
+    return [ProcessPoller, LogPoller] if options.batch == "none" else [ProcessPoller, LogPoller, BatchPoller]

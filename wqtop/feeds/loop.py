@@ -1,77 +1,55 @@
-"""The event loop that feeds run on, and its threads."""
+"""The event loop that feeds run on, and the time that they go by."""
 
 import asyncio
 import functools
-import queue
 import socket
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+import time
+from contextlib import suppress
+from typing import Any
 
-from wqtop import key_priority
+from wqtop.sources.disks import DaemonPool
+
+# Unlike CLOCK_MONOTONIC, it goes on while the machine sleeps.
+_STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 _WORK_THREADS = 6
 _LOOK_UP_THREADS = 6
 _HEARTBEAT = 0.5
 
-T = TypeVar("T")
 
+class Clock:
+    """The wall time at which we started, advanced by a clock that cannot jump.
 
-class DaemonPool(ThreadPoolExecutor):
-    """At most so many threads, started as needed. Unlike in the standard pool, a hung one does not delay the exit."""
+    Every wait between two readings goes through it, so a higher `speed` runs the same schedule in less time.
+    """
 
-    def __init__(self, threads: int) -> None:
-        super().__init__()  # asyncio accepts only this class as its default
-        self._most = threads
-        self._started = 0
-        self._unfinished = 0
-        self._counting = threading.Lock()
-        self._jobs = queue.SimpleQueue[Callable[[], None] | None]()
+    def __init__(self, speed: float = 1) -> None:
+        self._speed = speed
+        self._start = time.time()
+        self._steady_start = time.clock_gettime(_STEADY)
 
-    def submit(self, work: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
-        future = Future[T]()
-        job = functools.partial(self._run, future, functools.partial(work, *arguments, **keywords))
-        with self._counting:
-            self._unfinished += 1
-            if self._started < min(self._unfinished, self._most):
-                self._start_thread()
-        if self._started:
-            self._jobs.put(job)
-        else:
-            job()  # slow, and still right
-        return future
+    def now(self) -> float:
+        """Seconds since 1970, in whole milliseconds as a recording keeps them."""
+        elapsed = (time.clock_gettime(_STEADY) - self._steady_start) * self._speed
+        return round((self._start + elapsed) * 1000) / 1000
 
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        for _ in range(self._started):
-            self._jobs.put(None)
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds / self._speed)
 
-    def _start_thread(self) -> None:
-        try:
-            threading.Thread(target=self._serve, daemon=True).start()
-        except RuntimeError:  # a limit on processes or on address space
-            return
-        self._started += 1
+    async def wait(self, event: asyncio.Event, seconds: float | None) -> None:
+        """Wait until the event is set or the time is up. None waits without limit."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if seconds is None else seconds / self._speed):
+                await event.wait()
 
-    def _serve(self) -> None:
-        key_priority.allow_pauses()
-        while job := self._jobs.get():
-            job()
-            del job  # or an idle thread would keep a long reply alive
-
-    def _run(self, future: Future[T], work: Callable[[], T]) -> None:
-        try:
-            if future.set_running_or_notify_cancel():
-                future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-        finally:
-            with self._counting:
-                self._unfinished -= 1
+    async def sleep_until_woken(self, alarm: asyncio.Event, seconds: float | None) -> None:
+        """Wait for the alarm or the time, and then clear the alarm so that it can be set again."""
+        await self.wait(alarm, seconds)
+        alarm.clear()
 
 
 class _FeedLoop(asyncio.SelectorEventLoop):
-    """Its time stands still while the process is stopped, so that no manager is blamed or charged for that.
+    """A loop whose time stands still while the process is stopped, so that no manager is blamed or charged for that.
 
     Name look-ups cannot be interrupted, and so have threads of their own.
     """
@@ -99,7 +77,7 @@ class _FeedLoop(asyncio.SelectorEventLoop):
         return await self.run_in_executor(self._look_ups, functools.partial(socket.getaddrinfo, host, port, **hints))
 
     async def shutdown_default_executor(self, timeout: float | None = None) -> None:
-        """Without the thread that asyncio would start for it."""
+        """End the pools without the extra thread that asyncio would start to wait for them."""
         self._work.shutdown()
         self._look_ups.shutdown()
 

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from wqtop.feeds.clock import Clock
 from wqtop.feeds.feed import Feed, Publish, enter
+from wqtop.feeds.loop import Clock
 from wqtop.ledger.ledger import Ledger
 from wqtop.ledger.options import Options
 from wqtop.model import Controls, Playback, Reading, Seek, Snapshot, Value
@@ -70,8 +70,8 @@ class Player(Feed):
         self._next: Reading | None = None
         super().__init__(self._snapshot())
 
-    async def survey(self) -> Snapshot:
-        """The end. Verdicts there rest on the last minutes, and on totals, so the hours before are only skimmed."""
+    async def read_once(self) -> Snapshot:
+        """The Snapshot at the end. Its verdicts rest on the last minutes and on totals, so the rest is skimmed."""
         end = await asyncio.to_thread(self._source.end)
         await self._play_through(self._source.readings(skim_until=end - self._judged_in_full), None)
         return self._snapshot()
@@ -118,21 +118,17 @@ class Player(Feed):
     async def _seek(self, seek: Seek, publish: Publish) -> None:
         if seek.unit == "seconds":
             await self._go_to(self._position + seek.amount, publish)
+        elif seek.unit == "events" and seek.amount < 0:
+            earlier = [event.at for event in self._snapshot().events if event.at < self._position - 1]
+            await self._go_to(earlier[-1] if earlier else self._playback.start, publish)
         elif seek.unit == "events":
-            await (self._to_previous_event if seek.amount < 0 else self._to_next_event)(publish)
+            told, end = self._ledger.event_count, self._playback.end  # the file may have grown since
+            await self._advance(lambda reading: self._ledger.event_count == told and reading.at <= end, publish)
+            self._position = max(self._position, self._applied)
         elif seek.amount < 0:
             await self._go_to(self._applied - _FRAME_SECONDS, publish)
         elif upcoming := self._peek():
             await self._go_to(upcoming.at + _FRAME_SECONDS, publish)  # the whole round of readings that it opens
-
-    async def _to_previous_event(self, publish: Publish) -> None:
-        earlier = [event.at for event in self._snapshot().events if event.at < self._position - 1]
-        await self._go_to(earlier[-1] if earlier else self._playback.start, publish)
-
-    async def _to_next_event(self, publish: Publish) -> None:
-        told, end = self._ledger.event_count, self._playback.end  # the file may have grown since
-        await self._advance(lambda reading: self._ledger.event_count == told and reading.at <= end, publish)
-        self._position = max(self._position, self._applied)
 
     async def _go_to(self, moment: float, publish: Publish) -> None:
         moment = min(max(moment, self._playback.start), self._playback.end)
@@ -146,7 +142,7 @@ class Player(Feed):
         self._position = moment
 
     async def _advance(self, admits: Callable[[Reading], bool], publish: Publish) -> None:
-        """A long jump shows its progress, and can be cancelled."""
+        """Apply readings for as long as they are admitted. A long jump shows its progress, and can be cancelled."""
         rested = self._clock.now()
         while (reading := self._peek()) and admits(reading):
             self._step(reading)
@@ -175,7 +171,7 @@ class Player(Feed):
 
 
 def _as_past(reading: Reading) -> Reading:
-    """No advice may name a recorded process, since its number is handed out again."""
+    """The reading without its factories' process ids: those are handed out again, so no advice may name one."""
     if not isinstance(reading, ProcessesReading):
         return reading
     return replace(reading, factories=tuple(replace(factory, pid=None) for factory in reading.factories))

@@ -1,18 +1,21 @@
-"""What a source needs to be polled by the Monitor, and the schedule on which that happens."""
+"""Sources that are read over and over, the schedule on which that happens, and the catalog as the first of them."""
 
 import asyncio
 from collections.abc import Mapping
 from typing import Protocol
 
-from wqtop.feeds.clock import Clock
+from wqtop.feeds.loop import Clock
 from wqtop.ledger.ledger import Entry
 from wqtop.ledger.options import Options
 from wqtop.model import Controls, Reading
+from wqtop.sources.catalog import Catalog
 from wqtop.sources.failure import unforeseen
 
 _LEAST_REST = 1
 _REST_AFTER_FAULT = 30
 _RETRY_SECONDS = (2, 4, 8, 16, 30, 60)
+
+_CATALOG_SECONDS = 30
 
 
 class PollContext(Protocol):
@@ -46,7 +49,7 @@ class Poller:
     name = "poller"
     """The source under which a fault of our own is shown."""
     finds_managers = False
-    """Then a report runs it before managers are asked. Any other runs after, and whenever a manager appears."""
+    """A report runs such a poller before it asks managers. Any other runs after, and whenever a manager appears."""
 
     def __init__(self, context: PollContext) -> None:
         self.context = context
@@ -55,8 +58,8 @@ class Poller:
         """One round. Returns the seconds until the next. `urgent`: the user has asked for it."""
         raise NotImplementedError
 
-    async def survey(self) -> None:
-        """All that a single report needs."""
+    async def read_once(self) -> None:
+        """Read all that a single report needs."""
         await self.poll(urgent=True)
 
     def close(self) -> None:
@@ -80,30 +83,27 @@ class Schedule:
         self._early |= early
         self._alarm.set()
 
-    async def survey(self) -> None:
+    async def read_once(self) -> None:
         try:
-            await self.poller.survey()
+            await self.poller.read_once()
         except Exception as error:
             self._context.complain(self._source, unforeseen(error))
 
     async def run(self) -> None:
         clock = self._context.clock
         while True:
-            wait = await self._poll()
+            urgent = self._urgent
+            self._urgent = self._early = False
+            try:
+                wait = await self.poller.poll(urgent=urgent)
+            except Exception as error:
+                self._context.complain(self._source, unforeseen(error))
+                wait = _REST_AFTER_FAULT
+            else:
+                self._context.complain(self._source, None)
             due = clock.now() + wait
             await clock.sleep(_LEAST_REST)  # however often it is asked for
             await self._wait_until(due)
-
-    async def _poll(self) -> float:
-        urgent = self._urgent
-        self._urgent = self._early = False
-        try:
-            wait = await self.poller.poll(urgent=urgent)
-        except Exception as error:
-            self._context.complain(self._source, unforeseen(error))
-            return _REST_AFTER_FAULT
-        self._context.complain(self._source, None)
-        return wait
 
     async def _wait_until(self, due: float) -> None:
         clock = self._context.clock
@@ -119,3 +119,28 @@ class Schedule:
 def retry_after(failures: int) -> float:
     """The seconds to wait after so many failures in a row."""
     return _RETRY_SECONDS[min(failures, len(_RETRY_SECONDS)) - 1]
+
+
+class CatalogPoller(Poller):
+    """Reads the catalog every half minute, and sooner after a failure."""
+
+    name = "the catalog"
+    finds_managers = True
+
+    def __init__(self, context: PollContext) -> None:
+        super().__init__(context)
+        options = context.options
+        self._catalog = Catalog(options.catalogs, options.timeout, options.projects, options.where, options.proxies)
+        self._failures = 0
+        self.tried = asyncio.Event()
+        """It has answered or failed at least once."""
+
+    async def poll(self, *, urgent: bool) -> float:
+        reading = await self._catalog.read(self.context.clock.now)
+        await self.context.post(reading)
+        self.tried.set()
+        if reading.clock is None:
+            self._failures += 1
+            return retry_after(self._failures)
+        self._failures = 0
+        return _CATALOG_SECONDS

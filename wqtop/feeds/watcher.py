@@ -1,4 +1,7 @@
-"""Asks one manager, one request at a time, as often as it can bear."""
+"""Asks one manager, one request at a time, as often as it can bear.
+
+A manager has one thread, and dispatches nothing while it answers.
+"""
 
 import asyncio
 import random
@@ -8,7 +11,6 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.diagnosis.batch.job_matching import is_loopback
-from wqtop.feeds.pace import MAX_STALL, Pace
 from wqtop.feeds.poller import PollContext
 from wqtop.model import Lists, ListsReading, Manager, SummaryReading, Target, Trouble
 from wqtop.model.manager import split_endpoint
@@ -16,6 +18,26 @@ from wqtop.sources.addresses import is_this_machine
 from wqtop.sources.failure import SourceError, unforeseen
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.manager import Answer, ManagerClient
+
+# Of the manager's time. The promise is 2%; the rest covers what cannot be measured from outside.
+_SHARE = 0.012
+_SUMMARY_SHARE = 0.008
+MAX_STALL = 0.2
+_LONGEST_STALL = 5  # Work Queue gives up on a reply after that
+
+# Seconds of a manager's time, as measured on CCTools 7.16.4.
+_PER_REQUEST = 0.001
+_PER_TASK_COUNTED = 1.7e-6
+_PER_TASK_AND_CATEGORY = 1e-7
+_PER_TASK_LISTED = 2e-5
+_PER_BYTE = 1e-7
+_SLOW_MACHINE = 4
+_SOCKET_BUFFER = 2**16
+
+# A recording may grow by 10 MB a day for each manager.
+_RECORDED_SUMMARY_BYTES = 62
+_RECORDED_LIST_BYTES = 42
+_RECORDED_BURST = 250_000
 
 _LONGEST_BACK_OFF = 30
 _LONGEST_BACK_OFF_IF_NEVER_READ = 120
@@ -27,8 +49,112 @@ _SECOND_READING_SECONDS = 1.5
 _INLINE_BYTES = 2**16
 
 
+class _Allowance:
+    """A budget that refills with time. Spending puts off the next request until it has been earned back."""
+
+    def __init__(self, burst_seconds: float = 0) -> None:
+        self.free_at = 0.0
+        self._burst = burst_seconds
+
+    def spend(self, seconds: float, now: float) -> None:
+        self.free_at = max(self.free_at, now - self._burst) + seconds
+
+
+class RequestPace:
+    """The pace of one kind of request: the summary, or the lists."""
+
+    def __init__(self, recorded_bytes: float) -> None:
+        self._recorded_bytes = recorded_bytes
+        self._time = _Allowance()
+        self._disk = _Allowance(_RECORDED_BURST / recorded_bytes)
+        self._hold = self._disk_hold = 0.0
+
+    def spend(self, hold: float, now: float) -> None:
+        self._hold = hold
+        self._time.spend(hold, now)
+
+    def recorded(self, size: int, now: float) -> None:
+        self._disk_hold = size / self._recorded_bytes
+        self._disk.spend(self._disk_hold, now)
+
+    def period(self, now: float) -> float:
+        """The seconds until the next request, for a reading to tell before it is recorded.
+
+        Its size is not yet known, so it is taken to be as large as the last.
+        """
+        return max(self._time.free_at, self._disk.free_at + self._disk_hold) - now
+
+    def wait(self, now: float, *, urgent: bool = False) -> float:
+        """The seconds until a request may be made. An urgent one borrows one turn: holding a key gains nothing."""
+        if urgent:
+            return self._time.free_at - self._hold - now
+        return max(self._time.free_at, self._disk.free_at) - now
+
+
+class Pace:
+    """Keeps the cost of watching one manager under 2% of its time, and its recording under 10 MB a day.
+
+    Each answer is charged at what it cost the manager, and the next of its kind waits until that is earned back.
+    """
+
+    def __init__(self) -> None:
+        self.summary = RequestPace(_RECORDED_SUMMARY_BYTES)
+        self.lists = RequestPace(_RECORDED_LIST_BYTES)
+        self._summary_use = 0.0
+        self._per_task: float | None = None
+        self._status_time: float | None = None
+        self._charged = self._waited = 0.0
+        self._listed = False
+
+    def asked_summary(self, manager: Manager, answer: Answer, interval: float, now: float) -> None:
+        per_task = _PER_TASK_COUNTED + _PER_TASK_AND_CATEGORY * len(manager.categories)
+        arrears = self._arrears(manager)
+        if self._listed and arrears:  # the lists cost far more than a summary, so the misjudgement was theirs
+            self.lists.spend(arrears / (_SHARE - self._summary_use), now)
+            arrears = 0
+        self._listed = False
+        cost = self._charge(answer, manager.tasks.unfinished * per_task) + arrears
+        self.summary.spend(cost / _SUMMARY_SHARE, now)
+        self._summary_use = min(cost / interval, _SUMMARY_SHARE)
+
+    def asked_lists(self, workers: Answer | None, tasks: Answer | None, task_count: int, now: float) -> None:
+        task_cost = self._charge(tasks, task_count * _PER_TASK_LISTED / 2) if tasks else 0
+        if tasks and task_count >= 1000:
+            self._per_task = min(task_cost / task_count, self._per_task or 1)
+        self._listed = True
+        cost = task_cost + (self._charge(workers, 0) if workers else 0)
+        self.lists.spend(cost / (_SHARE - self._summary_use), now)
+
+    def lost_task_list(self, manager: Manager, now: float) -> None:
+        """Charge for a task list that never arrived, since the manager built it all the same."""
+        self.lists.spend(min(self.task_list_cost(manager), _LONGEST_STALL) / _SHARE, now)
+
+    def task_list_cost(self, manager: Manager) -> float:
+        return manager.tasks.unfinished * max(_PER_TASK_LISTED, self._per_task or 0)
+
+    def _charge(self, answer: Answer, expected: float) -> float:
+        """The time that an answer took, unless far more than it needs: then the manager was busy elsewhere."""
+        plausible = _SLOW_MACHINE * (_PER_REQUEST + expected + len(answer.data) * _PER_BYTE)
+        held = answer.sending if len(answer.data) > _SOCKET_BUFFER else 0  # a short reply never waits for its reader
+        cost = max(held, min(answer.elapsed, plausible))
+        self._charged += cost
+        self._waited += answer.elapsed
+        return cost
+
+    def _arrears(self, manager: Manager) -> float:
+        """What the last round cost beyond our estimate, by the manager's own account.
+
+        That account includes its workers' messages and other watchers, so it is believed only within bounds.
+        """
+        before, self._status_time = self._status_time, dict(manager.time).get("status")
+        spent = 0 if before is None or self._status_time is None else self._status_time - before
+        arrears = max(min(spent, self._waited, _SLOW_MACHINE * self._charged) - self._charged, 0)
+        self._charged = self._waited = 0
+        return arrears
+
+
 def client_for(key: str, named: Target | None, context: PollContext) -> ManagerClient:
-    """`named` is the manager as the user named it. The TLS flags are for such managers only."""
+    """A client for the manager at `key`. The TLS flags apply only to one that the user `named`."""
 
     async def mark_silent(seconds: float) -> None:
         await context.post(Trouble(context.clock.now(), key, "silent", f"no reply in {words.duration(seconds)}"))
@@ -101,30 +227,29 @@ class Watcher:
                 urgent, self._urgent = self._urgent, False
                 await self._round(urgent=urgent)
 
-    async def visit(self, patience: float) -> None:
+    async def read_once(self, patience: float) -> None:
         """One reading for a report, and a second only if a verdict needs it."""
         self._client.patience = patience
         await self._round(urgent=True)
-        if self._context.options.lists in ("cheap", "all") and self._needs_second_reading():
+        entry, options = self._context.entries.get(self._key), self._context.options
+        if entry is None or self._failures or options.keep_records:
+            return
+        if options.lists in ("cheap", "all") and entry.status.needs_second_reading:
             await self._clock.sleep(_SECOND_READING_SECONDS)
             await self._round(urgent=True)
 
     @property
-    def _is_visit(self) -> bool:
+    def _is_for_a_report(self) -> bool:
         return self._client.patience is not None
-
-    def _needs_second_reading(self) -> bool:
-        entry = self._context.entries.get(self._key)
-        if entry is None or self._failures or self._context.options.keep_records:
-            return False
-        return entry.status.needs_second_reading
 
     def _seconds_to_next_round(self) -> float:
         now, interval = self._clock.now(), self._context.controls.interval
         if self._urgent:
             return max(self._pace.summary.wait(now, urgent=True), self._asked_at + _LEAST_REST - now)
-        if self._wants_password and not self._has_restarted():
-            return interval
+        if self._wants_password:  # it would only log another failure, until a catalog or a log tells of a restart
+            self._started_when_asked = self._started_when_asked or self._started()
+            if self._started() in (None, self._started_when_asked):
+                return interval
         if self._failures:
             longest = _LONGEST_BACK_OFF if self._named or self._answered else _LONGEST_BACK_OFF_IF_NEVER_READ
             return self._asked_at + max(_backed_off(interval, self._failures - 1, longest), interval) - now
@@ -136,32 +261,25 @@ class Watcher:
         entry = self._context.entries.get(self._key)
         return entry.observed.manager.started if entry else None
 
-    def _has_restarted(self) -> bool:
-        """As a catalog or a log tells. Until then a manager that wants a password would only log another failure."""
-        self._started_when_asked = self._started_when_asked or self._started()
-        return self._started() not in (None, self._started_when_asked)
-
     async def _round(self, *, urgent: bool) -> None:
         async with self._connections:
-            if self.wanted:
-                await self._ask(urgent=urgent)
-
-    async def _ask(self, *, urgent: bool) -> None:
-        self._wants_password, self._started_when_asked = False, self._started()
-        self.asking = True
-        self._asked_at = self._clock.now()
-        try:
-            manager = await self._read_summary()
-            if self.wanted and self._lists_are_due(manager, urgent):
-                await self._read_lists(manager)
-        except SourceError as error:
-            await self._fail(error)
-        except Exception as error:
-            await self._fail(SourceError(unforeseen(error)))
-        else:
-            self._failures = 0
-        finally:
-            self.asking = False
+            if not self.wanted:
+                return
+            self._wants_password, self._started_when_asked = False, self._started()
+            self.asking = True
+            self._asked_at = self._clock.now()
+            try:
+                manager = await self._read_summary()
+                if self.wanted and self._lists_are_due(manager, urgent):
+                    await self._read_lists(manager)
+            except SourceError as error:
+                await self._fail(error)
+            except Exception as error:
+                await self._fail(SourceError(unforeseen(error)))
+            else:
+                self._failures = 0
+            finally:
+                self.asking = False
 
     async def _fail(self, error: SourceError) -> None:
         self._failures += 1
@@ -171,7 +289,7 @@ class Watcher:
         await self._context.post(Trouble(self._asked_at, self._key, error.cause, str(error), here))
 
     def _is_on_this_machine(self) -> bool:
-        """In a catalog's record, a loopback address stands for the catalog's machine."""
+        """Whether the manager runs here. In a catalog's record, a loopback address stands for the catalog's machine."""
         host, _ = split_endpoint(self._key)
         entry = self._context.entries.get(self._key)
         only_listed = entry is not None and not (entry.observed.named or entry.observed.process)
@@ -195,39 +313,29 @@ class Watcher:
             return False
         now = self._clock.now()
         if urgent:
-            return self._is_visit or self._pace.lists.wait(now, urgent=True) <= 0
+            return self._is_for_a_report or self._pace.lists.wait(now, urgent=True) <= 0
         return self._pace.lists.wait(now) <= 0 and now - self._listed_at >= self._list_rest(manager)
 
     def _list_rest(self, manager: Manager) -> float:
         """The seconds to leave between two readings of the lists, whatever the pace would allow."""
+        controls, entry = self._context.controls, self._context.entries.get(self._key)
         back_off = 0.0
         if self._list_failures:
-            back_off = _backed_off(self._context.controls.interval, self._list_failures, _LONGEST_LIST_BACK_OFF)
-        if not self._has_two_lists():
-            return back_off
+            back_off = _backed_off(controls.interval, self._list_failures, _LONGEST_LIST_BACK_OFF)
+        if entry is None or entry.observed.list_readings < 2 or entry.observed.lists.workers is None:
+            return back_off  # some verdicts need two readings, so the lists rest only after those
         if _counters(manager) == self._counters_when_listed:
             return max(back_off, _LONGEST_LIST_REST)
-        return max(back_off, self._rest_among_many())
-
-    def _has_two_lists(self) -> bool:
-        """Some verdicts need two readings, so the lists rest only after those."""
-        entry = self._context.entries.get(self._key)
-        return entry is not None and entry.observed.list_readings >= 2 and entry.observed.lists.workers is not None
-
-    def _rest_among_many(self) -> float:
-        """Reading every list of hundreds of managers each round would take a third of a core, all in one burst."""
-        count, controls = self._context.managers_asked, self._context.controls
+        count = self._context.managers_asked
         if count <= _MANY_MANAGERS or self._key == controls.selected:
-            return 0
-        return min(controls.interval * count / _MANY_MANAGERS, _LONGEST_LIST_REST) * self._stagger
-
-    def _wants_tasks(self, cost: float) -> bool:
-        wanted = self._context.options.lists
-        return self._all_tasks or wanted == "all" or (wanted == "cheap" and cost <= MAX_STALL)
+            return back_off
+        # Reading every list of hundreds of managers each round would take a third of a core, all in one burst.
+        return max(back_off, min(controls.interval * count / _MANY_MANAGERS, _LONGEST_LIST_REST) * self._stagger)
 
     async def _read_lists(self, manager: Manager) -> None:
         cost = self._pace.task_list_cost(manager)
-        wants_tasks = self._wants_tasks(cost)
+        wanted = self._context.options.lists
+        wants_tasks = self._all_tasks or wanted == "all" or (wanted == "cheap" and cost <= MAX_STALL)
         lists = Lists(task_cost=None if wants_tasks else round(cost, 1))
         workers = tasks = None
         try:
@@ -245,16 +353,14 @@ class Watcher:
             self._pace.lost_task_list(manager, now)
         lists = await self._parse(with_tasks, await self._parse(with_workers, lists, workers), tasks)
         self._counters_when_listed, self._listed_at = _counters(manager), now
-        await self._post_lists(lists, wants_tasks)
 
-    async def _post_lists(self, lists: Lists, wants_tasks: bool) -> None:
         is_whole = lists.workers is not None and (lists.groups is not None or not wants_tasks)
         self._list_failures = 0 if is_whole else self._list_failures + 1
-        period = self._pace.lists.period(self._listed_at)
+        period = self._pace.lists.period(now)
         if self._is_slow(period / 2):  # to skip every other round is not worth telling
             lists = replace(lists, period=round(period))
         size = await self._context.post(ListsReading(self._clock.now(), self._key, lists))
-        self._pace.lists.recorded(size, self._listed_at)
+        self._pace.lists.recorded(size, now)
 
     async def _parse(self, read: Callable[..., Lists], lists: Lists, answer: Answer | None) -> Lists:
         if answer is None:
@@ -265,7 +371,7 @@ class Watcher:
         return await asyncio.to_thread(read, lists, answer.data, keep_records=keep)
 
     def _is_slow(self, period: float) -> bool:
-        return period > self._context.controls.interval + 0.5 and not self._is_visit
+        return period > self._context.controls.interval + 0.5 and not self._is_for_a_report
 
 
 def _backed_off(interval: float, failures: int, longest: float) -> float:
@@ -273,5 +379,5 @@ def _backed_off(interval: float, failures: int, longest: float) -> float:
 
 
 def _counters(manager: Manager) -> object:
-    """While these stand still, so do the lists."""
+    """The figures of a summary that move whenever the lists do."""
     return (manager.started, manager.tasks, manager.dispatched, manager.workers, manager.used, manager.blocked_hosts)

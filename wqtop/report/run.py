@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from wqtop import process, words
 from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed
+from wqtop.feeds.logs import logs_here
 from wqtop.feeds.loop import new_loop
-from wqtop.feeds.opened import logs_here
 from wqtop.ledger import roster
 from wqtop.model import Fault, Snapshot, Status
 from wqtop.report import check, document, tables, text
@@ -31,7 +31,7 @@ def run(feed: Feed, settings: Settings) -> int:
     try:
         if settings.output == "follow":
             return _drive(feed, follow(feed, settings))
-        snapshot = _drive(feed, feed.survey())
+        snapshot = _drive(feed, feed.read_once())
         if (pattern := settings.options.projects) and pattern.too_slow:
             raise UsageError(f"-M: {pattern.complaint}")
         if settings.output == "check":

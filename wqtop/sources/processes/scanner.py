@@ -11,8 +11,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wqtop.model.local import LocalFactory, LocalManager, ProcessesReading
+from wqtop.sources.disks import Disks
 from wqtop.sources.processes import factories, open_logs, sockets
-from wqtop.sources.processes.disk import Disk
 from wqtop.sources.processes.managers import managers_in, may_be_a_managers
 from wqtop.sources.processes.process import Process
 from wqtop.sources.processes.sockets import Listener
@@ -45,7 +45,7 @@ class Scanner:
     def __init__(
         self, proc: Path = Path("/proc"), listeners: Callable[[Path], list[Listener]] = sockets.listeners
     ) -> None:
-        self.disk = Disk()
+        self.disks = Disks()
         self._proc = proc
         self._listeners = listeners
         self._uid = os.geteuid()
@@ -125,7 +125,7 @@ class Scanner:
         if not listening or process.title() == "vine_worker":  # it serves files to other workers
             holder.managers = ()
             return
-        logs = self.disk.read(process.folder(), partial(open_logs.by_content, process, descriptors))
+        logs = self.disks.read(process.folder(), partial(open_logs.by_content, process, descriptors))
         if logs is not None or changed:
             holder.managers = managers_in(process, descriptors, listening, logs or open_logs.by_name(descriptors))
 
@@ -143,7 +143,7 @@ class Scanner:
         factory = replace(factory, started=known.started)  # worked out from two clocks, it wavers
         if (path := factory.config_file) is None:
             return factory
-        return self.disk.read(path, partial(factories.with_configuration, factory, path)) or known
+        return self.disks.read(path, partial(factories.with_configuration, factory, path)) or known
 
 
 def _still_listens(holder: _Holder, listeners: dict[str, Listener]) -> bool:

@@ -1,0 +1,454 @@
+"""Follows logs and posts what they say: those of live managers, and those that are opened as files."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path, PurePath
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from wqtop import words
+from wqtop.feeds.feed import Publish
+from wqtop.feeds.loop import Clock
+from wqtop.feeds.monitor import Monitor
+from wqtop.feeds.poller import PollContext, Poller, retry_after
+from wqtop.feeds.watcher import RequestPace
+from wqtop.ledger.ledger import Entry
+from wqtop.ledger.options import Options
+from wqtop.model import FileReading, Value
+from wqtop.model.log import LogReading, RunLog
+from wqtop.sources.disks import Disks
+from wqtop.sources.failure import SourceError, unforeseen
+from wqtop.sources.logs import locate, runs
+from wqtop.sources.logs.files import LogFiles
+from wqtop.sources.logs.follower import Follower
+
+_REPORT_SECONDS = 1.3
+_SECOND_READING_SECONDS = 1.5
+_OVERDUE_SECONDS = 10
+_REPEAT_SECONDS = 10
+_LEAST_REST = 5
+_LONGEST_REST = 20
+_RECORDED_BYTES = 115  # each second, which is 10 MB a day
+
+_MOST_OFFERED = 10
+_NEVER = 86_400
+_SEARCH_SECONDS = 5
+_SEARCH_SHARE = 0.01
+"""Of the time, searching takes no more than this: a folder may be large, or on a slow disk."""
+
+T = TypeVar("T")
+_Identity = tuple[Path, int, int]
+"""A run's file, its offset there, and the second in which it began."""
+
+
+class LogWatcher:
+    """Follows one run's logs. It reads in short turns, so that a long log keeps no other waiting.
+
+    A subclass says how the logs are found, whether their manager is alive, and when a reading is posted.
+    """
+
+    _FIRST_TURN_SECONDS = _TURN_SECONDS = 0.2
+
+    def __init__(self, key: str, disk: Executor, context: PollContext) -> None:
+        self.key = key
+        self.ended = False
+        """The manager has ended, and its last line has been read."""
+        self._disk = disk
+        self._context = context
+        self._follower: Follower | None = None
+        self._log: RunLog | None = None
+        self._turn_began = context.clock.now()
+
+    @property
+    def behind(self) -> bool:
+        return self._follower is not None and self._follower.behind
+
+    async def catch_up(self, *, eager: bool) -> None:
+        """Read to the end, unless the user pauses. If `eager`, a reading is posted after every turn."""
+        while True:
+            self._turn_began = self._context.clock.now()
+            alive = await asyncio.get_running_loop().run_in_executor(self._disk, self._take_turn)
+            if self._log:
+                await self._post(self._log, alive, eager)
+            if not self.behind or self._context.controls.paused:
+                return
+
+    def close(self) -> None:
+        self._disk.submit(self._close_files)  # closing a file can hang too
+
+    def _close_files(self) -> None:
+        if self._follower:
+            self._follower.close()
+
+    def _take_turn(self) -> bool | None:
+        """Read on for a moment, in a thread of the disk. Returns whether the manager is alive, if anything tells."""
+        seconds = self._TURN_SECONDS if self._follower else self._FIRST_TURN_SECONDS
+        follower = self._follower = self._follower or self._open()
+        if follower is None:
+            return None
+        self._log = follower.poll(seconds) or self._log
+        alive = self._is_alive(follower)
+        if alive is False and not follower.behind:
+            self._log = follower.poll(seconds) or self._log  # what it wrote just before it ended
+        self.ended = alive is False and not follower.behind
+        return alive
+
+    def _open(self) -> Follower | None:
+        raise NotImplementedError
+
+    def _is_alive(self, follower: Follower) -> bool | None:
+        raise NotImplementedError
+
+    async def _post(self, log: RunLog, alive: bool | None, eager: bool) -> None:
+        raise NotImplementedError
+
+
+class _Clues(Value, frozen=True):
+    """What a manager has told of itself, by which its logs are found and proved to be this run's."""
+
+    working_dir: str
+    started: float
+    port: int | None
+
+
+class _KnownLogs(Value, frozen=True):
+    """The logs that a manager's process has open."""
+
+    pid: int
+    files: LogFiles
+
+
+def _where_to_look(entry: Entry) -> _KnownLogs | _Clues | None:
+    """A manager's logs, or else the clues to them. None if there is no log that we could read."""
+    process, manager = entry.observed.process, entry.observed.manager
+    if process is None:
+        if entry.status.mine and manager.working_dir and manager.started is not None and not entry.observed.opened:
+            return _Clues(manager.working_dir, manager.started, manager.port)
+        return None
+    if process.transactions_log is None:
+        return None
+    others = (process.debug_log, process.performance_log, process.parsl_log)
+    debug, performance, parsl_log = (Path(path) if path else None for path in others)
+    files = LogFiles(Path(process.transactions_log), debug, performance, process.application, parsl_log)
+    return _KnownLogs(process.pid, files)
+
+
+class _ManagerWatcher(LogWatcher):
+    """Follows a live manager's logs in rounds, and lets them say when the manager is worth asking."""
+
+    def __init__(self, key: str, where: _KnownLogs | _Clues, disks: Disks, context: PollContext) -> None:
+        self._place = where.files.transactions if isinstance(where, _KnownLogs) else PurePath(where.working_dir)
+        super().__init__(key, disks.threads(self._place), context)
+        self.where = where
+        self.round: asyncio.Task[None] | None = None
+        self._posted: tuple[RunLog | None, bool] = (None, False)
+        self._pace = RequestPace(_RECORDED_BYTES)
+        self._failures = 0
+        self._activity: object = None
+        self._not_before = self._moved_at = context.clock.now()
+
+    def begin_round(self, *, urgent: bool) -> None:
+        """Start reading, unless the last round is under way: a hung disk holds one thread, not one for each round."""
+        is_due = urgent or self._context.clock.now() >= self._not_before
+        is_finished = self._posted[1] and self._manager_has_ended()
+        if self.round and not self.round.done():
+            self.complain_if_overdue(_OVERDUE_SECONDS)
+        elif is_due and not is_finished:
+            self.round = asyncio.create_task(self._read(urgent))
+
+    def complain_if_overdue(self, seconds: float) -> None:
+        if self._context.clock.now() - self._turn_began >= seconds:
+            self._report(f"no answer in {words.duration(seconds)} from the disk of {self._place}")
+
+    def close(self) -> None:
+        if self.round:
+            self.round.cancel()
+        super().close()
+        self._report(None)
+
+    async def _read(self, urgent: bool) -> None:
+        fault = None
+        try:
+            await self.catch_up(eager=urgent)
+        except Exception as error:
+            fault = str(error) if isinstance(error, SourceError) else unforeseen(error)
+        now = self._context.clock.now()
+        if fault is not None or self._follower is None:
+            self._failures += 1
+            self._not_before = now + retry_after(self._failures)
+            self._report(fault)
+            return
+        self._failures = 0
+        # Each request adds to the manager's logs. While nothing moves, its answer would be the same.
+        rest = min((now - self._moved_at) / 2, _LONGEST_REST)
+        self._report(None, rest if self._log and rest >= _LEAST_REST else None)
+
+    def _report(self, fault: str | None, rest: float | None = None) -> None:
+        """Show or withdraw a fault, and say how long the manager may be left alone."""
+        self._context.complain(f"logs of {self.key}", fault)
+        self._context.rest(self.key, rest)
+
+    def _open(self) -> Follower | None:
+        where = self.where
+        if isinstance(where, _KnownLogs):
+            return Follower(where.files, newest_first=True)
+        files = locate.under(where.working_dir, where.started, where.port)
+        return Follower(files, newest_first=True) if files else None
+
+    def _is_alive(self, follower: Follower) -> bool | None:
+        if self._manager_has_ended():
+            return False
+        # Another program may have taken the port, so that we are never refused.
+        entry = self._context.entries.get(self.key)
+        trouble = entry.observed.trouble if entry and entry.observed.process is None else None
+        port_changed_hands = trouble is not None and trouble.cause == "nonsense"
+        return False if port_changed_hands and follower.is_abandoned() else None
+
+    def _manager_has_ended(self) -> bool:
+        entry = self._context.entries.get(self.key)
+        if entry is None:
+            return False
+        return not entry.observed.runs_here if entry.observed.process else entry.observed.closed
+
+    async def _post(self, log: RunLog, alive: bool | None, eager: bool) -> None:
+        """Post what is new. While recording, that waits until the last reading is earned back; the end never waits."""
+        now, entry = self._context.clock.now(), self._context.entries.get(self.key)
+        # Not the log's length or last time: Work Queue logs our own requests.
+        activity = log.tasks, log.joined, log.departures, sum(one.dispatched for one in log.categories.values())
+        if activity != self._activity:
+            self._activity, self._moved_at = activity, now
+        if entry is None or (not self.ended and self._pace.wait(now) > 0):
+            return
+        is_news = self._posted != (log, self.ended) or entry.observed.log is None
+        # Time passes for a manager only with its readings, and one that cannot be asked has no others.
+        is_stale = entry.status.source.is_rebuilt and now - (entry.observed.log_heard or now) >= _REPEAT_SECONDS
+        if is_news or eager or is_stale:
+            self._posted = (log, self.ended)
+            size = await self._context.post(LogReading(now, self.key, log, alive=False if self.ended else None))
+            self._pace.recorded(size, now)
+
+
+class LogPoller(Poller):
+    """Follows the logs of each live manager whose logs may be within reach."""
+
+    name = "logs"
+
+    def __init__(self, context: PollContext) -> None:
+        super().__init__(context)
+        self._watchers: dict[str, _ManagerWatcher] = {}
+        self._disks = Disks()
+
+    async def poll(self, *, urgent: bool) -> float:
+        self._update_watchers()
+        for watcher in self._watchers.values():
+            watcher.begin_round(urgent=urgent)
+        return self.context.controls.interval
+
+    async def read_once(self) -> None:
+        """One reading, and a second where a log is all there is and a verdict needs two."""
+        self._update_watchers()
+        await _read_for_a_report(list(self._watchers.values()))
+        doubtful = []
+        for key, watcher in self._watchers.items():
+            entry = self.context.entries.get(key)
+            if entry is None or entry.observed.log is None or entry.observed.log.progress is not None:
+                continue
+            if entry.status.source.is_rebuilt and entry.status.needs_second_reading:
+                doubtful.append(watcher)
+        if doubtful:
+            await self.context.clock.sleep(_SECOND_READING_SECONDS)
+            await _read_for_a_report(doubtful)
+
+    def close(self) -> None:
+        for watcher in self._watchers.values():
+            watcher.close()
+        self._disks.close()
+
+    def _update_watchers(self) -> None:
+        wanted = {key: where for key, entry in list(self.context.entries.items()) if (where := _where_to_look(entry))}
+        for key in [key for key, watcher in self._watchers.items() if watcher.where != wanted.get(key)]:
+            self._watchers.pop(key).close()
+        for key, where in wanted.items():
+            if key not in self._watchers:
+                self._watchers[key] = _ManagerWatcher(key, where, self._disks, self.context)
+
+
+async def _read_for_a_report(watchers: list[_ManagerWatcher]) -> None:
+    """Read what can be read in a short time. A reading of a part of a log says so itself."""
+    for watcher in watchers:
+        watcher.begin_round(urgent=True)
+    rounds = {watcher.round: watcher for watcher in watchers if watcher.round}
+    if rounds:
+        _, late = await asyncio.wait(rounds, timeout=_REPORT_SECONDS)
+        for task in late:
+            task.cancel()
+            rounds[task].complain_if_overdue(1)
+
+
+class _FileWatcher(LogWatcher):
+    """Follows one run of a log that was opened as a file. Only the logs and their writer tell whether it is alive."""
+
+    _FIRST_TURN_SECONDS, _TURN_SECONDS = 0.05, 0.4
+
+    def __init__(self, run: runs.Run, disks: Disks, context: PollContext) -> None:
+        self.run = run
+        self._real_path = run.files.transactions.resolve()
+        super().__init__(run.source, disks.threads(self._real_path), context)
+
+    @property
+    def identity(self) -> _Identity:
+        started = self._log.started if self._log else self.run.started  # it may be found before its first line
+        return self._real_path, self.run.span.begin, int(started or 0)
+
+    def _open(self) -> Follower:
+        return Follower(self.run.files, self.run.span)
+
+    def _is_alive(self, follower: Follower) -> bool | None:
+        return follower.alive(look_at_processes=self._context.options.local)
+
+    async def _post(self, log: RunLog, alive: bool | None, eager: bool) -> None:
+        if eager or not self.behind:
+            await self._context.post(LogReading(self._context.clock.now(), self.key, log, alive))
+
+
+class _RunsPoller(Poller):
+    """Reads runs one after the other, and then follows those that have not ended."""
+
+    name = "the logs"
+    finds_managers = True
+
+    def __init__(self, context: PollContext) -> None:
+        super().__init__(context)
+        self.following: list[_FileWatcher] = []
+        self._added: set[_Identity] = set()
+        self._keys: set[str] = set()
+        self._disks = Disks()
+
+    def close(self) -> None:
+        for watcher in self.following:
+            watcher.close()
+        self._disks.close()
+
+    async def _on_disk(self, path: Path, work: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._disks.threads(path), work, *arguments)
+
+    def _add(self, found: Sequence[runs.Run]) -> None:
+        """Follow these runs, the newest first. One that two paths or two searches lead to is read once."""
+        for run in sorted(found, key=lambda run: -(run.started or 0)):
+            watcher = _FileWatcher(run, self._disks, self.context)
+            if watcher.identity in self._added:
+                continue
+            if watcher.key in self._keys:  # it has overwritten the log of a run that keeps its row
+                watcher.key += f" from {run.started}"
+            self._added.add(watcher.identity)
+            self._keys.add(watcher.key)
+            self.following.append(watcher)
+
+    async def _catch_up(self, *, show_progress: bool) -> None:
+        for watcher in list(self.following):
+            try:
+                await watcher.catch_up(eager=show_progress)
+            except SourceError as error:
+                self.context.complain(watcher.key, str(error))
+                watcher.ended = True
+            if watcher.ended:
+                self.following.remove(watcher)
+                self._added.add(watcher.identity)
+                watcher.close()
+
+
+class _NamedLogs(_RunsPoller):
+    """The runs at the paths that the user named. A screen also gets those that begin later."""
+
+    def __init__(self, context: PollContext, paths: Sequence[Path], records: Sequence[FileReading]) -> None:
+        super().__init__(context)
+        self._searches = [runs.Search(path) for path in paths]
+        self._records = records
+        self._has_begun = False
+        self._next_search = 0.0
+
+    async def poll(self, *, urgent: bool) -> float:
+        clock = self.context.clock
+        if not self._has_begun:
+            await self._begin()
+        elif urgent or clock.now() >= self._next_search:
+            await self._search()
+        await self._catch_up(show_progress=True)
+        return self.context.controls.interval if self.following else self._next_search - clock.now()
+
+    async def read_once(self) -> None:
+        if not self._has_begun:
+            await self._begin()
+        await self._catch_up(show_progress=False)
+
+    async def _begin(self) -> None:
+        self._has_begun = True
+        for reading in self._records:
+            await self.context.post(replace(reading, at=self.context.clock.now()))
+        await self._search()
+
+    async def _search(self) -> None:
+        began, found = time.monotonic(), []
+        followed = {watcher.run.files.transactions for watcher in self.following}
+        for search in self._searches:
+            try:
+                found += await self._on_disk(search.path, search.changed_runs, followed)
+            except SourceError as error:
+                self.context.complain(str(search.path), str(error))
+            else:
+                self.context.complain(str(search.path), None)
+        await self._on_disk(Path(), self._add, found)
+        rest = (time.monotonic() - began) / _SEARCH_SHARE
+        self._next_search = self.context.clock.now() + max(rest, _SEARCH_SECONDS)
+
+
+class LogFeed(Monitor):
+    """The feed of `--file`, where that names logs. It contacts nothing. `records` are the other files' readings."""
+
+    def __init__(self, paths: Sequence[Path], records: Sequence[FileReading], options: Options, clock: Clock) -> None:
+        self._logs = _NamedLogs(self, paths, records)
+        super().__init__(replace(options, live="none"), clock, pollers=[lambda _: self._logs])
+
+    async def follow(self, publish: Publish) -> None:
+        """Publish until every run has ended."""
+        while True:
+            publish(await self.read_once())
+            if not self._logs.following:
+                return
+            await self.clock.sleep(self.options.interval)
+
+
+class OfferedRuns(_RunsPoller):
+    """On the screen of a bare `wqtop` that finds no manager of the user's: the newest runs in the current folder."""
+
+    def __init__(self, context: PollContext) -> None:
+        super().__init__(context)
+        self._rounds = 0
+
+    async def poll(self, *, urgent: bool) -> float:
+        self._rounds += 1
+        if self._rounds == 1:
+            return 0  # managers come first
+        if self._rounds == 2 and not any(entry.status.watched for entry in list(self.context.entries.values())):
+            await self._on_disk(Path(), self._add_runs_here)
+        await self._catch_up(show_progress=True)
+        return self.context.controls.interval if self.following else _NEVER
+
+    def _add_runs_here(self) -> None:
+        found: list[runs.Run] = []
+        for log in runs.last_written_first(runs.logs_under(Path(), anyones=False)):
+            with suppress(SourceError):
+                found += reversed(runs.runs_in(log))
+            if len(found) >= _MOST_OFFERED:
+                break
+        self._add(found[:_MOST_OFFERED])
+
+
+def logs_here() -> list[Path]:
+    """The user's transactions logs in and below the current folder."""
+    return [log.transactions for log in islice(runs.logs_under(Path(), anyones=False), _MOST_OFFERED)]
