@@ -8,9 +8,9 @@ import pytest
 from tests.batch.schedulers import NOW, row
 from wqtop.model import Resources
 from wqtop.model.batch import BatchReading, Cluster, Destination, NodeKind
-from wqtop.sources.batch import client
+from wqtop.sources.batch import scheduler
 from wqtop.sources.batch.reader import BatchReader
-from wqtop.sources.batch.scripts import SCRIPTS_PER_READING
+from wqtop.sources.batch.scheduler import SCRIPTS_PER_READING
 
 PATIENT = 60
 TRUE = shutil.which("true")
@@ -126,7 +126,7 @@ async def test_ten_thousand_workers_are_all_read(schedulers):
     ],
 )
 async def test_broken_scheduler_is_named_and_changes_no_advice(schedulers, monkeypatch, program, body, fault):
-    monkeypatch.setattr(client, "MAX_OUTPUT", 2**20)
+    monkeypatch.setattr(scheduler, "MAX_OUTPUT", 2**20)
     schedulers.program(program, body)
     reading = await read()
     assert reading.cluster is None
@@ -189,7 +189,7 @@ async def test_client_whose_configuration_is_missing_is_never_run(schedulers, mo
 
 def test_program_needs_a_configuration_and_a_sites_script_is_given_an_empty_one(schedulers):
     def environment(program):
-        return client.configured_environment(program, "ITS_CONF", ["etc/its.conf"])
+        return scheduler.configured_environment(program, "ITS_CONF", ["etc/its.conf"])
 
     shutil.copy(TRUE, schedulers.folder / "compiled")
     schedulers.program("script", "")

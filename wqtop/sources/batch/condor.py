@@ -5,14 +5,14 @@ import os
 import pwd
 import shlex
 import stat
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import msgspec
 
 from wqtop.model import Resources
-from wqtop.model.batch import Job, JobState, Starter, System
-from wqtop.sources.batch.client import SchedulerError, configured_environment, first_line
-from wqtop.sources.batch.scheduler import Queue, Scheduler
+from wqtop.model.batch import Job, JobState, System
+from wqtop.sources.batch.scheduler import Scheduler, SchedulerError, configured_environment, first_line
 from wqtop.sources.batch.worker_command import ENGINES, MAX_SCRIPT, WorkerCommand, find_worker, read_arguments
 
 _CONFIGURATIONS = ("/etc/condor/condor_config", "/usr/local/etc/condor_config", "etc/condor_config")
@@ -54,9 +54,13 @@ class Ad(msgspec.Struct, rename="pascal", gc=False):
         return PurePosixPath(self.cmd or "").name
 
     @property
+    def argument_text(self) -> str:
+        return self.arguments or self.args or ""
+
+    @property
     def script_key(self) -> str:
-        """The jobs of one submission share a script, and mostly their arguments."""
-        return f"{self.cluster_id} {self.arguments or self.args}"
+        """The same for the jobs of one submission that have the same arguments."""
+        return f"{self.cluster_id} {self.argument_text}"
 
 
 _ATTRIBUTES = {name.lower(): name for name in Ad.__struct_encode_fields__}
@@ -69,32 +73,22 @@ class Condor(Scheduler):
     def environment() -> dict[str, str] | None:
         return configured_environment("condor_q", "CONDOR_CONFIG", _CONFIGURATIONS)
 
-    async def queue(self) -> Queue:
-        listing = await self.client.run("condor_q", *_owner(), "-json", "-attributes", ",".join(_ATTRIBUTES.values()))
+    async def read_jobs(self) -> tuple[Job, ...]:
+        owner = []  # without a name, condor_q shows the caller's jobs unless the site says otherwise
+        with suppress(KeyError):
+            owner = [pwd.getpwuid(os.getuid()).pw_name]
+        listing = await self.run("condor_q", *owner, "-json", "-attributes", ",".join(_ATTRIBUTES.values()))
         ads = await asyncio.to_thread(_ads, listing)
         submissions = {ad.script_key: ad for ad in ads}
         named = await asyncio.to_thread(lambda: {key: _named_worker(ad) for key, ad in submissions.items()})
-
-        async def read(key: str) -> WorkerCommand | None:
-            return await asyncio.to_thread(_scripted_worker, submissions[key])
-
-        scripted = {key: ad.cmd for key, ad in submissions.items() if named[key] is None}
-        faults = await self.scripts.look_into(scripted, read)
-        workers = named | self.scripts.workers
-        jobs = await asyncio.to_thread(lambda: tuple(_job(ad, one) for ad in ads if (one := workers[ad.script_key])))
-        return Queue(jobs, len(scripted) - len(self.scripts.workers), tuple(faults))
-
-
-def _owner() -> list[str]:
-    """Without a name, condor_q shows the caller's jobs unless the site says otherwise."""
-    try:
-        return [pwd.getpwuid(os.getuid()).pw_name]
-    except KeyError:
-        return []
+        scripts = {key: ad.cmd for key, ad in submissions.items() if named[key] is None}
+        scripted = await self.read_scripts(scripts, lambda key: asyncio.to_thread(_scripted_worker, submissions[key]))
+        workers = named | scripted
+        return await asyncio.to_thread(lambda: tuple(_job(ad, one) for ad in ads if (one := workers[ad.script_key])))
 
 
 def _ads(listing: str) -> list[Ad]:
-    """An empty queue prints nothing, and a name is in whichever case the submit file had."""
+    """The jobs in a listing. An empty queue prints nothing, and a name is in whichever case the submit file had."""
     try:
         found = msgspec.json.decode(listing.strip() or "[]", type=list[dict[str, object]])
         spelled = [{_ATTRIBUTES.get(name.lower(), name): value for name, value in ad.items()} for ad in found]
@@ -104,7 +98,7 @@ def _ads(listing: str) -> list[Ad]:
 
 
 def _words(ad: Ad) -> list[str]:
-    """`Arguments` groups words with single quotes; the older `Args` only has spaces."""
+    """The job's arguments. `Arguments` groups words with single quotes; the older `Args` only has spaces."""
     if not ad.arguments:
         return (ad.args or "").split()
     lexer = shlex.shlex(ad.arguments[:MAX_SCRIPT], posix=True)
@@ -121,14 +115,14 @@ def _named_worker(ad: Ad) -> WorkerCommand | None:
         return read_arguments(ENGINES[ad.program], _words(ad))
     if ad.program == "worker.sh" and "vine_worker" in (ad.transfer_input or ""):
         return read_arguments("vine", _words(ad))
-    arguments = ad.arguments or ad.args or ""
-    if not any(program in arguments for program in ENGINES):
+    if not any(program in ad.argument_text for program in ENGINES):
         return None
     words = _words(ad)
     return find_worker(" ".join(words) if ad.program == "condor.sh" else shlex.join(words))  # condor.sh is an eval
 
 
 def _scripted_worker(ad: Ad) -> WorkerCommand | None:
+    """The worker that the job's program starts, if that is a short script of the user's own."""
     path = Path(ad.iwd or "/", ad.cmd or "")
     try:
         facts = path.stat()
@@ -146,43 +140,27 @@ def _job(ad: Ad, worker: WorkerCommand) -> Job:
         _amount(ad.request_cpus), _amount(ad.request_memory), disk and disk // 1024, _amount(ad.request_gpus)
     )
     started = _amount(ad.job_current_start_date) if state in ("running", "ended") else None
+    limit = _amount(ad.allowed_execute_duration) or _amount(ad.allowed_job_duration)
+    from_factory = ad.program == "condor.sh"
+    # CCTools' own jobs tell the worker the size of its slot, which is at least what they request.
+    is_told_slot_size = "$$(" in ad.argument_text
     return Job(
         system="condor",
         id=f"{ad.cluster_id}.{ad.proc_id}",
         state=state,
         destination=worker.destination,
-        starter=_starter(ad),
+        starter="factory" if from_factory else "parsl" if ad.program.startswith("parsl.") else "script",
         reason=ad.hold_reason if state == "held" else None,
         releasable=state == "held" and ad.hold_reason_code in _HELD_ON_REQUEST,
         size=size,
-        offers=_offers(ad, worker.offers, size),
+        offers=worker.offers.otherwise(size) if is_told_slot_size else worker.offers,
         submitted=_amount(ad.q_date),
         starts=started,
-        ends=_ends(ad, started),
+        ends=_amount(ad.completion_date) or (started + limit if started and limit else None),
         exit_code=ad.exit_code if state == "ended" else None,
-        output=_output(ad),
-        folder=os.path.normpath(ad.iwd or "/") if ad.program == "condor.sh" else None,
+        output=None if ad.err in (None, os.devnull) else str(PurePosixPath(ad.iwd or "/", ad.err or "")),
+        folder=os.path.normpath(ad.iwd or "/") if from_factory else None,
     )
-
-
-def _starter(ad: Ad) -> Starter:
-    if ad.program == "condor.sh":
-        return "factory"
-    return "parsl" if ad.program.startswith("parsl.") else "script"
-
-
-def _offers(ad: Ad, told: Resources, size: Resources) -> Resources:
-    """CCTools' own jobs tell the worker the size of its slot, which is at least what they request."""
-    return told.otherwise(size) if "$$(" in (ad.arguments or ad.args or "") else told
-
-
-def _ends(ad: Ad, started: float | None) -> float | None:
-    limit = _amount(ad.allowed_execute_duration) or _amount(ad.allowed_job_duration)
-    return _amount(ad.completion_date) or (started + limit if started and limit else None)
-
-
-def _output(ad: Ad) -> str | None:
-    return None if ad.err in (None, os.devnull) else str(PurePosixPath(ad.iwd or "/", ad.err or ""))
 
 
 def _amount(value: Amount) -> float | None:

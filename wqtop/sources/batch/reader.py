@@ -9,10 +9,8 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from wqtop.model import Target
-from wqtop.model.batch import BatchChoice, BatchReading, Cluster, Job, Machine, NodeKind, System
-from wqtop.sources.batch.client import Client, SchedulerError
+from wqtop.model.batch import BatchChoice, BatchReading, Cluster, Job, Machine, System
 from wqtop.sources.batch.condor import Condor
-from wqtop.sources.batch.scheduler import Queue, Scheduler
 from wqtop.sources.batch.slurm import Slurm
 from wqtop.sources.failure import SourceError
 from wqtop.sources.manager import resolve
@@ -20,56 +18,18 @@ from wqtop.sources.processes.sockets import own_addresses
 
 SOURCE = "batch"
 TIMEOUT = 10
-_MISSES_BRIDGED = 3
-_READINGS_BETWEEN_NODE_LISTS = 60
 _MAX_HOSTS = 20
 _LOOK_UP_SECONDS = 2
 
 
-class _Watched:
-    """A scheduler and its last answers. Waiting jobs outlast a few failures, so that a slow minute raises no alarm."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self.scheduler = scheduler
-        self.queue = Queue()
-        self.nodes: tuple[NodeKind, ...] = ()
-        self.faults: list[str] = []
-        self._answers = 0
-        self._misses = 0
-
-    @property
-    def has_answered(self) -> bool:
-        return self._answers > 0
-
-    async def ask(self) -> None:
-        try:
-            self.queue = await self.scheduler.queue()
-        except SchedulerError as error:
-            self.faults = [str(error)]
-            self._misses += 1
-            waiting = tuple(job for job in self.queue.jobs if job.state in ("queued", "held"))
-            self.queue = Queue(waiting) if self._misses <= _MISSES_BRIDGED else Queue()
-            return
-        self.faults, self._misses = list(self.queue.faults), 0
-        if self._answers % _READINGS_BETWEEN_NODE_LISTS == 0:
-            await self._ask_for_nodes()
-        self._answers += 1
-
-    async def _ask_for_nodes(self) -> None:
-        try:
-            self.nodes = await self.scheduler.nodes()
-        except SchedulerError as error:
-            self.faults.append(str(error))
-
-
 class BatchReader:
-    """Asks the schedulers each time that it is read: its caller keeps the pace. Making one looks at the disk."""
+    """Asks the schedulers on every `read`, so its caller keeps the pace. Creating one looks at the disk."""
 
     def __init__(self, choice: BatchChoice, options: tuple[str, ...] = (), timeout: float = TIMEOUT) -> None:
         self._named: System | None = None if choice == "auto" or choice == "none" else choice
         self._options = options
-        self._watched = [
-            _Watched(kind(Client(environment, timeout)))
+        self._schedulers = [
+            kind(environment, timeout)
             for kind in (Slurm, Condor)
             if choice in ("auto", kind.system) and (environment := kind.environment()) is not None
         ]
@@ -78,35 +38,29 @@ class BatchReader:
 
     @property
     def has_scheduler(self) -> bool:
-        return bool(self._watched)
+        return bool(self._schedulers)
 
     def unasked(self) -> BatchReading:
         """What is known without a question to any scheduler."""
-        return BatchReading(0, SOURCE, self._cluster(), replace(self._machine, utc_offset=time.localtime().tm_gmtoff))
+        cluster = Cluster(self._named, self._options) if self._named else None
+        if answering := [one for one in self._schedulers if one.answers]:
+            busiest = max(answering, key=lambda one: len(one.jobs))
+            cluster = Cluster(busiest.system, self._options, busiest.nodes)
+        return BatchReading(0, SOURCE, cluster, replace(self._machine, utc_offset=time.localtime().tm_gmtoff))
 
     async def read(self, ports: Collection[int | None]) -> BatchReading:
-        """`ports` are those of the listed managers: the host that a job names is looked up only for these."""
-        await asyncio.gather(*(one.ask() for one in self._watched))
-        jobs = [job for one in self._watched for job in one.queue.jobs]
-        await asyncio.gather(*map(self._look_up, self._new_hosts(jobs, ports)))
+        """The user's worker jobs. The host that a job names is looked up only if its port is among `ports`."""
+        await asyncio.gather(*(one.ask() for one in self._schedulers))
+        jobs = [job for one in self._schedulers for job in one.jobs]
+        hosts = {job.destination.host for job in jobs if job.destination.port in ports}
+        new_hosts = sorted(host for host in hosts if host and host not in self._addresses)
+        await asyncio.gather(*map(self._look_up, new_hosts[:_MAX_HOSTS]))
         return replace(
             self.unasked(),
             jobs=tuple(map(self._with_address, jobs)),
-            unread=sum(one.queue.unread for one in self._watched),
-            faults=tuple(fault for one in self._watched for fault in one.faults),
+            unread=sum(one.unread_scripts for one in self._schedulers),
+            faults=tuple(fault for one in self._schedulers for fault in one.faults),
         )
-
-    def _cluster(self) -> Cluster | None:
-        """Of two that answer, the one that has more of the user's workers."""
-        answering = [one for one in self._watched if one.has_answered]
-        if not answering:
-            return Cluster(self._named, self._options) if self._named else None
-        busiest = max(answering, key=lambda one: len(one.queue.jobs))
-        return Cluster(busiest.scheduler.system, self._options, busiest.nodes)
-
-    def _new_hosts(self, jobs: list[Job], ports: Collection[int | None]) -> list[str]:
-        hosts = {job.destination.host for job in jobs if job.destination.port in ports}
-        return sorted(host for host in hosts if host and host not in self._addresses)[:_MAX_HOSTS]
 
     async def _look_up(self, host: str) -> None:
         self._addresses[host] = None

@@ -10,8 +10,7 @@ from typing import NamedTuple
 from wqtop import words
 from wqtop.model import Resources
 from wqtop.model.batch import Destination, Job, JobState, NodeKind, System
-from wqtop.sources.batch.client import Client, SchedulerError, configured_environment, first_line
-from wqtop.sources.batch.scheduler import Queue, Scheduler
+from wqtop.sources.batch.scheduler import Scheduler, SchedulerError, configured_environment, first_line
 from wqtop.sources.batch.worker_command import ENGINES, WorkerCommand, find_worker
 
 _CONFIGURATIONS = (
@@ -64,7 +63,7 @@ class Row(NamedTuple):
 
     @property
     def script_key(self) -> str:
-        """The tasks of an array share a script, and so do the jobs of a factory."""
+        """The same for jobs that share a script: the tasks of an array, or the jobs of a factory."""
         return self.WorkDir if self.from_factory else self.ArrayJobID
 
 
@@ -86,88 +85,78 @@ class Slurm(Scheduler):
         plain = {name: value for name, value in found.items() if not name.startswith(("SQUEUE_", "SINFO_"))}
         return plain | {"SLURM_TIME_FORMAT": "%s"}
 
-    async def queue(self) -> Queue:
-        only_mine = f"--user={os.getuid()}"
-        listing = await self.client.run(
-            "squeue", only_mine, "--all", "--states=all", "--noheader", f"--Format={_FORMAT}{_NEXT_ROW}"
+    async def read_jobs(self) -> tuple[Job, ...]:
+        listing = await self.run(
+            "squeue", f"--user={os.getuid()}", "--all", "--states=all", "--noheader", f"--Format={_FORMAT}{_NEXT_ROW}"
         )
-        rows, faults = await asyncio.to_thread(_rows, listing)
-        scripted = {row.script_key: row for row in rows}
+        rows, unreadable = await asyncio.to_thread(_rows, listing)
+        if unreadable:
+            self.faults.append(f"squeue printed {words.count(unreadable, 'job')} in an unexpected form")
+        scripts = {row.script_key: row for row in rows}
+        kinds = {key: (row.Name.rstrip("0123456789"), row.tres_alloc) for key, row in scripts.items()}
+        workers = await self.read_scripts(kinds, lambda key: self._worker_of(scripts[key]))
+        return await asyncio.to_thread(
+            lambda: tuple(_job(row, worker) for row in rows if (worker := workers.get(row.script_key)))
+        )
 
-        async def read(key: str) -> WorkerCommand | None:
-            return await _worker_of(scripted[key], self.client)
+    async def _worker_of(self, row: Row) -> WorkerCommand | None:
+        if row.from_factory:
+            # Its command is only in the job's environment. Makeflow has the same wrapper, but no worker beside it.
+            programs = [PurePosixPath(row.WorkDir, program) for program in ENGINES]
+            has_worker = await asyncio.to_thread(lambda: any(os.access(path, os.F_OK) for path in programs))
+            return WorkerCommand(Destination()) if has_worker else None
+        # The file that squeue names may have been overwritten since, so the script comes from Slurm.
+        script = await self.run("scontrol", "write", "batch_script", row.JobID, "-")
+        if not script:
+            raise SchedulerError(f"scontrol did not give the script of job {row.JobID}")
+        return await asyncio.to_thread(find_worker, script, row.Command.split()[1:])
 
-        faults += await self.scripts.look_into({key: _kind(row) for key, row in scripted.items()}, read)
-        jobs = await asyncio.to_thread(self._jobs, rows)
-        return Queue(jobs, len(scripted) - len(self.scripts.workers), tuple(faults))
-
-    def _jobs(self, rows: list[Row]) -> tuple[Job, ...]:
-        return tuple(_job(row, worker) for row in rows if (worker := self.scripts.workers.get(row.script_key)))
-
-    async def nodes(self) -> tuple[NodeKind, ...]:
-        listing = await self.client.run("sinfo", "--noheader", "--exact", "--format=%P|%a|%c|%m|%l|%G")
+    async def read_nodes(self) -> tuple[NodeKind, ...]:
+        listing = await self.run("sinfo", "--noheader", "--exact", "--format=%P|%a|%c|%m|%l|%G")
         return tuple(dict.fromkeys(map(_node_kind, listing.splitlines())))
 
 
-def _rows(listing: str) -> tuple[list[Row], list[str]]:
-    """The batch jobs that run, may run or have run, and a fault if some could not be read."""
+def _rows(listing: str) -> tuple[list[Row], int]:
+    """The batch jobs that run, may run or have run, and the number of jobs that could not be read."""
     texts = [text.lstrip("\n") for text in listing.split(_NEXT_ROW) if text.strip()]
-    rows = [row for row in map(_row, texts) if row]
-    if texts and not rows:
+    rows, readable = [], 0
+    for text in texts:
+        fields = text.split(_NEXT_FIELD)[:-1]
+        if len(fields) != len(Row._fields):
+            continue
+        fields[0] = fields[0].rpartition("\n")[2]  # a site's wrapper may print a notice first
+        row = Row(*fields)
+        is_known_state = row.State in _STATES or row.State in _WITHDRAWN
+        if not (is_known_state and _number(row.JobID) and _number(row.ArrayJobID)):
+            continue
+        readable += 1
+        is_interactive = row.BatchFlag == "0"
+        was_refused = _STATES.get(row.State) == "ended" and row.BatchHost == "n/a"
+        if not (is_interactive or was_refused or row.State in _WITHDRAWN):
+            rows.append(row)
+    if texts and not readable:
         raise SchedulerError(f"squeue printed something unexpected: {first_line(texts[0].replace(_NEXT_FIELD, ' '))}")
-    skipped = len(texts) - len(rows)
-    faults = [f"squeue printed {words.count(skipped, 'job')} in an unexpected form"] if skipped else []
-    return [row for row in rows if _is_of_interest(row)], faults
-
-
-def _row(text: str) -> Row | None:
-    fields = text.split(_NEXT_FIELD)[:-1]
-    if len(fields) != len(Row._fields):
-        return None
-    fields[0] = fields[0].rpartition("\n")[2]  # a site's wrapper may print a notice first
-    row = Row(*fields)
-    is_known = row.State in _STATES or row.State in _WITHDRAWN
-    return row if is_known and _number(row.JobID) and _number(row.ArrayJobID) else None
-
-
-def _is_of_interest(row: Row) -> bool:
-    if row.BatchFlag == "0" or row.State in _WITHDRAWN:
-        return False
-    was_refused = _STATES[row.State] == "ended" and row.BatchHost == "n/a"
-    return not was_refused
-
-
-def _kind(row: Row) -> tuple[str, ...]:
-    return row.Name.rstrip("0123456789"), row.tres_alloc
-
-
-async def _worker_of(row: Row, client: Client) -> WorkerCommand | None:
-    """The file that squeue names may have been overwritten since, so the script comes from Slurm."""
-    if row.from_factory:
-        return await asyncio.to_thread(_factory_worker, row.WorkDir)
-    script = await client.run("scontrol", "write", "batch_script", row.JobID, "-")
-    if not script:
-        raise SchedulerError(f"scontrol did not give the script of job {row.JobID}")
-    return await asyncio.to_thread(find_worker, script, row.Command.split()[1:])
-
-
-def _factory_worker(folder: str) -> WorkerCommand | None:
-    """Its command is only in the job's environment. Makeflow uses the same wrapper, but keeps no worker beside it."""
-    has_worker = any(os.access(PurePosixPath(folder, program), os.F_OK) for program in ENGINES)
-    return WorkerCommand(Destination()) if has_worker else None
+    return rows, len(texts) - readable
 
 
 def _job(row: Row, worker: WorkerCommand) -> Job:
-    state = _state(row)
+    state = _STATES[row.State]
+    reason = None if row.State == "RUNNING" else row.State
+    is_releasable = _RELEASABLE.fullmatch(row.Reason) is not None
+    if row.State == "PENDING":
+        reason = None if row.Reason == "None" else row.Reason
+        if is_releasable or _NEVER_STARTS.fullmatch(row.Reason):
+            state = "held"
     return Job(
         system="slurm",
-        id=_id(row),
+        # As scontrol takes it: 12, 12_3 for one task of an array, and 12 again for those that still wait together.
+        id=row.ArrayJobID if _number(row.ArrayTaskID) is None else f"{row.ArrayJobID}_{row.ArrayTaskID}",
         state=state,
         destination=worker.destination,
         starter="factory" if row.from_factory else "parsl" if row.Name.startswith("parsl.") else "script",
         count=_array_length(row.ArrayTaskID),
-        reason=_reason(row),
-        releasable=state == "held" and _RELEASABLE.fullmatch(row.Reason) is not None,
+        reason=reason,
+        releasable=state == "held" and is_releasable,
         size=_size(row),
         offers=worker.offers,
         partition=row.Partition,
@@ -181,33 +170,14 @@ def _job(row: Row, worker: WorkerCommand) -> Job:
     )
 
 
-def _state(row: Row) -> JobState:
-    if row.State == "PENDING" and (_NEVER_STARTS.fullmatch(row.Reason) or _RELEASABLE.fullmatch(row.Reason)):
-        return "held"
-    return _STATES[row.State]
-
-
-def _reason(row: Row) -> str | None:
-    if row.State == "RUNNING":
-        return None
-    if row.State != "PENDING":
-        return row.State
-    return None if row.Reason == "None" else row.Reason
-
-
-def _id(row: Row) -> str:
-    """As scontrol takes it: 12, 12_3 for one task of an array, and 12 again for those that still wait together."""
-    return row.ArrayJobID if _number(row.ArrayTaskID) is None else f"{row.ArrayJobID}_{row.ArrayTaskID}"
-
-
 def _array_length(tasks: str) -> int:
-    """Of "1-9:2,20%4", where %4 only limits how many run at once."""
+    """The number of tasks in a range such as "1-9:2,20%4", where %4 only limits how many run at once."""
     ranges = re.findall(r"(\d{1,9})(?:-(\d{1,9}))?(?::([1-9]\d{0,8}))?", tasks.partition("%")[0])
     return sum(len(range(int(first), int(last or first) + 1, int(step or 1))) for first, last, step in ranges) or 1
 
 
 def _size(row: Row) -> Resources:
-    """For each node."""
+    """What the job asks of each of its nodes."""
     amounts = dict(re.findall(r"(?:^|,)(cpu|node)=([1-9]\d{0,8})", row.tres_alloc))
     nodes = int(amounts.get("node", 1))
     memory = re.search(r"mem=(\d{1,15}(?:\.\d+)?)([KMGTP])", row.tres_alloc)
@@ -224,7 +194,7 @@ def _gpus(text: str) -> list[int]:
 
 
 def _exit_code(row: Row) -> int | None:
-    """squeue prints a wait status. A factory's wrapper exits with 0 whatever its worker did."""
+    """The worker's exit code, from squeue's wait status. A factory's wrapper exits with 0 whatever its worker did."""
     status = _number(row.exit_code)
     if status is None or row.from_factory:
         return None
@@ -233,7 +203,7 @@ def _exit_code(row: Row) -> int | None:
 
 
 def _output(row: Row) -> str | None:
-    """squeue leaves the patterns of a file name as the user wrote them."""
+    """The path of the job's error output, with patterns such as %j filled in, which squeue does not do."""
     if row.STDERR in (os.devnull, "", "(null)", "N/A"):
         return None
     values = {"j": row.JobID, "A": row.ArrayJobID, "x": row.Name, "N": row.BatchHost, "u": os.environ.get("USER", "%u")}

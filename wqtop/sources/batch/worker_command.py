@@ -25,6 +25,7 @@ _ASSIGNMENT = re.compile(r"""(?:export\s+)?(\w+)=(?:(["']?)([^\s"'`;(]{0,256})\2
 _CONTINUATION = re.compile(r"\\\r?\n")
 _VARIABLE = re.compile(r'"\$@"|\$\{(\w+)\}|\$(\d|[@*]|\w+)')
 _REDIRECTED_STREAM = re.compile(r"\s\d(?=[<>])")
+_HOST_AND_PORT = re.compile(r"\[?([\w.:-]{1,253}?)\]?[ :](\d{1,5})", re.ASCII)
 _AMOUNT = re.compile(r"\d{1,15}(\.\d+)?")
 
 
@@ -34,10 +35,9 @@ class WorkerCommand(NamedTuple):
 
 
 def find_worker(script: str, arguments: Sequence[str] = ()) -> WorkerCommand | None:
-    """None if the script starts no worker. One that starts workers for several managers is tied to none."""
-    found = [
-        command for line in _worker_lines(script[:MAX_SCRIPT], arguments) for command in _commands(line, _MAX_NESTING)
-    ]
+    """The worker that a script starts, if any. It has no destination if there are workers for several managers."""
+    lines = _worker_lines(script[:MAX_SCRIPT], arguments)
+    found = [command for line in lines for command in _workers_in(line, _MAX_NESTING)]
     directed = [command for command in found if command.destination.project or command.destination.port]
     if len({command.destination for command in directed}) > 1:
         return WorkerCommand(Destination())
@@ -65,58 +65,36 @@ def _names_worker(text: str) -> bool:
     return any(program in text for program in ENGINES)
 
 
-def _commands(line: str, nesting: int) -> Iterator[WorkerCommand]:
-    for is_command, words in groupby(_split(line), _is_argument):
-        if is_command:
-            yield from _started_by(list(words), nesting)
-
-
-def _started_by(words: list[str], nesting: int) -> Iterator[WorkerCommand]:
-    """The worker may stand behind a wrapper, such as srun, or inside quotes, as after sh -c."""
-    if words[0] in _ONLY_PRINT:
-        return
-    for place, word in enumerate(words):
-        engine = ENGINES.get(word.rpartition("/")[2])
-        if engine and _looks_like_a_start(words[place + 1 :]):
-            yield read_arguments(engine, words[place + 1 :])
-            return
-        if nesting and " " in word and _names_worker(word):
-            yield from _commands(word, nesting - 1)
-
-
-def _split(line: str) -> list[str]:
+def _workers_in(line: str, nesting: int) -> Iterator[WorkerCommand]:
+    """The workers that a line starts, also behind a wrapper such as srun, or inside quotes as after sh -c."""
     lexer = shlex.shlex(_REDIRECTED_STREAM.sub(" ", line), posix=True, punctuation_chars=";&|<>")
     lexer.whitespace_split = True
     try:
-        return list(lexer)
+        tokens = list(lexer)
     except ValueError:  # a quotation that goes on in the next line
-        return line.split()
-
-
-def _is_argument(word: str) -> bool:
-    return bool(word.strip(";&|<>"))
+        tokens = line.split()
+    for is_operator, group in groupby(tokens, lambda token: not token.strip(";&|<>")):
+        words = list(group)
+        if is_operator or words[0] in _ONLY_PRINT:
+            continue
+        for place, word in enumerate(words):
+            engine = ENGINES.get(word.rpartition("/")[2])
+            if engine and _looks_like_a_start(words[place + 1 :]):
+                yield read_arguments(engine, words[place + 1 :])
+                break
+            if nesting and " " in word and _names_worker(word):
+                yield from _workers_in(word, nesting - 1)
 
 
 def _looks_like_a_start(arguments: list[str]) -> bool:
-    """Not `which vine_worker`, `cp vine_worker /tmp` or `vine_worker --version`."""
+    """False for `which vine_worker`, `cp vine_worker /tmp` or `vine_worker --version`."""
     if len(arguments) == 1:
         return arguments[0].startswith(("$", "-M", "--manager-name")) or ":" in arguments[0]
     return bool(arguments)
 
 
 def read_arguments(engine: Engine | None, arguments: Sequence[str]) -> WorkerCommand:
-    options, positional = _options(arguments)
-    offers = Resources(*(_amount(options.get(f"--{resource}", "")) for resource in RESOURCES))
-    if options.get("--gpus", "0") == "0":  # all else it takes from its node, but no GPU
-        offers = offers._replace(gpus=0)
-    if project := options.get("-M"):
-        # A final $ is the regular expression's own; any other is a variable whose value is not known.
-        known = "$" not in project.removesuffix("$") and "`" not in project
-        return WorkerCommand(Destination(engine, project if known else None), offers)
-    return WorkerCommand(Destination(engine, None, *_host_and_port(positional)), offers)
-
-
-def _options(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """Whom a worker with these arguments seeks, and what it offers."""
     options, positional = {}, []
     words = iter(arguments)
     for word in words:
@@ -125,14 +103,19 @@ def _options(arguments: Sequence[str]) -> tuple[dict[str, str], list[str]]:
         elif word not in _WITHOUT_VALUE:
             name, _, value = word.partition("=") if word.startswith("--") else (word[:2], "", word[2:])
             options["-M" if name in _NAME_OPTIONS else name] = value or next(words, "")
-    return options, positional
 
-
-def _host_and_port(positional: list[str]) -> tuple[str | None, int | None]:
-    given = re.fullmatch(r"\[?([\w.:-]{1,253}?)\]?[ :](\d{1,5})", " ".join(positional[:2]), re.ASCII)
-    return (given[1], int(given[2])) if given else (None, None)
+    offers = Resources(*(_amount(options.get(f"--{resource}", "")) for resource in RESOURCES))
+    if options.get("--gpus", "0") == "0":  # all else it takes from its node, but no GPU
+        offers = offers._replace(gpus=0)
+    if project := options.get("-M"):
+        # A final $ is the regular expression's own; any other is a variable whose value is not known.
+        known = "$" not in project.removesuffix("$") and "`" not in project
+        return WorkerCommand(Destination(engine, project if known else None), offers)
+    if place := _HOST_AND_PORT.fullmatch(" ".join(positional[:2])):
+        return WorkerCommand(Destination(engine, None, place[1], int(place[2])), offers)
+    return WorkerCommand(Destination(engine), offers)
 
 
 def _amount(text: str) -> float | None:
-    """0 tells a worker to find out for itself."""
+    """The number, or None for 0, which tells a worker to find out for itself."""
     return (float(text) or None) if _AMOUNT.fullmatch(text) else None
