@@ -63,7 +63,7 @@ def _live(settings: Settings, clock: Clock) -> Feed:
     options, recorder = settings.options, None
     if settings.record:
         try:
-            recorder = Recorder(settings.record, options.user, clock.now(), version=2 if options.local else 1)
+            recorder = Recorder(settings.record, options.user, clock.now(), local=options.local)
         except SourceError as error:
             raise UsageError(f"--record: {settings.record}: {error}") from None
     pollers = []

@@ -29,7 +29,7 @@ from wqtop.model import (
     Worker,
     WorkerCounts,
 )
-from wqtop.sources.counters import corrected
+from wqtop.sources.summary import corrected
 
 NOW = 1_700_000_000
 LONG_AGO = NOW - 7200

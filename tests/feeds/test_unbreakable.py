@@ -10,8 +10,8 @@ from tests.servers import HTML, LOOPBACK, FakeCatalog, FakeManager, Reply, array
 from wqtop import cli
 from wqtop.model import Target
 from wqtop.sources import catalog as catalog_source
+from wqtop.sources import jx
 from wqtop.sources import manager as manager_source
-from wqtop.sources import reply_buffer
 
 REDIRECT = b"HTTP/1.1 302 Found\nLocation: /elsewhere\n\n"
 
@@ -101,12 +101,12 @@ def test_json_report_is_json_whatever_the_sources_do(
 
 
 async def test_endless_replies_share_one_limit(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(reply_buffer, "MAX_IN_FLIGHT", 2**21)
+    monkeypatch.setattr(jx, "MAX_IN_FLIGHT", 2**21)
     with FakeManager() as endless, FakeManager(summary(tasks_waiting=5)) as sound:
         endless.replies["resources_status"] = servers.endless()
         snapshot = await monitor(named=(endless.target, sound.target)).read_once()
     assert [(fault.source, "together" in fault.message) for fault in snapshot.errors] == [(endless.address, True)]
-    assert reply_buffer.ReplyBuffer._in_flight == 0
+    assert jx.ReplyBuffer._in_flight == 0
 
 
 async def test_manager_that_starts_later_and_restarts_with_tls_is_followed() -> None:

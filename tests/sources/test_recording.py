@@ -20,9 +20,8 @@ from wqtop.model import Lists, ListsReading, Reading, Resources, SummaryReading,
 from wqtop.model.batch import BatchReading, Cluster, Job
 from wqtop.model.local import LocalFactory, LocalManager, ProcessesReading
 from wqtop.model.log import Departure, LogReading, RunLog, Slice, Timeline
-from wqtop.sources import patch
 from wqtop.sources.failure import SourceError
-from wqtop.sources.recording import Recorder, Recording
+from wqtop.sources.recording import Recorder, Recording, patch
 from wqtop.sources.summary import read_manager
 
 STORY = story()
@@ -146,7 +145,7 @@ def test_damage_is_named_and_what_came_before_is_kept(tmp_path: Path) -> None:
         (b"", "not a wqtop recording"),
         (b"[]", "not a wqtop recording"),
         (gzip.compress(b'{"format":"other","version":1}\n'), "not a wqtop recording"),
-        (gzip.compress(b'{"format":"wqtop recording","version":3}\n'), "needs a newer wqtop"),
+        (gzip.compress(b'{"format":"wqtop recording","version":3}\n'), "written by a newer wqtop"),
     ],
     ids=["empty", "JSON", "other", "newer"],
 )

@@ -14,10 +14,9 @@ from wqtop.diagnosis.batch.job_matching import is_loopback
 from wqtop.feeds.poller import PollContext
 from wqtop.model import Lists, ListsReading, Manager, SummaryReading, Target, Trouble
 from wqtop.model.manager import split_endpoint
-from wqtop.sources.addresses import is_this_machine
 from wqtop.sources.failure import SourceError, unforeseen
 from wqtop.sources.lists import with_tasks, with_workers
-from wqtop.sources.manager import Answer, ManagerClient
+from wqtop.sources.manager import Answer, ManagerClient, is_this_machine
 
 # Of the manager's time. The promise is 2%; the rest covers what cannot be measured from outside.
 _SHARE = 0.012

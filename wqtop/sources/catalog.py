@@ -3,7 +3,9 @@
 import asyncio
 import base64
 import email.utils
+import logging
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC
@@ -13,8 +15,8 @@ from msgspec.structs import replace
 from wqtop import words
 from wqtop.model import CatalogReading, Factory, Manager, Target
 from wqtop.model.pattern import ProjectPattern
-from wqtop.sources import jx, web
-from wqtop.sources.failure import SourceError, unforeseen
+from wqtop.sources import jx
+from wqtop.sources.failure import SourceError, reason, unforeseen
 from wqtop.sources.summary import FACTORY_TYPES, MANAGER_TYPES, newest, read_record
 
 MAX_BYTES = 256 * 2**20
@@ -22,14 +24,21 @@ MAX_RECORDS = 100_000
 _RECORD_LIFETIME = 1800
 _REPORT_PERIOD = 60
 _SKEW_TOLERATED = 5
-_EVERYTHING = "/query.json"
+_CONNECT_SECONDS = 5
+_HEADERS = {"Accept-Encoding": "identity", "Cache-Control": "no-cache"}
 
-_Known = dict[int, Manager | Factory | None]
-"""What records were read as, by the hash of their text."""
+log = logging.getLogger(__name__)
+
+
+class _NoSuchPage(SourceError):
+    """The answer of a catalog that is too old to filter."""
 
 
 def query_paths(where: str | None) -> list[str]:
-    """A record fails any expression that names a key it lacks, so with `where` the factories need their own query."""
+    """The paths that ask for managers and factories.
+
+    A record fails any expression that names a key it lacks, so with `where` the factories need a query of their own.
+    """
 
     def of_type(kinds: Iterable[str]) -> str:
         return " || ".join(f'type=="{kind}"' for kind in kinds)
@@ -40,7 +49,7 @@ def query_paths(where: str | None) -> list[str]:
 
 
 def _path(expression: str) -> str:
-    """The base64 may hold no slash, and in printable ASCII only a question mark can produce one."""
+    """The path of one query. Its base64 may hold no slash, which in printable ASCII only a "?" can produce."""
     escaped = re.sub(r"\\\?|\\.|\?", lambda found: r"\u003f" if found[0].endswith("?") else found[0], expression)
     return "/query/" + base64.b64encode(escaped.encode()).decode()
 
@@ -62,8 +71,9 @@ class Catalog:
         self._timeout = timeout
         self._projects = projects
         self._where = where
-        self._old: set[Target] = set()
-        self._known: _Known = {}
+        self._too_old_to_filter: set[Target] = set()
+        self._known: dict[int, Manager | Factory | None] = {}
+        """The last reply's records, by the hash of their text. Most come again, as they change once a minute."""
 
     async def read(self, now: Callable[[], float] = time.time) -> CatalogReading:
         faults: list[tuple[str, str]] = []
@@ -92,52 +102,80 @@ class Catalog:
         raise SourceError("; ".join(failures))
 
     async def _query(self, host: Target, proxy: str | None) -> list[tuple[bytearray, str | None]]:
-        if host not in self._old:
+        if host not in self._too_old_to_filter:
             try:
-                return [await web.get(host, path, proxy, MAX_BYTES) for path in query_paths(self._where)]
-            except web.NoSuchPage as refusal:
+                return [await _get(host, path, proxy) for path in query_paths(self._where)]
+            except _NoSuchPage as refusal:
                 if self._where is not None:
                     raise SourceError(f"cannot evaluate --where: {refusal}") from None
-        reply = await web.get(host, _EVERYTHING, proxy, MAX_BYTES)
-        self._old.add(host)
+        reply = await _get(host, "/query.json", proxy)
+        self._too_old_to_filter.add(host)
         return [reply]
 
     def _parse(self, source: str, replies: list[bytearray], date: str | None) -> CatalogReading:
-        known: _Known = {}
+        known: dict[int, Manager | Factory | None] = {}
         faults: list[str] = []
         for data in replies:
             reply = jx.Reply(data, MAX_RECORDS)
-            self._read_records(reply, known)
+            for text in reply.texts():
+                digest = hash(text)
+                if digest in self._known:
+                    known[digest] = self._known[digest]
+                elif (record := reply.decode(text)) is not None:
+                    found = read_record(record)
+                    if isinstance(found, Manager) and found.key is None:
+                        reply.skip("no address or port")
+                    else:
+                        known[digest] = found
             reply.require_some(known)
-            if reply.unfinished and (not known or len(known) < len(self._known)):
+            has_less_than_before = not known or len(known) < len(self._known)
+            if reply.unfinished and has_less_than_before:
                 raise SourceError("; ".join(reply.faults))
             faults += reply.faults
         self._known = known
         managers, factories = newest(known.values())
-        return CatalogReading(
-            at=0,
-            source=source,
-            clock=_clock(date, [manager.reported for manager in managers if manager.reported]),
-            managers=tuple(filter(self._is_chosen, managers)),
-            factories=factories,
-            faults=tuple((source, fault) for fault in faults),
-        )
+        clock = _clock(date, [manager.reported for manager in managers if manager.reported])
+        if self._projects:
+            managers = tuple(manager for manager in managers if self._projects.matches(manager.project or ""))
+        return CatalogReading(0, source, clock, managers, factories, tuple((source, fault) for fault in faults))
 
-    def _read_records(self, reply: jx.Reply, known: _Known) -> None:
-        for text in reply.texts():
-            digest = hash(text)
-            # Records change once a minute at most, so half of each reply has been read before.
-            if digest in self._known:
-                known[digest] = self._known[digest]
-            elif (record := reply.decode(text)) is not None:
-                found = read_record(record)
-                if isinstance(found, Manager) and found.key is None:
-                    reply.skip("no address or port")
-                else:
-                    known[digest] = found
 
-    def _is_chosen(self, manager: Manager) -> bool:
-        return self._projects is None or self._projects.matches(manager.project or "")
+async def _get(host: Target, path: str, proxy: str | None) -> tuple[bytearray, str | None]:
+    """One HTTP request: the reply's body and its Date. The caller sets the time-out for the whole request."""
+    # Where click is installed, httpx would load its own command line, which takes longer than all the rest.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    import httpx  # slow to import, and the screen should be up first
+
+    began, outcome = time.monotonic(), "no whole reply"
+    timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)
+    try:
+        # The protocol is plain HTTP, so no certificates are loaded.
+        async with (
+            httpx.AsyncClient(verify=False, trust_env=False, proxy=proxy, timeout=timeout) as web,
+            web.stream("GET", f"http://{host}{path}", headers=_HEADERS) as response,
+        ):
+            status = f"HTTP status {response.status_code}"
+            if response.is_client_error:
+                raise _NoSuchPage(status)
+            if response.status_code != httpx.codes.OK:
+                raise SourceError(f"{status}, a redirect" if response.is_redirect else status)
+            with jx.ReplyBuffer(MAX_BYTES) as buffer:
+                async for chunk in response.aiter_raw():
+                    buffer.add(chunk)
+                    if buffer.data[:64].lstrip().startswith(b"<"):
+                        raise _NoSuchPage("sent HTML instead of records")
+                jx.expect_records(buffer.data)
+            outcome = f"{len(buffer.data)} bytes"
+            return buffer.data, response.headers.get("date")
+    except httpx.ConnectTimeout:
+        outcome = f"no connection in {words.duration(_CONNECT_SECONDS)}"
+    except httpx.RemoteProtocolError:
+        outcome = "sent no whole HTTP reply"
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        outcome = reason(error)
+    finally:
+        log.debug("%s GET %s: %s in %.3f s", host, path, outcome, time.monotonic() - began)
+    raise SourceError(outcome)
 
 
 def _clock(date: str | None, reported: list[float]) -> float:
@@ -152,20 +190,18 @@ def _clock(date: str | None, reported: list[float]) -> float:
         return now
     if not reported:
         return now
-    latest = _latest(reported, theirs, now)
-    in_step = (theirs - now + _SKEW_TOLERATED) % 900 <= 2 * _SKEW_TOLERATED
-    if (in_step and now >= min(reported) - _SKEW_TOLERATED) or -_SKEW_TOLERATED <= now - latest <= _REPORT_PERIOD:
-        return now  # the Date or the records agree with us, so the other is what is off
-    return latest + max((theirs - latest + _SKEW_TOLERATED) % _RECORD_LIFETIME - _SKEW_TOLERATED, 0)
 
-
-def _latest(reported: list[float], date: float, now: float) -> float:
-    """The latest record's time, leaving out any that lie in the future.
-
-    Each zone that the Date may be in gives a half hour that ends now. The true one holds the most records.
-    """
+    # Each zone that the Date may be in gives a half hour that ends now. The true one holds the most records,
+    # which leaves out any that lie in the future.
     half_hours: dict[float, list[float]] = {}
     for moment in reported:
-        half_hours.setdefault((date + _SKEW_TOLERATED - moment) // _RECORD_LIFETIME, []).append(moment)
+        half_hours.setdefault((theirs + _SKEW_TOLERATED - moment) // _RECORD_LIFETIME, []).append(moment)
     fullest = max(half_hours.values(), key=lambda moments: (len(moments), -abs(max(moments) - now)))
-    return max(fullest)
+    latest = max(fullest)
+
+    date_agrees = (theirs - now + _SKEW_TOLERATED) % 900 <= 2 * _SKEW_TOLERATED  # but for its zone
+    all_in_the_future = now < min(reported) - _SKEW_TOLERATED
+    records_agree = -_SKEW_TOLERATED <= now - latest <= _REPORT_PERIOD
+    if records_agree or (date_agrees and not all_in_the_future):
+        return now
+    return latest + max((theirs - latest + _SKEW_TOLERATED) % _RECORD_LIFETIME - _SKEW_TOLERATED, 0)

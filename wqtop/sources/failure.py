@@ -29,20 +29,12 @@ def reason(error: BaseException) -> str:
         return f"TLS failed ({(error.reason or 'closed').lower().replace('_', ' ')})"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno).lower()
-    if inner := _inner(error):
+    inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
+    if inner:
         return reason(inner)
-    return str(error)[:200] or _without_message(error)
-
-
-def _without_message(error: BaseException) -> str:
+    if str(error):
+        return str(error)[:200]
     return "connection closed" if isinstance(error, ConnectionError) else type(error).__name__
-
-
-def _inner(error: BaseException) -> BaseException | None:
-    if isinstance(error, BaseExceptionGroup):
-        first: BaseException = error.exceptions[0]
-        return first
-    return error.__cause__ or error.__context__
 
 
 def is_out_of_descriptors(error: BaseException) -> bool:
@@ -50,7 +42,7 @@ def is_out_of_descriptors(error: BaseException) -> bool:
 
 
 def unforeseen(error: Exception) -> str:
-    """A fault of our own must cost only the source that revealed it."""
+    """Logs a fault of wqtop's own and returns a message for it, so that it costs only the source that revealed it."""
     log.debug("unforeseen error", exc_info=error)
     if isinstance(error, MemoryError) or is_out_of_descriptors(error):
         return f"wqtop failed on this reply: {reason(error)}"

@@ -1,8 +1,8 @@
-"""Saved records: a catalog's or a manager's JSON, or a pasted detail page."""
+"""Saved records: JSON, a catalog's /query.text, or its detail page as pasted, whole or in part."""
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from wqtop import words
@@ -11,7 +11,6 @@ from wqtop.sources import jx
 from wqtop.sources.catalog import MAX_BYTES, MAX_RECORDS
 from wqtop.sources.failure import reason
 from wqtop.sources.logs import transactions
-from wqtop.sources.page import read_pages
 from wqtop.sources.summary import read_record
 
 _MOST_ROWS = 1_000_000
@@ -21,9 +20,19 @@ _PROMPT = re.compile(rb'}[\s\]]*+(?!,)([^"{}]*+)\Z')
 _LONGEST_PROMPT = 1024
 _LOG_HEAD = 8192
 
+_KEY = re.compile(r"[a-z][a-z0-9_]*")
+_ROW = re.compile(rf"({_KEY.pattern})(?:[ \xa0]*+[|\t]|[ \xa0]++(?=[\[{{\d]))\s*+(.*)")
+_TEXT_ROW = re.compile(rf"({_KEY.pattern})(?: +(.*))?")
+# No detail page has these rows, for its cells are parted by a bar or a tab.
+_TEXT_FORMAT = re.compile(r"^ *(?:type (?:wq|vine)_\w+|address [\d.:a-f]+)$", re.MULTILINE)
+_NUMBER = re.compile(r"-?\d{1,19}(\.\d{1,19})?")
+_TEXT_KEYS = {"project", "owner", "name", "version", "working_dir"}
+_CATALOG_KEYS = {"name", "address", "lastheardfrom"}
+_MOST_ITEMS = 100_000
+
 
 def read_file(path: str, at: float) -> FileReading:
-    """A file that cannot be read gives a reading with nothing but the reason."""
+    """The records in a file, or in standard input for "-". If it cannot be read, the reading has only the reason."""
     name = "standard input" if path == "-" else path
     try:
         with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
@@ -44,10 +53,13 @@ def read_text(text: str, name: str, at: float) -> FileReading:
     found, faults = _read_json(text.encode())
     if not found:
         page_faults: list[str] = []
-        found = _recognised(read_pages(text, _MOST_ROWS, page_faults))
+        lines = text.split("\n", _MOST_ROWS)[:_MOST_ROWS]
+        read_rows = _read_text_format if _TEXT_FORMAT.search(text) else _read_detail_pages
+        found = _recognised(read_rows(lines, page_faults))
         if found:
             faults = page_faults[:1]
-    managers = tuple(one for one in found if isinstance(one, Manager) and _says_anything(one))
+    # A record with neither a type nor a count would pass for an idle manager.
+    managers = tuple(one for one in found if isinstance(one, Manager) and (one.engine or one.tasks != TaskCounts()))
     if not managers and not faults:
         faults = ["no manager's record found: expected a log, JSON or a catalog's detail page, as UTF-8 text"]
     factories = tuple(one for one in found if isinstance(one, Factory))
@@ -67,6 +79,66 @@ def _recognised(records: Iterable[jx.Record]) -> list[Manager | Factory]:
     return [known for record in records if (known := read_record(record, typed=False))]
 
 
-def _says_anything(manager: Manager) -> bool:
-    """With neither a type nor a count, it would pass for an idle manager."""
-    return manager.engine is not None or manager.tasks != TaskCounts()
+def _read_text_format(lines: list[str], faults: list[str]) -> Iterator[jx.Record]:
+    """The records of /query.text: lines of "key value", and an empty one after each. A key's first value counts."""
+    record: jx.Record = {}
+    for line in map(str.strip, lines):
+        if row := _TEXT_ROW.fullmatch(line):
+            record.setdefault(row[1], _value(row[1], row[2] or "", faults))
+        elif not line and record:
+            yield record
+            record = {}
+    yield record
+
+
+def _read_detail_pages(lines: list[str], faults: list[str]) -> Iterator[jx.Record]:
+    """The records of pasted detail pages, whose rows are `| key | value |` or have tabs.
+
+    A key that comes again begins the next page. The catalog's own keys lead a page, but a sender may also repeat
+    them within one, so they are held back until the next row shows which it is.
+    """
+    record: jx.Record = {}
+    held_back: jx.Record = {}
+    for key, value in _rows(lines):
+        if key in record and key in _CATALOG_KEYS:
+            held_back.setdefault(key, _value(key, value, faults))
+            continue
+        if key in record:
+            yield record
+            record = held_back
+        record[key], held_back = _value(key, value, faults), {}
+    yield record
+
+
+def _rows(lines: list[str]) -> Iterator[tuple[str, str]]:
+    lone_key = None
+    for raw_line in lines:
+        line = raw_line.strip().strip("|").strip()
+        if row := _ROW.fullmatch(line):
+            yield row[1], row[2]
+        elif lone_key and line.lstrip('" ').startswith(("[", "{")):  # a long value is pasted on a line of its own
+            yield lone_key, line
+        if line:
+            lone_key = line if _KEY.fullmatch(line) else None
+
+
+def _value(key: str, text: str, faults: list[str]) -> object:
+    if text.startswith('"') and text.endswith('"') and '""' in text:  # a spreadsheet quotes a cell that holds quotes
+        text = text[1:-1].replace('""', '"').strip()
+    if key in _TEXT_KEYS:
+        return text
+    if text.startswith(("[", "{")):
+        return _structure(key, text, faults)
+    if number := _NUMBER.fullmatch(text):
+        return float(text) if number[1] else int(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _structure(key: str, text: str, faults: list[str]) -> object:
+    """A list or an object. Of a list that was cut short, the whole items."""
+    whole = next(jx.Reply(b'{"value":%b}' % text.encode(), 1).records(), {})
+    if "value" in whole:
+        return whole["value"]
+    if key == "categories":
+        faults.append("the list of categories is cut short or damaged; only its whole items were read")
+    return list(jx.Reply(text.encode(), _MOST_ITEMS).records()) or text

@@ -1,17 +1,27 @@
-"""Records out of JX, the almost-JSON that CCTools prints."""
+"""From the bytes of a reply to typed values. CCTools prints JX, which is almost JSON.
+
+`ReplyBuffer` collects a reply, `Reply` splits it into records, and `Fields` reads the values of one.
+"""
 
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from functools import cache
+from typing import Any, ClassVar, Self
 
 from wqtop import key_priority, words
+from wqtop.model import RESOURCES, Resources
+from wqtop.sources.failure import SourceError
 
 Record = dict[str, Any]
 
 MAX_DEPTH = 64
 MAX_RECORD_BYTES = 16 * 2**20
+MAX_IN_FLIGHT = 640 * 2**20
+LARGEST_NUMBER = 2**63
+_ALWAYS_ADMITTED = 2**20
 _MAX_FAULTS = 1_000
+_LONGEST_TEXT = 4_096
 
 _STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
 _RECORD_START = re.compile(rb"[\s,\[\]]*+")
@@ -24,16 +34,52 @@ _ESCAPE = re.compile(
 _NOT_A_NUMBER = re.compile(_STRING + rb"|(-?(?:nan|inf)\b)")
 
 
-def repair(text: bytes) -> bytes:
-    r"""Turn \' and the bytes that come as \uffffffc3 into JSON. Half a surrogate pair is no text, and is replaced."""
+class ReplyBuffer:
+    """One reply's bytes. Besides its own limit, all large replies share one, so that endless ones cannot add up."""
 
-    def mend(escape: re.Match[bytes]) -> bytes:
-        byte, half_pair, apostrophe = escape.groups()
-        if byte:
-            return bytes.fromhex(byte.decode())
-        return rb"\ufffd" if half_pair else apostrophe or escape[0]
+    _in_flight: ClassVar[int] = 0
 
-    return _ESCAPE.sub(mend, text) if b"\\" in text else text
+    def __init__(self, limit: int) -> None:
+        self.data = bytearray()
+        self._limit = limit
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        ReplyBuffer._in_flight -= len(self.data)
+        if error:
+            self.data = bytearray()  # the traceback would keep it alive
+
+    def add(self, chunk: bytes) -> None:
+        size = len(self.data) + len(chunk)
+        if size > self._limit:
+            raise SourceError(f"the reply is larger than {words.size(self._limit)}")
+        if size > _ALWAYS_ADMITTED and ReplyBuffer._in_flight + len(chunk) > MAX_IN_FLIGHT:
+            raise SourceError(f"the replies under way are larger than {words.size(MAX_IN_FLIGHT)} together")
+        self.data += chunk
+        ReplyBuffer._in_flight += len(chunk)
+
+
+def expect_records(data: bytes | bytearray) -> None:
+    """Refuses what is plainly no array of records, saying what it is."""
+    start = bytes(data[:1024]).lstrip()
+    if not start:
+        raise SourceError("closed the connection without a reply")
+    if start.startswith(b"HTTP/"):
+        raise SourceError("this is a web server or a catalog, not a manager")
+    if start.startswith(b"<"):
+        raise SourceError("sent HTML instead of records")
+    if not start.startswith((b"[", b"{")):
+        raise SourceError(f"sent {start[:24].decode(errors='replace')!a} instead of records")
+
+
+def _repair_escape(escape: re.Match[bytes]) -> bytes:
+    r"""JSON for \' and for a byte that comes as \uffffffc3. Half a surrogate pair is no text, and is replaced."""
+    byte, half_pair, apostrophe = escape.groups()
+    if byte:
+        return bytes.fromhex(byte.decode())
+    return rb"\ufffd" if half_pair else apostrophe or escape[0]
 
 
 def _first_key_wins(pairs: list[tuple[str, Any]]) -> Record:
@@ -49,7 +95,8 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_first_key_wins, strict=False)
 
 def decode(text: bytes) -> Any:
     """One value, whose depth is already known to be within bounds. Raises ValueError."""
-    text = repair(text)
+    if b"\\" in text:
+        text = _ESCAPE.sub(_repair_escape, text)
     try:
         return _DECODER.decode(text.decode(errors="replace"))
     except json.JSONDecodeError:
@@ -73,7 +120,7 @@ class Reply:
         return [*faults, self.unfinished] if self.unfinished else faults
 
     def require_some(self, found: object) -> None:
-        """A reply of nothing but bad records must not pass for an empty one."""
+        """Marks a reply of nothing but bad records as unfinished, so that it does not pass for an empty one."""
         if self._skipped and not found:
             self.unfinished = self.unfinished or "no record could be read"
 
@@ -92,13 +139,14 @@ class Reply:
         return (record for text in self.texts() if (record := self.decode(text)) is not None)
 
     def records_unless_too_many(self) -> Iterator[Record]:
-        """Counting is quick, and spares decoding millions of records only to refuse them."""
+        """All records, or none if there are too many. They are counted first, which is quicker than to decode them."""
         if self._data.count(b"{") > self._most and sum(1 for _ in Reply(self._data, self._most).texts()) > self._most:
             self.unfinished = f"more than {self._most:,} records"
             return iter(())
         return self.records()
 
     def texts(self) -> Iterator[bytes]:
+        """The text of each whole record. After one that has no end, it goes on where the next seems to begin."""
         data, position = self._data, 0
         for _ in range(self._most + 1):
             key_priority.pause_for_keys()
@@ -140,7 +188,14 @@ class Reply:
         data, limit = self._data, start + MAX_RECORD_BYTES
         if data[start] != ord("{"):
             return None, "not an object"
-        position, depth, deepest = _match_brackets(data, start, limit)
+        position, depth, deepest = start, 0, 0
+        while (step := _TO_BRACKETS.match(data, position, limit)) and deepest < _MAX_FAULTS * MAX_DEPTH:
+            position = step.end()
+            if step.lastindex:  # a run of opening brackets
+                depth += position - step.start(1)
+                deepest = max(deepest, depth)
+            elif (depth := depth - 1) == 0:
+                break
         if deepest > MAX_DEPTH:
             return None if depth else position, f"nested deeper than {MAX_DEPTH} levels"
         if depth or data[position - 1] != ord("}"):  # a bracket left open would swallow the rest of the array
@@ -148,14 +203,60 @@ class Reply:
         return position, None
 
 
-def _match_brackets(data: bytes | bytearray, position: int, limit: int) -> tuple[int, int, int]:
-    """Goes on until the bracket at `position` closes. Returns where it stopped, the depth there, and the deepest."""
-    depth = deepest = 0
-    while (step := _TO_BRACKETS.match(data, position, limit)) and deepest < _MAX_FAULTS * MAX_DEPTH:
-        position = step.end()
-        if step.lastindex:
-            depth += position - step.start(1)
-            deepest = max(deepest, depth)
-        elif (depth := depth - 1) == 0:
-            break
-    return position, depth, deepest
+class Fields:
+    """A record, read key by key. A value of the wrong type reads as absent, and its key is noted in `garbled`."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.garbled: list[str] = []
+
+    def _note_garbled(self, key: str, value: object) -> None:
+        if value is not None:
+            self.garbled.append(key)
+
+    def number(self, key: str) -> float | None:
+        """The number, unless it is negative, which is CCTools' way to say 'none'."""
+        value: Any = self.record.get(key)
+        if (type(value) is int or type(value) is float) and -LARGEST_NUMBER < value < LARGEST_NUMBER:
+            return value if value >= 0 else None
+        self._note_garbled(key, value)
+        return None
+
+    def count(self, *keys: str) -> int | None:
+        """The first of the keys that holds a number."""
+        for key in keys:
+            if (value := self.number(key)) is not None:
+                return int(value)
+        return None
+
+    def seconds(self, key: str) -> float | None:
+        """The seconds in a key that holds microseconds."""
+        value = self.number(key)
+        return None if value is None else value / 1e6
+
+    def text(self, *keys: str) -> str | None:
+        for key in keys:
+            value = self.record.get(key)
+            if isinstance(value, str):
+                return value[:_LONGEST_TEXT]
+            self._note_garbled(key, value)
+        return None
+
+    def items(self, key: str) -> list[Any]:
+        value = self.record.get(key)
+        if isinstance(value, list):
+            return value
+        self._note_garbled(key, value)
+        return []
+
+    def parts(self, key: str) -> list["Fields"]:
+        return [Fields(item) for item in self.items(key) if isinstance(item, dict)]
+
+    def resources(self, pattern: str = "{}") -> Resources:
+        """The four resources, whose keys follow a pattern such as "{}_total"."""
+        return Resources(*map(self.number, _resource_keys(pattern)))
+
+
+@cache
+def _resource_keys(pattern: str) -> tuple[str, ...]:
+    return tuple(pattern.format(resource) for resource in RESOURCES)

@@ -8,8 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from wqtop.model import GroupKey, Lists, Phase, Resources, Task, TaskGroup, Worker
-from wqtop.sources.fields import Fields
-from wqtop.sources.jx import Record, Reply
+from wqtop.sources.jx import Fields, Record, Reply
 
 MAX_WORKERS = 200_000
 MAX_TASKS = 2_000_000
@@ -22,7 +21,7 @@ _FLAT_RECORDS = msgspec.json.Decoder(list[dict[str, str | int | float | None]])
 
 
 def _records(data: bytes | bytearray, reply: Reply, most: int) -> Iterable[Record]:
-    """Most replies are short and plain JSON, and decoding one whole is several times as fast as record by record."""
+    """The reply's records. Most replies are short and plain JSON, which is several times faster to decode whole."""
     if len(data) <= _SHORT_REPLY_BYTES and data.count(b"{") <= most and rb"\u" not in data:
         with suppress(ValueError, msgspec.MsgspecError):
             return _FLAT_RECORDS.decode(data)
@@ -30,6 +29,7 @@ def _records(data: bytes | bytearray, reply: Reply, most: int) -> Iterable[Recor
 
 
 def with_workers(lists: Lists, data: bytes | bytearray, *, keep_records: bool = False) -> Lists:
+    """`lists` with the workers of a reply to worker_status."""
     reply = Reply(data, MAX_WORKERS)
     workers: dict[str, Worker] = {}
     records, clock = [], lists.clock
@@ -68,6 +68,7 @@ def _read_worker(fields: Fields, index: int) -> Worker:
 
 
 def with_tasks(lists: Lists, data: bytes | bytearray, *, keep_records: bool = False) -> Lists:
+    """`lists` with the tasks of a reply to task_status, and with what they tell about its workers."""
     reply = Reply(data, MAX_TASKS)
     tasks, records, clock = [], [], lists.clock
     sizes: dict[Resources, Resources] = {}
@@ -98,6 +99,7 @@ def _with_their_tasks(workers: tuple[Worker, ...], tasks: list[Task]) -> tuple[W
 
 
 def _holding(worker: Worker, tasks: list[Task]) -> Worker:
+    """The worker with what its tasks show: its libraries, and how much of its disk is cache."""
     libraries = sum(task.is_library for task in tasks)
     sandboxes = sum(task.size.disk or 0 for task in tasks)
     # The two lists are from different moments, and old managers do not list what a task was given.
@@ -107,7 +109,7 @@ def _holding(worker: Worker, tasks: list[Task]) -> Worker:
 
 
 def _read_task(fields: Fields, sizes: dict[Resources, Resources]) -> Task:
-    """Sizes and text are shared between tasks, of which there can be a million."""
+    """One task. It shares its size and category with the others, since there can be a million."""
     phase = _PHASES.get((fields.text("state") or "").upper(), "finished")
     listed = fields.resources()
     if listed not in sizes:

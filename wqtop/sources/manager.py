@@ -11,14 +11,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from wqtop import words
+from wqtop.diagnosis.batch.job_matching import is_loopback
 from wqtop.model import Manager, Target, Value
 from wqtop.sources import jx
 from wqtop.sources.failure import SourceError, is_out_of_descriptors, reason
-from wqtop.sources.reply_buffer import ReplyBuffer, expect_records
 from wqtop.sources.summary import read_record, release
 
 MAX_LIST_BYTES = 512 * 2**20
 _CHUNK = 2**20
+_READ_IN_A_THREAD = 2**16
 _FOR_EVER = 10**9
 _LEAST_PATIENCE = 0.5
 
@@ -43,7 +44,7 @@ class _HungUp(SourceError):
 
 
 async def resolve(target: Target) -> Target:
-    """CCTools listens on IPv4 unless told otherwise, so that comes first."""
+    """The target with an address for its host: IPv4 if there is one, as CCTools listens on that by default."""
     with suppress(ValueError):  # an address must not queue behind look-ups that hang
         return Target(str(ipaddress.IPv4Address(target.host)), target.port)
     try:
@@ -51,6 +52,22 @@ async def resolve(target: Target) -> Target:
     except (OSError, UnicodeError) as error:
         raise SourceError(reason(error), "unreachable") from error
     return Target(str(min(found, key=lambda entry: entry[0] != socket.AF_INET)[4][0]), target.port)
+
+
+def is_this_machine(host: str) -> bool:
+    """Whether a host is this machine, as far as that can be told without asking a name server.
+
+    The route to one of our own addresses starts at that address. To connect a UDP socket sends nothing.
+    """
+    if is_loopback(host) or host == socket.gethostname():
+        return True
+    try:
+        address = ipaddress.ip_address(host)
+        with socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6, socket.SOCK_DGRAM) as probe:
+            probe.connect((host, 1))
+            return ipaddress.ip_address(probe.getsockname()[0]) == address
+    except (ValueError, OSError):
+        return False
 
 
 class ManagerClient:
@@ -79,9 +96,8 @@ class ManagerClient:
         """Seconds of silence left before giving up after all, as a report must."""
 
     async def summary(self, record: Manager | None) -> tuple[Manager, Answer]:
-        """`record` is what a catalog knows of it, which spares the manager a wrong guess."""
-        known = self._dialect
-        dialects = [known] if known else self._guesses(record)
+        """Asks for the summary, in each dialect that the manager may speak. A catalog's `record` narrows those."""
+        dialects = [self._dialect] if self._dialect else self._guesses(record)
         self._dialect = None
         for dialect in dialects:
             try:
@@ -91,8 +107,9 @@ class ManagerClient:
                     raise SourceError(str(error)) from error
                 continue
             self._dialect = dialect
-            large = len(answer.data) > 2**16
-            return await asyncio.to_thread(_read_summary, answer.data) if large else _read_summary(answer.data), answer
+            if len(answer.data) > _READ_IN_A_THREAD:
+                return await asyncio.to_thread(_read_summary, answer.data), answer
+            return _read_summary(answer.data), answer
         raise SourceError("closed the connection without a reply")
 
     async def workers(self) -> Answer:
@@ -118,35 +135,29 @@ class ManagerClient:
         ]
 
     async def _ask(self, request: str, tls: bool, limit: int) -> Answer:
-        began, outcome = _now(), "cancelled"
+        now = asyncio.get_running_loop().time  # the clock by which the time-outs go too
+        began, outcome, writer = now(), "cancelled", None
         try:
-            answer = await self._exchange(request, tls, limit)
+            reader, writer = await self._connect()
+            connected = now()
+            first = await self._request(reader, writer, request, tls)
+            first_byte = now()
+            if self.patience is not None:
+                self.patience = max(self.patience - (first_byte - connected), _LEAST_PATIENCE)
+            data = await self._receive(reader, first, limit)
+            last_byte, outcome = now(), f"{len(data)} bytes"
+            return Answer(data, last_byte - connected, last_byte - first_byte)
         except SourceError as error:
             outcome = str(error)
             raise
-        else:
-            outcome = f"{len(answer.data)} bytes"
-            return answer
         finally:
+            if writer:
+                writer.transport.abort()
             asked = f"{request} (TLS)" if tls else request
-            log.debug("%s %s: %s in %.3f s", self._target, asked, outcome, _now() - began)
-
-    async def _exchange(self, request: str, tls: bool, limit: int) -> Answer:
-        reader, writer = await self._connect()
-        began = _now()
-        try:
-            first = await self._request(reader, writer, request, tls)
-            sending_began = _now()
-            if self.patience is not None:
-                self.patience = max(self.patience - (sending_began - began), _LEAST_PATIENCE)
-            data = await self._receive(reader, first, limit)
-            now = _now()
-            return Answer(data, now - began, now - sending_began)
-        finally:
-            writer.transport.abort()
+            log.debug("%s %s: %s in %.3f s", self._target, asked, outcome, now() - began)
 
     async def _request(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, line: str, tls: bool) -> bytes:
-        """Returns the reply's first bytes."""
+        """Sends the request, and returns the reply's first bytes."""
         reminder = asyncio.create_task(self._remind())
         try:
             async with asyncio.timeout(self.patience) as silence:
@@ -192,7 +203,7 @@ class ManagerClient:
             await self._on_silence(waited)
 
     async def _receive(self, reader: asyncio.StreamReader, chunk: bytes, limit: int) -> bytearray:
-        with ReplyBuffer(limit) as buffer:
+        with jx.ReplyBuffer(limit) as buffer:
             try:
                 async with asyncio.timeout(self._timeout):
                     while chunk:
@@ -200,19 +211,14 @@ class ManagerClient:
                         if buffer.data.startswith(b"auth password"):
                             raise SourceError("wants a password", "password")
                         if len(buffer.data) >= 1024:
-                            expect_records(buffer.data)
+                            jx.expect_records(buffer.data)
                         chunk = await reader.read(_CHUNK)
             except TimeoutError:
                 raise SourceError(f"the reply did not end in {words.duration(self._timeout)}") from None
             except OSError:
                 pass  # what arrived tells whether it is whole: a TLS manager closes without a goodbye
-            expect_records(buffer.data)
+            jx.expect_records(buffer.data)
             return buffer.data
-
-
-def _now() -> float:
-    """The loop's time, by which its time-outs go too."""
-    return asyncio.get_running_loop().time()
 
 
 def _read_summary(data: bytearray) -> Manager:
@@ -225,7 +231,7 @@ def _read_summary(data: bytearray) -> Manager:
 
 @functools.cache
 def _tls_context() -> ssl.SSLContext:
-    """Managers sign their own certificates, and CCTools' own clients check none. Nothing secret is sent."""
+    """Checks no certificate, like CCTools' own clients: managers sign their own, and nothing secret is sent."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE

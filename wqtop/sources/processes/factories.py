@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from wqtop.model import RESOURCES, Engine, Resources
 from wqtop.model.local import LocalFactory
 from wqtop.sources import jx
-from wqtop.sources.fields import Fields
+from wqtop.sources.jx import Fields
 from wqtop.sources.processes.disk import head
 from wqtop.sources.processes.process import Process
 

@@ -12,20 +12,16 @@ def diff(old: Any, new: Any) -> Any:
     if type(old) is int and abs(new - old) < 2**63:
         return new - old
     if isinstance(old, dict):
-        return _diff_objects(old, new)
+        changes = {}
+        for key, value in new.items():
+            if key not in old:
+                changes[key] = [value]
+            elif old[key] != value:
+                changes[key] = diff(old[key], value)
+        return changes | {key: [] for key in old if key not in new}
     if isinstance(old, list) and len(old) == len(new):
         return {str(index): diff(a, b) for index, (a, b) in enumerate(zip(old, new, strict=True)) if a != b}
     return [new]
-
-
-def _diff_objects(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    changes = {}
-    for key, value in new.items():
-        if key not in old:
-            changes[key] = [value]
-        elif old[key] != value:
-            changes[key] = diff(old[key], value)
-    return changes | {key: [] for key in old if key not in new}
 
 
 def apply(old: Any, patch: Any) -> Any:
@@ -43,7 +39,7 @@ def apply(old: Any, patch: Any) -> Any:
 
 
 def _apply_to_object(old: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any]:
-    """The first two cases are those of `apply` again: a day's recording has millions of them."""
+    """The first two cases repeat those of `apply`, to save a call: a day's recording has millions of them."""
     new = old.copy()
     for key, part in patch.items():
         before = old.get(key)
