@@ -11,6 +11,7 @@ from wqtop.model.batch import BatchReading, Cluster, Destination, NodeKind
 from wqtop.sources.batch import scheduler
 from wqtop.sources.batch.reader import BatchReader
 from wqtop.sources.batch.scheduler import SCRIPTS_PER_READING
+from wqtop.sources.batch.worker_command import MAX_SCRIPT
 
 PATIENT = 60
 TRUE = shutil.which("true")
@@ -232,3 +233,48 @@ async def test_reading_can_be_recorded(schedulers):
     reading = await BatchReader("auto", ("-A", "lab"), PATIENT).read([9123])
     assert reading.jobs[0].destination.address == "127.0.0.1"
     assert msgspec.json.decode(msgspec.json.encode(reading), type=BatchReading) == reading
+
+
+async def test_an_answer_starts_the_count_of_failures_again(schedulers):
+    reader = BatchReader("auto", timeout=PATIENT)
+    for _ in range(2):
+        schedulers.slurm(row())
+        await reader.read(())
+        schedulers.program("squeue", "exit 1")
+        assert [len((await reader.read(())).jobs) for _ in range(3)] == [1, 1, 1]
+
+
+async def test_job_that_a_signal_ended_has_the_exit_code_that_a_shell_gives(schedulers):
+    assert (await job(schedulers, State="FAILED", BatchHost="n7", exit_code="9")).exit_code == 137
+
+
+async def test_users_own_filter_for_squeue_hides_no_job(schedulers, monkeypatch):
+    monkeypatch.setenv("SQUEUE_PARTITION", "other")
+    schedulers.slurm(row())
+    schedulers.program("squeue", '[ -n "$SQUEUE_PARTITION" ] || cat squeue.txt')
+    assert len((await read()).jobs) == 1
+
+
+async def test_scheduler_that_refuses_scripts_is_asked_for_only_three_in_a_reading(schedulers):
+    schedulers.slurm(*map(row, range(1, 11)), script="")
+    reading = await read()
+    assert (len(schedulers.calls("scontrol")), reading.unread, len(reading.faults)) == (3, 10, 1)
+
+
+@pytest.mark.parametrize(("in_slurm", "in_condor", "system"), [(2, 1, "slurm"), (1, 2, "condor")])
+async def test_advice_is_for_the_scheduler_that_has_more_workers(schedulers, in_slurm, in_condor, system):
+    schedulers.slurm(*map(row, range(1, in_slurm + 1)))
+    schedulers.condor(*[{}] * in_condor)
+    assert (await read()).cluster.system == system
+
+
+async def test_condor_counts_disk_in_kilobytes_and_memory_in_megabytes(schedulers):
+    schedulers.condor({"RequestCpus": 2, "RequestMemory": 3000, "RequestDisk": 4000 * 1024})
+    assert [one.size for one in (await read()).jobs] == [Resources(2, 3000, 4000)]
+
+
+@pytest.mark.parametrize(("length", "jobs"), [(MAX_SCRIPT, 1), (MAX_SCRIPT + 1, 0)])
+async def test_condor_program_that_is_too_long_for_a_script_is_not_read(schedulers, tmp_path, length, jobs):
+    (tmp_path / "start").write_text("vine_worker -M genome\n".ljust(length, "#"))
+    schedulers.condor({"Cmd": str(tmp_path / "start"), "Args": ""})
+    assert len((await read()).jobs) == jobs
