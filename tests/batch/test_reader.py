@@ -236,6 +236,7 @@ async def test_reading_can_be_recorded(schedulers):
 
 
 async def test_an_answer_starts_the_count_of_failures_again(schedulers):
+    schedulers.slurm()
     reader = BatchReader("auto", timeout=PATIENT)
     for _ in range(2):
         schedulers.slurm(row())
