@@ -13,7 +13,7 @@ from wqtop.settings import DEMO, Settings, UsageError
 from wqtop.sources.failure import SourceError
 from wqtop.sources.file import read_file
 from wqtop.sources.logs import runs
-from wqtop.sources.logs.replay import LogReplay
+from wqtop.sources.logs.reader import LogReplay
 from wqtop.sources.recording import Recorder, Recording
 
 _DEMO_BEGINS = 25  # by then its first manager is stuck

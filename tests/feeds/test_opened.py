@@ -27,7 +27,7 @@ from wqtop.model import Named, Resources, Seek, Target
 from wqtop.model.local import ProcessesReading
 from wqtop.model.log import LogReading
 from wqtop.sources.logs import runs
-from wqtop.sources.logs.follower import Follower
+from wqtop.sources.logs.reader import Follower
 
 FINISHED, KILLED = "7.16.4/vine-finishes", "7.16.4/vine-killed"
 
@@ -190,7 +190,7 @@ async def test_growing_log_is_followed_through_a_half_written_line_to_its_end(tm
     middle = data.index(b" DONE ") + 3
     path.write_bytes(data[:middle])
     with closing(opened(path)) as feed, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("wqtop.sources.logs.follower._QUIET_SECONDS", 10**10)  # its lines are old
+        patch.setattr("wqtop.sources.logs.reader._QUIET_SECONDS", 10**10)  # its lines are old
         following = asyncio.create_task(feed.follow(snapshots.append))
         while len(snapshots) < 2 and not following.done():
             await asyncio.sleep(0.01)
@@ -234,7 +234,7 @@ async def test_search_that_is_not_due_is_made_on_request_and_reads_no_log_again(
 
 
 async def test_log_that_was_found_before_its_first_line_has_one_row(tmp_path, monkeypatch):
-    monkeypatch.setattr("wqtop.sources.logs.follower._QUIET_SECONDS", 10**10)
+    monkeypatch.setattr("wqtop.sources.logs.reader._QUIET_SECONDS", 10**10)
     (tmp_path / "log").write_text("# time manager_pid MANAGER START|END\n")
     async with watching(opened(tmp_path)) as viewer:
         await viewer.until(lambda: viewer.waiting)
@@ -300,6 +300,6 @@ def test_bare_report_names_the_logs_here(here, capfd, monkeypatch):
 
 def test_follow_ends_at_once_on_a_log_that_no_process_here_writes(here, capfd, monkeypatch):
     monkeypatch.delenv("WQTOP_NO_LOCAL")
-    monkeypatch.setattr("wqtop.sources.logs.writer.writer_would_be_seen", lambda *_: True)  # on whatever disk
-    monkeypatch.setattr("wqtop.sources.logs.follower._QUIET_SECONDS", 10**10)
+    monkeypatch.setattr("wqtop.sources.disks.is_local", lambda *_: True)  # on whatever disk
+    monkeypatch.setattr("wqtop.sources.logs.reader._QUIET_SECONDS", 10**10)
     assert main(["vine-run-info/second", "--follow"]) == 0

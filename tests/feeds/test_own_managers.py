@@ -11,7 +11,7 @@ from tests.sources.machine import WORK_QUEUE_LIBRARY, Machine
 from wqtop.feeds.local import ProcessPoller
 from wqtop.feeds.logs import LogPoller
 from wqtop.model import State
-from wqtop.sources.logs.follower import Follower
+from wqtop.sources.logs.reader import Follower
 
 NAMELESS = summary(project=None)
 
@@ -153,7 +153,7 @@ async def test_dead_managers_log_is_found_under_its_working_directory(machine, o
 
 
 async def test_manager_whose_port_another_program_took_has_ended(machine, manager, monkeypatch):
-    monkeypatch.setattr("wqtop.sources.logs.writer.writer_would_be_seen", lambda *_: True)
+    monkeypatch.setattr("wqtop.sources.disks.is_local", lambda *_: True)
     run = Run(machine, manager.port)
     run.process.end()
     manager.replies["resources_status"] = b"HTTP/1.1 400 Bad Request\n\n"

@@ -16,7 +16,7 @@ from wqtop.ledger.options import Options
 from wqtop.model.log import LogReading, RunLog
 from wqtop.report import document, text
 from wqtop.sources.failure import SourceError
-from wqtop.sources.logs.follower import read_whole
+from wqtop.sources.logs.reader import read_whole
 from wqtop.sources.logs.runs import find_runs
 
 _ODD_WORDS = (

@@ -13,7 +13,7 @@ from typing import Any
 
 from tests.logs.capture import ARCHIVE
 from wqtop.model.log import RunLog
-from wqtop.sources.logs.follower import read_whole
+from wqtop.sources.logs.reader import read_whole
 from wqtop.sources.logs.runs import find_runs
 
 

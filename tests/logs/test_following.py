@@ -13,12 +13,9 @@ from tests.logs.written import START, Lines, long_run
 from wqtop.model.cause import Cause
 from wqtop.model.log import Counts
 from wqtop.sources.failure import SourceError
-from wqtop.sources.logs import follower as following
-from wqtop.sources.logs import locate, reader, writer
-from wqtop.sources.logs.files import LogFiles
-from wqtop.sources.logs.follower import Follower, read_whole
-from wqtop.sources.logs.replay import LogReplay
-from wqtop.sources.logs.runs import find_runs, is_log
+from wqtop.sources.logs import reader
+from wqtop.sources.logs.reader import Follower, LogReplay, read_whole
+from wqtop.sources.logs.runs import LogFiles, find_runs, is_log, logs_of_manager
 
 LOG = Lines()
 BEGINNING = LOG.start() + LOG.submit(0, 1) + LOG.submit(0, 2) + LOG.join(1, 1) + LOG.run(1, 1, 1)
@@ -87,7 +84,7 @@ def test_a_log_that_two_managers_write_is_of_no_use_for_either(path, follower):
 
 def test_a_long_log_gives_its_newest_part_first(path, monkeypatch):
     monkeypatch.setattr(reader, "NEWEST_BYTES", 50_000)
-    monkeypatch.setattr(following, "_LONG_BYTES", 50_000)
+    monkeypatch.setattr(reader, "_LONG_BYTES", 50_000)
     path.write_text("".join(long_run("vine", 1000, workers=2)))
     with closing(Follower(LogFiles(path), newest_first=True)) as follower:
         first = follower.poll(0)
@@ -114,14 +111,14 @@ def test_following_as_it_grows_ends_where_reading_it_whole_does(tmp_path, name):
 
 @pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs /proc")
 def test_a_log_is_alive_while_a_process_writes_it(path, follower, monkeypatch):
-    monkeypatch.setattr(writer, "writer_would_be_seen", lambda *_: True)
+    monkeypatch.setattr("wqtop.sources.disks.is_local", lambda *_: True)
     with path.open("a"):
         assert follower.alive() is True
     assert follower.alive() is False
 
 
 def test_a_manager_on_a_shared_disk_has_not_died_while_its_debug_log_goes_on(path, monkeypatch):
-    monkeypatch.setattr(following.time, "time", lambda: START + 7210)
+    monkeypatch.setattr(reader.time, "time", lambda: START + 7210)
     path.write_text(LOG.start() + LOG.submit(0, 1))
     path.with_name("debug").write_text(LOG.debug(0) + LOG.debug(7200))
     (run,) = find_runs(path)
@@ -140,7 +137,7 @@ def test_only_the_users_own_regular_files_are_opened(tmp_path, path, monkeypatch
     monkeypatch.setattr(os, "getuid", lambda: path.stat().st_uid + 1)
     with pytest.raises(SourceError, match="belongs to another user"):
         Follower(LogFiles(path))
-    assert locate.under(str(tmp_path), START, None) is None
+    assert logs_of_manager(str(tmp_path), START, None) is None
     assert len(find_runs(path)) == 1
 
 
@@ -150,14 +147,14 @@ def test_logs_under_a_working_directory_must_be_of_that_run(tmp_path, name):
     home = str(copied(f"7.16.4/{name}", tmp_path))
     for file in tmp_path.rglob("*"):
         os.utime(file, (log.last, log.last))
-    assert locate.under(home, log.started - 0.3, log.port).transactions.name == Path(log.path).name
-    assert locate.under(home, log.started + 30, log.port) is None
-    assert (locate.under(home, log.started, 1) is None) == (log.engine == "vine")
+    assert logs_of_manager(home, log.started - 0.3, log.port).transactions.name == Path(log.path).name
+    assert logs_of_manager(home, log.started + 30, log.port) is None
+    assert (logs_of_manager(home, log.started, 1) is None) == (log.engine == "vine")
 
 
 @pytest.mark.parametrize("folder", ["", ".", "/nowhere", "/\0", "/" + "x" * 5000, "/\ud800"])
 def test_a_working_directory_that_makes_no_sense_has_no_logs(folder):
-    assert locate.under(folder, START, 9123) is None
+    assert logs_of_manager(folder, START, 9123) is None
 
 
 def test_a_folder_gives_each_run_once_and_the_newest_first(tmp_path):
@@ -245,4 +242,4 @@ def test_an_archive_is_no_log_whatever_lies_beside_it(tmp_path, path):
     assert is_log(archive)
     with pytest.raises(SourceError, match="unpack this archive"):
         find_runs(archive)
-    assert [run.files for run in find_runs(tmp_path)] == [LogFiles(path, anyones=True)]
+    assert [run.files for run in find_runs(tmp_path)] == [LogFiles(path, allow_other_owners=True)]

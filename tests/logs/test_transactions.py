@@ -14,7 +14,7 @@ from wqtop.model.log import Activity, Counts, Departure, Standstill
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs.fields import public_url
 from wqtop.sources.logs.lines import MAX_LINE_BYTES
-from wqtop.sources.logs.waiting import MAX_CATEGORIES
+from wqtop.sources.logs.state import MAX_CATEGORIES
 
 ENGINES = pytest.mark.parametrize("engine", ["wq", "vine"])
 

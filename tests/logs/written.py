@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wqtop.model.log import RunLog
-from wqtop.sources.logs.follower import read_whole
+from wqtop.sources.logs.reader import read_whole
 from wqtop.sources.logs.runs import find_runs
 
 START = 1_798_200_000

@@ -7,8 +7,8 @@ import pytest
 from tests.diagnosis.scene import NOW, Watch
 from tests.logs.written import START, Lines
 from wqtop.model.log import LogReading, Rules, RunLog
-from wqtop.sources.logs.files import LogFiles
-from wqtop.sources.logs.follower import Follower
+from wqtop.sources.logs.reader import Follower
+from wqtop.sources.logs.runs import LogFiles
 
 
 def state(at, waiting=0, running=0, complete=0, failed=0, aborted=0):

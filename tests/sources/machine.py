@@ -4,8 +4,8 @@ import os
 import shutil
 from itertools import count
 
+from wqtop.sources.processes.proc import Listener
 from wqtop.sources.processes.scanner import Scanner
-from wqtop.sources.processes.sockets import Listener
 
 WORK_QUEUE_LIBRARY = "7f00-7f01 r-xp 00000000 08:01 42 /opt/conda/site-packages/ndcctools/_cwork_queue.so\n"
 TRANSACTIONS_HEADER = "# time manager_pid MANAGER START|END\n"

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from tests.sources.machine import TRANSACTIONS_HEADER, WORK_QUEUE_LIBRARY, Machine
 from wqtop.model import Resources
 from wqtop.sources.disks import Disks
-from wqtop.sources.processes import open_logs, sockets
-from wqtop.sources.processes.application import script_name
-from wqtop.sources.processes.process import Process
+from wqtop.sources.processes import proc
+from wqtop.sources.processes.managers import script_name
+from wqtop.sources.processes.proc import Process
 from wqtop.sources.processes.scanner import Scanner
 
 
@@ -175,7 +175,7 @@ def test_settled_processes_are_not_searched_again(machine, monkeypatch):
 def test_manager_on_a_hung_disk_is_found_all_the_same_and_the_disk_is_named(machine, monkeypatch):
     script, released = machine.vine_script(), threading.Event()
     machine.scanner.disks = Disks(patience=0.01)
-    monkeypatch.setattr(open_logs, "head", lambda _: released.wait() and b"")
+    monkeypatch.setattr("wqtop.sources.processes.managers._head", lambda _: released.wait() and b"")
     threads = threading.active_count()
     [found] = [machine.managers() for _ in range(3)][-1]
     assert (found.engine, found.port) == ("vine", 9123)
@@ -232,9 +232,9 @@ def test_shell_that_becomes_a_factory_is_found_and_one_that_ends_is_gone(machine
 def test_kernel_tells_of_our_own_listener_in_both_ways():
     with socket.create_server(("127.0.0.1", 0), backlog=7) as server:
         inode, port = os.fstat(server.fileno()).st_ino, server.getsockname()[1]
-        [asked] = [one for one in sockets.listeners(Path("/proc")) if one.inode == inode]
-        [read] = [one for one in sockets.from_tables(Path("/proc")) if one.inode == inode]
-    assert read == sockets.Listener(inode, os.geteuid(), "127.0.0.1", port)
+        [asked] = [one for one in proc.listeners(Path("/proc")) if one.inode == inode]
+        [read] = [one for one in proc.from_tables(Path("/proc")) if one.inode == inode]
+    assert read == proc.Listener(inode, os.geteuid(), "127.0.0.1", port)
     assert asked in (read, replace(read, backlog=7))
 
 

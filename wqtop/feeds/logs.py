@@ -23,9 +23,9 @@ from wqtop.model import FileReading, Value
 from wqtop.model.log import LogReading, RunLog
 from wqtop.sources.disks import Disks
 from wqtop.sources.failure import SourceError, unforeseen
-from wqtop.sources.logs import locate, runs
-from wqtop.sources.logs.files import LogFiles
-from wqtop.sources.logs.follower import Follower
+from wqtop.sources.logs import runs
+from wqtop.sources.logs.reader import Follower
+from wqtop.sources.logs.runs import LogFiles
 
 _REPORT_SECONDS = 1.3
 _SECOND_READING_SECONDS = 1.5
@@ -197,7 +197,7 @@ class _ManagerWatcher(LogWatcher):
         where = self.where
         if isinstance(where, _KnownLogs):
             return Follower(where.files, newest_first=True)
-        files = locate.under(where.working_dir, where.started, where.port)
+        files = runs.logs_of_manager(where.working_dir, where.started, where.port)
         return Follower(files, newest_first=True) if files else None
 
     def _is_alive(self, follower: Follower) -> bool | None:
@@ -295,7 +295,7 @@ class _FileWatcher(LogWatcher):
 
     _FIRST_TURN_SECONDS, _TURN_SECONDS = 0.05, 0.4
 
-    def __init__(self, run: runs.Run, disks: Disks, context: PollContext) -> None:
+    def __init__(self, run: runs.FoundRun, disks: Disks, context: PollContext) -> None:
         self.run = run
         self._real_path = run.files.transactions.resolve()
         super().__init__(run.source, disks.threads(self._real_path), context)
@@ -337,7 +337,7 @@ class _RunsPoller(Poller):
     async def _on_disk(self, path: Path, work: Callable[..., T], *arguments: object) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._disks.threads(path), work, *arguments)
 
-    def _add(self, found: Sequence[runs.Run]) -> None:
+    def _add(self, found: Sequence[runs.FoundRun]) -> None:
         """Follow these runs, the newest first. One that two paths or two searches lead to is read once."""
         for run in sorted(found, key=lambda run: -(run.started or 0)):
             watcher = _FileWatcher(run, self._disks, self.context)
@@ -440,8 +440,8 @@ class OfferedRuns(_RunsPoller):
         return self.context.controls.interval if self.following else _NEVER
 
     def _add_runs_here(self) -> None:
-        found: list[runs.Run] = []
-        for log in runs.last_written_first(runs.logs_under(Path(), anyones=False)):
+        found: list[runs.FoundRun] = []
+        for log in runs.last_written_first(runs.logs_under(Path(), allow_other_owners=False)):
             with suppress(SourceError):
                 found += reversed(runs.runs_in(log))
             if len(found) >= _MOST_OFFERED:
@@ -451,4 +451,4 @@ class OfferedRuns(_RunsPoller):
 
 def logs_here() -> list[Path]:
     """The user's transactions logs in and below the current folder."""
-    return [log.transactions for log in islice(runs.logs_under(Path(), anyones=False), _MOST_OFFERED)]
+    return [log.transactions for log in islice(runs.logs_under(Path(), allow_other_owners=False), _MOST_OFFERED)]

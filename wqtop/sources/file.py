@@ -10,7 +10,7 @@ from wqtop.model import Factory, FileReading, Manager, TaskCounts
 from wqtop.sources import jx
 from wqtop.sources.catalog import MAX_BYTES, MAX_RECORDS
 from wqtop.sources.failure import reason
-from wqtop.sources.logs import transactions
+from wqtop.sources.logs.fields import LINE as LOG_LINE
 from wqtop.sources.summary import read_record
 
 _MOST_ROWS = 1_000_000
@@ -41,7 +41,7 @@ def read_file(path: str, at: float) -> FileReading:
         return FileReading(at, name, faults=(reason(error),))
     if len(data) > MAX_BYTES:
         return FileReading(at, name, faults=(f"larger than {words.size(MAX_BYTES)}",))
-    if transactions.LINE.search(data, 0, _LOG_HEAD) and (path == "-" or not Path(path).is_file()):
+    if LOG_LINE.search(data, 0, _LOG_HEAD) and (path == "-" or not Path(path).is_file()):
         return FileReading(at, name, faults=("a log cannot be read from a pipe: name its file, gzipped or not",))
     if data.startswith(b"\x1f\x8b"):
         return FileReading(at, name, faults=("compressed, and no log: a recording needs --replay, and records gunzip",))

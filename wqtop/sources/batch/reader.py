@@ -14,7 +14,7 @@ from wqtop.sources.batch.condor import Condor
 from wqtop.sources.batch.slurm import Slurm
 from wqtop.sources.failure import SourceError
 from wqtop.sources.manager import resolve
-from wqtop.sources.processes.sockets import own_addresses
+from wqtop.sources.processes.proc import own_addresses
 
 SOURCE = "batch"
 TIMEOUT = 10

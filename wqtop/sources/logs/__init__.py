@@ -1,1 +1,1 @@
-"""Reads the logs that a manager writes. `Follower` is the way in; `docs/logs.md` says what is taken from them."""
+"""Reads the logs that a manager writes: `runs` finds them, and `reader` reads them. See `docs/logs.md`."""

@@ -1,22 +1,31 @@
-"""The phrases that are sought in a debug log. Its wording is no interface, so nothing depends on finding one.
+"""Takes notes from a debug log, and keeps them until the transactions log needs them.
 
-The log holds commands and environments in clear. Only what a pattern's groups capture leaves this module.
+The log's wording is no interface, so nothing depends on finding a phrase. It holds commands and environments in
+clear: only what a pattern's groups capture leaves this module.
 """
 
 import calendar
 import re
-import time
-from collections import defaultdict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import stringzilla
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from wqtop.model.cause import Cause
-from wqtop.model.log import Departure, Excess, Rejections
+from wqtop.model.log import Application, Departure, Excess, Rejections
+from wqtop.model.manager import Engine
 from wqtop.sources.logs import fields
-from wqtop.sources.logs.notes import Leaving, Notes, Why
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+_MOST_NOTES = 50_000
+_MOST_TIMES = 10_000
+_SECONDS_APART = 30
+_PAUSE_SECONDS = 60
 
 PREFIX = re.compile(rb"(\d{4}/\d\d/\d\d \d\d:\d\d):(\d\d\.\d\d) ([^\[\n]{1,80})\[(\d{1,9})\] ?\w+: ")
 _ADDRESS = rb"(?P<address>[\w.:\[\]]{1,60})"
@@ -27,6 +36,100 @@ _SOON = rb".*\n(?:.*\n){0,40}?.{0,120}?"
 _NEXT_TASK = _SOON + rb"Task " + _TASK + rb" state change"
 _LOOK_BACK_BYTES = 2**14
 _ZONE_STEP = 900
+_OPENED_WITHIN_SECONDS = 120
+_LISTENING = re.compile(
+    rb"^\S+ \S+ [^\[\n]+\[(\d{1,9})\] ?(vine: Manager|wq: Work Queue) is listening on port (\d{1,5})\.", re.MULTILINE
+)
+
+
+class BoundedDict(OrderedDict[_Key, _Value], Generic[_Key, _Value]):
+    """A dict that forgets its oldest keys."""
+
+    def keep(self, key: _Key, value: _Value, most: int = _MOST_NOTES) -> None:
+        self[key] = value
+        self.move_to_end(key)
+        if len(self) > most:
+            self.popitem(last=False)
+
+
+class Why(Struct, frozen=True, gc=False):
+    """Why an attempt did not succeed."""
+
+    cause: Cause | None = None
+    name: str | None = None
+    excess: Excess | None = None
+
+
+class Leaving(Struct, frozen=True, gc=False):
+    """Why a worker is about to leave, or to be dropped."""
+
+    at: float
+    departure: Departure
+    why: Why = Why()
+
+
+class WorkerError(Struct, frozen=True, gc=False):
+    """Something that went wrong on a worker, once or again and again, and that names no task."""
+
+    first: float
+    last: float
+    why: Why
+
+
+class Notes(Struct):
+    """What a debug log says, by task or by worker's address."""
+
+    port: int | None = None
+    version: str | None = None
+    application: Application | None = None
+    hosts: BoundedDict[str, str] = field(default_factory=BoundedDict)
+    leaving: BoundedDict[str, Leaving] = field(default_factory=BoundedDict)
+    worker_errors: BoundedDict[tuple[str, Cause], WorkerError] = field(default_factory=BoundedDict)
+    urls: BoundedDict[bytes, str | None] = field(default_factory=BoundedDict)
+    missing: BoundedDict[int, str] = field(default_factory=BoundedDict)
+    """The file or library that a task lacked."""
+    exhausted: BoundedDict[tuple[int, str], Why] = field(default_factory=BoundedDict)
+    too_slow: BoundedDict[int, Why] = field(default_factory=BoundedDict)
+    libraries: BoundedDict[str, None] = field(default_factory=BoundedDict)
+    recoveries: BoundedDict[int, None] = field(default_factory=BoundedDict)
+    """The tasks that make a lost temporary file again."""
+    started: BoundedDict[str, int] = field(default_factory=BoundedDict)
+    """How many tasks and libraries each worker last said that it runs."""
+    _rejections: dict[str, tuple[Rejections, deque[float]]] = {}
+
+    def add_worker_error(self, at: float, address: str, cause: Cause, name: str | None) -> None:
+        before = self.worker_errors.get((address, cause))
+        self.worker_errors.keep((address, cause), WorkerError(before.first if before else at, at, Why(cause, name)))
+
+    def worker_error(self, at: float, address: str, cause: Cause) -> Why | None:
+        found = self.worker_errors.get((address, cause))
+        return found.why if found and found.first - _SECONDS_APART <= at <= found.last + _SECONDS_APART else None
+
+    def add_rejection(self, rejected: Rejections) -> None:
+        key = _kind_of(rejected)
+        times = self._rejections[key][1] if key in self._rejections else deque(maxlen=_MOST_TIMES)
+        times.append(rejected.last)
+        self._rejections[key] = rejected, times
+
+    def take_back(self, rejected: Rejections) -> None:
+        """Forget a rejection of a moment ago. A status tool, such as wqtop, tries without TLS and then with it."""
+        last, times = self._rejections.get(_kind_of(rejected), (None, deque()))
+        if last and times and last.host == rejected.host and rejected.last - times[-1] <= 1:
+            times.pop()
+
+    def rejections(self, until: float | None) -> dict[str, Rejections]:
+        """The latest series of each kind. A replay asks for those `until` its moment."""
+        found = {}
+        for key, (rejected, times) in self._rejections.items():
+            past = [at for at in times if until is None or at <= until]
+            pauses = [index for index in range(1, len(past)) if past[index] - past[index - 1] > _PAUSE_SECONDS]
+            if series := past[max(pauses, default=0) :]:
+                found[key] = replace(rejected, count=len(series), first=series[0], last=series[-1])
+        return found
+
+
+def _kind_of(rejected: Rejections) -> str:
+    return f"{rejected.cause} {rejected.manager_has_it} {rejected.other_engine}"
 
 
 class Found(NamedTuple):
@@ -68,17 +171,17 @@ def _url(notes: Notes, found: Found) -> None:
 
 
 def _fetch_failed(notes: Notes, found: Found) -> None:
-    notes.add_mishap(found.at, found.text("address"), Cause.INPUT_FETCH, notes.urls.get(found.match["file"]))
+    notes.add_worker_error(found.at, found.text("address"), Cause.INPUT_FETCH, notes.urls.get(found.match["file"]))
 
 
 def _library_failed(notes: Notes, found: Found) -> None:
-    notes.add_mishap(found.at, found.text("address"), Cause.LIBRARY, found.text("name"))
+    notes.add_worker_error(found.at, found.text("address"), Cause.LIBRARY, found.text("name"))
 
 
 def _library_reported_failed(notes: Notes, found: Found) -> None:
-    """In 7.13 the line names no worker, but follows that worker's report."""
+    """Note a failed library in 7.13, where the line names no worker but follows that worker's report."""
     if worker := re.match(_WORKER, found.earlier(b" rx from ") or b""):
-        notes.add_mishap(found.at, fields.text(worker["address"]), Cause.LIBRARY, found.text("name"))
+        notes.add_worker_error(found.at, fields.text(worker["address"]), Cause.LIBRARY, found.text("name"))
 
 
 def _missing(notes: Notes, found: Found) -> None:
@@ -222,32 +325,38 @@ def _minute(stamp: bytes) -> int:
     return calendar.timegm(tuple(map(int, re.split(rb"\D", stamp + b":0"))))
 
 
-def local_time(prefix: re.Match[bytes]) -> float:
-    """As if the manager's zone were UTC. Raises ValueError for a date that does not exist."""
-    return _minute(prefix[1]) + float(prefix[2])
-
-
-def taskvine_ports(debug_head: bytes) -> list[int]:
-    """One, unless managers that started in the same second and folder have written over each other's logs."""
-    return [int(port) for port in re.findall(rb"vine: Manager is listening on port (\d{1,5})\.", debug_head)]
-
-
-def zone(debug_head: bytes, first_transaction: float) -> float:
-    """Seconds by which the debug log's times are ahead. It names no zone, but both logs begin at about one time."""
+def local_time(prefix: re.Match[bytes]) -> float | None:
+    """A line's time, as if the manager's zone were UTC. None for a date that does not exist."""
     try:
-        if (prefix := PREFIX.search(debug_head)) and abs(ahead := local_time(prefix) - first_transaction) < 15 * 3600:
-            whole = round(ahead / _ZONE_STEP) * _ZONE_STEP
-            if abs(ahead - whole) < 120:
-                return whole
+        return _minute(prefix[1]) + float(prefix[2])
     except ValueError:
-        pass
-    return time.localtime(first_transaction).tm_gmtoff
+        return None
 
 
-def _last_lines(text: bytes) -> bytes:
-    if len(text) <= _LOOK_BACK_BYTES:
-        return text
-    return text[text.index(b"\n", -_LOOK_BACK_BYTES) + 1 :]
+def listening_ports(head: bytes, engine: Engine, pid: int | None = None) -> tuple[int, ...]:
+    """The ports on which the start of a debug log says that a manager listens, or with `pid` that process.
+
+    Work Queue appends to the log of an earlier run. TaskVine's has one port, unless managers that started in the
+    same second and folder have written over each other's logs.
+    """
+    return tuple(
+        int(port)
+        for writer, subject, port in _LISTENING.findall(head)
+        if subject.startswith(engine.encode()) and pid in (None, int(writer))
+    )
+
+
+def proven_zone(head: bytes, first_transaction: float) -> float | None:
+    """The seconds by which the debug log's times are ahead of UTC. It names no zone, but both logs begin at one time.
+
+    None if they do not, whatever the zone.
+    """
+    prefix = PREFIX.search(head)
+    written = local_time(prefix) if prefix else None
+    if written is None or abs(written - first_transaction) >= 15 * 3600:
+        return None
+    ahead = round((written - first_transaction) / _ZONE_STEP) * _ZONE_STEP
+    return ahead if abs(written - ahead - first_transaction) < _OPENED_WITHIN_SECONDS else None
 
 
 class DebugReader:
@@ -256,36 +365,31 @@ class DebugReader:
     def __init__(self, pid: int, ahead: float, since: float | None, until: float | None) -> None:
         self.notes = Notes()
         self.matched = False
-        """Some line is this run's."""
+        """Whether any line was written by this run's process."""
         self._pid = b"%d" % pid
         self._ahead, self._since, self._until = ahead, since, until
         self._last_lines = b""
 
     def read(self, block: bytes, newest: bool) -> None:
-        """A phrase can span lines, so the end of the block before is searched again."""
+        """Take notes from a block of lines. Phrases that come with every task are sought only in the `newest`."""
         if not self.matched:
-            self._identify(block)
+            self.matched = any(self._lines_with(b"[%s]" % self._pid, block))
+            if self.matched and re.search(rb"\[%s\] ?makeflow: " % self._pid, block):
+                self.notes.application = "makeflow"
+        # A phrase can span lines, so the end of the block before is searched again.
         text, already_read = self._last_lines + block, len(self._last_lines)
-        for match, prefix, handler in self._phrases_in(text, newest):
-            if match.end() > already_read and (at := self._time(prefix)):
-                handler(self.notes, Found(at, match))
-        self._last_lines = _last_lines(text)
-
-    def skip(self) -> None:
-        """The next block does not follow the last."""
-        self._last_lines = b""
-
-    def _phrases_in(self, text: bytes, newest: bool) -> Iterator[tuple[re.Match[bytes], re.Match[bytes], _Handler]]:
         for words, phrases in _table(newest).items():
             for prefix in self._lines_with(words, text):
                 for pattern, handler in phrases:
-                    if match := pattern.match(text, prefix.end()):
-                        yield match, prefix, handler
+                    match = pattern.match(text, prefix.end())
+                    if match and match.end() > already_read and (at := self._time(prefix)):
+                        handler(self.notes, Found(at, match))
+        is_long = len(text) > _LOOK_BACK_BYTES
+        self._last_lines = text[text.index(b"\n", -_LOOK_BACK_BYTES) + 1 :] if is_long else text
 
-    def _identify(self, block: bytes) -> None:
-        self.matched = any(self._lines_with(b"[%s]" % self._pid, block))
-        if self.matched and re.search(rb"\[%s\] ?makeflow: " % self._pid, block):
-            self.notes.application = "makeflow"
+    def skip(self) -> None:
+        """Forget the last block, because the next does not follow it."""
+        self._last_lines = b""
 
     def _lines_with(self, words: bytes, block: bytes) -> Iterator[re.Match[bytes]]:
         found = stringzilla.find(block, words)  # several times as fast as bytes.find
@@ -296,10 +400,10 @@ class DebugReader:
             found = stringzilla.find(block, words, block.index(b"\n", found))
 
     def _time(self, prefix: re.Match[bytes]) -> float | None:
-        try:
-            at = local_time(prefix) - self._ahead
-        except ValueError:
+        """When the line was written. None if that was not during this run."""
+        if (written := local_time(prefix)) is None:
             return None
+        at = written - self._ahead
         too_early = self._since is not None and at < self._since
         too_late = self._until is not None and at > self._until
         return None if too_early or too_late else at

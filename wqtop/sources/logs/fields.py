@@ -1,8 +1,10 @@
-"""The values in a log's lines, in every spelling since 2023."""
+"""The lines of a transactions log and the values in them, in every spelling since 2023."""
 
 import re
 from functools import lru_cache
 from urllib.parse import urlsplit
+
+import stringzilla
 
 from wqtop.model.cause import Cause
 from wqtop.model.log import Departure, Excess
@@ -10,6 +12,11 @@ from wqtop.model.resources import RESOURCES, Resources
 
 SECOND = 1_000_000
 """The transactions log counts microseconds, and so does the state that is built from it."""
+
+LINE = re.compile(rb"^(\d{16}) +(\d{1,9}) +(?:TASK|WORKER|MANAGER|MASTER|CATEGORY|LIBRARY|TRANSFER) ", re.MULTILINE)
+"""The start of any line. Its groups, like those of START, are the time and the process."""
+START = re.compile(rb"(\d{16}) +(\d{1,9}) +(?:MANAGER|MASTER) (?:\d+ )?START\b")
+END = re.compile(rb"\d{16} +\d+ +(?:MANAGER|MASTER) (?:\d+ )?END\b")
 
 _MAX_NAME = 300
 _AMOUNT = re.compile(rb'"(\w{1,20})": ?\[ ?(\d{1,12}(?:\.\d{1,20})?)[,\]]')
@@ -39,6 +46,16 @@ DEPARTURES = {
 }
 
 
+def starts(block: bytes) -> list[re.Match[bytes]]:
+    """The lines with which a run begins."""
+    found, at = [], stringzilla.find(block, b" START")
+    while at >= 0:
+        if start := START.match(block, block.rfind(b"\n", 0, at) + 1):
+            found.append(start)
+        at = stringzilla.find(block, b" START", block.index(b"\n", at))
+    return found
+
+
 def text(raw: bytes) -> str:
     return raw[:_MAX_NAME].decode(errors="replace")
 
@@ -57,7 +74,7 @@ def outcome(line: bytes) -> tuple[str, int]:
 
 
 def amounts(raw: bytes) -> dict[str, float]:
-    """From `{"memory":[100,"MB"],...}`."""
+    """The numbers in `{"memory":[100,"MB"],...}`, by name."""
     return {name.decode(): float(amount) if b"." in amount else int(amount) for name, amount in _AMOUNT.findall(raw)}
 
 
@@ -67,11 +84,12 @@ def size(raw: bytes) -> Resources:
 
 
 def request(raw: bytes) -> Resources:
-    """TaskVine writes 0 for what was not asked for."""
+    """The size that a task asked for. TaskVine writes 0 for what it did not ask for."""
     return Resources(*(amount or None for amount in size(raw)))
 
 
 def excess(limits: bytes, measured: bytes = b"") -> Excess | None:
+    """The first of the limits that a task broke, with what it was measured to use."""
     broken = amounts(limits)
     for resource in ("memory", "disk", "wall_time", "end", "cores", "gpus"):
         if resource == "end" and resource in broken:
@@ -86,7 +104,7 @@ def host(address: str) -> str:
 
 
 def public_url(raw: bytes) -> str | None:
-    """Without the user, password and query, which often hold a secret."""
+    """The URL without its user, password and query, which often hold a secret."""
     try:
         parts = urlsplit(raw.decode(errors="replace"))
     except ValueError:

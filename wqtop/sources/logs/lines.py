@@ -5,6 +5,8 @@ import gzip
 import os
 import stat
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -19,24 +21,27 @@ BLOCK_BYTES = 2**16
 """Small enough to stay in the processor's cache."""
 _GZIP = b"\x1f\x8b"
 _HEAD_BYTES = 4096
+_TAIL_BYTES = 8192
 
 
 class LogFile:
-    """Opens only a regular file, and only the user's own unless `anyones`. Every failure is a SourceError."""
+    """An open log, plain or gzipped. Every failure is a SourceError.
 
-    def __init__(self, path: Path, anyones: bool = False) -> None:
+    It must be a regular file, and the user's own unless `allow_other_owners`.
+    """
+
+    def __init__(self, path: Path, allow_other_owners: bool = False) -> None:
         self.path = path
         self.offset = 0
         """Where the next block begins, in unpacked bytes."""
         self.end_of_block = 0
         self.too_long = 0
+        """How many lines were dropped for their length."""
         self.fault: str | None = None
-        self._in_a_line = False
-        try:
-            self._raw = _open(path, anyones)
+        self._skipping_a_line = False
+        with _naming(path):
+            self._raw = _open(path, allow_other_owners)
             self._head = os.pread(self._raw.fileno(), _HEAD_BYTES, 0)
-        except OSError as error:
-            raise SourceError(f"{path.name}: {reason(error)}") from error
         self.packed = self._head.startswith(_GZIP)
         self._file = cast(BinaryIO, gzip.GzipFile(fileobj=self._raw)) if self.packed else self._raw
         self.unfinished = b""
@@ -53,10 +58,8 @@ class LogFile:
         self._raw.close()
 
     def status(self) -> os.stat_result:
-        try:
+        with _naming(self.path):
             return os.fstat(self._raw.fileno())
-        except OSError as error:
-            raise SourceError(f"{self.path.name}: {reason(error)}") from error
 
     @property
     def size(self) -> int:
@@ -68,34 +71,30 @@ class LogFile:
         return self._raw.tell()
 
     def rewritten(self) -> bool:
-        """It was truncated, or begins otherwise than it did."""
-        try:
+        """Whether it was truncated, or begins otherwise than it did."""
+        with _naming(self.path):
             before, self._head = self._head, os.pread(self._raw.fileno(), _HEAD_BYTES, 0)
-        except OSError as error:
-            raise SourceError(f"{self.path.name}: {reason(error)}") from error
         return not self._head.startswith(before) or self.size < self.position
 
     def replaced(self) -> bool:
-        """Another file has taken its name, as after rsync."""
+        """Whether another file has taken its name, as after rsync."""
         try:
             return not os.path.samestat(self.path.stat(), self.status())
         except OSError:
             return False
 
     def seek(self, offset: int) -> None:
-        """`offset` is the start of a line."""
-        try:
+        """Go to `offset`, which is the start of a line."""
+        with _naming(self.path):
             self._file.seek(0)  # also clears the error of a packed file that was cut short
             self._file.seek(offset)
-        except (OSError, EOFError, zlib.error) as error:
-            raise SourceError(f"{self.path.name}: {reason(error)}") from error
-        self.offset, self.unfinished, self._in_a_line = offset, b"", False
+        self.offset, self.unfinished, self._skipping_a_line = offset, b"", False
 
     def seek_to_last(self, byte_count: int) -> None:
         """Go to the first line that begins in the last bytes. A packed file can only be read from its start."""
         if not self.packed and self.size > byte_count:
             self.seek(self.size - byte_count)
-            self._in_a_line = True
+            self._skipping_a_line = True
 
     def block(self, end: int | None = None) -> bytes | None:
         """The next whole lines before `end`, which may be none at all. None once there is nothing more to read."""
@@ -103,43 +102,31 @@ class LogFile:
         fresh = self._read(room) if room > 0 else b""
         if not fresh:
             return None
-        lines = self._take_lines(fresh)
-        start = self._start_of_text(lines)
-        self.end_of_block = self.offset = self.offset + len(lines)
-        if lines:
-            self._in_a_line = False
-        if self._in_a_line or len(self.unfinished) > MAX_LINE_BYTES:
-            self._drop_unfinished()
-        return lines[start:]
-
-    def _take_lines(self, fresh: bytes) -> bytes:
-        """Those that the fresh bytes complete. The rest stays unfinished."""
-        cut = fresh.rfind(b"\n") + 1
-        if not cut:
+        lines, start = b"", 0
+        if cut := fresh.rfind(b"\n") + 1:
+            lines = self.unfinished + memoryview(fresh)[:cut]  # a slice of bytes would be copied twice
+            if self._skipping_a_line:
+                start = lines.find(b"\n") + 1
+            elif self.offset == 0 and lines.startswith(codecs.BOM_UTF8):
+                start = len(codecs.BOM_UTF8)
+            self.unfinished, self._skipping_a_line = fresh[cut:], False
+        else:
             self.unfinished += fresh
-            return b""
-        lines = self.unfinished + memoryview(fresh)[:cut]  # a slice of bytes would be copied twice
-        self.unfinished = fresh[cut:]
-        return lines
-
-    def _start_of_text(self, lines: bytes) -> int:
-        if self._in_a_line:
-            return lines.find(b"\n") + 1
-        return len(codecs.BOM_UTF8) if self.offset == 0 and lines.startswith(codecs.BOM_UTF8) else 0
-
-    def _drop_unfinished(self) -> None:
-        if not self._in_a_line:
-            self.too_long += 1
-        self.offset += len(self.unfinished)
-        self.unfinished, self._in_a_line = b"", True
+        self.end_of_block = self.offset = self.offset + len(lines)
+        if self._skipping_a_line or len(self.unfinished) > MAX_LINE_BYTES:
+            self.too_long += not self._skipping_a_line
+            self.offset += len(self.unfinished)
+            self.unfinished, self._skipping_a_line = b"", True
+        return lines[start:]
 
     def _read(self, byte_count: int) -> bytes:
         if not self.packed:
-            try:
+            with _naming(self.path):
                 return self._raw.read(byte_count)
-            except OSError as error:
-                raise SourceError(f"{self.path.name}: {reason(error)}") from error
-        self._check_unpacked_size()
+        if self.offset > MAX_UNPACKED_BYTES:
+            raise SourceError(f"{self.path.name} unpacks to more than {words.size(MAX_UNPACKED_BYTES)}")
+        if self.offset > max(MAX_PACKING * self.position, 2**24):
+            raise SourceError(f"{self.path.name} unpacks to more than {MAX_PACKING} times its size")
         try:
             return b"" if self.fault else cast(gzip.GzipFile, self._file).read1(byte_count)
         except EOFError:
@@ -148,35 +135,48 @@ class LogFile:
             self.fault = f"{self.path.name} is damaged after {words.size(self.offset)}."
         return b""
 
-    def _check_unpacked_size(self) -> None:
-        if self.offset > MAX_UNPACKED_BYTES:
-            raise SourceError(f"{self.path.name} unpacks to more than {words.size(MAX_UNPACKED_BYTES)}")
-        if self.offset > max(MAX_PACKING * self.position, 2**24):
-            raise SourceError(f"{self.path.name} unpacks to more than {MAX_PACKING} times its size")
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Turn a failure to read into a SourceError that names the file."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        raise SourceError(f"{path.name}: {reason(error)}") from error
 
 
-def _open(path: Path, anyones: bool) -> BinaryIO:
-    _check(path, path.stat(), anyones)  # opening a device can itself have an effect
+def _open(path: Path, allow_other_owners: bool) -> BinaryIO:
+    _check(path, path.stat(), allow_other_owners)  # opening a device can itself have an effect
     file = os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb", buffering=0)
     try:
-        _check(path, os.fstat(file.fileno()), anyones)
+        _check(path, os.fstat(file.fileno()), allow_other_owners)
     except SourceError:
         file.close()
         raise
     return file
 
 
-def _check(path: Path, status: os.stat_result, anyones: bool) -> None:
+def _check(path: Path, status: os.stat_result, allow_other_owners: bool) -> None:
     if not stat.S_ISREG(status.st_mode):
         raise SourceError(f"{path.name} is not a regular file")
-    if not anyones and status.st_uid != os.getuid():
+    if not allow_other_owners and status.st_uid != os.getuid():
         raise SourceError(f"{path.name} belongs to another user")
 
 
-def head(path: Path, anyones: bool = False) -> bytes:
+def head(path: Path, allow_other_owners: bool = False) -> bytes:
     """The first lines: enough to tell what kind of log it is, and of which run."""
-    with LogFile(path, anyones) as file:
+    with LogFile(path, allow_other_owners) as file:
         lines = b""
         while len(lines) < 2**14 and (block := file.block(2**17)) is not None:
             lines += block
         return lines
+
+
+def tail(path: Path, allow_other_owners: bool) -> list[bytes]:
+    """The last lines."""
+    with LogFile(path, allow_other_owners) as file:
+        file.seek_to_last(_TAIL_BYTES)
+        text = b""
+        while (block := file.block()) is not None:
+            text = (text + block)[-_TAIL_BYTES:]
+    return text.splitlines()

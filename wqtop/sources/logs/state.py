@@ -1,14 +1,30 @@
-"""What is remembered of tasks and categories while a transactions log is read. Times are in microseconds."""
+"""What is remembered while a transactions log is read, in bounded memory. Times are in microseconds."""
 
+import re
 import statistics
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from wqtop.model.log import Departure, LoggedTask, Measured, RunTimes
+from wqtop.model.cause import Cause
+from wqtop.model.log import (
+    NO_ACTIVITY,
+    Activity,
+    Departure,
+    LoggedTask,
+    Measured,
+    RunTimes,
+    Slice,
+    Standstill,
+    Stretch,
+    Timeline,
+)
 from wqtop.model.resources import Resources
-from wqtop.sources.logs.notes import Why
+from wqtop.sources.logs import fields
+from wqtop.sources.logs.debug import Notes, Why
+from wqtop.sources.logs.fields import SECOND
 
 RECENT_OUTCOMES = 200
 SAMPLE_OF_RUN_TIMES = 20
@@ -18,6 +34,31 @@ _UNKNOWN = Resources()
 
 Outcome = tuple[int, float | None, str | None]
 """Its time, a success's run time where known, and a failure's key."""
+
+TASK_IDS = range(2**40)
+MAX_CATEGORIES = 1000
+UNKNOWN_CATEGORY = ""
+OTHER_CATEGORIES = "(others)"
+_MOST_REQUESTS = 5000
+_PAGE = 64
+# A category's name may hold spaces and braces, so the line is matched from its end.
+_REQUEST = re.compile(rb"(.*) (FIRST|MAX)_RESOURCES (?:(\d+) )? *(\{[^{}]*\})\s*")
+
+ABSENT = NO_ACTIVITY
+IDLE = ABSENT | Activity.CONNECTED.value
+BUSY = IDLE | Activity.RUNNING.value
+SUCCEEDED, FAILED, LOST = Activity.SUCCEEDED.value, Activity.FAILED.value, Activity.LOST.value
+
+_MOST_SLICES = 512
+_OWN_ROWS = 1000
+_MOST_ROWS = 5000
+_OTHER_HOSTS = "(others)"
+_SHORTEST_STRETCH = 10
+_MOST_STRETCHES = 20
+
+MAX_CONNECTED = 50_000
+_MOST_DEPARTED = 1000
+_MOST_SIZES = 50
 
 
 @dataclass(slots=True, eq=False)
@@ -76,7 +117,7 @@ class CategoryState:
 
 @dataclass(slots=True, eq=False)
 class Request:
-    """Shared by all the tasks of one category and size."""
+    """A category and a size, shared by all the tasks that have them."""
 
     category: CategoryState
     size: Resources = _UNKNOWN
@@ -117,9 +158,18 @@ class WorkerState:
     longest: LoggedTask | None = None
     last_failed: LoggedTask | None = None
 
+    @property
+    def failure_streak(self) -> int:
+        """Its failures since its last success. A success does not reset the count, to spare the reader's loop."""
+        return self.failed_in_a_row if self.succeeded_at_failure == self.succeeded else 0
+
+    def offered(self, now: int) -> float:
+        """The core time that it has offered since it last changed its size."""
+        return (self.size.cores or 0) * (now - self.sized)
+
 
 class AttemptState(Struct, eq=False, gc=False):
-    """A Struct is the faster to make, and a dataclass the faster to change."""
+    """One attempt of a task. It is a Struct since that is faster to make, where a dataclass is faster to change."""
 
     request: Request
     worker: WorkerState | None
@@ -131,5 +181,292 @@ class AttemptState(Struct, eq=False, gc=False):
     report: bytes = b""
     """The rest of its RETRIEVED line."""
 
+    @property
+    def address(self) -> str:
+        """Its worker's address, by which the debug log's notes are kept."""
+        return (self.worker.address or "") if self.worker else ""
+
     def core_time(self, now: int) -> float:
         return 0 if self.start is None else self.cores * ((self.end or now) - self.start)
+
+
+class Waiting:
+    """The tasks that wait. There can be millions, so each costs one slot in a list."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.categories: dict[str, CategoryState] = {}
+        self._requests: dict[tuple[str, Resources, float | None], Request] = {}
+        self.by_line: dict[bytes, Request] = {}
+        self._pages: dict[int, list[Request | None]] = {}
+
+    def add(self, now: int, task: int, request: Request) -> None:
+        page = self._pages.get(task // _PAGE)
+        if page is None:
+            if task not in TASK_IDS:
+                raise ValueError("not a task")
+            page = self._pages[task // _PAGE] = [None] * _PAGE
+        if before := page[task % _PAGE]:
+            before.waiting -= 1
+        else:
+            self.count += 1
+        page[task % _PAGE] = request
+        if not request.waiting:
+            request.since = now
+        request.waiting += 1
+        request.newest = now
+
+    def take(self, task: int) -> Request | None:
+        page = self._pages.get(task // _PAGE)
+        if page is None or (request := page[task % _PAGE]) is None:
+            return None
+        page[task % _PAGE] = None
+        request.waiting -= 1
+        self.count -= 1
+        return request
+
+    def requests(self) -> list[Request]:
+        return [request for request in self._requests.values() if request.waiting]
+
+    def unknown(self) -> Request:
+        """The request of a task that was submitted before the log began."""
+        return self._shared(self._category(UNKNOWN_CATEGORY), Resources(), None)
+
+    def tidy(self) -> None:
+        """Free the memory of old run times, and of pages on which no task waits."""
+        for category in self.categories.values():
+            category.durations.thin()
+        if len(self._pages) > 2 * self.count // _PAGE + 1000:
+            self._pages = {number: page for number, page in self._pages.items() if any(page)}
+
+    def parse(self, line: bytes) -> Request:
+        """The request in the rest of a READY line that is not yet in `by_line`. Raises ValueError if it has none."""
+        if not (match := _REQUEST.fullmatch(line)):
+            raise ValueError("not a request")
+        name, allocation, attempt, resources = match.groups()
+        category, size = self._category(fields.text(name)), fields.request(resources)
+        if allocation == b"FIRST" and attempt in (None, b"1"):
+            category.request = Resources.most((category.request, size))
+        if len(self.by_line) > 2 * _MOST_REQUESTS:
+            self.by_line.clear()
+            self._requests = {key: request for key, request in self._requests.items() if request.waiting}
+        if len(self._requests) > _MOST_REQUESTS and (category.name, size, None) not in self._requests:
+            size = Resources()
+        amounts = fields.amounts(resources)
+        request = self.by_line[line] = self._shared(category, size, amounts.get("wall_time"))
+        request.asks_no_cores = attempt is not None and amounts.get("cores") == 0
+        return request
+
+    def _shared(self, category: CategoryState, size: Resources, wall_time: float | None) -> Request:
+        key = category.name, size, wall_time
+        if key not in self._requests:
+            self._requests[key] = Request(category, size, wall_time)
+        return self._requests[key]
+
+    def _category(self, name: str) -> CategoryState:
+        if name not in self.categories and len(self.categories) >= MAX_CATEGORIES:
+            name = OTHER_CATEGORIES
+        if name not in self.categories:
+            self.categories[name] = CategoryState(name)
+        return self.categories[name]
+
+
+class TimelineBuilder:
+    """Builds the timeline, with a row for each worker.
+
+    For each row, `state` is how it is now, and `activity` all that has happened in the open slice.
+    """
+
+    def __init__(self) -> None:
+        self.state = bytearray()
+        self.activity = bytearray()
+        self.start = 0
+        self._step = SECOND // 4
+        self._closed: list[Slice] = []
+        self._hosts: list[str] = []
+        self._vacant: dict[str, list[int]] = defaultdict(list)
+
+    @property
+    def slice_end(self) -> int:
+        return self.start + (len(self._closed) + 1) * self._step
+
+    def add_row(self, host: str) -> int:
+        if len(self._hosts) >= _OWN_ROWS and self._vacant.get(host):
+            row = self._vacant[host].pop()
+        elif len(self._hosts) < _MOST_ROWS:
+            row = len(self._hosts)
+            self._hosts.append(host)
+            self.state.append(ABSENT)
+            self.activity.append(ABSENT)
+        else:
+            row = _MOST_ROWS - 1
+            self._hosts[row] = _OTHER_HOSTS
+        self.state[row] = IDLE
+        self.activity[row] |= IDLE
+        return row
+
+    def vacate(self, row: int) -> None:
+        self.state[row] = ABSENT
+        if row < _MOST_ROWS - 1:
+            self._vacant[self._hosts[row]].append(row)
+
+    def advance(self, now: int, counts: Slice) -> None:
+        """Close the slices that end by `now`. Nothing has changed since the open one began to have these `counts`."""
+        while now >= self.slice_end:
+            self._closed.append(replace(counts, cells=self.activity.decode()))
+            self.activity[:] = self.state
+            if len(self._closed) == _MOST_SLICES:
+                self._closed = list(map(self._merged, self._closed[::2], self._closed[1::2]))
+                self._step *= 2
+
+    def timeline(self, counts: Slice) -> Timeline:
+        slices = [*self._closed, replace(counts, cells=self.activity.decode())]
+        return Timeline(self.start / SECOND, self._step / SECOND, dict(enumerate(slices)), dict(enumerate(self._hosts)))
+
+    @staticmethod
+    def _merged(first: Slice, second: Slice) -> Slice:
+        both = int.from_bytes(first.cells.encode(), "little") | int.from_bytes(second.cells.encode(), "little")
+        return replace(second, cells=both.to_bytes(len(second.cells), "little").decode())
+
+
+class Standstills:
+    """The time in which no task ran, by reason."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[Standstill, float] = defaultdict(float)
+        self._longest: list[Stretch] = []
+        self._open: Stretch | None = None
+
+    def add(self, stretch: Stretch) -> None:
+        self.seconds[stretch.why] += stretch.end - stretch.start
+        if self._open and self._open.why == stretch.why and self._open.end == stretch.start:
+            self._open = replace(stretch, start=self._open.start)
+        else:
+            self._longest, self._open = self._with_open(), stretch
+
+    @property
+    def latest(self) -> Standstill | None:
+        return self._open.why if self._open else None
+
+    def stretches(self) -> tuple[Stretch, ...]:
+        return tuple(sorted(self._with_open(), key=lambda stretch: stretch.start))
+
+    def _with_open(self) -> list[Stretch]:
+        if self._open is None or self._open.end - self._open.start < _SHORTEST_STRETCH:
+            return self._longest
+        return sorted([*self._longest, self._open], key=lambda stretch: stretch.start - stretch.end)[:_MOST_STRETCHES]
+
+
+class Workers:
+    """The workers, as they come and go. Lines name one by id or by address, so `by_name` has both."""
+
+    def __init__(self, timeline: TimelineBuilder) -> None:
+        self.by_name: dict[bytes, WorkerState] = {}
+        self.connected: dict[WorkerState, set[bytes]] = {}
+        self.joined = 0
+        self.last_join: int | None = None
+        self.departures: Counter[Departure] = Counter()
+        self.forgotten: dict[int, tuple[int, int]] = {}
+        self._timeline = timeline
+        self._connections: dict[bytes, list[WorkerState]] = {}
+        """A worker can connect again, with its id, before the manager has noticed that it left."""
+        self._departed: deque[WorkerState] = deque()
+        self._departed_failing: deque[WorkerState] = deque()
+        self._core_time = 0.0
+        self._roomiest: list[Resources] | None = None
+
+    def join(self, now: int, name: bytes, address: bytes, notes: Notes) -> None:
+        self.leave(now, address, b"", notes)
+        self._add((name, address), fields.text(address), now, notes)
+        self.joined += 1
+        self.last_join = now
+
+    def meet(self, name: bytes, notes: Notes) -> WorkerState:
+        """Add a worker that joined before the log began."""
+        return self._add((name,), fields.text(name) if b":" in name else None, None, notes)
+
+    def resize(self, now: int, name: bytes, size: Resources) -> None:
+        if worker := self.by_name.get(name):
+            self._core_time += worker.offered(now)
+            worker.size, worker.sized = size, now
+            self._roomiest = None
+
+    def leave(self, now: int, name: bytes, reason: bytes, notes: Notes) -> WorkerState | None:
+        """The worker that left. None for a connection that never became a worker, such as a status request."""
+        if name not in self._connections:
+            return None
+        worker = self._connections[name][0]
+        for known in self.connected.pop(worker):
+            self._connections[known].remove(worker)
+            if self._connections[known]:
+                self.by_name[known] = self._connections[known][-1]
+            else:
+                del self.by_name[known], self._connections[known]
+        worker.left, self._roomiest = now, None
+
+        # The transactions log says FAILURE for nearly everything, where the debug log knows more.
+        if leaving := notes.leaving.get(worker.address or ""):
+            departure, why = leaving.departure, leaving.why
+            if why.excess and why.cause is Cause.WORKER_DISK:
+                why = replace(why, excess=replace(why.excess, limit=worker.size.disk))
+        else:
+            departure = fields.DEPARTURES.get(reason, Departure.LOST)
+            why = Why(Cause.SLOW_WORKER_GUARD if departure is Departure.SLOW else None)
+        worker.why_left, worker.why_lost = departure, why
+        self.departures[departure] += 1
+        self._core_time += worker.offered(now)
+        self._timeline.vacate(worker.row)
+        self._keep_departed(worker)
+        return worker
+
+    def roomiest(self) -> list[Resources]:
+        """The sizes that no other connected worker's size contains. A task that fits none of them fits no worker.
+
+        An amount that a worker has not told is taken to be the largest that any has.
+        """
+        if self._roomiest is None:
+            told = {worker.size for worker in self.connected}
+            largest = Resources.most(told)
+            sizes = [size.otherwise(largest) for size in told]
+            sizes.sort(key=lambda size: [amount or 0 for amount in size], reverse=True)
+            self._roomiest = []
+            for position, size in enumerate(sizes):
+                if len(self._roomiest) == _MOST_SIZES:  # the rest count as one worker, so no task is wrongly too big
+                    self._roomiest.append(Resources.most(sizes[position:]))
+                    break
+                if all(size.over(other) for other in self._roomiest):
+                    self._roomiest.append(size)
+        return self._roomiest
+
+    def listed(self) -> list[WorkerState]:
+        """The connected workers and the departed ones that are kept, in order of joining."""
+        everyone = [*self._departed_failing, *self._departed, *self.connected]
+        return sorted(everyone, key=lambda worker: (worker.joined or 0, worker.row))
+
+    def core_time(self, now: int) -> float:
+        return self._core_time + sum(worker.offered(now) for worker in self.connected)
+
+    def _keep_departed(self, worker: WorkerState) -> None:
+        """Keep only so many, and those with failures the longest. Of the others, the counts are kept by row."""
+        (self._departed_failing if worker.failed else self._departed).append(worker)
+        if len(self._departed_failing) > _MOST_DEPARTED // 2:
+            oldest = self._departed_failing.popleft()
+        elif len(self._departed_failing) + len(self._departed) > _MOST_DEPARTED:
+            oldest = self._departed.popleft()
+        else:
+            return
+        succeeded, failed = self.forgotten.get(oldest.row, (0, 0))
+        self.forgotten[oldest.row] = succeeded + oldest.succeeded, failed + oldest.failed
+
+    def _add(self, names: tuple[bytes, ...], address: str | None, joined: int | None, notes: Notes) -> WorkerState:
+        if len(self.connected) >= MAX_CONNECTED:
+            raise ValueError("too many workers")
+        name = fields.text(names[0])
+        host = notes.hosts.get(address) or fields.host(address) if address else name
+        worker = WorkerState(name, host, address, joined, self._timeline.add_row(host))
+        self.connected[worker] = set(names)
+        self._roomiest = None
+        for known in set(names):
+            self.by_name[known] = worker
+            self._connections.setdefault(known, []).append(worker)
+        return worker

@@ -23,22 +23,23 @@ from wqtop.model.log import (
 from wqtop.model.manager import Engine
 from wqtop.model.resources import Resources
 from wqtop.sources.logs import fields
+from wqtop.sources.logs.failures import FIRST_EXAMPLES, as_attempt
 from wqtop.sources.logs.fields import SECOND, seconds
-from wqtop.sources.logs.setbacks import FIRST_EXAMPLES, as_attempt
 from wqtop.sources.logs.state import SAMPLE_OF_RUN_TIMES, AttemptState, CategoryState, Outcome, Request, WorkerState
-from wqtop.sources.logs.tasks import Tasks
-from wqtop.sources.logs.transactions import Transactions
+from wqtop.sources.logs.transactions import Tasks, Transactions
 
 _FEWEST_RECENT = 10
 _MOST_RUNNING_EXAMPLES = 200
 
 
 def summarise(run: Transactions, path: str, until: float | None = None) -> RunLog:
-    """A replay gives `until`, so that what the debug log says of later times is left out."""
+    """The run as it stands. A replay gives `until`, so that what the debug log says of later times is left out."""
     tasks, notes, workers = run.tasks, run.tasks.notes, run.tasks.workers.listed()
     recent = {name: _recent_outcomes(category) for name, category in tasks.waiting.categories.items()}
     categories = _categories(tasks, recent)
     cancelled = sum(category.tasks.cancelled for category in categories.values())
+    few_finished = tasks.succeeded + tasks.failed + len(tasks.failure_index.retried) <= FIRST_EXAMPLES
+    few_sent = len(tasks.running) + len(tasks.ended) <= _MOST_RUNNING_EXAMPLES
     return RunLog(
         path=path,
         engine=run.engine or _engine(workers),
@@ -56,8 +57,8 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
             tasks.waiting.count, len(tasks.running), len(tasks.ended), tasks.succeeded, tasks.failed, cancelled
         ),
         categories=categories,
-        failures=tasks.setbacks.failures(Counter(key for part in recent.values() for _, _, key in part if key)),
-        retries=tasks.setbacks.retries(),
+        failures=tasks.failure_index.failures(Counter(key for part in recent.values() for _, _, key in part if key)),
+        retries=tasks.failure_index.retries(),
         rejections=notes.rejections(until),
         workers=_workers(tasks, workers, until),
         forgotten=dict(tasks.workers.forgotten),
@@ -67,7 +68,7 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         libraries=Libraries(tasks.libraries_sent, tasks.libraries_started, tasks.libraries_exited),
         groups=_groups(tasks),
         examples={task.id: task for task in _examples(tasks, workers)},
-        all_examples=run.has_start and _has_every_example(tasks),
+        all_examples=run.has_start and few_finished and few_sent,
         timeline=tasks.timeline.timeline(run.counts()),
         stretches=run.standstills.stretches(),
         standstill={why: round(total, 1) for why, total in run.standstills.seconds.items()},
@@ -76,7 +77,7 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
 
 
 def _engine(workers: list[WorkerState]) -> Engine | None:
-    """Without the log's start: Work Queue names a task's worker by its address, and TaskVine by its id."""
+    """The engine of a log without its start: Work Queue names a task's worker by address, and TaskVine by id."""
     for worker in workers:
         if worker.joined is None:
             return "wq" if worker.address else "vine"
@@ -125,7 +126,7 @@ def _categories(tasks: Tasks, recent: dict[str, list[Outcome]]) -> dict[str, Log
 
 
 def _given(attempt: AttemptState) -> Resources:
-    """Before the sizes, TaskVine writes times that differ for each task."""
+    """The size that an attempt was given. The times that TaskVine writes before it would defeat the cache."""
     return _size(attempt.given[max(attempt.given.find(b'"memory"'), 0) :])
 
 
@@ -140,46 +141,41 @@ def _by_worker(attempts: Iterable[AttemptState]) -> dict[WorkerState | None, lis
 
 
 def _workers(tasks: Tasks, workers: list[WorkerState], until: float | None) -> dict[str, LoggedWorker]:
-    running = _by_worker(tasks.running.values())
-    libraries = _by_worker(library for library in tasks.libraries.values() if library.end is None)
+    running_on = _by_worker(tasks.running.values())
+    libraries_on = _by_worker(library for library in tasks.libraries.values() if library.end is None)
     logged: dict[str, LoggedWorker] = {}
     for worker in workers:
-        one = _worker(worker, running[worker], libraries[worker])
-        if worker.left is None and until is None and worker.address:
-            one = _with_notes(one, worker.address, tasks)
-        logged[f"{worker.id} {worker.joined}" if worker.id in logged else worker.id] = one
+        running, libraries = running_on[worker], libraries_on[worker]
+        sizes = [_given(attempt) for attempt in running + libraries]
+        why_left, unstarted = worker.why_left, None
+        if worker.left is None and until is None and worker.address:  # the debug log's last word on it
+            if leaving := tasks.notes.leaving.get(worker.address):
+                why_left = leaving.departure
+            if (started := tasks.notes.started.get(worker.address)) is not None:
+                unstarted = min(max(len(running) + len(libraries) - started, 0), len(running))
+        logged[f"{worker.id} {worker.joined}" if worker.id in logged else worker.id] = LoggedWorker(
+            id=worker.id,
+            host=worker.host,
+            address=worker.address,
+            size=worker.size,
+            used=Resources(*(sum(size[index] or 0 for size in sizes) for index in range(len(worker.size)))),
+            joined=seconds(worker.joined),
+            left=seconds(worker.left),
+            why_left=why_left,
+            succeeded=worker.succeeded,
+            failed=worker.failed,
+            lost=worker.lost,
+            failed_in_a_row=worker.failure_streak,
+            main_failure=worker.failures.most_common(1)[0][0] if worker.failures else None,
+            running=len(running),
+            libraries=len(libraries),
+            unstarted=unstarted,
+            oldest=seconds(running[0].start) if running else None,
+            oldest_category=running[0].request.category.name if running else None,
+            last_finish=seconds(worker.last_finish),
+            row=worker.row,
+        )
     return logged
-
-
-def _worker(worker: WorkerState, running: list[AttemptState], libraries: list[AttemptState]) -> LoggedWorker:
-    sizes = [_given(attempt) for attempt in running + libraries]
-    return LoggedWorker(
-        id=worker.id,
-        host=worker.host,
-        address=worker.address,
-        size=worker.size,
-        used=Resources(*(sum(size[index] or 0 for size in sizes) for index in range(len(worker.size)))),
-        joined=seconds(worker.joined),
-        left=seconds(worker.left),
-        why_left=worker.why_left,
-        succeeded=worker.succeeded,
-        failed=worker.failed,
-        lost=worker.lost,
-        failed_in_a_row=worker.failed_in_a_row if worker.succeeded_at_failure == worker.succeeded else 0,
-        main_failure=worker.failures.most_common(1)[0][0] if worker.failures else None,
-        running=len(running),
-        libraries=len(libraries),
-        oldest=seconds(running[0].start) if running else None,
-        oldest_category=running[0].request.category.name if running else None,
-        last_finish=seconds(worker.last_finish),
-        row=worker.row,
-    )
-
-
-def _with_notes(worker: LoggedWorker, address: str, tasks: Tasks) -> LoggedWorker:
-    started, leaving = tasks.notes.started.get(address), tasks.notes.leaving.get(address)
-    unstarted = None if started is None else min(max(worker.running + worker.libraries - started, 0), worker.running)
-    return replace(worker, unstarted=unstarted, why_left=leaving.departure if leaving else None)
 
 
 def _groups(tasks: Tasks) -> tuple[TaskGroup, ...]:
@@ -195,14 +191,10 @@ def _waiting_group(requests: list[Request], tasks: Tasks) -> TaskGroup:
     oldest = min(one.since if one.since > (category.last_dispatch or 0) else one.newest for one in requests)
     count, newest = sum(one.waiting for one in requests), max(one.newest for one in requests)
     are_calls = requests[0].asks_no_cores or (category.last_cores == 0 and bool(tasks.libraries))
-    library = _library_name(tasks) if are_calls else None
+    library = None
+    if are_calls:  # no log says which library a waiting call needs, but most runs have only one
+        library = next(iter(tasks.notes.libraries)) if len(tasks.notes.libraries) == 1 else "(unknown)"
     return TaskGroup(category.name, "waiting", size, count, library, oldest=seconds(oldest), newest=seconds(newest))
-
-
-def _library_name(tasks: Tasks) -> str:
-    """No log says which library a waiting call needs, but most runs have only one."""
-    names = list(tasks.notes.libraries)
-    return names[0] if len(names) == 1 else "(unknown)"
 
 
 def _sent_groups(attempts: dict[int, AttemptState], phase: Phase) -> Iterable[TaskGroup]:
@@ -217,18 +209,15 @@ def _sent_groups(attempts: dict[int, AttemptState], phase: Phase) -> Iterable[Ta
 
 
 def _examples(tasks: Tasks, workers: list[WorkerState]) -> Iterable[LoggedTask]:
-    """Where a task comes twice, the later one is the more complete."""
-    yield from tasks.setbacks.examples()
+    """The tasks that are kept as examples. Where one comes twice, the later is the more complete."""
+    yield from tasks.failure_index.examples()
     yield from tasks.first_finished
     for worker in workers:
         yield from filter(None, (worker.longest, worker.last_failed))
     for task, attempt in islice(chain(tasks.running.items(), tasks.ended.items()), _MOST_RUNNING_EXAMPLES):
-        yield tasks.setbacks.with_attempt(task, attempt.request.category.name, as_attempt(attempt, None, "running"))
-
-
-def _has_every_example(tasks: Tasks) -> bool:
-    few_finished = tasks.succeeded + tasks.failed + len(tasks.setbacks.retried) <= FIRST_EXAMPLES
-    return few_finished and len(tasks.running) + len(tasks.ended) <= _MOST_RUNNING_EXAMPLES
+        yield tasks.failure_index.with_attempt(
+            task, attempt.request.category.name, as_attempt(attempt, None, "running")
+        )
 
 
 def _core_seconds(tasks: Tasks, now: int) -> CoreSeconds:

@@ -1,24 +1,36 @@
-"""Reads the lines of one run's transactions log, of either engine. Times are in microseconds."""
+"""Reads one run's transactions log, of either engine, and follows each task in it. Times are in microseconds."""
 
 import io
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-import stringzilla
-
-from wqtop.model.log import Slice, Standstill, Stretch
+from wqtop.model.log import Departure, LoggedTask, Measured, Slice, Standstill, Stretch
 from wqtop.model.manager import Engine
 from wqtop.model.resources import Resources
 from wqtop.sources.logs import fields
+from wqtop.sources.logs.debug import Notes
+from wqtop.sources.logs.failures import FIRST_EXAMPLES, FailureIndex, as_attempt, why_it_failed, why_it_waits_again
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.lines import MAX_LINE_BYTES
-from wqtop.sources.logs.notes import Notes
-from wqtop.sources.logs.tasks import Tasks
-from wqtop.sources.logs.timeline import Standstills
+from wqtop.sources.logs.state import (
+    BATCH,
+    BUSY,
+    FAILED,
+    IDLE,
+    LOST,
+    SUCCEEDED,
+    TASK_IDS,
+    AttemptState,
+    CategoryState,
+    Request,
+    Standstills,
+    TimelineBuilder,
+    Waiting,
+    Workers,
+    WorkerState,
+)
 
-LINE = re.compile(rb"^(\d{16}) +(\d{1,9}) +(?:TASK|WORKER|MANAGER|MASTER|CATEGORY|LIBRARY|TRANSFER) ", re.MULTILINE)
-_START = re.compile(rb"(\d{16}) +(\d{1,9}) +(?:MANAGER|MASTER) (?:\d+ )?START\b")
-END = re.compile(rb"\d{16} +\d+ +(?:MANAGER|MASTER) (?:\d+ )?END\b")
 _IGNORED = frozenset((b"CATEGORY", b"TRANSFER", b"CACHE_UPDATE", b"APPLICATION", b"DUTY"))
 _STAMPS = range(10**15, 10**16)
 _LONGEST_SILENCE = 366 * 86_400 * SECOND
@@ -26,20 +38,16 @@ _TICK, _TICK_DIGITS = 10_000, 12
 """Times are cut to 10 ms, so that a line whose first digits are those of the line before needs no parsing."""
 _AFTER_DIGITS = b":"
 
-
-def starts(block: bytes) -> list[re.Match[bytes]]:
-    """The lines with which a run begins. Their groups are the time and the process."""
-    found, at = [], stringzilla.find(block, b" START")
-    while at >= 0:
-        if start := _START.match(block, block.rfind(b"\n", 0, at) + 1):
-            found.append(start)
-        at = stringzilla.find(block, b" START", block.index(b"\n", at))
-    return found
-
-
-def split(block: bytes) -> io.BytesIO:
-    """Zero bytes are what is left of a log that was emptied while its manager wrote on."""
-    return io.BytesIO(block.translate(None, b"\r\0") if b"\r" in block or b"\0" in block else block)
+MAX_RUNNING = 500_000
+_WALL_TIME = re.compile(rb'"wall_time":\[(\d{1,10}\.?\d{0,6})\d*,').search
+_WORKER_TIME = rb'"time_worker_[a-z]{3,5}":\[(\d{10}(?:\.\d{1,9})?),"s"\]'
+_WORKER_TIMES = re.compile(_WORKER_TIME + b"," + _WORKER_TIME).search
+"""A start and an end, in either order. Before 7.14, TaskVine gives a wall time only under the monitor."""
+_CORES_BYTES = 27
+_MONITOR_SECONDS = 5
+_LIBRARY = Request(CategoryState("library"))
+_LIBRARY_EXITS = ("LIBRARY_EXIT", "SUCCESS", "SIGNAL")
+"""Before 7.9, a library that exits has the result of a task that does."""
 
 
 class _AnotherRunError(Exception):
@@ -67,16 +75,18 @@ class Transactions:
         self._counted_still = 0
 
     def read(self, block: bytes) -> bytes:
-        """Stops where another run begins, and returns the rest."""
-        lines = split(block)
+        """Read a block of lines. Stops where another run begins, and returns the rest."""
+        if b"\r" in block or b"\0" in block:  # zero bytes are left where a log was emptied while its manager wrote on
+            block = block.translate(None, b"\r\0")
+        lines = io.BytesIO(block)
         try:
-            self.read_lines(lines)
+            self._read_lines(lines)
         except _AnotherRunError as another:
             return another.line + lines.read()
         return b""
 
-    def read_lines(self, lines: Iterable[bytes]) -> None:
-        """Nearly all the time that a log takes is spent in this loop."""
+    def _read_lines(self, lines: Iterable[bytes]) -> None:
+        """Read the lines. Nearly all the time that a log takes is spent in this loop."""
         tasks, running = self.tasks, self.tasks.running
         steps: dict[bytes, Callable[[int, int, bytes], None]] = {
             b"READY": tasks.wait,
@@ -114,9 +124,10 @@ class Transactions:
         return Slice(tasks.waiting.count, len(tasks.running), workers, tasks.succeeded, tasks.failed, tasks.lost)
 
     def _read_other(self, line: bytes) -> None:
+        """Read any line that is not one of a task's five usual steps. One that makes no sense is counted."""
         if line.startswith(b"#") or not line.strip():
             return
-        if self.first is not None and _START.match(line):
+        if self.first is not None and fields.START.match(line):
             raise _AnotherRunError(line)
         try:
             if len(line) > MAX_LINE_BYTES:
@@ -130,8 +141,12 @@ class Transactions:
         match kind, words:
             case b"WORKER", _:
                 self._read_worker(now, words)
-            case b"MANAGER" | b"MASTER", _:
-                self._read_manager(words)
+            case b"MANAGER" | b"MASTER", _ if b"START" in words:
+                self.has_start = True
+                self.engine = "wq" if words[0] == b"START" else "vine"  # TaskVine repeats its process id first
+                self.tasks.sees_every_submission = self.engine == "vine"
+            case b"MANAGER" | b"MASTER", _ if b"END" in words:
+                self.exited = True
             case b"LIBRARY", [task, b"SENT", *_]:
                 self.tasks.note_library(now, int(task))
             case b"LIBRARY", [task, b"STARTED", *_]:
@@ -144,17 +159,6 @@ class Transactions:
                 pass
             case _ if kind not in _IGNORED:
                 raise ValueError("an unknown line")
-
-    def _read_manager(self, words: list[bytes]) -> None:
-        """TaskVine repeats its process id here, and Work Queue does not."""
-        if b"START" in words:
-            self.has_start = True
-            self.engine = "wq" if words[0] == b"START" else "vine"
-            self.tasks.sees_every_submission = self.engine == "vine"
-        elif b"END" in words:
-            self.exited = True
-        else:
-            raise ValueError("an unknown line")
 
     def _read_worker(self, now: int, words: list[bytes]) -> None:
         workers, notes = self.tasks.workers, self.tasks.notes
@@ -188,22 +192,18 @@ class Transactions:
             self.clock_steps += 1
         self.now = now = max(now, self.now)
         if not self.tasks.running:
-            self._count_standstill(now)
+            since, self._counted_still = max(self._counted_still, self.tasks.still_since), now
+            if now > since:
+                why = self._why_still(compare_sizes=now - since >= SECOND)  # that is too slow to do for every line
+                waiting, workers = self.tasks.waiting.count, len(self.tasks.workers.connected)
+                self.standstills.add(Stretch(since / SECOND, now / SECOND, why, waiting, workers))
         if now >= self._slice_end:
             self.tasks.timeline.advance(now, self.counts())
             self._slice_end = self.tasks.timeline.slice_end
         return now
 
-    def _count_standstill(self, now: int) -> None:
-        tasks = self.tasks
-        since, self._counted_still = max(self._counted_still, tasks.still_since), now
-        if now > since:
-            why = self._why_still(examine=now - since >= SECOND)
-            self.standstills.add(
-                Stretch(since / SECOND, now / SECOND, why, tasks.waiting.count, len(tasks.workers.connected))
-            )
-
-    def _why_still(self, examine: bool) -> Standstill:
+    def _why_still(self, compare_sizes: bool) -> Standstill:
+        """Why no task runs."""
         tasks = self.tasks
         if tasks.ended:
             return Standstill.UNCOLLECTED
@@ -213,9 +213,268 @@ class Transactions:
             return Standstill.NO_WORKERS
         if tasks.starting:
             return Standstill.LIBRARIES
-        if examine:  # comparing sizes is too slow to do for every line
-            largest = Resources.most(worker.size for worker in tasks.workers.connected)
-            too_big = all(request.size.over(largest) for request in tasks.waiting.requests())
+        if compare_sizes:
+            sizes = tasks.workers.roomiest()
+            too_big = all(request.size.over(size) for request in tasks.waiting.requests() for size in sizes)
         else:
             too_big = self.standstills.latest is Standstill.TOO_BIG
         return Standstill.TOO_BIG if too_big else Standstill.NOT_DISPATCHED
+
+
+class Tasks:
+    """The tasks. Each is in `waiting`, `running` or `ended` until the application has it, and is then only counted.
+
+    `wait`, `run`, `end`, `retrieve` and `finish` run for every task, so they leave all that is rare to other methods.
+    """
+
+    def __init__(self, notes: Notes) -> None:
+        self.notes = notes
+        self.timeline = TimelineBuilder()
+        self.workers = Workers(self.timeline)
+        self.waiting = Waiting()
+        self.failure_index = FailureIndex()
+        self.running: dict[int, AttemptState] = {}
+        self.ended: dict[int, AttemptState] = {}
+        self.libraries: dict[int, AttemptState] = {}
+        self.libraries_sent = self.libraries_started = self.libraries_exited = 0
+        self.starting: set[int] = set()
+        """The libraries that have been sent and have not started."""
+        self.sees_every_submission = False
+        """In a TaskVine log that has its start, only a library runs without having waited."""
+        self.first_finished: list[LoggedTask] = []
+        self.still_since = 0
+        """When the last running task ended."""
+        self.succeeded = self.failed = self.lost = 0
+        self.good_core_time = 0.0
+        self.other_core_time: dict[str, float] = defaultdict(float)
+        self._cores: dict[bytes, float] = {}
+
+    def wait(self, now: int, task: int, line: bytes) -> None:
+        request = self.waiting.by_line.get(line) or self.waiting.parse(line)
+        if task in self.running or task in self.ended:
+            self._lose(now, task)
+        self.waiting.add(now, task, request)
+
+    def run(self, now: int, task: int, line: bytes) -> None:
+        name = line.partition(b" ")[0]
+        worker = self.workers.by_name.get(name) or self.workers.meet(name, self.notes)
+        cores = self._cores.get(line[-_CORES_BYTES:])
+        if cores is None:
+            cores = self._read_cores(line)
+        request = self.waiting.take(task) or self._never_waited(now, task)
+        if request is _LIBRARY:
+            self._add_library(task, AttemptState(request, worker, now, cores, line))
+            return
+        self.running[task] = AttemptState(request, worker, now, cores, line)
+        category = request.category
+        category.dispatched += 1
+        category.last_dispatch = now
+        category.last_cores = cores
+        worker.running += 1
+        if worker.running == 1:
+            self.timeline.state[worker.row] = BUSY
+            self.timeline.activity[worker.row] |= BUSY
+
+    def end(self, now: int, task: int, _: bytes = b"") -> None:
+        attempt = self.running.pop(task, None)
+        if attempt is None:
+            self._end_library(now, task)
+            return
+        attempt.end = self.still_since = now
+        self.ended[task] = attempt
+        if worker := attempt.worker:
+            worker.running -= 1
+            if not worker.running and worker.left is None:
+                self.timeline.state[worker.row] = IDLE
+
+    def retrieve(self, now: int, task: int, line: bytes) -> None:
+        if attempt := self.ended.get(task) or self._end_early(now, task):
+            attempt.report = line
+
+    def finish(self, now: int, task: int, line: bytes) -> None:
+        if line[:11] != b"SUCCESS  0 " or task not in self.ended or task in self.notes.recoveries:
+            self._finish_otherwise(now, task, line)
+            return
+        attempt = self.ended.pop(task)
+        category, worker = attempt.request.category, attempt.worker
+        self.succeeded += 1
+        category.succeeded += 1
+        category.last_success = now
+        if worker is None or attempt.start is None or attempt.end is None:
+            category.outcomes.append((now, None, None))
+            return
+        held = attempt.end - attempt.start
+        self.good_core_time += attempt.cores * held
+        timed = _WALL_TIME(attempt.report)
+        if timed:
+            seconds = float(timed[1])
+        elif ends := _WORKER_TIMES(attempt.report):
+            seconds = abs(float(ends[2]) - float(ends[1]))
+        else:  # the lines' own times include transfers, and the wait for a manager that was busy
+            seconds = held / SECOND
+        category.outcomes.append((now, seconds, None))
+        category.durations.batch.append(seconds)
+        worker.succeeded += 1
+        worker.last_finish = now
+        self.timeline.activity[worker.row] |= SUCCEEDED
+        if seconds > worker.longest_seconds or self.succeeded <= FIRST_EXAMPLES or task in self.failure_index.retried:
+            self._keep_example(task, attempt, worker, seconds)
+        if timed and b'"cpu_time"' in attempt.report:
+            _measure(attempt)
+
+    def cancel(self, now: int, task: int) -> None:
+        """Count a task as cancelled, and only once: Work Queue writes this line twice."""
+        self.end(now, task)
+        attempt = self.ended.pop(task, None)
+        if request := attempt.request if attempt else self.waiting.take(task):
+            request.category.cancelled += 1
+        if attempt:
+            self.other_core_time["unfinished"] += attempt.core_time(now)
+        self.failure_index.finish(task, None)
+
+    def note_library(self, now: int, task: int) -> None:
+        """Turn a running task into the library that it is. In 7.5, or without the log's start, only this line tells.
+
+        7.9 and 7.10 write the same line for a function call, but before that runs.
+        """
+        if attempt := self.running.get(task):
+            self.end(now, task)
+            del self.ended[task]
+            attempt.request.category.dispatched -= 1
+            self._add_library(task, AttemptState(_LIBRARY, attempt.worker, attempt.start, attempt.cores, attempt.given))
+
+    def start_library(self, now: int, task: int) -> None:
+        self.note_library(now, task)
+        self.starting.discard(task)
+        self.libraries_started += 1
+
+    def end_libraries(self, now: int, worker: WorkerState) -> None:
+        """End the libraries of a worker that has left. Before 7.7, no line does."""
+        for task in list(worker.libraries):
+            self._end_library(now, task)
+
+    def _add_library(self, task: int, library: AttemptState) -> None:
+        self.libraries[task] = library
+        self.starting.add(task)
+        self.libraries_sent += 1
+        if library.worker:
+            library.worker.libraries.add(task)
+
+    def _read_cores(self, line: bytes) -> float:
+        cores = fields.size(line).cores or 0
+        if b'"cores":[' in line[-_CORES_BYTES:] and len(self._cores) < BATCH:
+            self._cores[line[-_CORES_BYTES:]] = cores
+        return cores
+
+    def _never_waited(self, now: int, task: int) -> Request:
+        """The request of a task that runs although it was not seen to wait."""
+        if task not in TASK_IDS or len(self.running) + len(self.ended) + len(self.libraries) >= MAX_RUNNING:
+            raise ValueError("not a task that can be followed")
+        if task in self.running or task in self.ended:
+            return self._lose(now, task)
+        return _LIBRARY if self.sees_every_submission else self.waiting.unknown()
+
+    def _end_library(self, now: int, task: int) -> None:
+        self.starting.discard(task)
+        if (library := self.libraries.get(task)) and library.worker and library.end is None:
+            library.end = library.worker.library_ended = now
+            library.worker.libraries.discard(task)
+
+    def _end_early(self, now: int, task: int) -> AttemptState | None:
+        """The attempt of a task that the manager ended, or that ended before the log began. None for a library."""
+        self.end(now, task)
+        if task not in self.libraries and task not in self.ended:
+            request = self.waiting.take(task) or self._never_waited(now, task)
+            if request is not _LIBRARY:
+                self.ended[task] = AttemptState(request, None, None)
+        return self.ended.get(task)
+
+    def _finish_otherwise(self, now: int, task: int, line: bytes) -> None:
+        """Read a DONE line that is not a plain success."""
+        result, exit_code = fields.outcome(line.partition(b"{")[0][:80])
+        attempt = self.ended.get(task) or self._end_early(now, task)
+        if attempt is None or result == "LIBRARY_EXIT":
+            self.libraries_exited += result in _LIBRARY_EXITS
+            if library := self.libraries.pop(task, None):
+                self.other_core_time["libraries"] += library.core_time(now)
+            self.ended.pop(task, None)
+        elif task in self.notes.recoveries:  # the manager's own task, of which the application hears nothing
+            del self.ended[task]
+            self.other_core_time["retried"] += attempt.core_time(now)
+            last = as_attempt(attempt, attempt.end, "succeeded")
+            finished = self.failure_index.with_attempt(task, attempt.request.category.name, last)
+            self.failure_index.finish(task, finished if (result, exit_code) == ("SUCCESS", 0) else None)
+        elif result == "SUCCESS" and exit_code == 0:
+            self.finish(now, task, b"SUCCESS  0 ")
+        elif result == "CANCELLED":
+            self.cancel(now, task)
+        else:
+            self._fail(now, task, result, exit_code)
+
+    def _fail(self, now: int, task: int, result: str, exit_code: int) -> None:
+        attempt = self.ended.pop(task)
+        why = why_it_failed(now, task, attempt, result, exit_code, self.notes)
+        failed = self.failure_index.fail(now, task, attempt, result, exit_code, why)
+        if len(self.first_finished) < FIRST_EXAMPLES:
+            self.first_finished.append(failed)
+        category = attempt.request.category
+        self.failed += 1
+        category.failed += 1
+        category.exited_badly += result == "SUCCESS"
+        category.last_failure = now
+        category.outcomes.append((now, None, failed.failure))
+        self.other_core_time["failed"] += attempt.core_time(now)
+        _measure(attempt)
+        if (worker := attempt.worker) and failed.failure:
+            worker.failed_in_a_row, worker.succeeded_at_failure = worker.failure_streak + 1, worker.succeeded
+            worker.failed += 1
+            worker.failures[failed.failure] += 1
+            worker.last_finish, worker.last_failed = now, failed
+            self.timeline.activity[worker.row] |= FAILED
+
+    def _lose(self, now: int, task: int) -> Request:
+        """Count the attempt of a task that waits or runs again as lost. Returns the task's request."""
+        attempt = self.running.get(task) or self.ended[task]
+        why = why_it_waits_again(now, task, attempt, self.notes)
+        self.end(now, task)
+        del self.ended[task]
+        worker = attempt.worker
+        if worker and worker.why_left is Departure.RELEASED:  # as a manager does to all its workers when it exits
+            self.other_core_time["unfinished"] += attempt.core_time(now)
+            return attempt.request
+        self.lost += 1
+        self.failure_index.retry(now, task, attempt, why)
+        self.other_core_time["evicted" if worker and worker.left else "retried"] += attempt.core_time(now)
+        _measure(attempt)
+        if worker:
+            worker.lost += 1
+            self.timeline.activity[worker.row] |= LOST
+        return attempt.request
+
+    def _keep_example(self, task: int, attempt: AttemptState, worker: WorkerState, seconds: float) -> None:
+        last = as_attempt(attempt, attempt.end, "succeeded")
+        finished = self.failure_index.with_attempt(task, attempt.request.category.name, last)
+        self.failure_index.finish(task, finished)
+        if len(self.first_finished) < FIRST_EXAMPLES:
+            self.first_finished.append(finished)
+        if seconds > worker.longest_seconds:
+            worker.longest_seconds, worker.longest = seconds, finished
+
+
+def _measure(attempt: AttemptState) -> None:
+    """Add what the monitor measured to the category.
+
+    Only the monitor reports CPU time. Without it, TaskVine gives the allocation as if it had been measured.
+    """
+    if b'"cpu_time"' not in attempt.report:
+        return
+    category = attempt.request.category
+    limits, _, measured = attempt.report.partition(b"}")
+    used, given = fields.size(measured), fields.size(attempt.given)
+    if not category.watched:
+        # The monitor looks as a task starts, and then every few seconds. A task that was shorter seems to use nothing.
+        ran_long_enough = fields.amounts(measured).get("wall_time", 0) > _MONITOR_SECONDS
+        category.watched = ran_long_enough or fields.excess(limits) is not None
+    before = category.measured or Measured(0, used, given)
+    most, most_given = Resources.most((before.most, used)), Resources.most((before.given, given))
+    category.measured = Measured(before.attempts + 1, most, most_given)

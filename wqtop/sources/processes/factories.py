@@ -5,16 +5,17 @@ import os
 import re
 import time
 from contextlib import suppress
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
 from wqtop.model import RESOURCES, Engine, Resources
 from wqtop.model.local import LocalFactory
 from wqtop.sources import jx
+from wqtop.sources.failure import SourceError
 from wqtop.sources.jx import Fields
-from wqtop.sources.processes.disk import head
-from wqtop.sources.processes.process import Process
+from wqtop.sources.logs.lines import LogFile
+from wqtop.sources.processes.proc import Process
 
 TITLES: dict[str, Engine] = {"vine_factory": "vine", "work_queue_fact": "wq"}
 
@@ -78,10 +79,11 @@ def from_arguments(process: Process, engine: Engine) -> LocalFactory:
 
 
 def with_configuration(factory: LocalFactory, path: str) -> LocalFactory:
-    """A file that is not plain JSON, which JX allows, could set anything: then the size is not known."""
+    """The factory with its configuration file's settings. A file that is JX but not JSON leaves the size unknown."""
     record = None
-    with suppress(ValueError, RecursionError):
-        record = jx.decode(head(path)) if PurePath(path).is_absolute() else None
+    if PurePath(path).is_absolute():
+        with suppress(SourceError, ValueError, RecursionError), LogFile(Path(path), allow_other_owners=True) as file:
+            record = jx.decode((file.block() or b"") + file.unfinished)
     if not isinstance(record, dict):
         return replace(factory, size=Resources(), max_workers=None)
     fields = Fields(record)
@@ -96,23 +98,20 @@ def with_configuration(factory: LocalFactory, path: str) -> LocalFactory:
 
 def _split(arguments: list[str]) -> tuple[tuple[tuple[str, str | None], ...], list[str]]:
     """The options and the other arguments."""
+    used = {argument.partition("=")[0] for argument in arguments if argument.startswith("--")}
+    unknown = {name for name in used if not any(known.startswith(name) for known in _KNOWN)}
+    # An option that we do not know is taken to have a value, as nearly all do.
+    long_options = [name[2:] if name in _SWITCHES else f"{name[2:]}=" for name in _KNOWN | unknown]
     try:
-        options, places = getopt.gnu_getopt(arguments, _SHORT_OPTIONS, _long_options(arguments))
+        options, places = getopt.gnu_getopt(arguments, _SHORT_OPTIONS, long_options)
     except getopt.GetoptError:
         return (), []
     named = ((_LONG_NAMES.get(name, name), value) for name, value in options)
     return tuple((name, None if name in _SWITCHES else value) for name, value in named), places
 
 
-def _long_options(arguments: list[str]) -> list[str]:
-    """In getopt's notation. One that we do not know is taken to have a value, as nearly all do."""
-    used = {argument.partition("=")[0] for argument in arguments if argument.startswith("--")}
-    unknown = {name for name in used if not any(known.startswith(name) for known in _KNOWN)}
-    return [name[2:] if name in _SWITCHES else f"{name[2:]}=" for name in _KNOWN | unknown]
-
-
 def _starting_folder(process: Process, scratch: str, scratch_option: str) -> str | None:
-    """The way back from a relative scratch folder is surer than $PWD, which only a shell keeps up to date."""
+    """Where it was started. The way back from a relative scratch folder is surer than $PWD, which only shells keep."""
     steps = PurePath(scratch_option).parts
     if not steps:
         return scratch
@@ -122,6 +121,6 @@ def _starting_folder(process: Process, scratch: str, scratch_option: str) -> str
 
 
 def _whole_number(text: str | None) -> int | None:
-    """As atoi() reads it: "8GB" is 8."""
+    """The number as atoi() reads it: "8GB" is 8."""
     digits = re.match(r"\s*([0-9]{1,18})", text or "")
     return int(digits[1]) if digits else None

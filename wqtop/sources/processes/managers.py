@@ -1,81 +1,197 @@
-"""Which of a process's ports are managers'. A port that might be anything else is never offered for asking."""
+"""Which of a process's ports are managers', what they are called, and which logs they write.
+
+A port that might be anything else is never offered for asking.
+"""
 
 import re
-from pathlib import PurePath
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path, PurePath
 
 from msgspec.structs import replace
 
-from wqtop.model import Engine
+from wqtop.model import Engine, Value
 from wqtop.model.local import LocalManager
-from wqtop.sources.processes.application import Owner, owner_of
-from wqtop.sources.processes.open_logs import Logs, OpenLogs
-from wqtop.sources.processes.process import Process
-from wqtop.sources.processes.sockets import Listener
+from wqtop.model.log import Application
+from wqtop.sources.failure import SourceError
+from wqtop.sources.logs import debug, lines, runs
+from wqtop.sources.processes.proc import Listener, Process
 
 _BACKLOG = 5
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _WORK_QUEUE_LIBRARY = re.compile(rb"/_c?work_queue[^/\n]*\.so")
 
+_INTERPRETERS = ("python", "pypy", "ipython", "perl")
+_OPTIONS_WITH_VALUE = ("-W", "-X")
+_KERNELS = ("ipykernel", "ipykernel_launcher")
+
+_USUAL_ENDINGS = ("/transactions", "/transaction_log", ".wqlog.tr")
+_MOST_FILES = 200
+# Notices go to standard error as well, so only Work Queue's own lines mark its debug log.
+_WORK_QUEUE_LINE = re.compile(rb"^[\d/]{10} [\d:.]{11} \S+\[\d+\] ?wq: ", re.M)
+
+
+class Owner(Value, frozen=True):
+    """The program that has created a manager."""
+
+    script: str
+    application: Application | None = None
+    parsl_log: str | None = None
+    is_foreman: bool = False
+
+
+class ManagerLogs(Value, frozen=True):
+    """One manager's logs, and the ports that its debug log says this very process opened."""
+
+    transactions: str | None = None
+    debug: str | None = None
+    performance: str | None = None
+    ports: tuple[int, ...] = ()
+
+
+class ProcessLogs(Value, frozen=True):
+    """All the logs that a process writes."""
+
+    vine: tuple[ManagerLogs, ...] = ()
+    wq: ManagerLogs = ManagerLogs()
+    were_read: bool = False
+    """Otherwise only their names are known, and any program may write a file called "transactions"."""
+
 
 def may_be_a_managers(listener: Listener) -> bool:
-    """CCTools listens on every address, with a backlog of 5."""
+    """Whether it listens as CCTools does: on every address, with a backlog of 5."""
     return listener.address in _LOOPBACK_FOR and listener.backlog in (_BACKLOG, None)
 
 
 def managers_in(
-    process: Process, descriptors: dict[int, str], listening: dict[int, Listener], logs: OpenLogs
+    process: Process, descriptors: dict[int, str], listening: dict[int, Listener], logs: ProcessLogs
 ) -> tuple[LocalManager, ...]:
-    """`listening` has, by descriptor, the process's listeners that may be a manager's."""
+    """The process's managers. `listening` has, by descriptor, its listeners that may be a manager's."""
     candidates = [listener for number, listener in listening.items() if process.is_non_blocking(number)]
-    owner, folder = owner_of(process, descriptors), process.folder()
-    claims = _claims(process, owner, logs, candidates)
-    unclaimed = _unclaimed_ports(candidates, claims)
+    owner, folder = _owner_of(process, descriptors), process.folder()
+
+    # The managers that it shows signs of. A notebook may have replaced the queue of which its debug log first told.
+    signs: list[tuple[Engine, ManagerLogs]] = [("vine", one) for one in logs.vine]
+    queue = replace(logs.wq, ports=tuple(one.port for one in candidates if one.port in logs.wq.ports))
+    listens_only_as_a_manager = owner.is_foreman or owner.application == "makeflow"
+    if queue.ports or (queue.transactions and logs.were_read):
+        signs.append(("wq", queue))
+    # A mapped library proves only an import, and Parsl imports both engines.
+    if not signs and (listens_only_as_a_manager or process.maps(_WORK_QUEUE_LIBRARY)):
+        signs.append(("wq", queue))
+
+    stated = {port for _, its_logs in signs for port in its_logs.ports}
+    unclaimed = tuple(listener.port for listener in candidates if listener.port not in stated)
+    has_one_likely_port = len(signs) == 1 and [listener.backlog for listener in candidates] == [_BACKLOG]
     found = []
-    for engine, one in claims:
-        sure = _sure_ports(one, candidates, is_only_manager=len(claims) == 1)
-        manager = _described(process.pid, engine, owner, folder, one if len(sure) <= 1 else Logs())
+    for engine, its_logs in signs:
+        if its_logs.ports:
+            sure = [listener for listener in candidates if listener.port in its_logs.ports]
+        else:
+            sure = candidates if has_one_likely_port else []
+        known = its_logs if len(sure) <= 1 else ManagerLogs()  # of several managers, nothing says whose the logs are
+        manager = LocalManager(
+            pid=process.pid,
+            engine=engine,
+            name=f"{owner.script} ({PurePath(folder).name or folder})",
+            folder=folder,
+            application=owner.application,
+            transactions_log=known.transactions,
+            debug_log=known.debug,
+            performance_log=known.performance,
+            parsl_log=owner.parsl_log,
+            is_foreman=owner.is_foreman,
+        )
         found += [replace(manager, address=_LOOPBACK_FOR[each.address], port=each.port) for each in sure]
-        if unclaimed and not (sure or one.ports):
+        if unclaimed and not (sure or its_logs.ports):
             found.append(replace(manager, ports=unclaimed))
     return tuple(found)
 
 
-def _claims(process: Process, owner: Owner, logs: OpenLogs, candidates: list[Listener]) -> list[tuple[Engine, Logs]]:
-    """The managers that the process shows signs of."""
-    claims: list[tuple[Engine, Logs]] = [("vine", one) for one in logs.vine]
-    # A notebook may have replaced the queue of which its debug log first told.
-    current = replace(logs.wq, ports=tuple(one.port for one in candidates if one.port in logs.wq.ports))
-    if current.ports or (current.transactions and logs.were_read):
-        return [*claims, ("wq", current)]
-    if claims:  # a mapped library proves only an import, and Parsl imports both engines
-        return claims
-    return [("wq", current)] if owner.is_of_cctools or process.maps(_WORK_QUEUE_LIBRARY) else []
+def _owner_of(process: Process, descriptors: dict[int, str]) -> Owner:
+    title = process.title()
+    if title == "makeflow":
+        journal = _file_ending(descriptors, ".makeflowlog")
+        return Owner(PurePath(journal).stem if journal else title, "makeflow")
+    if title == "work_queue_work":  # a plain worker listens on no port
+        return Owner("foreman", is_foreman=True)
+    arguments = process.arguments()
+    if arguments[0].startswith("parsl: ") or "--multiprocessing-fork" in arguments:
+        parent = process.parent()
+        parsl_log = _file_ending(parent.descriptors(), "/parsl.log")
+        is_parsl = parsl_log is not None or arguments[0].startswith("parsl: ")
+        return Owner(script_name(parent.arguments()), "parsl" if is_parsl else None, parsl_log)
+    return Owner(script_name(arguments))
 
 
-def _unclaimed_ports(candidates: list[Listener], claims: list[tuple[Engine, Logs]]) -> tuple[int, ...]:
-    stated = {port for _, logs in claims for port in logs.ports}
-    return tuple(listener.port for listener in candidates if listener.port not in stated)
+def script_name(arguments: list[str]) -> str:
+    """The script that a command line runs. Nothing else of it is kept, since it may hold a secret."""
+    program = PurePath(arguments[0]).name
+    if not program.startswith(_INTERPRETERS):
+        return program
+    rest = iter(arguments[1:])
+    for argument in rest:
+        if argument == "-m":
+            module = next(rest, program)
+            return "notebook" if module in _KERNELS else module
+        if not argument.startswith("-"):
+            return PurePath(argument).name
+        if argument == "-" or (not argument.startswith("--") and argument.endswith(("c", "e"))):
+            break  # code follows, as in `python -`, `python -uc` and `perl -e`
+        if argument in _OPTIONS_WITH_VALUE:
+            next(rest, None)
+    return program
 
 
-def _sure_ports(logs: Logs, candidates: list[Listener], *, is_only_manager: bool) -> list[Listener]:
-    """Those that its debug log states, or else the only one that has every mark of CCTools."""
-    if logs.ports:
-        return [listener for listener in candidates if listener.port in logs.ports]
-    if is_only_manager and [listener.backlog for listener in candidates] == [_BACKLOG]:
-        return candidates
-    return []
+def _file_ending(descriptors: dict[int, str], ending: str) -> str | None:
+    """The open file with that ending. The last is taken, as a script that loads Parsl twice has both logs open."""
+    return next((target for target in reversed(descriptors.values()) if target.endswith(ending)), None)
 
 
-def _described(pid: int, engine: Engine, owner: Owner, folder: str, logs: Logs) -> LocalManager:
-    return LocalManager(
-        pid=pid,
-        engine=engine,
-        name=f"{owner.script} ({PurePath(folder).name or folder})",
-        folder=folder,
-        application=owner.application,
-        transactions_log=logs.transactions,
-        debug_log=logs.debug,
-        performance_log=logs.performance,
-        parsl_log=owner.parsl_log,
-        is_foreman=owner.is_foreman,
+def logs_by_name(descriptors: dict[int, str]) -> ProcessLogs:
+    """The logs that have their usual names. It touches no disk."""
+    usual = (path for path in descriptors.values() if path.endswith(_USUAL_ENDINGS) and not _is_of_vine(path))
+    return ProcessLogs(_vine_logs(descriptors.values()), ManagerLogs(next(usual, None)))
+
+
+def logs_by_content(process: Process, descriptors: dict[int, str]) -> ProcessLogs:
+    """The logs that a process writes. An application can give them any name, so their first lines are read."""
+    written = (fd for fd, target in descriptors.items() if target.startswith("/") and process.is_write_only(fd))
+    paths = list(dict.fromkeys(filter(None, map(process.path_of, written))))[:_MOST_FILES]
+
+    # A later manager of the process takes the debug log over, but the first one's still has its port.
+    vine = tuple(
+        replace(logs, ports=debug.listening_ports(_head(logs.debug or ""), "vine", process.pid))
+        for logs in _vine_logs(paths)
+    )
+    deleted = () if vine else _vine_logs(descriptors.values())
+
+    by_kind: dict[runs.Kind | None, list[str]] = {"transactions": [], "debug": [], "performance": [], None: []}
+    ports: tuple[int, ...] = ()
+    for path in paths:
+        if not _is_of_vine(path):
+            head = _head(path)
+            kind = runs.kind_of(head)
+            by_kind[None if kind == "debug" and not _WORK_QUEUE_LINE.search(head) else kind].append(path)
+            ports += debug.listening_ports(head, "wq", process.pid)
+    only = {kind: alike[0] for kind, alike in by_kind.items() if len(alike) == 1}  # of two, nothing says which is whose
+    queue = ManagerLogs(only.get("transactions"), only.get("debug"), only.get("performance"), ports)
+    return ProcessLogs(vine or deleted, queue, were_read=True)
+
+
+def _head(path: str) -> bytes:
+    with suppress(SourceError):
+        return lines.head(Path(path), allow_other_owners=True)
+    return b""
+
+
+def _is_of_vine(path: str) -> bool:
+    return path.rpartition("/")[0].endswith("/vine-logs")
+
+
+def _vine_logs(paths: Iterable[str]) -> tuple[ManagerLogs, ...]:
+    """The logs of each TaskVine manager, which always writes them into a folder called `vine-logs`."""
+    folders = dict.fromkeys(path.rpartition("/")[0] for path in paths if _is_of_vine(path))
+    return tuple(
+        ManagerLogs(f"{folder}/transactions", f"{folder}/debug", f"{folder}/performance") for folder in folders
     )

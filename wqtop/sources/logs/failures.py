@@ -1,17 +1,21 @@
-"""Failures and retries, grouped as they happen, with the latest tasks of each group. Times are in microseconds."""
+"""Why attempts failed or were tried again, and their groups. Times are in microseconds."""
 
 from collections import Counter, deque
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from wqtop.model.cause import Cause
 from wqtop.model.log import Attempt, Excess, Failures, LoggedTask, Retries
 from wqtop.sources.logs import fields
+from wqtop.sources.logs.debug import BoundedDict, Notes, Why
 from wqtop.sources.logs.fields import SECOND
-from wqtop.sources.logs.notes import Latest, Why
 from wqtop.sources.logs.state import AttemptState, CategoryState
+
+# A command that fails seldom leaves its outputs, so with these results its exit code is the cause.
+_RAN_TO_ITS_END = ("SUCCESS", "OUTPUT_MISSING", "STDOUT_MISSING", "SIGNAL")
 
 FIRST_EXAMPLES = 1000
 _MOST_GROUPS = 2000
@@ -20,6 +24,50 @@ _MOST_EXAMPLES = 20
 _MOST_ATTEMPTS = 5
 _MOST_RETRIED_TASKS = 50_000
 _Outcome = Literal["running", "succeeded", "failed", "lost"]
+
+
+def why_it_failed(now: int, task: int, attempt: AttemptState, result: str, exit_code: int, notes: Notes) -> Why:
+    if result in _RAN_TO_ITS_END and exit_code:
+        return Why(Cause.EXIT_CODE)
+    if result in ("RESOURCE_EXHAUSTION", "SANDBOX_EXHAUSTION"):
+        return _exhaustion(task, attempt, notes) or Why(fields.RESULT_CAUSES.get(result))
+    if result == "MAX_WALL_TIME":
+        return Why(Cause.TIME_LIMIT, excess=Excess("wall_time", attempt.request.wall_time))
+    if result == "MAX_END_TIME":
+        return Why(Cause.TIME_LIMIT, excess=Excess("end"))
+    leaving = notes.leaving.get(attempt.address)
+    if result == "OUTPUT_TRANSFER_ERROR" and leaving and leaving.why.cause is Cause.MANAGER_DISK:
+        return leaving.why
+    fetch = notes.worker_error(now / SECOND, attempt.address, Cause.INPUT_FETCH)
+    if fetch and result in ("INPUT_MISSING", "FORSAKEN") and task not in notes.missing:
+        return Why(Cause.INPUT_MISSING, fetch.name)
+    cause = fields.RESULT_CAUSES.get(result)
+    return Why(cause, notes.missing.get(task) if cause else None)
+
+
+def why_it_waits_again(now: int, task: int, attempt: AttemptState, notes: Notes) -> Why:
+    worker = attempt.worker
+    if worker and worker.left is not None:
+        return worker.why_lost
+    if attempt.end is None:
+        return notes.too_slow.get(task, Why())
+    library_just_ended = worker and worker.library_ended is not None and now - worker.library_ended < SECOND
+    library = notes.worker_error(now / SECOND, attempt.address, Cause.LIBRARY)
+    if library_just_ended and library:
+        return library
+    fetch = notes.worker_error(now / SECOND, attempt.address, Cause.INPUT_FETCH)
+    return _exhaustion(task, attempt, notes) or fetch or library or Why(Cause.LIBRARY if library_just_ended else None)
+
+
+def _exhaustion(task: int, attempt: AttemptState, notes: Notes) -> Why | None:
+    """Which resource ran out: by the attempt's own line, or else by the debug log."""
+    limits, _, measured = attempt.report.partition(b"}")
+    if excess := fields.excess(limits, measured):
+        return Why(fields.EXCESS_CAUSES.get(excess.resource), excess=excess)
+    why = notes.exhausted.get((task, attempt.address))
+    if why and why.excess and why.excess.limit is None:
+        return replace(why, excess=replace(why.excess, limit=fields.amounts(attempt.given).get(why.excess.resource)))
+    return why
 
 
 class _Group(Struct, eq=False):
@@ -57,7 +105,10 @@ class _RetryGroup(_Group):
     most: int = 1
     same_limit: int = 0
     time: int = 0
-    examples: Latest[int, LoggedTask] = field(default_factory=Latest)
+    examples: BoundedDict[int, LoggedTask] = field(default_factory=BoundedDict)
+
+    def lost_since_success(self) -> int:
+        return self.since_success if self.successes_then == self.category.succeeded else 0
 
 
 class _Retried(NamedTuple):
@@ -76,14 +127,17 @@ def as_attempt(
     return Attempt(worker, host, fields.seconds(attempt.start), fields.seconds(end), outcome, cause, exit_code)
 
 
-class Setbacks:
+class FailureIndex:
+    """Failures and retries, grouped by cause and category as they happen, with the latest tasks of each group."""
+
     def __init__(self) -> None:
-        self.retried: Latest[int, _Retried] = Latest()
+        self.retried: BoundedDict[int, _Retried] = BoundedDict()
         """The unfinished tasks that have lost an attempt."""
         self._failures: dict[str, _FailureGroup] = {}
         self._retries: dict[str, _RetryGroup] = {}
 
     def with_attempt(self, task: int, category: str, attempt: Attempt, failure: str | None = None) -> LoggedTask:
+        """The task with its earlier lost attempts, and this one after them."""
         if task not in self.retried:
             return LoggedTask(task, category, (attempt,), 1, failure)
         before = self.retried[task].task
@@ -117,7 +171,7 @@ class Setbacks:
         group = self._retries[key]
         group.worker_left = worker_left
         group.add(now, why)
-        group.since_success = _since_success(group) + 1
+        group.since_success = group.lost_since_success() + 1
         group.successes_then = category.succeeded
         group.time += (attempt.end or now) - (attempt.start or now)
         retried = self.with_attempt(task, category.name, as_attempt(attempt, attempt.end or now, "lost", why.cause))
@@ -137,6 +191,7 @@ class Setbacks:
         self.retried[task] = _Retried(group, retried, limit, groups)
 
     def finish(self, task: int, finished: LoggedTask | None) -> None:
+        """Close a retried task's account. `finished` is None if it was cancelled or is no longer followed."""
         if task not in self.retried:
             return
         retried = self.retried.pop(task)
@@ -176,7 +231,7 @@ class Setbacks:
                 attempts=group.count,
                 first=group.first / SECOND,
                 last=group.last / SECOND,
-                since_success=_since_success(group),
+                since_success=group.lost_since_success(),
                 unfinished=group.unfinished,
                 recovered=group.recovered,
                 most=group.most,
@@ -193,7 +248,3 @@ class Setbacks:
         retried = [task for group in self._retries.values() for task in group.examples.values()]
         retried += [one.task for one in islice(self.retried.values(), FIRST_EXAMPLES)]
         return retried + [task for group in self._failures.values() for task in group.examples]
-
-
-def _since_success(group: _RetryGroup) -> int:
-    return group.since_success if group.successes_then == group.category.succeeded else 0

@@ -1,0 +1,128 @@
+"""The files beside a run's transactions and debug logs: Makeflow's journal, the performance log, TaskVine's folders.
+
+They are read here alone, for live and opened runs alike. To add one, give `SideFacts` a field, fill it in
+`SideFiles.read`, and put it into the RunLog in `SideFiles.add_to`.
+"""
+
+import re
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from wqtop.model.log import Rules, RunLog
+from wqtop.model.value import Value
+from wqtop.sources.failure import SourceError
+from wqtop.sources.logs import lines
+from wqtop.sources.logs.fields import SECOND
+from wqtop.sources.logs.runs import JOURNAL_SUFFIX, LogFiles, entries
+from wqtop.sources.logs.transactions import Transactions
+from wqtop.sources.summary import read_manager
+
+_BUFFER_BYTES = 4096
+_SECONDS_APART = 2
+_PERFORMANCE_SECONDS_APART = 600
+_WORKFLOW_END = re.compile(rb"# (?:COMPLETED|FAILED|ABORTED) (\d{16})")
+_STATE_CHANGE = re.compile(rb"(\d{16}) \d+ \d+ -?\d+((?: \d{1,12}){6})")
+"""The time, a rule, its state and its job; then how many wait, run, are complete, failed, aborted, and in all."""
+
+
+class SideFacts(Value, frozen=True):
+    """What can change while the logs stand still. A change in it makes a new RunLog."""
+
+    rules: Rules | None = None
+    ran_exit_handlers: bool = False
+
+
+class SideFiles:
+    """Reads the side files of one transactions log. `facts` is what they said at the last poll."""
+
+    def __init__(self, files: LogFiles) -> None:
+        self.facts = SideFacts()
+        self._files = files
+
+    def read(self, run: Transactions, *, may_have_exited: bool) -> None:
+        """Bring `facts` up to date. It is called once a poll, after the logs have been read."""
+        is_makeflow = "makeflow" in (self._files.application, run.tasks.notes.application)
+        self.facts = SideFacts(
+            rules=self._rules(run.first) if is_makeflow and run.first is not None else None,
+            ran_exit_handlers=may_have_exited and self._ran_exit_handlers(),
+        )
+
+    def add_to(self, log: RunLog, *, is_live: bool, is_last_in_file: bool) -> RunLog:
+        """The log with what the side files add. All runs of a folder append to them, so later runs are left out."""
+        rules = self.facts.rules
+        if rules and (is_live or rules.at <= (log.last or 0) + _SECONDS_APART):
+            log = replace(log, rules=rules)
+        if self._files.performance and is_last_in_file:
+            try:  # it grows with every event, so it is read only when there is a new RunLog anyway
+                log = _with_performance(log, self._files.performance, self._files.allow_other_owners)
+            except SourceError as error:
+                log = replace(log, faults=(*log.faults, f"The performance log was not read: {error}."))
+        return log
+
+    @cached_property
+    def _journal(self) -> Path | None:
+        """Makeflow's journal. None if a folder has several, and the log's name does not tell which is this run's."""
+        transactions = self._files.transactions
+        workflow, is_named_after_it, _ = transactions.name.partition(".wqlog.tr")
+        if is_named_after_it:
+            return transactions.with_name(workflow + JOURNAL_SUFFIX)
+        for folder in transactions.absolute().parents:
+            if folder.name == "vine-run-info":
+                journals = [path for path in entries(folder.parent) if path.suffix == JOURNAL_SUFFIX]
+                return journals[0] if len(journals) == 1 else None
+        return None
+
+    def _rules(self, began: int) -> Rules | None:
+        """How far the workflow that `began` then has got. Only the journal knows of rules that never became tasks."""
+        try:
+            tail = lines.tail(self._journal, self._files.allow_other_owners) if self._journal else []
+        except SourceError:
+            return None
+        rules = None
+        for line in tail:
+            if (end := _WORKFLOW_END.match(line)) and int(end[1]) >= began:
+                break
+            if (change := _STATE_CHANGE.match(line)) and int(change[1]) >= began:
+                waiting, running, complete, failed, aborted, total = map(int, change[2].split())
+                if waiting + running + complete + failed + aborted == total:  # or else the line is cut
+                    rules = Rules(int(change[1]) / SECOND, running, complete, failed, total)
+        return rules
+
+    def _ran_exit_handlers(self) -> bool:
+        """Whether a TaskVine manager exited in order, although it wrote no closing line.
+
+        Python often ends without freeing the manager, which writes that line. Any orderly exit still removes the
+        folder `staging`, and flushes `taskgraph`, which until then has only whole buffers. A forked child's exit
+        does the same, so nothing may have been logged since.
+        """
+        files = self._files
+        logs = files.transactions.absolute().parent
+        try:
+            if (logs.parent / "staging").exists() or not (logs.parent / "library-logs").is_dir():
+                return False
+            with lines.LogFile(logs / "taskgraph", files.allow_other_owners) as graph:
+                flushed = graph.status()
+            logged = max(path.stat().st_mtime for path in (files.transactions, files.debug) if path)
+        except (OSError, SourceError):
+            return False
+        return flushed.st_size % _BUFFER_BYTES != 0 and flushed.st_mtime > logged - _SECONDS_APART
+
+
+def _with_performance(log: RunLog, path: Path, allow_other_owners: bool) -> RunLog:
+    """The log with the last row of its performance log, unless that row is of another run.
+
+    The columns differ between versions, and have the names of a summary's keys.
+    """
+    header = next((line for line in lines.head(path, allow_other_owners).splitlines() if line.startswith(b"#")), b"")
+    names = header[1:].decode(errors="replace").split()
+    tail = lines.tail(path, allow_other_owners)
+    values = tail[-1].split() if tail else []
+    if len(values) != len(names) or log.started is None or log.last is None:
+        return log
+    row = {name: int(value) for name, value in zip(names, values, strict=True) if value.isdigit() and len(value) < 19}
+    if not log.started <= row.get("timestamp", 0) / SECOND <= log.last + _PERFORMANCE_SECONDS_APART:
+        return log
+    manager = read_manager({name: value for name, value in row.items() if name.startswith(("time_", "bytes_"))})
+    return replace(log, manager_time=manager.time, bytes_sent=manager.bytes_sent, bytes_received=manager.bytes_received)
