@@ -4,8 +4,6 @@ import time
 import unicodedata
 from collections.abc import Iterable
 
-import humanize
-
 UNKNOWN = "-"
 
 _NAME_WIDTH = 48
@@ -55,11 +53,20 @@ def listing(items: Iterable[str], most: int = 4) -> str:
 
 
 def size(byte_count: float | None) -> str:
+    import humanize  # slow to import, and most reports do without it
+
     return UNKNOWN if byte_count is None else humanize.naturalsize(byte_count, binary=True).replace("Bytes", "B")
 
 
+def metric(value: float) -> str:
+    """For a narrow column: '1.23M'."""
+    import humanize
+
+    return humanize.metric(value).replace(" ", "")
+
+
 def megabytes(amount: float | None) -> str:
-    """Memory and disk have one unit everywhere, the one that CCTools' flags take."""
+    """Memory or disk, always in the unit that CCTools' flags take."""
     return UNKNOWN if amount is None else f"{number(amount)} MB"
 
 
@@ -69,18 +76,20 @@ def rate(per_minute: float | None) -> str:
 
 def duration(seconds: float) -> str:
     """For a sentence: '45 s', '14 min', '6 days'."""
-    return next((f"{seconds // unit:,.0f}{word}" for unit, _, word in _UNITS if seconds >= 2 * unit), None) or (
-        f"{max(seconds, 0):.0f} s"
-    )
+    for unit, _, word in _UNITS:
+        if seconds >= 2 * unit:
+            return f"{seconds // unit:,.0f}{word}"
+    return f"{max(seconds, 0):.0f} s"
 
 
 def age(seconds: float | None) -> str:
     """For a column: '45s', '14m', '6d'."""
     if seconds is None:
         return UNKNOWN
-    return next((f"{seconds // unit:.0f}{letter}" for unit, letter, _ in _UNITS if seconds >= 2 * unit), None) or (
-        f"{max(seconds, 0):.0f}s"
-    )
+    for unit, letter, _ in _UNITS:
+        if seconds >= 2 * unit:
+            return f"{seconds // unit:.0f}{letter}"
+    return f"{max(seconds, 0):.0f}s"
 
 
 def time_of_day(moment: float | None, pattern: str = "%H:%M:%S") -> str:

@@ -13,12 +13,11 @@ from wqtop.model import Lists, ListsReading, Named, SummaryReading, Target
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.summary import read_manager
 from wqtop.ui.panes import detail, why
-from wqtop.ui.panes.categories import Categories
-from wqtop.ui.panes.managers import Managers
 from wqtop.ui.panes.tasks import Tasks
 from wqtop.ui.panes.workers import Workers
+from wqtop.ui.screens.overview import Categories, Managers
 from wqtop.ui.spans import width_of
-from wqtop.ui.widgets.columns import cells, layout
+from wqtop.ui.table import cells, layout
 
 SUMMARY, WORKERS, TASKS = (json.loads(captures("7.16.4")[f"wq-foreman-too-big.{request}"]) for request in REQUESTS)
 ODD = st.sampled_from([None, 0, 1, -1, 1e-300, 0.5, 2**62, 1e18, "", "数\x1b", True, [], {}])

@@ -10,7 +10,7 @@ from tests.ui.driving import demo_at, running
 from tests.ui.logged import opened, showing
 from wqtop.model import Sample, Source
 from wqtop.ui.charts import finished_per_minute, graph
-from wqtop.ui.panes.headline import freshness
+from wqtop.ui.panes.status import freshness
 
 
 def demo(seconds=110):

@@ -11,8 +11,8 @@ from tests.ui.driving import demo_at, running
 from tests.ui.logged import EVICTED, FAILS, GONE, IDLE, WORKS, opened, run_log, showing
 from tests.ui.test_rough_handling import handle_roughly
 from wqtop.model.batch import Batch, Destination, Job
-from wqtop.ui.lanes import Grouping
-from wqtop.ui.lanes import lanes as fitted_lanes
+from wqtop.ui.panes.timeline import Grouping
+from wqtop.ui.panes.timeline import lanes as fitted_lanes
 
 
 def watching(**evidence):

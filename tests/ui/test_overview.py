@@ -14,11 +14,10 @@ from tests.ui.driving import Timers, demo_at, running
 from wqtop.feeds.feed import Feed
 from wqtop.model import Snapshot
 from wqtop.ui import app as app_module
-from wqtop.ui.panes.manual_page import _rendered
-from wqtop.ui.screens.command import continued
-from wqtop.ui.screens.manual import PAGES
+from wqtop.ui.screens.frame import continued
+from wqtop.ui.screens.manual import PAGES, _rendered
 from wqtop.ui.spans import told_apart
-from wqtop.ui.widgets.canvas import Canvas
+from wqtop.ui.widgets import Canvas
 
 RECORDS = Path(__file__).parent.parent / "records"
 FLOWING = {"tasks_running": 4, "workers_connected": 1, "workers_joined": 1, "tasks_dispatched": 4}

@@ -14,10 +14,8 @@ from textual.timer import Timer
 from wqtop.model import Controls, Seek, Snapshot
 from wqtop.settings import Settings
 from wqtop.ui import palette
-from wqtop.ui.ascii import AsciiOnly
 from wqtop.ui.feed_thread import FeedThread
-from wqtop.ui.panes.notice import Notice, alert
-from wqtop.ui.screens.base import Refused, View
+from wqtop.ui.screens.frame import Copied, Notice, Refused, View, alert
 from wqtop.ui.screens.overview import Dismissed, Overview, Selected
 from wqtop.ui.workarounds import SteadyApp, bind
 
@@ -73,11 +71,11 @@ class Wqtop(SteadyApp):
         self.feed_thread = feed_thread
         self._settings = settings
         # The Linux console's font lacks most of the glyphs.
-        self._ascii = [AsciiOnly()] if settings.ascii or os.environ.get("TERM") == "linux" else []
+        self._ascii = [palette.AsciiOnly()] if settings.ascii or os.environ.get("TERM") == "linux" else []
         self._under_cursor: str | None = None
-        self._resting: Timer | None = None
+        self._rest_timer: Timer | None = None
         self._notice: Notice | None = None
-        self._noticing: Timer | None = None
+        self._notice_timer: Timer | None = None
         self._dismissed: set[str] = set()
         self.animation_level = "none"
         self.set_reactive(Wqtop.snapshot, feed_thread.take())
@@ -107,13 +105,13 @@ class Wqtop(SteadyApp):
         self.snapshot = self._without_dismissed(self.snapshot)
 
     def _without_dismissed(self, snapshot: Snapshot) -> Snapshot:
-        """A manager that starts again is listed again."""
+        """The snapshot less the dismissed managers. One that starts again is listed again."""
         if not self._dismissed:
             return snapshot
         self._dismissed &= {status.key for status in self.feed_thread.latest.managers if status.ended}
         return replace(snapshot, managers=tuple(one for one in snapshot.managers if one.key not in self._dismissed))
 
-    def on_wanted(self) -> None:
+    def on_came_to_front(self) -> None:
         self._present()
 
     def watch_snapshot(self, before: Snapshot, snapshot: Snapshot) -> None:
@@ -123,18 +121,18 @@ class Wqtop(SteadyApp):
         if snapshot.playback and snapshot.at - before.at > snapshot.playback.speed:
             return  # what a seek has jumped over is no news
         if notice := alert(snapshot.events_since(before.event_count)):
-            self._tell(notice)
+            self._show_notice(notice)
             if self._settings.bell:
                 self.bell()
 
     def on_refused(self, message: Refused) -> None:
-        self._tell(Notice(message.text))
+        self._show_notice(Notice(message.text))
 
-    def _tell(self, notice: Notice | None) -> None:
-        if self._noticing:
-            self._noticing.stop()
+    def _show_notice(self, notice: Notice | None) -> None:
+        if self._notice_timer:
+            self._notice_timer.stop()
         self._notice = notice
-        self._noticing = notice and self._later(notice.seconds, lambda: self._tell(None))
+        self._notice_timer = notice and self._later(notice.seconds, lambda: self._show_notice(None))
         self._present()
 
     def watch_controls(self, controls: Controls) -> None:
@@ -150,12 +148,12 @@ class Wqtop(SteadyApp):
 
     def on_selected(self, message: Selected) -> None:
         self._under_cursor = message.key
-        if self._resting:
-            self._resting.stop()
+        if self._rest_timer:
+            self._rest_timer.stop()
         if message.firmly:
             self._set_controls(selected=message.key)
         else:
-            self._resting = self._later(REST_SECONDS, lambda: self._set_controls(selected=message.key))
+            self._rest_timer = self._later(REST_SECONDS, lambda: self._set_controls(selected=message.key))
 
     def action_repaint(self) -> None:
         self.screen.refresh()
@@ -170,13 +168,14 @@ class Wqtop(SteadyApp):
         self._set_controls(selected=self._under_cursor, task_fetches=self.controls.task_fetches + 1)
         status = self.snapshot.find(self._under_cursor)
         if status and not (status.ended or status.source.is_saved or self.snapshot.playback):
-            self._tell(Notice("The task list will be read as soon as the manager can spare the time."))
+            self._show_notice(Notice("The task list will be read as soon as the manager can spare the time."))
 
     def action_pace(self, direction: int) -> None:
-        """The interval or, in a recording, the speed."""
+        """Steps the interval up or down or, in a recording, the speed."""
         name, steps = ("speed", _SPEEDS) if self.snapshot.playback else ("interval", _INTERVALS)
         now = getattr(self.controls, name)
-        self._set_controls(**{name: next((step for step in steps[::direction] if (step - now) * direction > 0), now)})
+        further = (step for step in steps[::direction] if (step - now) * direction > 0)
+        self._set_controls(**{name: next(further, now)})
 
     def action_seek(self, unit: Literal["seconds", "readings", "events"], amount: float) -> None:
         self._set_controls(seek=Seek(unit, amount), seeks=self.controls.seeks + 1)
@@ -187,19 +186,17 @@ class Wqtop(SteadyApp):
             self.action_seek("readings", readings)
 
     def action_copy(self) -> None:
-        from wqtop.ui.screens.command import Copied
-
         if command := self.screen.command() if isinstance(self.screen, View) else None:
             self.copy_to_clipboard(command)
-            self._tell(None)
+            self._show_notice(None)
             self.push_screen(Copied(command))
         else:
-            self._tell(Notice("No command is advised here."))
+            self._show_notice(Notice("No command is advised here."))
 
     async def action_events(self) -> None:
-        from wqtop.ui.screens.log import Log
+        from wqtop.ui.screens.events import EventsScreen
 
-        await self._toggle(Log)
+        await self._toggle(EventsScreen)
 
     async def action_manual(self) -> None:
         from wqtop.ui.screens.manual import Manual  # Markdown is slow to import
@@ -207,7 +204,7 @@ class Wqtop(SteadyApp):
         await self._toggle(Manual)
 
     async def _toggle(self, kind: type[Screen[None]]) -> None:
-        """There is never more than one screen of a kind."""
+        """Closes this screen if it is in front, and else brings it there. There is never more than one of a kind."""
         if isinstance(self.screen, kind):
             await self.pop_screen()
         elif not any(isinstance(screen, kind) for screen in self.screen_stack):

@@ -1,12 +1,16 @@
-"""Colours, for each role of a span and for the stylesheet."""
+"""The look that a terminal can show: colours for each role of a span and for the stylesheet, and plain ASCII."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from rich.cells import cell_len
+from rich.segment import Segment
 from rich.style import Style
 from textual.color import Color
+from textual.filter import LineFilter
 from textual.theme import BUILTIN_THEMES, Theme
 
 from wqtop.ui.spans import Faded, Role, Shaded
@@ -64,13 +68,17 @@ _ROLES = {
     "shadow": "on {bar}",
 }
 _WITHOUT_SHADES = {"cursor": "reverse default", "shadow": "bold", "rule": "dim", "heading": "bold", "key": "bold"}
+_STAND_INS = dict(zip("─━│┃✖▲▼◐●►○·…•▸└▁▂▃▄▅▆▇█▌▐▊▎▔▀", "-=|#X!v~*>o.~*>`__.-=+##||||--", strict=True))
 
 
 def choose(wanted: str, colour_system: str | None, environment: Mapping[str, str]) -> str:
+    """The name of the palette to use."""
     if environment.get("NO_COLOR") or (wanted == "auto" and colour_system not in ("256", "truecolor")):
         return "terminal"
+    if wanted != "auto":
+        return wanted
     light = environment.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
-    return wanted if wanted != "auto" else "light" if light else "dark"
+    return "light" if light else "dark"
 
 
 @cache
@@ -78,17 +86,13 @@ def style(palette: str, role: Role) -> Style:
     if isinstance(role, Shaded):
         return style(palette, role.role) + style(palette, role.shade)
     if isinstance(role, Faded):
-        return _faded(palette, role)
+        full = style(palette, role.role)
+        if palette == "terminal" or full.color is None:
+            return full
+        background = Color.parse(_COLOURS[palette].background)
+        return Style.parse(background.blend(Color.from_rich_color(full.color), role.percent / 100).hex6)
     roles = _ROLES | _WITHOUT_SHADES if palette == "terminal" else _ROLES
     return Style.parse(roles[role].format(**_COLOURS[palette]._asdict()))
-
-
-def _faded(palette: str, faded: Faded) -> Style:
-    full = style(palette, faded.role)
-    if palette == "terminal" or full.color is None:
-        return full
-    background = Color.parse(_COLOURS[palette].background)
-    return Style.parse(background.blend(Color.from_rich_color(full.color), faded.percent / 100).hex6)
 
 
 def theme(palette: str) -> Theme:
@@ -110,3 +114,21 @@ def theme(palette: str) -> Theme:
         panel=colours.bar,
         variables={"border-blurred": colours.rule},
     )
+
+
+def _stand_in(char: str) -> str:
+    if char.isascii():
+        return char
+    if char in _STAND_INS:
+        return _STAND_INS[char]
+    if "\u2500" <= char <= "\u259f":  # box drawing and blocks
+        return "+"
+    base = unicodedata.normalize("NFKD", char)[0]
+    return (base if base.isascii() else "?") * cell_len(char)
+
+
+class AsciiOnly(LineFilter):
+    """Turns whatever any widget draws into ASCII of the same width."""
+
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [one if one.text.isascii() else one._replace(text="".join(map(_stand_in, one.text))) for one in segments]

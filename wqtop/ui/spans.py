@@ -39,7 +39,11 @@ GLYPHS = {
     State.IDLE: "○",
     State.NOTE: "·",
 }
+GAP = 3
+"""The space between blocks that stand side by side."""
 BLANK: Line = ()
+MARGIN: Line = ((" ", ""),)
+INDENT: Line = (("   ", ""),)
 
 
 def plain(text: str, role: str = "") -> Line:
@@ -51,7 +55,7 @@ def badge(state: State) -> Line:
 
 
 def tone(state: State) -> str:
-    """Only problems colour their text."""
+    """The role for text about this state: only problems colour theirs."""
     return state.word if state >= State.PENDING else ""
 
 
@@ -60,7 +64,7 @@ def width_of(line: Line) -> int:
 
 
 def shortened(name: str, width: int) -> str:
-    """Names differ at their ends more often than in the middle, so both ends stay."""
+    """The name without its middle, since names differ at their ends more often."""
     name = words.printable(name)
     if cell_len(name) <= width or width < 4:
         return name
@@ -83,7 +87,7 @@ def told_apart(names: Iterable[str], width: int) -> dict[str, str]:
 
 
 def worker_name(host: str | None, address: str | None, *, shares_host: bool) -> str:
-    """Findings name a worker by its port, where its host has several."""
+    """Its host, and its port where the host has several workers. Findings name it likewise."""
     if not (host and address):
         return host or address or words.UNKNOWN
     return f"{host}:{address.rpartition(':')[2]}" if shares_host else host
@@ -104,8 +108,8 @@ def fitted(line: Line, width: int, *, right: bool = False) -> Line:
     return tuple(kept)
 
 
-def wrapped(text: str, width: int, role: str = "", lead: Line = (("  ", ""),)) -> list[Line]:
-    """`lead` begins the first line, and the others hang under it."""
+def wrapped(text: str, width: int, role: str = "", lead: Line = ()) -> list[Line]:
+    """The text as lines. `lead` begins the first line, and the others hang under it."""
     indent = width_of(lead)
     room = max(width - indent, 4)
     rows = textwrap.wrap(words.printable(text), room, break_on_hyphens=False)
@@ -114,7 +118,7 @@ def wrapped(text: str, width: int, role: str = "", lead: Line = (("  ", ""),)) -
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
-    """`left` gives way."""
+    """A line with one part at each end. If both do not fit, `left` is cut."""
     return fitted(left, max(width - width_of(right), 0)) + right
 
 
@@ -123,9 +127,21 @@ def joined(parts: Iterable[Line], separator: str = " · ") -> Line:
     return tuple(spans[1:])
 
 
-def side_by_side(blocks: Sequence[Sequence[Line]], width: int, gap: int = 3) -> list[Line]:
-    """Each block is `width` cells wide."""
-    return [joined((fitted(line, width) for line in row), " " * gap) for row in zip_longest(*blocks, fillvalue=BLANK)]
+def side_by_side(blocks: Sequence[Sequence[Line]], width: int) -> list[Line]:
+    """The blocks in a row after a margin, each `width` cells wide."""
+    rows = zip_longest(*blocks, fillvalue=BLANK)
+    return [MARGIN + joined((fitted(line, width) for line in row), " " * GAP) for row in rows]
+
+
+def grid(blocks: Sequence[Sequence[Line]], columns: int, width: int) -> list[Line]:
+    """Rows of `columns` blocks, with an empty line above each."""
+    rows = (side_by_side(blocks[start : start + columns], width) for start in range(0, len(blocks), columns))
+    return [line for row in rows for line in (MARGIN, *row)]
+
+
+def block_width(width: int, columns: int) -> int:
+    """How wide each of so many blocks in a row can be."""
+    return max((width - 1 - GAP * (columns - 1)) // columns, 1)
 
 
 def heading(title: str, width: int, note: str = "") -> Line:

@@ -28,7 +28,7 @@ _IDLE_WAIT_SECONDS = 0.5  # an exit by a signal waits this long for the driver
 
 
 def bind(keys: str, action: str) -> Binding:
-    """Keys take effect in the order typed, though a slow link delivers several at once.
+    """A binding whose keys take effect in the order typed, though a slow link delivers several at once.
 
     Textual acts on an ordinary binding only after the key has passed through the focused widget, by when later keys
     have gone to the same widget, even if the first one opens another screen.
@@ -63,7 +63,7 @@ class SteadyApp(App[None]):
         return not event.is_forwarded and isinstance(self.screen, TakesInput) and self.screen.take(event)
 
     def exit_soon(self) -> None:
-        """Safe in a signal handler, where `exit` would leave the loop asleep."""
+        """An exit that is safe in a signal handler, where `exit` would leave the loop asleep."""
         if self._loop:
             self._loop.call_soon_threadsafe(self.exit)
 

@@ -1,1 +1,1 @@
-"""One file for each pane."""
+"""The panes, by topic. Each tab of the manager screen is a Page of them."""

@@ -1,44 +1,56 @@
-"""The selected manager: findings first, then its figures, and always their source and age."""
+"""The selected manager on the first screen: findings first, then its figures, and always their source and age."""
+
+from collections.abc import Iterator
 
 from textual.app import ComposeResult
 from textual.reactive import var
 
-from wqtop.model import Depth, Status
-from wqtop.ui import charts
-from wqtop.ui.panes.account import account_lines
+from wqtop import words
+from wqtop.diagnosis.outcomes import failed
+from wqtop.model import RESOURCES, Depth, Manager, Status
+from wqtop.ui.charts import bar, trends
 from wqtop.ui.panes.failures import failure_lines
-from wqtop.ui.panes.figures import BLOCKS, digest
-from wqtop.ui.panes.findings import limit_lines, verdict_lines
-from wqtop.ui.panes.headline import freshness, tell_age, title_of
-from wqtop.ui.spans import BLANK, Line, side_by_side
-from wqtop.ui.widgets import age
-from wqtop.ui.widgets.scroller import Scroller
+from wqtop.ui.panes.status import (
+    ENGINES,
+    factory_text,
+    freshness,
+    limit_lines,
+    show_age,
+    title_of,
+    use_text,
+    verdict_lines,
+)
+from wqtop.ui.panes.time import account_lines
+from wqtop.ui.spans import (
+    BLANK,
+    GAP,
+    Line,
+    block_width,
+    fitted,
+    grid,
+    heading,
+    joined,
+    plain,
+    shortened,
+    spread,
+    width_of,
+)
+from wqtop.ui.widgets import Age, TextPane
 
 _BLOCK_WIDTH = 35
-_GAP = 3
 _NARROW_BLOCK = 30
 _BLOCK_HEIGHT = 6
 _LEAST_GRAPH = 5
+_LONGEST_BAR = 30
 
 
-def grid(blocks: list[list[Line]], columns: int, width: int) -> list[Line]:
-    rows = (side_by_side(blocks[start : start + columns], width, _GAP) for start in range(0, len(blocks), columns))
-    return [((" ", ""), *line) for row in rows for line in (BLANK, *row)]
-
-
-def block_width(width: int, columns: int) -> int:
-    return max((width - 1 - _GAP * (columns - 1)) // columns, 1)
-
-
-class Detail(Scroller):
+class Detail(TextPane):
     status: var[Status | None] = var(None)
     now: var[float] = var(0.0)
 
     def __init__(self) -> None:
-        super().__init__(id="detail", classes="pane")
-        self._body: list[Line] = []
-        self._body_size = (0, 0)
-        self._age = age.Age()
+        super().__init__("Detail", id="detail")
+        self._age = Age()
 
     def compose(self) -> ComposeResult:
         yield self._age
@@ -46,21 +58,15 @@ class Detail(Scroller):
     def watch_status(self, before: Status | None, status: Status | None) -> None:
         if not (before and status and before.key == status.key):
             self.top = 0
-        self._body_size = (0, 0)
-        self.entitle(title_of(status) if status else "Detail")
+        self.set_title(title_of(status) if status else "Detail")
         self.watch_now()
-        self.redraw()
+        self.show(lambda width, height: body(status, width, height) if status else [])
 
     def watch_now(self) -> None:
-        tell_age(self._age, self.status, self.now)
+        show_age(self._age, self.status, self.now)
 
     def draw(self, width: int, height: int) -> list[Line]:
-        if self.status is None:
-            return []
-        room = max(height - 1, 1)
-        if self._body_size != (width, room):
-            self._body, self._body_size = body(self.status, width - 1, room), (width, room)
-        return [*self.window(self._body, width, room), freshness(self.status, width)]
+        return [*super().draw(width, max(height - 1, 1)), freshness(self.status, width)] if self.status else []
 
 
 def body(status: Status, width: int, height: int) -> list[Line]:
@@ -77,20 +83,143 @@ def body(status: Status, width: int, height: int) -> list[Line]:
 
 
 def _figures(status: Status, width: int, height: int) -> list[Line]:
+    """Six blocks of figures, after a digest of them if the pane is small."""
     limits = limit_lines(status, width)
     spare = height - len(limits)
-    short = digest(status, width) if spare < _BLOCK_HEIGHT or width < 2 * (_BLOCK_WIDTH + _GAP) else []
+    is_small = spare < _BLOCK_HEIGHT or width < 2 * (_BLOCK_WIDTH + GAP)
     in_one_row = spare < 2 * _BLOCK_HEIGHT + _LEAST_GRAPH and block_width(width, 6) >= _NARROW_BLOCK
-    columns = 6 if in_one_row else min(max(width // (_BLOCK_WIDTH + _GAP), 1), 3)
+    columns = 6 if in_one_row else min(max(width // (_BLOCK_WIDTH + GAP), 1), 3)
     each = block_width(width, columns)
-    return short + limits + grid([block(status, each) for block in BLOCKS], columns, each)
+    blocks = [block(status, each) for block in (_tasks, _workers, _resources, _time, _data, _identity)]
+    return (_digest(status, width) if is_small else []) + limits + grid(blocks, columns, each)
 
 
 def _graphs(status: Status, width: int, height: int) -> list[Line]:
-    """As many as the room that is left can hold."""
+    """As many graphs as the room that is left can hold."""
     if height < _LEAST_GRAPH or len(status.trend) < 2:
         return []
     rows = 2 if height >= 3 * _LEAST_GRAPH else 1
     columns = 4 if rows == 1 and block_width(width, 4) >= _BLOCK_WIDTH else 2
     each = block_width(width, columns)
-    return grid(charts.trends(status, each, height // rows - 1)[: rows * columns], columns, each)
+    return grid(trends(status, each, height // rows - 1)[: rows * columns], columns, each)
+
+
+def _digest(status: Status, width: int) -> list[Line]:
+    """Tasks, workers and resources in a line each."""
+    workers = status.manager.workers
+    counts = joined([_outcomes(status), _unfinished(status)])
+    progress, _ = _progress(status, min(max(width - width_of(counts) - 11, 0), _LONGEST_BAR))
+    turnover = _counts((workers.joined, "joined"), (workers.lost, "lost"))
+    lines = {
+        "tasks": joined([counts, progress], " "),
+        "workers": joined([_connected_workers(status), _queued_workers(status), turnover]),
+        "in use": joined(plain(f"{name} {use_text(name, used, total)}") for name, used, total in _use(status) if total),
+    }
+    return [fitted(((f" {name:8}", "dim"), *line), width) for name, line in lines.items() if line]
+
+
+def _tasks(status: Status, width: int) -> list[Line]:
+    progress, share_ended = _progress(status, width)
+    pace: list[Line] = []
+    if status.per_minute is not None and not status.ended:
+        pace.append(((words.rate(status.per_minute), "strong"), ("/min avg", "dim")))
+    if status.drains_in is not None:
+        pace.append(plain(f"drains in {words.duration(status.drains_in)}", "running"))
+    return [heading("Tasks", width, share_ended), progress, _unfinished(status), _outcomes(status), joined(pace)]
+
+
+def _workers(status: Status, width: int) -> list[Line]:
+    workers, blocked = status.manager.workers, len(status.manager.blocked_hosts)
+    factories = [f"factory: {factory_text(factory)}" for factory in status.factories or ()]
+    if not factories:  # a factory's record in the catalog says more than its process does
+        factories = [f"factory: process {one.pid} here" if one.pid else "a factory" for one in status.batch.factories]
+    if not factories and status.factories is not None:
+        factories = ["no factory"]
+    return [
+        heading("Workers", width, f"{words.count(blocked, 'host')} blocked" if blocked else ""),
+        bar([(workers.busy or 0, "busy")], status.workers or 0, width),
+        _connected_workers(status) or plain("none connected", "dim"),
+        _counts((workers.joined, "joined"), (workers.lost, "lost"), (workers.idled_out, "idled out")),
+        *filter(None, [_queued_workers(status)]),
+        *(plain(text, "dim") for text in factories[:2]),
+    ]
+
+
+def _resources(status: Status, width: int) -> list[Line]:
+    uses = [(name, (used or 0) / (total or 1), use_text(name, used, total)) for name, used, total in _use(status)]
+    longest = max(len(text) for _, _, text in uses)
+    gauges = [_gauge(name.ljust(7), share, text.rjust(longest), "busy", width) for name, share, text in uses]
+    return [heading("Resources", width), *gauges]
+
+
+def _time(status: Status, width: int) -> list[Line]:
+    gauges = []
+    for activity, share in sorted(status.time_shares, key=lambda pair: -pair[1])[:4]:
+        name = activity.replace("waiting", "idle")  # on this screen it is tasks that wait
+        role = "dim" if name == "idle" else "accent"
+        gauges.append(_gauge(name.ljust(12), round(share, 2), words.percent(share).rjust(4), role, width))
+    return [heading("Manager's time", width), *(gauges or [plain(words.UNKNOWN, "dim")])]
+
+
+def _data(status: Status, width: int) -> list[Line]:
+    sent, received = words.size(status.manager.bytes_sent), words.size(status.manager.bytes_received)
+    return _facts("Data", width, sent=sent, received=received, log=status.log.path if status.log else "none read")
+
+
+def _identity(status: Status, width: int) -> list[Line]:
+    manager = status.manager
+    version = " ".join(filter(None, (ENGINES[manager.engine], manager.version, "with TLS" if manager.tls else "")))
+    return _facts("Manager", width, owner=manager.owner, host=status.place, folder=manager.working_dir, version=version)
+
+
+def _facts(title: str, width: int, **facts: str | None) -> list[Line]:
+    rows = (((name.ljust(9), "dim"), (shortened(text or words.UNKNOWN, width - 9), "")) for name, text in facts.items())
+    return [heading(title, width), *rows]
+
+
+def _gauge(label: str, share: float, amount: str, role: str, width: int) -> Line:
+    drawn = bar([(share, role)], 1, max(width - len(label) - len(amount) - 1, 0))
+    return spread(plain(label, "dim") + drawn, plain(amount), width)
+
+
+def _counts(*figures: tuple[float | None, str]) -> Line:
+    return joined(((words.number(n), "strong" if n else "dim"), (f" {name}", "dim")) for n, name in figures)
+
+
+def _progress(status: Status, width: int) -> tuple[Line, str]:
+    """A bar of all its tasks, and the share that has ended in words."""
+    tasks = status.tasks
+    parts = [(tasks.succeeded or 0, "running"), (failed(status) or 0, "stuck"), (tasks.running or 0, "busy")]
+    total = sum(amount for amount, _ in parts) + (tasks.waiting or 0)
+    return bar(parts, total, width), f"{(total - tasks.unfinished) * 100 // total:.0f}% ended" if total else ""
+
+
+def _outcomes(status: Status) -> Line:
+    done, failures = _counts((status.tasks.succeeded, "done")), failed(status)
+    if not failures:
+        return joined([done, _counts((failures, "failed"))])
+    source = " (log)" if status.log and not status.source.is_rebuilt else ""
+    return joined([done, plain(f"{failures:,} failed{source}", "warning")])
+
+
+def _unfinished(status: Status) -> Line:
+    if status.ended:
+        return _counts((status.tasks.unfinished, "left"))
+    return _counts((status.tasks.waiting, "waiting"), (status.tasks.running, "running"))
+
+
+def _connected_workers(status: Status) -> Line:
+    workers = status.manager.workers
+    return () if status.ended else _counts((workers.connected, "connected"), (workers.busy, "busy"))
+
+
+def _queued_workers(status: Status) -> Line:
+    roles = {"queued": "pending", "held": "stuck"}
+    counts = {"queued": status.batch.count("queued"), "held": status.batch.count("held")}
+    return joined(plain(f"{count:,} {state}", roles[state]) for state, count in counts.items() if count)
+
+
+def _use(status: Status) -> Iterator[tuple[str, float | None, float | None]]:
+    """Each resource, how much is in use, and how much there is."""
+    manager = Manager() if status.ended else status.manager
+    return zip(RESOURCES, manager.used, manager.total, strict=True)

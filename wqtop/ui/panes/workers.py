@@ -1,8 +1,8 @@
-"""The Workers tab."""
+"""The Workers tab: those that are connected, those in a batch system, and those that have left."""
 
 from collections import Counter
 from collections.abc import Sequence
-from operator import attrgetter
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 from textual.reactive import var
@@ -10,14 +10,13 @@ from textual.reactive import var
 from wqtop import words
 from wqtop.diagnosis.outcomes import logged_workers
 from wqtop.diagnosis.worker_state import WorkerState, fails_everything, state_of
-from wqtop.model import Resources, Status, Worker
-from wqtop.model.log import LoggedWorker
+from wqtop.model import Resources, Snapshot, Status, Worker
+from wqtop.model.batch import SYSTEM_NAMES, Job
+from wqtop.model.log import Departure, LoggedWorker
 from wqtop.ui.charts import bar
-from wqtop.ui.panes.figures import use_of
-from wqtop.ui.panes.list_age import list_age, notes
+from wqtop.ui.panes.status import Page, list_note, use_text, why_not_read
 from wqtop.ui.spans import Line, plain, worker_name
-from wqtop.ui.widgets.columns import Column, figure, label, trouble
-from wqtop.ui.widgets.table import Table
+from wqtop.ui.table import Column, Table, count_column, name_column, problem_column, text_column
 
 _STATES = {
     WorkerState.GONE: ("its manager has ended", "dim"),
@@ -27,69 +26,98 @@ _STATES = {
     WorkerState.IDLE: ("idle", "dim"),
     WorkerState.IDLE_WHILE_TASKS_WAIT: ("idle while tasks wait", "warning"),
 }
+_DEPARTURES = {
+    None: ("unknown", "dim"),
+    Departure.LOST: ("its connection was lost", "warning"),
+    Departure.IDLE: ("it idled out", "dim"),
+    Departure.RELEASED: ("the manager released it", "dim"),
+    Departure.WALL_TIME: ("it reached its wall time", "warning"),
+    Departure.DISK: ("its disk was full", "warning"),
+    Departure.SLOW: ("removed as too slow", "warning"),
+    Departure.TRANSFERS: ("its transfers failed", "warning"),
+    Departure.MANAGER_DISK: ("the manager's disk was full", "warning"),
+}
+_JOB_ROLES = {"held": "stuck", "queued": "pending", "running": "busy", "ended": "dim"}
+_JOB_ORDER = list(_JOB_ROLES)
 
 
-def _use(resource: str, width: int, rank: int) -> Column[Worker]:
-    def cell(worker: Worker, _width: int) -> Line:
-        total = worker.size.get(resource)
-        return plain(use_of(resource, worker.used.get(resource), total), "" if total else "dim")
+class WorkersPage(Page):
+    NAME = "Workers"
 
-    return Column(resource.upper(), width, cell, rank, True, lambda worker: -(worker.size.get(resource) or 0))
+    def __init__(self) -> None:
+        self.connected, self.jobs, self.departed = Workers(), Jobs(), Departed()
+        super().__init__(self.connected, self.jobs, self.departed)
 
-
-def _load(worker: Worker, width: int) -> Line:
-    return bar([(worker.used.cores or 0, "busy")], worker.size.cores or 0, width)
+    def show(self, status: Status, snapshot: Snapshot) -> None:
+        held_first = sorted(status.batch.jobs, key=lambda job: _JOB_ORDER.index(job.state))
+        jobs = [JobRow(job, tied=True) for job in held_first]
+        if status.watched:
+            jobs += [JobRow(job, tied=False) for job in snapshot.untied_jobs]
+        departed = [worker for worker in status.log.workers.values() if worker.left] if status.log else []
+        self.connected.status = status
+        self.jobs.show(jobs)
+        self.departed.show(departed)
+        lengths: dict[Table[Any], int] = {
+            self.connected: len(status.lists.workers or ()),
+            self.jobs: len(jobs),
+            self.departed: len(departed),
+        }
+        longest = max(lengths, key=lengths.__getitem__)
+        for table, length in lengths.items():
+            table.display = table is longest or length > 0
+            table.needs_rows(None if table is longest else length)
 
 
 class Workers(Table[Worker]):
-    TITLE = "Workers"
-
     status: var[Status | None] = var(None)
 
     def __init__(self) -> None:
-        super().__init__(
-            [
-                label("HOST", self._host, 9),
-                label("ADDRESS", lambda worker: worker.address, 15, rank=7, role="dim"),
-                Column("", 12, _load, rank=8),
-                _use("cores", 5, 1),
-                _use("memory", 16, 3),
-                _use("disk", 18, 6),
-                _use("gpus", 4, 5),
-                figure("RUN", lambda worker: worker.tasks, rank=2, width=3),
-                figure("ENDED", lambda worker: worker.done, rank=4, width=5),
-                trouble("FAILED", self._failed, rank=1),
-                Column("UP", 4, self._uptime, rank=4, right=True, sort=lambda worker: worker.started or 0),
-                Column("STATE", 21, self._state_cell, sort=self._state, text=self._state),
-            ],
-            id="workers",
-        )
+        def use(resource: str, width: int, rank: int) -> Column[Worker]:
+            def cell(worker: Worker, _width: int) -> Line:
+                total = worker.size.get(resource)
+                return plain(use_text(resource, worker.used.get(resource), total), "" if total else "dim")
+
+            return Column(
+                resource.upper(), width, cell, rank, right=True, sort=lambda one: -(one.size.get(resource) or 0)
+            )
+
+        def state(worker: Worker) -> str:
+            return self._state_and_role(worker)[0]
+
+        columns: list[Column[Worker]] = [
+            name_column(
+                "HOST", 9, lambda one: worker_name(one.host, one.address, shares_host=self._on_host[one.host] > 1)
+            ),
+            name_column("ADDRESS", 15, lambda worker: worker.address, "dim", rank=7),
+            Column("", 12, lambda one, width: bar([(one.used.cores or 0, "busy")], one.size.cores or 0, width), rank=8),
+            use("cores", 5, rank=1),
+            use("memory", 16, rank=3),
+            use("disk", 18, rank=6),
+            use("gpus", 4, rank=5),
+            count_column("RUN", 3, lambda worker: worker.tasks, rank=2),
+            count_column("ENDED", 5, lambda worker: worker.done, rank=4),
+            problem_column("FAILED", self._failed, rank=1),
+            text_column("UP", 4, self._uptime, "dim", rank=4, right=True, sort=lambda worker: worker.started or 0),
+            Column("STATE", 21, lambda worker, _: plain(*self._state_and_role(worker)), sort=state, text=state),
+        ]
+        super().__init__("Workers", columns, key=lambda worker: worker.address, id="workers")
         self._logged: dict[str, LoggedWorker] = {}
         self._on_host = Counter[str | None]()
-
-    def key_of(self, row: Worker) -> str:
-        return row.address
 
     def watch_status(self, status: Status | None) -> None:
         if status is None:
             return
         workers = status.lists.workers or ()
-        self.nothing = not_read("worker", status) if status.lists.workers is None else ["No worker is connected."]
+        self.if_empty = why_not_read("worker", status) if status.lists.workers is None else ["No worker is connected."]
         self._logged = logged_workers(status)
-        self.subtitle(self._caveat(status) if workers else None)
-        self._on_host = Counter(map(attrgetter("host"), workers))
+        self._on_host = Counter(worker.host for worker in workers)
+        note = list_note(status) if workers else None
+        any_failed = any(worker.failed for worker in self._logged.values())
+        self.set_notes(note, "FAILED is newer, from the log" if note and any_failed else None)
         if status.ended:
             self.show([replace(worker, used=Resources(0, 0, 0, 0), running=0) for worker in workers])
         else:
             self.show(list(workers) if self._logged else workers)  # a new list is sorted again, by its failures
-
-    def _caveat(self, status: Status) -> str | None:
-        age = list_age(status)
-        any_failed = any(worker.failed for worker in self._logged.values())
-        return notes(age, "FAILED is newer, from the log") if age and any_failed else age
-
-    def _host(self, worker: Worker) -> str:
-        return worker_name(worker.host, worker.address, shares_host=self._on_host[worker.host] > 1)
 
     def natural_order(self, rows: Sequence[Worker]) -> Sequence[Worker]:
         return sorted(rows, key=lambda worker: -(self._failed(worker) or 0)) if self._logged else rows
@@ -98,23 +126,81 @@ class Workers(Table[Worker]):
         logged = self._logged.get(worker.address)
         return logged.failed if logged else None
 
-    def _uptime(self, worker: Worker, _width: int) -> Line:
-        return plain(words.age(self.status.lists.age(worker.started) if self.status else None), "dim")
+    def _uptime(self, worker: Worker) -> str:
+        return words.age(self.status.lists.age(worker.started) if self.status else None)
 
-    def _state(self, worker: Worker) -> str:
-        return self._described(worker)[0]
-
-    def _state_cell(self, worker: Worker, _width: int) -> Line:
-        return plain(*self._described(worker))
-
-    def _described(self, worker: Worker) -> tuple[str, str]:
+    def _state_and_role(self, worker: Worker) -> tuple[str, str]:
+        if self.status is None:
+            return words.UNKNOWN, "dim"
         logged = self._logged.get(worker.address)
-        if logged and fails_everything(logged) and not (self.status and self.status.ended):
+        if logged and fails_everything(logged) and not self.status.ended:
             return f"failed its last {logged.failed_in_a_row:,}", "stuck"
-        text, role = _STATES[state_of(worker, self.status)] if self.status else (words.UNKNOWN, "dim")
+        text, role = _STATES[state_of(worker, self.status)]
         return text.format(behind=words.count(worker.machines, "worker")), role
 
 
-def not_read(what: str, status: Status | None) -> list[str]:
-    reasons = status.limits if status else ()
-    return [f"The {what} list has not been read.", *(reasons or ["Only a manager that is asked directly gives it."])]
+class JobRow(NamedTuple):
+    job: Job
+    tied: bool
+    """False if it may be any manager's."""
+
+    @property
+    def remark(self) -> str:
+        job = self.job
+        parts = [] if self.tied else [f"tied to no manager ({job.destination})"]
+        if job.reason:
+            parts.append(job.reason)
+        if job.state == "queued" and job.starts:
+            parts.append(f"expected at {words.time_of_day(job.starts, '%H:%M')}")
+        if job.state == "running" and job.ends:
+            parts.append(f"until {words.time_of_day(job.ends, '%a %H:%M')}")
+        if job.state == "ended" and job.output:
+            parts.append(f"see {job.output}")
+        return ", ".join(parts)
+
+
+class Jobs(Table[JobRow]):
+    def __init__(self) -> None:
+        def role(row: JobRow) -> str:
+            return _JOB_ROLES[row.job.state] if row.tied else "dim"
+
+        columns: list[Column[JobRow]] = [
+            name_column("JOB", 6, lambda row: row.job.id),
+            name_column("SYSTEM", 8, lambda row: SYSTEM_NAMES[row.job.system], "dim", rank=4),
+            text_column("STATE", 7, lambda row: row.job.state, role, sort=lambda row: _JOB_ORDER.index(row.job.state)),
+            count_column("WORKERS", 7, lambda row: row.job.count, rank=1),
+            name_column("SIZE", 18, lambda row: row.job.size.brief(), rank=2),
+            name_column("PARTITION", 9, lambda row: row.job.partition, "dim", rank=3),
+            text_column("WHY", 32, lambda row: row.remark, lambda row: "" if row.tied else "dim", widens=True),
+        ]
+        super().__init__("Batch jobs", columns, key=lambda row: (row.job.system, row.job.id), id="jobs")
+
+    def searched_text(self, row: JobRow) -> str:
+        return f"{super().searched_text(row)} {row.job.state}"
+
+
+class Departed(Table[LoggedWorker]):
+    def __init__(self) -> None:
+        def stayed(worker: LoggedWorker) -> float | None:
+            return None if worker.joined is None or worker.left is None else worker.left - worker.joined
+
+        def why(worker: LoggedWorker) -> str:
+            return _DEPARTURES[worker.why_left][0]
+
+        columns: list[Column[LoggedWorker]] = [
+            name_column("HOST", 9, lambda worker: worker.host),
+            name_column("ADDRESS", 15, lambda worker: worker.address, "dim", rank=6),
+            name_column("SIZE", 18, lambda worker: worker.size.brief(), "dim", rank=5),
+            count_column("DONE", 5, lambda worker: worker.succeeded, rank=2),
+            problem_column("FAILED", lambda worker: worker.failed, rank=1),
+            problem_column("RETRIED", lambda worker: worker.lost, rank=2),
+            text_column(
+                "UP", 4, lambda w: words.age(stayed(w)), "dim", rank=3, right=True, sort=lambda w: stayed(w) or 0
+            ),
+            text_column("LEFT AT", 8, lambda worker: words.time_of_day(worker.left), "dim", rank=4),
+            text_column("WHY", 24, why, lambda worker: _DEPARTURES[worker.why_left][1], widens=True, sort=why),
+        ]
+        super().__init__("Left", columns, key=lambda worker: worker.id, id="departed")
+
+    def natural_order(self, rows: Sequence[LoggedWorker]) -> Sequence[LoggedWorker]:
+        return sorted(rows, key=lambda worker: (-worker.failed, -(worker.left or 0)))

@@ -1,22 +1,27 @@
-"""One manager, full-screen, in tabs."""
+"""One manager, full-screen, in tabs; and the logged tasks behind a row of one of them."""
 
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Iterator
 
 from textual.app import ComposeResult
 
 from wqtop import words
 from wqtop.diagnosis.outcomes import concerns_failures, logged_workers
-from wqtop.model import Finding, Fit, Phase, Status, Task, Worker
+from wqtop.model import Finding, Fit, Snapshot, Status, Task, Worker
 from wqtop.model.log import LoggedTask, LoggedWorker
-from wqtop.ui.lanes import Lane
-from wqtop.ui.panes.failures import HostRecord, Kind
-from wqtop.ui.panes.headline import Headline
-from wqtop.ui.screens import pages
-from wqtop.ui.screens.base import Refused, View
-from wqtop.ui.screens.logged_tasks import LoggedTasks
-from wqtop.ui.widgets.table import Table
-from wqtop.ui.widgets.tabs import Tabs
+from wqtop.ui.panes.failures import Attempts, FailureKind, FailuresPage, HostRecord
+from wqtop.ui.panes.status import Headline, Page, advised_command
+from wqtop.ui.panes.tasks import TasksPage
+from wqtop.ui.panes.time import RunPage, TimePage
+from wqtop.ui.panes.timeline import Lane, TimelinePage
+from wqtop.ui.panes.why import WhyPage
+from wqtop.ui.panes.workers import WorkersPage
+from wqtop.ui.screens.frame import Refused, View
+from wqtop.ui.table import Column, Table, name_column, text_column
+from wqtop.ui.widgets import Tabs
 from wqtop.ui.workarounds import bind
+
+_LONGEST_VALUE = 1000
 
 Subject = Finding | Fit | Worker | str
 """What a set of tasks is chosen by; a string is a category."""
@@ -45,16 +50,16 @@ class ManagerScreen(View):
     def __init__(self, status: Status, subject: Subject | None = None, *, on_tasks: bool = False) -> None:
         super().__init__()
         self.status = status
-        self._tasks, self._failures, self._timeline = pages.TasksPage(), pages.FailuresPage(), pages.TimelinePage()
-        self._pages: list[pages.Page] = [
-            pages.WhyPage(),
-            pages.WorkersPage(),
+        self._tasks, self._failures, self._timeline = TasksPage(), FailuresPage(), TimelinePage()
+        self._pages = [
+            WhyPage(),
+            WorkersPage(),
             self._tasks,
-            pages.TimePage(),
-            pages.RecordPage(),
+            TimePage(),
+            RecordPage(),
             self._failures,
             self._timeline,
-            pages.RunPage(),
+            RunPage(),
         ]
         first = self._page_for(subject) if on_tasks else self._pages[0]
         self.tabs = Tabs([page.NAME for page in self._pages], self._turn_to_tab, self._pages.index(first))
@@ -63,13 +68,11 @@ class ManagerScreen(View):
         self._came_from: int | None = None
 
     @property
-    def page(self) -> pages.Page:
+    def page(self) -> Page:
         return self._pages[self.tabs.active]
 
     def panes(self) -> ComposeResult:
-        yield self._headline
-        yield self.tabs
-        yield from self._pages
+        yield from (self._headline, self.tabs, *self._pages)
 
     def on_mount(self) -> None:
         if self._subject is not None and self.page is self._tasks:
@@ -99,7 +102,7 @@ class ManagerScreen(View):
 
     def _follow_cursor(self) -> None:
         self.page.follow_cursor(self.status)
-        self.offer(self.page.hints())
+        self.offer_keys(self.page.hints())
 
     def command(self) -> str | None:
         return self.page.command(self.status)
@@ -121,17 +124,17 @@ class ManagerScreen(View):
             table.narrow(*_tasks_of(subject))
         self._came_from, self.tabs.active = self.tabs.active, self._pages.index(page)
 
-    def _page_for(self, subject: Subject | None) -> pages.Page:
-        """Tasks that have failed are no longer in the manager's list."""
+    def _page_for(self, subject: Subject | None) -> Page:
+        """The page with its tasks. Those that have failed are no longer in the manager's list."""
         is_past = isinstance(subject, Finding) and concerns_failures(subject, self.status)
         return self._failures if is_past else self._tasks
 
     def _logged_tasks_of(self, row: object) -> tuple[str, Callable[[LoggedTask], bool]] | None:
-        """A name for the choice, and the test, if it is the log that knows this row's tasks."""
+        """A title and a test for the tasks behind a row, if only the log knows them."""
         match row:
             case Lane():
                 return f"on {row.name}", self._timeline.timeline.tasks_in_view(row)
-            case Kind():
+            case FailureKind():
                 return row.what, row.includes
             case HostRecord():
                 return f"on {row.host}", lambda task: any(one.host == row.host for one in task.attempts)
@@ -151,7 +154,7 @@ class ManagerScreen(View):
             self.action_tab(self.tabs.active + direction)
 
     def action_back(self) -> None:
-        """From tasks that a key led to, straight back to where it was pressed."""
+        """Clears a filter, or leaves the tasks that a key led to for the place where it was pressed."""
         table = self.searched_table()
         if table and table.search:
             super().action_back()
@@ -165,23 +168,75 @@ class ManagerScreen(View):
 
 
 def _tasks_of(subject: Subject) -> tuple[str, Callable[[Task], bool]]:
-    """A name for the choice, and the test."""
+    """A title and a test for the subject's tasks in the manager's list."""
     match subject:
         case Finding() if subject.groups:
             groups = set(subject.groups)
             return subject.code, lambda task: task.group in groups
-        case Finding():
-            return subject.code, _of(subject.categories, subject.phase)
+        case Finding(phase=phase, categories=named):
+            return subject.code, lambda task: phase in (None, task.phase) and (not named or task.category in named)
         case Worker():
             return f"on {words.name(subject.host or subject.address)}", lambda task: task.worker == subject.address
-        case Fit(group=None):
-            return words.name(subject.category), _of([subject.category], "waiting")
+        case Fit(group=None, category=category):
+            return words.name(category), lambda task: task.phase == "waiting" and task.category == category
         case Fit():
             return words.name(subject.category), lambda task: task.group == subject.group
         case str():
-            return words.name(subject), _of([subject], None)
+            return words.name(subject), lambda task: task.category == subject
 
 
-def _of(categories: Sequence[str], phase: Phase | None) -> Callable[[Task], bool]:
-    """No categories means any, as does no phase."""
-    return lambda task: phase in (None, task.phase) and (not categories or task.category in categories)
+class LoggedTasks(View):
+    """The logged tasks behind a worker, a line of the timeline or a cause of failure."""
+
+    KEYS = (("esc", "Back"), ("?", "Help"), ("/", "Filter"), ("s", "Sort"))
+    MORE_KEYS = (("q", "Quit"),)
+
+    def __init__(self, key: str, title: str, wanted: Callable[[LoggedTask], bool]) -> None:
+        super().__init__()
+        self._key, self._wanted = key, wanted
+        self._headline, self.attempts = Headline(), Attempts(title)
+
+    def panes(self) -> ComposeResult:
+        yield from (self._headline, self.attempts)
+
+    def present(self) -> None:
+        status = self.snapshot.find(self._key)
+        if status and status.log:
+            self._headline.show(status, self.snapshot.at)
+            tasks = filter(self._wanted, status.log.examples.values())
+            self.attempts.show_tasks(tasks, status)
+
+    def command(self) -> str | None:
+        return advised_command(self.snapshot.find(self._key))
+
+
+class RecordPage(Page):
+    """Every key of the summary, as the manager sent it."""
+
+    NAME = "Record"
+
+    def __init__(self) -> None:
+        columns: list[Column[tuple[str, str]]] = [
+            name_column("KEY", 24, lambda entry: entry[0], "dim"),
+            text_column("VALUE", 20, lambda entry: entry[1], widens=True),
+        ]
+        self.record = Table("Record", columns, key=lambda entry: entry[0], id="record")
+        super().__init__(self.record)
+
+    def show(self, status: Status, snapshot: Snapshot) -> None:
+        record = json.loads(status.manager.record)
+        if status.factories:
+            record["~factories"] = [json.loads(factory.record) for factory in status.factories]
+        self.record.if_empty = ["A log has no summary record." if status.log else "It has not answered."]
+        self.record.show(sorted(_flattened("", record), key=lambda entry: "[" in entry[0]))
+
+
+def _flattened(key: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict) and value:
+        for name in sorted(value):
+            yield from _flattened(f"{key}.{name}" if key else name, value[name])
+    elif isinstance(value, list) and value:
+        for index, item in enumerate(value):
+            yield from _flattened(f"{key}[{index}]", item)
+    elif key:
+        yield key, (value if isinstance(value, str) else json.dumps(value))[:_LONGEST_VALUE]

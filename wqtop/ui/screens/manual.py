@@ -1,11 +1,22 @@
-"""The manual, a page to a tab."""
+"""The manual, a page to a tab. Textual's own Markdown makes a widget of every table cell, and takes half a second."""
 
+from collections.abc import Callable
+from functools import lru_cache
+from importlib.resources import files
+from itertools import pairwise
+
+from rich.console import Console
+from rich.markdown import Markdown
+from rich.segment import Segment
+from rich.style import Style
+from rich.theme import Theme
+from textual import events
 from textual.app import ComposeResult
 from textual.screen import Screen
 
-from wqtop.ui.panes.bars import Keys
-from wqtop.ui.panes.manual_page import ManualPage
-from wqtop.ui.widgets.tabs import NUMBERED, Tabs
+from wqtop.ui.screens.frame import Keys
+from wqtop.ui.spans import MARGIN, Line
+from wqtop.ui.widgets import Scroller, Tabs
 from wqtop.ui.workarounds import bind
 
 PAGES = {
@@ -21,33 +32,83 @@ PAGES = {
     "Speed": "performance.md",
     "Code": "architecture.md",
 }
+_FILES = list(PAGES.values())
+_WIDEST = 110
+_ROLES = {
+    "h1": "heading",
+    "h2": "heading",
+    "h3": "strong",
+    "strong": "strong",
+    "code": "running",
+    "link_url": "accent",
+    "table.header": "column",
+    "table.border": "rule",
+}
+_THEME = Theme({f"markdown.{name}": Style(meta={"role": role}) for name, role in _ROLES.items()})
+
+
+@lru_cache(maxsize=4)
+def _rendered(page: str, width: int) -> list[list[Segment]]:
+    text = (files("wqtop") / "docs" / page).read_text(encoding="utf-8")
+    lines = Console(width=width, theme=_THEME).render_lines(Markdown(text), pad=False)
+    return [line for before, line in pairwise([[], *lines]) if _has_text(line) or _has_text(before)]
+
+
+def _has_text(line: list[Segment]) -> bool:
+    return any(segment.text.strip() for segment in line)
+
+
+class ManualPage(Scroller):
+    def __init__(self, follow_link: Callable[[str], object]) -> None:
+        super().__init__()
+        self._file, self._follow_link = _FILES[0], follow_link
+
+    def show(self, file: str) -> None:
+        self._file, self.top = file, 0
+        self.redraw()
+
+    def _segments(self) -> list[list[Segment]]:
+        return _rendered(self._file, max(min(self.size.width - 2, _WIDEST), 1))
+
+    def on_click(self, event: events.Click) -> None:
+        lines = self._segments()
+        line = lines[self.top + event.y] if self.top + event.y < len(lines) else []
+        up_to_click = Segment.adjust_line_length(line, event.x)
+        style = up_to_click[-1].style if up_to_click else None
+        if style and style.link:
+            self._follow_link(style.link)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        lines = self._segments()
+
+        def line_at(y: int) -> Line:
+            return MARGIN + tuple((one.text, one.style.meta.get("role", "") if one.style else "") for one in lines[y])
+
+        return self.window(len(lines), line_at, width, height)
 
 
 class Manual(Screen[None]):
     BINDINGS = [
         bind("escape", "app.pop_screen"),
-        *(bind(str(index + 1), f"page({index})") for index in range(NUMBERED)),
+        *(bind(str(index + 1), f"page({index})") for index in range(Tabs.NUMBERED)),
         bind("left,h,shift+tab", "turn(-1)"),
         bind("right,l,tab", "turn(1)"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self._files = list(PAGES.values())
-        self.tabs, self._text = Tabs(list(PAGES), self._turn_to_page), ManualPage(self._files[0], self._follow_link)
+        self._text = ManualPage(self._follow_link)
+        self.tabs = Tabs(list(PAGES), lambda: self._text.show(_FILES[self.tabs.active]))
 
     def compose(self) -> ComposeResult:
         yield self.tabs
         yield self._text
         yield Keys((("esc", "Back"), ("left/right", "Page"), ("up/down", "Scroll"), ("q", "Quit")))
 
-    def _turn_to_page(self) -> None:
-        self._text.page = self._files[self.tabs.active]
-
     def _follow_link(self, link: str) -> None:
         page = link.partition("#")[0]
-        if page in self._files:
-            self.action_page(self._files.index(page))
+        if page in _FILES:
+            self.action_page(_FILES.index(page))
 
     def action_page(self, index: int) -> None:
         self.tabs.active = index

@@ -1,17 +1,20 @@
-"""One table for every pane. It draws only the rows in view, so their number hardly matters."""
+"""One table for every pane, and its columns. It draws only the rows in view, so their number hardly matters."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Generic
+from itertools import pairwise
+from typing import Any, Generic, TypeVar
 
 from textual import events
 from textual.message import Message
 
 from wqtop import words
-from wqtop.ui.spans import Line, Shaded, told_apart, wrapped
-from wqtop.ui.widgets.columns import Column, Row, cells, layout
-from wqtop.ui.widgets.scroller import Scroller
+from wqtop.ui.spans import MARGIN, Line, Shaded, fitted, plain, shortened, told_apart, wrapped
+from wqtop.ui.widgets import Scroller
 from wqtop.ui.workarounds import bind
+
+Row = TypeVar("Row")
 
 _SORTED_AT_ONCE = 2000
 _MEASURED_ROWS = 100
@@ -19,11 +22,116 @@ _FRAME = 3
 _TALLEST = 200
 
 
+@dataclass(frozen=True)
+class Column(Generic[Row]):
+    title: str
+    width: int
+    cell: Callable[[Row, int], Line]
+    """Is given the row, and the width that the column has."""
+    rank: int = 0
+    """The highest rank gives way first, and 0 last."""
+    right: bool = False
+    sort: Callable[[Row], Any] | None = None
+    text: Callable[[Row], str] | None = None
+    """Set for a column that widens to its longest text, where there is room."""
+    only_if: Callable[[Row], object] | None = None
+    """Set for a column that is left out unless this holds for some row."""
+
+
+def text_column(
+    title: str,
+    width: int,
+    text: Callable[[Row], str],
+    role: str | Callable[[Row], str] = "",
+    *,
+    widens: bool = False,
+    **options: Any,
+) -> Column[Row]:
+    """A column of text that is cut at its end. `options` are further fields of Column."""
+
+    def cell(row: Row, _width: int) -> Line:
+        return plain(text(row), role if isinstance(role, str) else role(row))
+
+    return Column(title, width, cell, text=text if widens else None, **options)
+
+
+def name_column(
+    title: str, width: int, name: Callable[[Row], str | None], role: str = "", **options: Any
+) -> Column[Row]:
+    """A column of names, which are cut in the middle."""
+
+    def text(row: Row) -> str:
+        return name(row) or words.UNKNOWN
+
+    return Column(
+        title, width, lambda row, room: ((shortened(text(row), room), role),), sort=text, text=text, **options
+    )
+
+
+def count_column(
+    title: str, width: int, count: Callable[[Row], float | None], role: str = "", **options: Any
+) -> Column[Row]:
+    """A column of numbers, which sorts from the largest down."""
+
+    def cell(row: Row, room: int) -> Line:
+        amount = count(row)
+        text = words.number(amount)
+        if amount and len(text) > room:
+            text = words.metric(amount)
+        return ((text, role if amount else "dim"),)
+
+    return Column(title, max(width, len(title)), cell, right=True, sort=lambda row: -(count(row) or 0), **options)
+
+
+def problem_column(title: str, count: Callable[[Row], float | None], rank: int) -> Column[Row]:
+    """A count of things that went wrong. It stands out, and takes no room while there are none."""
+    return count_column(title, 5, count, "warning", rank=rank, only_if=count)
+
+
+def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap: int) -> list[tuple[Column[Row], int]]:
+    """The columns that fit, with their widths. The last one takes what is left."""
+    longest = {id(one): max((len(one.text(row)) for row in rows), default=0) for one in columns if one.text}
+
+    def least(column: Column[Row]) -> int:
+        """Its narrowest width. A name of rank 0 may claim a quarter of the table."""
+        wish = min(longest.get(id(column), 0), width // 4) if column.rank == 0 and column is not columns[-1] else 0
+        return max(column.width, wish)
+
+    shown = [column for column in columns if column.only_if is None or any(map(column.only_if, rows))]
+    while len(shown) > 1 and sum(map(least, shown)) + sum(_gaps(shown, gap)) > width:
+        spare = max(shown[:-1], key=lambda column: column.rank)
+        if not spare.rank:
+            break
+        shown.remove(spare)
+    widths = [least(column) for column in shown]
+    left = width - sum(widths) - sum(_gaps(shown, gap))
+    for index, column in sorted(enumerate(shown[:-1]), key=lambda pair: pair[1].rank):
+        growth = max(min(longest.get(id(column), 0) - widths[index], left * 2 // 3), 0)
+        widths[index] += growth
+        left -= growth
+    widths[-1] = max(widths[-1] + left, 0)
+    return list(zip(shown, widths, strict=True))
+
+
+def cells(columns: Sequence[tuple[Column[Row], int]], content: Callable[[Column[Row], int], Line], gap: int) -> Line:
+    """One line of the table, with what `content` gives for each column and its width."""
+    gaps = _gaps([column for column, _ in columns], gap)
+    return tuple(
+        span
+        for (column, width), before in zip(columns, gaps, strict=True)
+        for span in ((" " * before, ""), *fitted(content(column, width), width, right=column.right))
+    )
+
+
+def _gaps(columns: Sequence[Column[Row]], gap: int) -> list[int]:
+    """The space before each column. A figure and the text after it would run together with less than two."""
+    return [0, *(2 if left.right and not right.right else gap for left, right in pairwise(columns))]
+
+
 class Table(Scroller, Generic[Row]):
     """The cursor stays on the top row until the user moves it, and from then on follows its row."""
 
     BINDINGS = [bind("s", "sort"), bind("S", "reverse")]
-    TITLE: ClassVar[str] = ""
 
     class Moved(Message):
         """The row under the cursor is another one, or has changed."""
@@ -33,14 +141,16 @@ class Table(Scroller, Generic[Row]):
             super().__init__()
             self.rows = rows
 
-    def __init__(self, columns: Sequence[Column[Row]], *, id: str | None = None) -> None:
+    def __init__(self, title: str, columns: Sequence[Column[Row]], *, key: Callable[[Row], Hashable], id: str) -> None:
+        """`key` tells which row is the same one after an update."""
         super().__init__(id=id, classes="pane")
+        self._heading, self.key_of = title, key
         self.columns = columns
         self.rows: Sequence[Row] = ()
         self.cursor = 0
         self.search = ""
         self.sorted_by: Column[Row] | None = None
-        self.nothing: Sequence[str] = ()
+        self.if_empty: Sequence[str] = ()
         """What an empty table says."""
         self._all: Sequence[Row] = ()
         self._conditions: dict[str, Callable[[Row], bool]] = {}
@@ -49,9 +159,6 @@ class Table(Scroller, Generic[Row]):
         self._layout: list[tuple[Column[Row], int]] = []
         self._layout_width = 0
         self._short_names: dict[str, str] = {}
-
-    def key_of(self, row: Row) -> Hashable:
-        raise NotImplementedError
 
     def searched_text(self, row: Row) -> str:
         return " ".join(column.text(row) for column in self.columns if column.text)
@@ -66,7 +173,7 @@ class Table(Scroller, Generic[Row]):
         return []
 
     def short_name(self, row: Row, name_of: Callable[[Row], str], width: int) -> str:
-        """Cut so that it still differs from the names of the rows around it."""
+        """The row's name, cut so that it still differs from the names of the rows around it."""
         if len(name := name_of(row)) <= width and name.isascii():
             return words.printable(name)
         if name not in self._short_names:
@@ -115,7 +222,7 @@ class Table(Scroller, Generic[Row]):
         if self._arranging:
             self._outdated = True
         elif len(self._all) <= _SORTED_AT_ONCE:
-            self._take(job())
+            self._set_rows(job())
         else:
             self._arranging = True
             self.run_worker(lambda: self.post_message(self.Arranged(job())), thread=True)
@@ -133,31 +240,31 @@ class Table(Scroller, Generic[Row]):
 
     def on_table_arranged(self, message: Arranged) -> None:
         self._arranging = False
-        self._take(message.rows)
+        self._set_rows(message.rows)
         if self._outdated:
             self._outdated = False
             self.rearrange()
 
-    def _take(self, rows: Sequence[Row]) -> None:
+    def _set_rows(self, rows: Sequence[Row]) -> None:
         before, self.rows, self._layout_width = self.selected, rows, 0
         cursor = 0 if self._followed is None else max(min(self.cursor, len(rows) - 1), 0)
         if self._followed is not None and rows and self.key_of(rows[cursor]) != self._followed:
             cursor = next((index for index, row in enumerate(rows) if self.key_of(row) == self._followed), cursor)
         self.cursor = cursor
-        self.entitle(self._full_title())
+        self._update_title()
         self.redraw()
         if self.selected != before:
             self.post_message(self.Moved())
 
-    def _full_title(self) -> str:
-        parts = [f"{self.TITLE} {self.counted()}", *self.title_notes(), *self._conditions]
+    def _update_title(self) -> None:
+        parts = [f"{self._heading} {self.counted()}", *self.title_notes(), *self._conditions]
         if self.search:
             parts.append(f"/{self.search}")
         if self.sorted_by:
             parts.append(f"by {self.sorted_by.title.lower()}")
         if self._reversed:
             parts.append("reversed")
-        return " · ".join(parts)
+        self.set_title(" · ".join(parts))
 
     def go_to(self, index: int) -> None:
         if self.rows:
@@ -195,18 +302,17 @@ class Table(Scroller, Generic[Row]):
 
     def draw(self, width: int, height: int) -> list[Line]:
         if not self.rows:
-            reasons = ["Nothing passes the filter; esc clears it."] if self._all and self.narrowed else self.nothing
-            return [line for reason in reasons for line in wrapped(reason, width, "dim", ((" ", ""),))]
+            reasons = ["Nothing passes the filter; esc clears it."] if self._all and self.narrowed else self.if_empty
+            return [line for reason in reasons for line in wrapped(reason, width, "dim", MARGIN)]
         gap = 1 if width < 100 else 2
         if self._layout_width != width:
             sample = [*self.rows[:height], *self.rows[:: len(self.rows) // _MEASURED_ROWS + 1]]
             self._layout, self._layout_width = layout(self.columns, sample, width - 2, gap), width
             self._short_names = {}
-        titles = [((" ", ""), *cells(self._layout, self.title_cell, gap))] if height > 1 else []
+        titles = [MARGIN + cells(self._layout, self.title_cell, gap)] if height > 1 else []
         room = height - len(titles)
         self.top = min(max(self.top, self.cursor - room + 1), self.cursor)
-        body = [self._row(index, gap) for index in self.visible_range(len(self.rows), room)]
-        return titles + self.with_scrollbar(body, len(self.rows), width, room)
+        return titles + self.window(len(self.rows), lambda index: self._row(index, gap), width, room)
 
     def title_cell(self, column: Column[Row], _width: int) -> Line:
         return ((column.title, "heading" if column is self.sorted_by else "column"),)
@@ -214,6 +320,6 @@ class Table(Scroller, Generic[Row]):
     def _row(self, index: int, gap: int) -> Line:
         line = cells(self._layout, lambda column, width: column.cell(self.rows[index], width), gap)
         if index != self.cursor:
-            return ((" ", ""), *line)
+            return MARGIN + line
         shade = "cursor" if self.has_focus else "shadow"
         return tuple((text, Shaded(role, shade)) for text, role in (("▸", "accent"), *line))

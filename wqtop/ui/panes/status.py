@@ -1,0 +1,196 @@
+"""What several panes say of a manager: its name, its findings, and how fresh its figures are."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+
+from wqtop import words
+from wqtop.model import CategoryStatus, Factory, Finding, Snapshot, State, Status
+from wqtop.ui.spans import GLYPHS, INDENT, MARGIN, Line, badge, joined, plain, spread, tone, width_of, wrapped
+from wqtop.ui.widgets import Age, Canvas, Hints
+
+ENGINES = {"wq": "Work Queue", "vine": "TaskVine", None: ""}
+NO_LOG = (
+    "Only its log can show this, and none was read. wqtop reads the logs of your own managers, on this machine or a "
+    "shared disk, and any log that --file names."
+)
+_MOST_FINDINGS = 6
+_NOTABLE_LAG_SECONDS = 5
+
+
+class Page(Vertical):
+    """A tab of the manager screen. It arranges its panes, and is kept current only while it is in view."""
+
+    NAME: ClassVar[str]
+
+    def show(self, status: Status, snapshot: Snapshot) -> None:
+        raise NotImplementedError
+
+    def follow_cursor(self, status: Status) -> None:
+        """Updates the panes that depend on another one's cursor."""
+
+    def command(self, status: Status) -> str | None:
+        return advised_command(status)
+
+    def hints(self) -> Hints:
+        return ()
+
+
+class Headline(Canvas):
+    """Which manager is shown, its state, and how fresh its figures are."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._status: Status | None = None
+        self._listed = True
+        self._age = Age()
+
+    def compose(self) -> ComposeResult:
+        yield self._age
+
+    def show(self, status: Status, now: float, *, listed: bool = True) -> None:
+        self._status, self._listed = status, listed
+        show_age(self._age, status, now)
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if (status := self._status) is None:
+            return []
+        parts = [plain(title_of(status) if width >= 110 else words.name(status.name), "strong")]
+        if not self._listed:
+            parts.append(plain("no longer listed", "warning"))
+        elif not stuck_for(status):
+            parts.append(badge(status.state))
+        return [freshness(status, width, joined(parts))]
+
+
+def title_of(status: Status) -> str:
+    version = f"{ENGINES[status.manager.engine]} {words.name(status.manager.version or '')}".strip()
+    return " · ".join(filter(None, (words.name(status.name), status.place and words.name(status.place), version)))
+
+
+def stuck_for(status: Status) -> str | None:
+    """How long it has been stuck, in whole minutes so that it seldom repaints."""
+    if status.since is None or status.heard is None:
+        return None
+    seconds = status.heard - status.since
+    if seconds < 120:
+        return "<1m" if seconds < 60 else "1m"
+    return words.age(seconds)
+
+
+def freshness(status: Status, width: int, lead: Line = ()) -> Line:
+    """A line with its uptime, its source and how often it is asked. The end is left free for `show_age`."""
+    parts = [lead]
+    if lasted := stuck_for(status):
+        parts.append(plain(f"{GLYPHS[status.state]} stuck for {lasted}", "stuck"))
+    if status.uptime is not None:
+        parts.append(plain(f"{'ran' if status.ended else 'up'} {words.duration(status.uptime)}", "dim"))
+    left = MARGIN + joined(parts)
+    if status.heard is None:
+        source = "file, no date " if status.source.is_saved else "no answer yet "
+    else:
+        source = ("answered" if status.source.is_direct else status.source) + " " * Age.WIDTH
+    right = plain(source, _source_role(status))
+    if status.period and not status.ended:
+        what = "task list" if status.period == status.lists.period else "updates"
+        with_period = joined([plain(f"{what} every {words.age(status.period)}", "dim"), right])
+        if width_of(left) + width_of(with_period) < width:
+            right = with_period
+    return spread(left, MARGIN + right, width)
+
+
+def show_age(widget: Age, status: Status | None, now: float) -> None:
+    if status is None or status.dated is None:
+        widget.show(None)
+    else:
+        widget.show(now - status.dated, _source_role(status))
+
+
+def _source_role(status: Status) -> str:
+    return "warning" if status.trouble and not status.ended else "dim"
+
+
+def verdict_lines(status: Status, width: int, height: int) -> list[Line]:
+    """Its findings, with advice for the first one and for every problem."""
+    if not status.findings:
+        return wrapped(f"{status.why.capitalize()}.", width, "", ((f" {GLYPHS[status.state]} ", status.state.word),))
+    lines: list[Line] = []
+    for index, finding in enumerate(status.findings[:_MOST_FINDINGS]):
+        lines += finding_lines(finding, width, height, advise=index == 0 or finding.state >= State.PENDING)
+    if (hidden := len(status.findings) - _MOST_FINDINGS) > 0:
+        lines += wrapped(f"and {hidden:,} more: enter lists them", width, "dim", INDENT)
+    return lines
+
+
+def finding_lines(finding: Finding, width: int, height: int, *, advise: bool = True) -> list[Line]:
+    """Its summary, advice and command. If that is taller than `height`, the command comes second, so that it shows."""
+    summary = wrapped(
+        finding.summary, width, tone(finding.state), ((f" {GLYPHS[finding.state]} ", finding.state.word),)
+    )
+    if not advise:
+        return summary
+    advice, command = wrapped(finding.advice, width, "dim", INDENT), command_lines(finding.command, width)
+    fits = len(summary) + len(advice) + len(command) <= height
+    return summary + (advice + command if fits else command + advice)
+
+
+def command_lines(command: str | None, width: int) -> list[Line]:
+    return wrapped(command, width, "command", ((" $ ", "dim"),)) if command else []
+
+
+def limit_lines(status: Status, width: int) -> list[Line]:
+    """What its evidence lacks. How often it is asked is left to `freshness`."""
+    limits = (limit for limit in status.limits if limit not in status.pacing)
+    return [line for limit in limits for line in wrapped(limit, width, _source_role(status), ((" · ", "dim"),))]
+
+
+def advised_command(status: Status | None) -> str | None:
+    """The command of the worst finding that has one."""
+    findings = status.findings if status else ()
+    return next((finding.command for finding in findings if finding.command), None)
+
+
+def since_success(category: CategoryStatus, status: Status | None) -> str:
+    """The age of the category's last success, as of the manager's last reading."""
+    if status and status.heard and category.last_success:
+        return words.age(status.heard - category.last_success)
+    return "never" if category.tasks.succeeded == 0 else words.UNKNOWN
+
+
+def factory_text(factory: Factory) -> str:
+    most = f" of {factory.max_workers:,} at most" if factory.max_workers else ""
+    coming = f", {factory.to_connect:,} to connect" if factory.to_connect else ""
+    return f"{words.number(factory.submitted)} submitted{most}{coming}"
+
+
+def use_text(resource: str, used: float | None, total: float | None) -> str:
+    """'3/4', or '500/2,000 MB'."""
+    if not total:
+        return words.UNKNOWN if total is None else "none"
+    amounts = f"{words.number(used)}/{words.number(total)}"
+    return f"{amounts} MB" if resource in ("memory", "disk") else amounts
+
+
+def is_fetched_on_request(status: Status) -> bool:
+    """Whether the tasks in view are those that T fetched, so that the other lists may be newer."""
+    return status.lists.task_cost is not None and status.lists.tasks is not None
+
+
+def list_note(status: Status, waiting: int | None = None) -> str | None:
+    """Why a list differs from the totals, which a manager gives more often. `waiting` is the list's own count."""
+    if status.ended:
+        return None
+    if status.source.is_direct and not is_fetched_on_request(status):
+        lag = 0 if status.heard is None or status.tasks_heard is None else status.heard - status.tasks_heard
+        if lag >= _NOTABLE_LAG_SECONDS:
+            return f"list is {words.duration(lag)} older than the totals"
+    if status.lists.groups is not None and waiting not in (None, status.tasks.waiting):
+        return f"{waiting:,} waited when this list was read"
+    return None
+
+
+def why_not_read(what: str, status: Status | None) -> list[str]:
+    reasons = status.limits if status else ()
+    return [f"The {what} list has not been read.", *(reasons or ["Only a manager that is asked directly gives it."])]

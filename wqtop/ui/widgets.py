@@ -1,0 +1,202 @@
+"""What every pane is built from: widgets that show Lines."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate, takewhile, zip_longest
+
+from rich.segment import Segment
+from textual import events
+from textual.content import Content
+from textual.geometry import Region
+from textual.reactive import var
+from textual.strip import Strip
+from textual.widget import Widget
+
+from wqtop import words
+from wqtop.ui import palette
+from wqtop.ui.spans import BLANK, Line, fitted, width_of
+from wqtop.ui.workarounds import bind
+
+Hints = tuple[tuple[str, str], ...]
+"""Keys and what they do, the most needed first."""
+
+
+class Canvas(Widget):
+    """Shows the Lines that `draw` returns, and sends the terminal only those that changed."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self._drawn: list[Line] = []
+        self._title = ""
+        self._subtitle: str | None = None
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        width, height = self.size
+        if not (width and height):
+            return
+        before, self._drawn = self._drawn, self.draw(width, height)[:height]
+        pairs = enumerate(zip_longest(before, self._drawn, fillvalue=BLANK))
+        if changed := [_changed_region(old, new, y) for y, (old, new) in pairs if old != new]:
+            self.refresh(*changed)
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def on_show(self) -> None:
+        self.redraw()
+
+    def render_line(self, y: int) -> Strip:
+        base, theme = self.rich_style, self.app.theme
+        line = self._drawn[y] if y < len(self._drawn) else BLANK
+        segments = [Segment(words.printable(text), base + palette.style(theme, role)) for text, role in line if text]
+        return Strip(segments).adjust_cell_length(self.size.width, base).simplify()
+
+    def set_title(self, title: str) -> None:
+        """Sets the upper border's text. That repaints the whole pane, so an unchanged one is left alone."""
+        if title != self._title:
+            self._title, self.border_title = title, Content(words.printable(title))
+
+    def set_notes(self, *notes: str | None) -> None:
+        """Sets the lower border's text. Notes are wqtop's own words, since Textual reads them as markup."""
+        subtitle = " · ".join(filter(None, notes)) or None
+        if subtitle != self._subtitle:
+            self._subtitle = self.border_subtitle = subtitle
+
+
+def _changed_region(old: Line, new: Line, y: int) -> Region:
+    """Line `y` up to the last span that changed. Textual would send all that is to the left of it anyway."""
+    widths = {width_of(old), width_of(new)}
+    same_end = takewhile(lambda pair: pair[0] == pair[1], zip(old[::-1], new[::-1], strict=False))
+    unchanged = width_of(tuple(span for span, _ in same_end)) if len(widths) == 1 else 0
+    return Region(0, y, max(max(widths) - unchanged, 1), 1)
+
+
+class Scroller(Canvas, can_focus=True):
+    """A pane that may be taller than its window."""
+
+    BINDINGS = [
+        bind("up,k", "move(-1)"),
+        bind("down,j", "move(1)"),
+        bind("pageup,ctrl+b", "turn(-1)"),
+        bind("pagedown,ctrl+f", "turn(1)"),
+        bind("home,g", "move(-1_000_000_000)"),
+        bind("end,G", "move(1_000_000_000)"),
+    ]
+    WHEEL_LINES = 3
+
+    top = 0
+
+    def action_move(self, lines: int) -> None:
+        self.top += lines
+        self.redraw()
+
+    def action_turn(self, pages: int) -> None:
+        self.action_move(pages * max(self.size.height - 1, 1))
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(self.WHEEL_LINES)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-self.WHEEL_LINES)
+
+    def window(self, total: int, line_at: Callable[[int], Line], width: int, height: int) -> list[Line]:
+        """Those of `total` lines that are in view, with a scrollbar in the last column. No other line is made."""
+        self.top = max(min(self.top, total - height), 0)
+        lines = [line_at(index) for index in range(self.top, min(self.top + height, total))]
+        if total <= height:
+            return lines + [BLANK] * (height - total)
+        length = max(height * height // total, 1)
+        start = round((height - length) * self.top / (total - height))
+        return [
+            (*fitted(line, width - 1), ("┃", "dim") if start <= y < start + length else (" ", ""))
+            for y, line in enumerate(lines)
+        ]
+
+
+class TextPane(Scroller):
+    """A framed pane of lines, which are made again only when its content or its size changes."""
+
+    def __init__(self, title: str, *, id: str) -> None:
+        super().__init__(id=id, classes="pane")
+        self.set_title(title)
+        self._content: Callable[[int, int], list[Line]] = lambda _width, _height: []
+        self._lines: list[Line] = []
+        self._made_for: tuple[int, int] | None = None
+
+    def show(self, content: Callable[[int, int], list[Line]]) -> None:
+        """`content` makes the lines for a width and a height."""
+        self._content, self._made_for = content, None
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if self._made_for != (width, height):
+            self._lines, self._made_for = self._content(width - 1, height), (width, height)
+        return self.window(len(self._lines), self._lines.__getitem__, width, height)
+
+
+class Age(Canvas):
+    """An age that ticks, over the bottom right corner of its parent, which leaves WIDTH cells free there.
+
+    It is a widget of its own because Textual repaints a line from its widget's left edge.
+    """
+
+    WIDTH = 10
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.styles.width, self.styles.height, self.display = self.WIDTH, 1, False
+        self._line: Line = ()
+
+    def show(self, seconds: float | None, role: str = "dim") -> None:
+        self.display = seconds is not None
+        if seconds is not None and seconds > 10:  # repainting each second is most of an idle screen's cost
+            seconds -= seconds % 5
+        self._line = ((f"{words.age(seconds)} ago ", role),)
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        return [fitted(self._line, width, right=True)]
+
+
+class Tabs(Canvas):
+    """A row of numbered tabs, without Textual's animation."""
+
+    NUMBERED = 9
+    """So many tabs have a key of their own."""
+
+    active: var[int] = var(0, init=False)
+
+    def __init__(self, names: Sequence[str], changed: Callable[[], object], active: int = 0) -> None:
+        super().__init__()
+        self.names = names
+        self._changed = changed
+        self.set_reactive(Tabs.active, active)
+        self._ends: list[int] = []
+
+    def validate_active(self, active: int) -> int:
+        return active % len(self.names)
+
+    def watch_active(self) -> None:
+        self.redraw()
+        self._changed()
+
+    def on_click(self, event: events.Click) -> None:
+        self.active = next((index for index, end in enumerate(self._ends) if event.x < end), self.active)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        """Numbers and names if they fit, else names, else numbers."""
+        both, names, numbers = [], [], []
+        for index, name in enumerate(self.names):
+            has_key = index < self.NUMBERED
+            both.append(f" {index + 1} {name} " if has_key else f" {name} ")
+            names.append(f" {name}")
+            numbers.append(f" {index + 1} " if has_key else " · ")
+        names[self.active] += " "
+        numbers[self.active] = both[self.active]
+        labels = next((labels for labels in (both, names) if sum(map(len, labels)) <= width), numbers)
+        self._ends = list(accumulate(map(len, labels)))
+        return [tuple((text, "brand" if index == self.active else "dim") for index, text in enumerate(labels))]

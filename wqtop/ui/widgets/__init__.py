@@ -1,1 +1,0 @@
-"""What every pane is built from."""
