@@ -6,7 +6,7 @@ from tests.diagnosis.scene import NOW, first, queue, report, running, waiting, w
 from tests.diagnosis.test_field_cases import departing
 from wqtop.model import Resources
 from wqtop.model.batch import Destination
-from wqtop.report.batch import untied_lines
+from wqtop.report.text import untied_lines
 
 BARE = queue([waiting(20, cores=1, memory=1000)])
 TOO_BIG = queue([waiting(20, cores=1, memory=64_000)], [worker()])

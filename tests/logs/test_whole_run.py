@@ -9,11 +9,11 @@ from tests.logs import real
 from tests.logs.written import Lines, long_run, read
 from wqtop.diagnosis.whole_run.account import Advised, Tail, account
 from wqtop.model.resources import Resources
-from wqtop.report import whole_run
+from wqtop.report import document, text
 
 
 def told(log, alive=False):
-    return "\n".join(whole_run.text(account(log, alive)))
+    return "\n".join(text.whole_run(account(log, alive)))
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_the_text_tells_what_happened(log):
 
 
 def test_the_json_has_each_categorys_run_times(log):
-    (category,) = json.loads(json.dumps(whole_run.document(account(log, None))))["categories"]
+    (category,) = json.loads(json.dumps(document.whole_run(account(log, None))))["categories"]
     assert category["run_seconds"] == {"median": 100, "p95": 300, "longest": 300}
     assert (category["used"], category["advised"]) == (None, None)
 
@@ -88,8 +88,8 @@ def test_libraries_are_told_apart_from_tasks():
 @pytest.mark.parametrize("pack", [gzip.compress, bytes])
 def test_a_log_that_is_cut_short_does_not_show_that_the_run_died(tmp_path, pack):
     log = read(tmp_path, pack("".join(long_run("wq", 500, workers=2)).encode())[:-2000])
-    document = whole_run.document(account(log, False))
-    assert (document["ending"], document["whole"]) == ("unknown", False)
+    whole = document.whole_run(account(log, False))
+    assert (whole["ending"], whole["whole"]) == ("unknown", False)
     assert "does not show how the run went on" in told(log)
 
 

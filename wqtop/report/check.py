@@ -14,12 +14,11 @@ _LEVELS = {State.STUCK: (2, "CRITICAL"), State.WARNING: (1, "WARNING")}
 
 
 def check(managers: Sequence[Status], errors: Sequence[Fault], nobody: str) -> tuple[int, str]:
-    """`nobody` says why there are no managers to judge."""
+    """The exit status and the line. `nobody` says why there are no managers, if there are none."""
     if not any(map(_is_known, managers)):
         faults = "; ".join(f"{fault.source}: {fault.message}" for fault in errors[:3])
-        return UNKNOWN, unknown(
-            faults or (f"{words.name(managers[0].name)}: {managers[0].why}" if managers else nobody)
-        )
+        why = f"{words.name(managers[0].name)}: {managers[0].why}" if managers else nobody
+        return UNKNOWN, unknown(faults or why)
     worst = max(managers, key=lambda status: status.state)
     status, level = _LEVELS.get(worst.state, (0, "OK"))
     totals = asdict(roster.totals(managers))
@@ -47,5 +46,5 @@ def unknown(why: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """To Nagios, a bar begins the performance data."""
+    """The text without bars, since to Nagios a bar begins the performance data."""
     return words.printable(text).replace("|", "/")

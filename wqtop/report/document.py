@@ -6,11 +6,10 @@ from typing import Any
 from msgspec.structs import asdict
 
 from wqtop.diagnosis.explain import Explainer, Explanation, worker_sizes
-from wqtop.diagnosis.whole_run.account import account
-from wqtop.model import CategoryStatus, Cause, Event, Factory, Finding, Snapshot, Status, TaskCounts
+from wqtop.diagnosis.whole_run.account import Account, account
+from wqtop.model import CategoryStatus, Cause, Event, Factory, Finding, Snapshot, Status
+from wqtop.model.batch import Batch, Job
 from wqtop.model.log import RunLog
-from wqtop.report import whole_run
-from wqtop.report.batch import batch_document, job_document
 
 SCHEMA = 1
 Json = dict[str, Any]
@@ -21,10 +20,10 @@ def report(snapshot: Snapshot) -> Json:
         "schema": SCHEMA,
         "time": snapshot.at,
         "recording": snapshot.playback is not None,
-        "errors": [{"source": fault.source, "message": fault.message} for fault in snapshot.errors],
-        "totals": {key: getattr(snapshot.totals, key) for key in ("stuck", "warning", "waiting", "running", "workers")},
+        "errors": [_fields(fault, "source", "message") for fault in snapshot.errors],
+        "totals": _fields(snapshot.totals, "stuck", "warning", "waiting", "running", "workers"),
         "managers": [_manager(status, snapshot) for status in snapshot.managers],
-        "untied_jobs": [job_document(job, snapshot.at) for job in snapshot.untied_jobs],
+        "untied_jobs": [_job(job, snapshot.at) for job in snapshot.untied_jobs],
     }
 
 
@@ -42,6 +41,7 @@ def event(happened: Event) -> Json:
 
 def _manager(status: Status, snapshot: Snapshot) -> Json:
     manager = status.manager
+    sizes = [{"size": size._asdict(), "workers": count} for size, count in worker_sizes(status)]
     return {
         "id": status.key,
         "project": manager.project,
@@ -60,7 +60,7 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
         "stuck_seconds": None if status.since is None or status.heard is None else _whole(status.heard - status.since),
         "evidence": status.depth.name.lower(),
         "limits": status.limits,
-        "tasks": _tasks(status.tasks),
+        "tasks": asdict(status.tasks),
         "failures": _failures(status.log),
         "workers": status.workers,
         "resources": {"total": manager.total._asdict(), "used": manager.used._asdict()},
@@ -68,15 +68,13 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
         "drains_in_seconds": _whole(status.drains_in),
         "foreman_of": status.parent,
         "factories": None if status.factories is None else [_factory(factory) for factory in status.factories],
-        "batch": batch_document(status.batch, snapshot.at),
+        "batch": _batch(status.batch, snapshot.at),
         "categories": [_category(category, status.log) for category in status.categories],
         "findings": [_finding(finding) for finding in status.findings],
-        "run": whole_run.document(account(status.log, status.alive)) if status.log else None,
+        "run": whole_run(account(status.log, status.alive)) if status.log else None,
         "explain": {
             "tasks": [_explanation(why) for why in map(Explainer(status).explain, status.fits)],
-            "workers": None
-            if status.lists.workers is None
-            else [{"size": size._asdict(), "workers": count} for size, count in worker_sizes(status)],
+            "workers": None if status.lists.workers is None else sizes,
         },
     }
 
@@ -85,12 +83,12 @@ def _whole(seconds: float | None) -> int | None:
     return None if seconds is None else max(round(seconds), 0)
 
 
-def _tasks(tasks: TaskCounts) -> Json:
-    return asdict(tasks)
+def _fields(value: object, *names: str) -> Json:
+    return {name: getattr(value, name) for name in names}
 
 
 def _failures(log: RunLog | None, category: str | None = None) -> list[Json] | None:
-    """The most frequent first. With `category` None, those of all categories together."""
+    """Failed tasks by cause, the commonest first. With `category` None, those of all categories together."""
     if log is None:
         return None
     tasks = Counter[tuple[Cause | None, int | None]]()
@@ -104,7 +102,7 @@ def _category(category: CategoryStatus, log: RunLog | None) -> Json:
     return {
         "name": category.name,
         "state": category.state.word,
-        "tasks": _tasks(category.tasks),
+        "tasks": asdict(category.tasks),
         "succeeded": category.tasks.succeeded,
         "failures": _failures(log, category.name),
         "needs": category.needs and category.needs._asdict(),
@@ -130,7 +128,7 @@ def _finding(finding: Finding) -> Json:
 
 
 def _factory(factory: Factory) -> Json:
-    return {key: getattr(factory, key) for key in ("host", "owner", "needed", "submitted", "to_connect", "max_workers")}
+    return _fields(factory, "host", "owner", "needed", "submitted", "to_connect", "max_workers")
 
 
 def _explanation(why: Explanation) -> Json:
@@ -146,8 +144,77 @@ def _explanation(why: Explanation) -> Json:
         "fit_if_empty": fit.if_empty.bit_count() if listed else None,
         "blocked": fit.blocked.bit_count() if listed else None,
         "room_now": fit.room.bit_count() if listed else None,
-        "nearest_miss": miss
-        and {"host": miss.worker.host, "address": miss.worker.address, "short": miss.short._asdict()},
+        "nearest_miss": miss and {**_fields(miss.worker, "host", "address"), "short": miss.short._asdict()},
         "worker_command": why.worker_command,
         "factory_command": why.factory_command,
+    }
+
+
+def _batch(batch: Batch, at: float) -> Json | None:
+    """None if no batch system has answered, and no factory on this machine serves the manager."""
+    if batch.cluster is None and not batch.factories:
+        return None
+    return {
+        "system": batch.cluster.system if batch.cluster else None,
+        **{state: None if batch.at is None else batch.count(state) for state in ("queued", "held", "running")},
+        "jobs": [_job(job, at) for job in batch.jobs],
+        "factories": [
+            {"pid": one.pid, "batch_type": one.batch_type, "size": one.size._asdict(), "max_workers": one.max_workers}
+            for one in batch.factories
+        ],
+    }
+
+
+def _job(job: Job, at: float) -> Json:
+    left = job.seconds_left(at)
+    return {
+        "system": job.system,
+        "id": job.id,
+        "count": job.count,
+        "state": job.state,
+        "reason": job.reason,
+        "started_by": job.starter,
+        "engine": job.destination.engine,
+        "seeks": _fields(job.destination, "project", "host", "port"),
+        "size": job.size._asdict(),
+        "partition": job.partition,
+        "submitted": job.submitted,
+        "start": job.starts,
+        "seconds_left": None if left is None else round(left),
+        "exit_code": job.exit_code,
+        "output": job.output,
+    }
+
+
+def whole_run(account: Account) -> Json:
+    """The account of a run that has a log."""
+    log = account.log
+    categories = [
+        {
+            "name": category.name or None,
+            "run_seconds": category.run_times and asdict(category.run_times),
+            "requested": category.request._asdict(),
+            "used": category.measured and category.measured.most._asdict(),
+            "advised": advised.size._asdict() if (advised := account.advised.get(category.name)) else None,
+        }
+        for category in log.categories.values()
+    ]
+    retry_keys = ("category", "cause", "worker_left", "attempts", "recovered", "name")
+    return {
+        "ending": account.ending,
+        "started": log.started,
+        "seconds": account.seconds,
+        "tasks": _fields(log.tasks, "succeeded", "failed", "cancelled", "left"),
+        "rules": log.rules and _fields(log.rules, "complete", "failed", "left"),
+        "workers": {"joined": log.joined, "left": log.departures},
+        "libraries": asdict(log.libraries),
+        "retries": [_fields(retries, *retry_keys) for retries in log.retries.values()],
+        "stretches": [asdict(stretch) for stretch in log.stretches],
+        "time": account.time,
+        "tail": account.tail and asdict(account.tail),
+        "core_seconds": account.core_seconds,
+        "categories": categories,
+        "whole": log.whole and not log.end_missing,
+        "skipped_lines": log.skipped,
+        "clock_steps": log.clock_steps,
     }

@@ -3,9 +3,10 @@
 import asyncio
 import json
 import os
+import select
 import signal
 import sys
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -16,70 +17,66 @@ from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed
 from wqtop.feeds.logs import logs_here
 from wqtop.feeds.loop import new_loop
 from wqtop.ledger import roster
-from wqtop.model import Fault, Snapshot, Status
+from wqtop.model import Event, Fault, Snapshot, Status
 from wqtop.report import check, document, tables, text
-from wqtop.report.follow import follow
-from wqtop.report.output import CannotWrite, complain, write
 from wqtop.settings import NARROW_OUTPUTS, TABLES, Settings, UsageError
 from wqtop.settings.hints import where_we_looked
+from wqtop.sources.failure import reason
 
 T = TypeVar("T")
+_LOOK_FOR_READER_SECONDS = 0.5
+
+
+class CannotWrite(Exception):
+    """Standard output is closed or full. A reader that has left is no failure, and raises BrokenPipeError."""
 
 
 def run(feed: Feed, settings: Settings) -> int:
     """Returns the exit status."""
     try:
         if settings.output == "follow":
-            return _drive(feed, follow(feed, settings))
-        snapshot = _drive(feed, feed.read_once())
+            return _run_with_signals(feed, _follow(feed, settings))
+        snapshot = _run_with_signals(feed, feed.read_once())
         if (pattern := settings.options.projects) and pattern.too_slow:
             raise UsageError(f"-M: {pattern.complaint}")
-        if settings.output == "check":
-            return _check(snapshot, settings)
-        return _report(snapshot, settings)
+        managers = _chosen(snapshot, settings)
+        if settings.output != "check":
+            return _report(replace(snapshot, managers=managers, totals=roster.totals(managers)), settings)
+        status, line = check.check(managers, snapshot.errors, where_we_looked(settings, snapshot)[0])
+        with suppress(CannotWrite, BrokenPipeError):  # the verdict stands whether or not its line can be written
+            _write([line])
+        return status
     except CannotWrite as error:
         process.warn(f"wqtop: cannot write: {error}")
         return 1
 
 
-def _check(snapshot: Snapshot, settings: Settings) -> int:
-    """The verdict stands whether or not its line can be written."""
-    status, line = check.check(_chosen(snapshot, settings), snapshot.errors, where_we_looked(settings, snapshot)[0])
-    with suppress(CannotWrite, BrokenPipeError):
-        write([line])
-    return status
-
-
 def _report(snapshot: Snapshot, settings: Settings) -> int:
-    managers = _chosen(snapshot, settings)
-    snapshot = replace(snapshot, managers=managers, totals=roster.totals(managers))
     if settings.form == "json" and settings.output not in TABLES:
         if settings.saved or settings.record:
-            complain(snapshot.errors)
-        write([json.dumps(document.report(snapshot), indent=1)])
+            _complain(snapshot.errors)
+        _write([json.dumps(document.report(snapshot), indent=1)])
         return 0 if snapshot.answered else 1
-    complain(snapshot.errors)
+    _complain(snapshot.errors)
     if not snapshot.answered:
         looked = where_we_looked(settings, snapshot) if settings.options.discover else []
-        for line in (*looked, *_offer(snapshot, settings)):
+        for line in (*looked, *_runs_here(snapshot, settings)):
             process.warn(line)
         return 1
-    return _print_table(snapshot, settings) if settings.output in TABLES else _print_text(snapshot, settings)
-
-
-def _print_text(snapshot: Snapshot, settings: Settings) -> int:
+    if settings.output in TABLES:
+        return _print_table(snapshot, settings)
     if not snapshot.managers:
         lines = where_we_looked(settings, snapshot)
     elif settings.output == "explain":
         lines = list(text.explanation(snapshot))
     else:
         lines = list(text.once(snapshot))
-    write([*lines, *_offer(snapshot, settings)])
+    _write([*lines, *_runs_here(snapshot, settings)])
     return 0
 
 
-def _offer(snapshot: Snapshot, settings: Settings) -> list[str]:
-    """The screen lists such runs. A report only names them, as a script would take their rows for managers."""
+def _runs_here(snapshot: Snapshot, settings: Settings) -> list[str]:
+    """A line that names the logs in this folder. They get no rows, which a script would take for managers."""
     if not settings.offers_runs or any(status.watched for status in snapshot.managers):
         return []
     logs = [words.printable(str(path)) for path in logs_here()]
@@ -90,9 +87,9 @@ def _print_table(snapshot: Snapshot, settings: Settings) -> int:
     managers, table = snapshot.managers, settings.output
     listed = (status.lists.groups if table == "tasks" else status.lists.workers for status in managers)
     if managers and settings.options.keep_records and all(rows is None for rows in listed):
-        complain([Fault(f"--{table}", "no manager gave its whole list")])
+        _complain([Fault(f"--{table}", "no manager gave its whole list")])
         return 1
-    write(tables.lines(table, managers, settings.form))
+    _write(tables.lines(table, managers, settings.form))
     if names := [words.name(status.name) for status in managers if tables.has_only_a_log(status)]:
         process.warn(f"wqtop: no row for {words.listing(names)}: a log lacks this table; --once shows what it has")
     if not managers:
@@ -102,7 +99,7 @@ def _print_table(snapshot: Snapshot, settings: Settings) -> int:
 
 
 def _chosen(snapshot: Snapshot, settings: Settings) -> tuple[Status, ...]:
-    """Narrow outputs take the named managers, else those asked for, else the user's own."""
+    """The managers to report on: for a narrow output those that were named, if any; else the user's own, or all."""
     if settings.output in NARROW_OUTPUTS and settings.options.pinned:
         return tuple(status for status in snapshot.managers if status.named)
     if settings.only_own:
@@ -110,8 +107,50 @@ def _chosen(snapshot: Snapshot, settings: Settings) -> tuple[Status, ...]:
     return snapshot.managers
 
 
-def _drive(feed: Feed, work: Coroutine[Any, Any, T]) -> T:
-    """Signals wait for requests under way: one that is dropped can stall its manager, or count as a lost worker."""
+async def _follow(feed: Feed, settings: Settings) -> int:
+    """Prints each event as a line, until the feed ends or the reader leaves. Returns the exit status."""
+    news = asyncio.Queue[tuple[list[Event], list[Fault]] | None]()
+    latest = Snapshot(0)
+
+    def publish(snapshot: Snapshot) -> None:
+        nonlocal latest
+        events = [one for one in snapshot.events_since(latest.event_count) if one.watched or not settings.mine]
+        failing = {fault.source for fault in latest.errors}
+        faults = [fault for fault in snapshot.errors if fault.source not in failing]
+        latest = snapshot
+        if events or faults:
+            news.put_nowait((events, faults))
+
+    def tell(events: list[Event], faults: list[Fault]) -> None:
+        _complain(faults)
+        _write(json.dumps(document.event(one)) if settings.form == "json" else text.event(one) for one in events)
+
+    tasks = [asyncio.create_task(feed.follow(publish)), asyncio.create_task(_raise_once_reader_leaves())]
+    for task in tasks:
+        task.add_done_callback(lambda _: news.put_nowait(None))
+    try:
+        while item := await news.get():
+            await asyncio.to_thread(tell, *item)  # a full pipe must not keep us from reading a manager's reply
+        await next(task for task in tasks if task.done())
+    finally:
+        await feed.suspend(DRAIN_ON_EXIT)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    return 0 if latest.answered else 1
+
+
+async def _raise_once_reader_leaves() -> None:
+    """Raises what the next write would, since the next event may be days away."""
+    output = select.poll()
+    output.register(1, select.POLLERR | select.POLLHUP)
+    while not any(state & (select.POLLERR | select.POLLHUP) for _, state in output.poll(0)):
+        await asyncio.sleep(_LOOK_FOR_READER_SECONDS)
+    raise BrokenPipeError
+
+
+def _run_with_signals(feed: Feed, work: Coroutine[Any, Any, T]) -> T:
+    """Runs the work. A signal waits for requests under way, since a dropped one can stall its manager."""
 
     async def suspend() -> None:
         await feed.suspend(DRAIN_SECONDS)
@@ -129,3 +168,20 @@ def _drive(feed: Feed, work: Coroutine[Any, Any, T]) -> T:
             if signal.getsignal(number) is not signal.SIG_IGN:
                 loop.add_signal_handler(number, lambda heard: handling.append(loop.create_task(end(heard))), number)
         return runner.run(work)
+
+
+def _write(lines: Iterable[str]) -> None:
+    """Writes to standard output, unbuffered: a thread that a full pipe blocks must hold no lock that the exit needs."""
+    data = memoryview("".join(f"{line}\n" for line in lines).encode(sys.stdout.encoding, "backslashreplace"))
+    try:
+        while data:
+            data = data[os.write(1, data) :]
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CannotWrite(reason(error)) from error
+
+
+def _complain(faults: Iterable[Fault]) -> None:
+    for fault in faults:
+        process.warn(f"wqtop: {fault.source}: {fault.message}")

@@ -1,16 +1,21 @@
-"""The tables of work_queue_status and vine_status: their columns in their order, with the managers' own figures."""
+"""The tables of work_queue_status and vine_status, with the managers' own figures; and any rows as text or CSV."""
 
+import csv
+import io
 import json
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import msgspec
 
+from wqtop import words
 from wqtop.model import Status
-from wqtop.report import grid
-from wqtop.report.grid import Cell
 from wqtop.settings import TABLES_OF_ONE_MANAGER
 from wqtop.sources.jx import Record
+
+Cell = str | float | None
+_FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 # A column's title, and the keys under which the engines and versions report it.
 _COLUMNS: dict[str, dict[str, tuple[str, ...]]] = {
@@ -87,18 +92,16 @@ def lines(table: str, managers: Sequence[Status], form: str) -> Iterator[str]:
         return
     names_manager = table in TABLES_OF_ONE_MANAGER and (len(managers) > 1 or form == "csv")
     header = [*_COLUMNS[table], "MANAGER"] if names_manager else list(_COLUMNS[table])
-    rows = [row for status in managers for row in _rows(table, status, names_manager)]
-    yield from grid.as_csv(header, rows) if form == "csv" else grid.as_text(header, rows)
+    rows = []
+    for status in managers:
+        for record in _records(table, status):
+            row = [_cell(record, title, keys) for title, keys in _COLUMNS[table].items()]
+            rows.append([*row, status.name] if names_manager else row)
+    yield from as_csv(header, rows) if form == "csv" else as_text(header, rows)
 
 
 def has_only_a_log(status: Status) -> bool:
     return status.source.is_rebuilt and not msgspec.json.decode(status.manager.record)
-
-
-def _rows(table: str, status: Status, names_manager: bool) -> Iterator[list[Cell]]:
-    for record in _records(table, status):
-        row = [_cell(record, title, keys) for title, keys in _COLUMNS[table].items()]
-        yield [*row, status.name] if names_manager else row
 
 
 def _records(table: str, status: Status) -> list[Record]:
@@ -107,7 +110,8 @@ def _records(table: str, status: Status) -> list[Record]:
         return [msgspec.json.decode(record) for record in listed]
     record: Record = msgspec.json.decode(status.manager.record)
     if table != "categories":
-        return [{"name": status.host} | record if status.host else record] if record else []
+        host = {"name": status.host} if status.host else {}
+        return [host | record] if record else []
     categories = record.get("categories")
     return [one for one in categories if isinstance(one, dict)] if isinstance(categories, list) else []
 
@@ -120,3 +124,44 @@ def _cell(record: Record, title: str, keys: Sequence[str]) -> Cell:
     if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 2**63:
         return int(round(value / 1024, 1)) if title.endswith("(GB)") else value
     return value if isinstance(value, str) else None
+
+
+def as_text(header: Sequence[str], rows: Sequence[Sequence[Cell]], *, separators: bool = False) -> Iterator[str]:
+    """Aligned lines, with nothing cut off. Numbers stand to the right; without `separators` they are bare, for awk."""
+
+    def shown(cell: Cell) -> str:
+        if isinstance(cell, str):
+            return words.printable(cell) or words.UNKNOWN
+        return words.number(cell) if separators or cell is None else str(cell)
+
+    columns = []
+    for index, title in enumerate(header):
+        texts = [title, *(shown(row[index]) for row in rows)]
+        width = max(map(_width, texts))
+        is_text = any(isinstance(row[index], str) for row in rows)
+        columns.append([text + " " * (width - _width(text)) if is_text else text.rjust(width) for text in texts])
+    for line in zip(*columns, strict=True):
+        yield "  ".join(line).rstrip()
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells."""
+    if text.isascii():
+        return len(text)
+    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
+
+
+def as_csv(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Iterator[str]:
+    """Lines of CSV. Text is always quoted, whatever the reader's separator, and never begins like a formula."""
+    for row in (header, *rows):
+        line = io.StringIO()
+        csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="").writerow(map(_without_formula, row))
+        yield line.getvalue()
+
+
+def _without_formula(cell: Cell) -> Cell:
+    if not isinstance(cell, str):
+        return cell
+    text = words.printable(cell)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

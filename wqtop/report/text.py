@@ -1,17 +1,18 @@
 """The reports that a person reads: --once, --explain and --follow."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from wqtop import words
 from wqtop.diagnosis import outcomes
 from wqtop.diagnosis.explain import Explainer, Explanation, worker_sizes
-from wqtop.diagnosis.whole_run.account import account
-from wqtop.model import Event, Finding, Snapshot, State, Status, TaskCounts
-from wqtop.report import grid, whole_run
-from wqtop.report.batch import untied_lines
-from wqtop.report.grid import Cell
+from wqtop.diagnosis.whole_run.account import Account, account
+from wqtop.diagnosis.whole_run.sections import sections
+from wqtop.model import Event, Snapshot, State, Status, TaskCounts
+from wqtop.model.batch import SYSTEM_NAMES, Job
+from wqtop.report.tables import Cell, as_text
 
 _Row = dict[str, Cell]
 _MANAGERS = ("STATE", "PROJECT", "OWNER", "WAITING", "RUNNING", "DONE", "WORKERS", "SOURCE", "WHY", "FAILED", "LEFT")
@@ -22,8 +23,9 @@ _FINISHED_RUNS = ("STATE", "PROJECT", "DONE", "FAILED", "LEFT", "SOURCE", "WHY")
 
 def once(snapshot: Snapshot) -> Iterator[str]:
     managers = snapshot.managers
-    yield f"{_states(snapshot)}; {_totals(snapshot)}{' (the end of a recording)' if snapshot.playback else ''}"
-    told = _run_to_tell(managers)
+    yield _first_line(snapshot)
+    # Where all are runs that are known by their logs alone, the first gets a whole account.
+    told = managers[0] if all(status.source.is_rebuilt for status in managers) else None
     are_finished_runs = told is not None and all(status.ended for status in managers)
     columns = _FINISHED_RUNS if are_finished_runs else _MANAGERS
     yield from _table(columns, [_row(status, snapshot) for status in managers], managers)
@@ -31,35 +33,54 @@ def once(snapshot: Snapshot) -> Iterator[str]:
         if len(managers) == 1 or status.state >= State.PENDING or status.named or status is told:
             yield from _verdict(status)
         if status is told and status.log:
-            yield from whole_run.text(account(status.log, status.alive))
+            yield from whole_run(account(status.log, status.alive))
     if told:
-        yield from _way_to_the_others(told, managers[1:])
+        yield from _other_runs(told, managers[1:])
     elif len(managers) == 1:
         yield from _categories(managers[0])
     yield from untied_lines(snapshot.untied_jobs)
 
 
-def _states(snapshot: Snapshot) -> str:
+def _first_line(snapshot: Snapshot) -> str:
     managers, totals = snapshot.managers, snapshot.totals
-    text = f"{words.count(len(managers), 'manager')}, {totals.stuck:,} stuck, {totals.warning:,} warning"
-    return f"{text}, {totals.pending:,} pending" if totals.pending else text
-
-
-def _totals(snapshot: Snapshot) -> str:
-    totals, figures = snapshot.totals, {}
-    if not all(status.ended for status in snapshot.managers):
+    states = f"{words.count(len(managers), 'manager')}, {totals.stuck:,} stuck, {totals.warning:,} warning"
+    if totals.pending:
+        states += f", {totals.pending:,} pending"
+    figures = {}
+    if not all(status.ended for status in managers):
         figures = {"waiting": totals.waiting, "running": totals.running, "workers": totals.workers}
     if totals.left is not None:
         figures["left"] = totals.left
-    return ", ".join(f"{name} {words.number(amount)}" for name, amount in figures.items())
+    sums = ", ".join(f"{name} {words.number(amount)}" for name, amount in figures.items())
+    return f"{states}; {sums}{' (the end of a recording)' if snapshot.playback else ''}"
 
 
-def _run_to_tell(managers: tuple[Status, ...]) -> Status | None:
-    """Where all are runs that are known by their logs alone, the first gets a whole account."""
-    return managers[0] if all(status.source.is_rebuilt for status in managers) else None
+def whole_run(account: Account) -> Iterator[str]:
+    """The account of a run that has a log."""
+    log = account.log
+    began = f", from {datetime.fromtimestamp(log.started).isoformat(' ', 'seconds')}" if log.started else ""
+    yield words.printable(f"  Log: {log.path}{began}")
+    for section in sections(account):
+        yield ""
+        yield section.title
+        yield from (f"  {line}" for line in section.lines)
+        if section.header:
+            yield from (f"  {line}" for line in as_text(section.header, section.rows, separators=True))
 
 
-def _way_to_the_others(told: Status, others: Sequence[Status]) -> Iterator[str]:
+def untied_lines(jobs: Sequence[Job]) -> Iterator[str]:
+    """The worker jobs that fit no manager or several, by what they look for."""
+    if not jobs:
+        return
+    tally = Counter[str]()
+    for job in jobs:
+        tally[f"{job.state} in {SYSTEM_NAMES[job.system]}, for {words.name(str(job.destination))}"] += job.count
+    yield ""
+    yield f"{words.count(tally.total(), 'worker job')} cannot be tied to one of the managers listed:"
+    yield from (f"  {count:,} {kind}" for kind, count in tally.most_common(5))
+
+
+def _other_runs(told: Status, others: Sequence[Status]) -> Iterator[str]:
     if not others or told.log is None:
         return
     yield ""
@@ -70,15 +91,15 @@ def _way_to_the_others(told: Status, others: Sequence[Status]) -> Iterator[str]:
 
 
 def _table(columns: Sequence[str], rows: Sequence[_Row], managers: Sequence[Status]) -> Iterator[str]:
-    """LEFT is there only if a manager has ended."""
+    """The rows in these columns. LEFT is there only if a manager has ended."""
     has_left = any(status.ended for status in managers)
     header = [title for title in columns if has_left or title != "LEFT"]
     yield ""
-    yield from grid.as_text(header, [[row[title] for title in header] for row in rows], separators=True)
+    yield from as_text(header, [[row[title] for title in header] for row in rows], separators=True)
 
 
 def _counts(tasks: TaskCounts, failed: int | None, *, ended: bool) -> _Row:
-    """Once a manager has ended, its tasks no longer wait: they are left."""
+    """The columns of tasks. Once a manager has ended, its tasks no longer wait: they are left."""
     return {
         "WAITING": 0 if ended else tasks.waiting,
         "RUNNING": 0 if ended else tasks.running,
@@ -113,16 +134,12 @@ def _verdict(status: Status) -> Iterator[str]:
     yield ""
     yield words.printable(f"{status.name} ({status.place}): {status.state.word}" if status.place else status.name)
     for finding in status.findings:
-        yield from _finding(finding, "ended" if finding is status.end else finding.code)
+        yield f"  {'ended' if finding is status.end else finding.code}: {words.printable(finding.summary)}"
+        if finding.advice:
+            yield f"    {words.printable(finding.advice)}"
+        if finding.command:
+            yield f"      {finding.command}"
     yield from (f"  {words.printable(limit)}" for limit in status.limits)
-
-
-def _finding(finding: Finding, heading: str) -> Iterator[str]:
-    yield f"  {heading}: {words.printable(finding.summary)}"
-    if finding.advice:
-        yield f"    {words.printable(finding.advice)}"
-    if finding.command:
-        yield f"      {finding.command}"
 
 
 def explanation(snapshot: Snapshot) -> Iterator[str]:
@@ -137,7 +154,7 @@ def explanation(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _against_workers(status: Status) -> Iterator[str]:
-    """Groups that the same commands would serve stand together."""
+    """Its workers by size, and why each group waits. Groups that the same commands would serve stand together."""
     yield ""
     if status.ended and status.fits:
         yield "  As things stood at its end:"
