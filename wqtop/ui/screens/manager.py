@@ -91,7 +91,7 @@ class ManagerScreen(View):
         self._headline.show(self.status, self.snapshot.at, listed=found is not None)
         self.page.show(self.status, self.snapshot)
         if self.focused is None or not self.focused.display:
-            self.set_focus(next(pane for pane in self.page.children if pane.display))
+            self.set_focus(next((pane for pane in self.page.children if pane.display), None))  # none while it closes
         self._follow_cursor()
 
     def on_table_moved(self) -> None:
