@@ -226,3 +226,10 @@ def test_version_and_help_are_answered_before_anything_heavy_is_imported(flag):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "wqtop" in done.stdout, "argparse" in imported) == (0, True, True)
     assert imported & {"asyncio", "httpx", "humanize", "msgspec", "wqtop.model"} == set()
+
+
+@pytest.mark.parametrize(
+    ("line", "live"), [("-M fit --explain", "all"), ("-M fit", "auto"), ("-M fit --explain --live none", "none")]
+)
+def test_projects_are_asked_for_their_lists_unless_the_user_forbids_it(line, live):
+    assert chosen(line).options.live == live

@@ -23,6 +23,8 @@ def vine(version: str = "7.16.4", category: dict | None = None, **counts: int):
         ("vine_manager", "7.16.4", {"joined": 40, "idled_out": 40, "lost": 40}, {}),
         ("vine_manager", "7.16.4", {"joined": 5, "idled_out": 3, "lost": 9}, {"lost": 2, "never_joined": 4}),
         ("vine_manager", "7.10.0", {"joined": 5, "idled_out": 3, "released": 3, "lost": 2}, {"lost": 2}),
+        ("vine_manager", "7.14.5", {"joined": 3, "idled_out": 3, "released": 3, "lost": 0}, {}),
+        ("vine_manager", "7.14.6", {"joined": 3, "idled_out": 3, "lost": 3}, {}),
     ],
 )
 def test_each_worker_that_left_is_counted_once(kind: str, version: str, counted: dict, split: dict) -> None:

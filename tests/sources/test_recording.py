@@ -231,3 +231,17 @@ def test_arguments_that_a_hold_quotes_are_not_recorded(tmp_path: Path) -> None:
     held = Job("condor", "12.0", "held", reason="Failed to execute 'w.sh' with arguments hunter2: (errno=2)")
     (job,) = recorded(BatchReading(START, "batch", Cluster("condor"), jobs=(held,)), tmp_path).jobs
     assert job.reason == "Failed to execute 'w.sh' with arguments ..."
+
+
+@pytest.mark.parametrize("number", [b"1e30", b"-1e30", b"-9300000000000000000"])
+def test_number_that_no_clock_or_counter_holds_is_damage(number: bytes, tmp_path: Path) -> None:
+    path = record(tmp_path / "run", STORY[:2])
+    path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes()) + b'[0,"lists","x",[{"clock":%b}]]\n' % number))
+    assert read(path) == (STORY[:2], "damaged after 0 s: a number is out of range")
+
+
+def test_skimming_keeps_the_last_two_readings_of_every_five_minutes(tmp_path: Path) -> None:
+    readings = [ListsReading(START + seconds, KEY, Lists()) for seconds in range(0, 700, 50)]
+    with closing(Recording(record(tmp_path / "run", readings))) as recording:
+        kept = [reading.at - START for reading in recording.readings(skim_until=START + 550)]
+    assert kept == [200, 250, 450, 500, 550, 600, 650]
