@@ -11,6 +11,7 @@ from wqtop.feeds.watcher import Watcher
 from wqtop.ledger.ledger import Ledger
 from wqtop.ledger.options import Options
 from wqtop.model import Controls, Named, Target
+from wqtop.sources.failure import SourceError
 from wqtop.sources.manager import Answer
 from wqtop.sources.summary import read_manager
 
@@ -112,6 +113,20 @@ def test_watching_takes_at_most_two_percent_of_a_managers_time(tasks, slowness, 
 def test_long_task_lists_that_the_user_insists_on_are_earned_back():
     manager = CostlyManager(100_000, 1)
     assert watch(manager, 3000, lists="all") <= 0.02
+    assert manager.task_lists >= 3
+
+
+def test_task_list_that_never_arrives_is_earned_back_too():
+    class LosesItsLists(CostlyManager):
+        async def tasks(self):
+            await super().tasks()
+            raise SourceError("the reply was cut short")
+
+        async def summary(self, _record):  # it gives no account of its own time
+            return read_manager(summary(tasks_waiting=self._tasks)), await self._answer(0, 2000)
+
+    manager = LosesItsLists(200_000, 1)
+    assert watch(manager, 2000, lists="all") <= 0.02
     assert manager.task_lists >= 3
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -13,7 +14,7 @@ from tests.logs.written import START, Lines, long_run
 from wqtop.model.cause import Cause
 from wqtop.model.log import Counts
 from wqtop.sources.failure import SourceError
-from wqtop.sources.logs import reader
+from wqtop.sources.logs import lines, reader
 from wqtop.sources.logs.reader import Follower, LogReplay, read_whole
 from wqtop.sources.logs.runs import LogFiles, find_runs, is_log, logs_of_manager
 
@@ -115,6 +116,40 @@ def test_a_log_is_alive_while_a_process_writes_it(path, follower, monkeypatch):
     with path.open("a"):
         assert follower.alive() is True
     assert follower.alive() is False
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs /proc")
+@pytest.mark.parametrize(("file_system", "alive"), [("ext4", False), ("nfs", None), ("nfs4", None), ("lustre", None)])
+def test_only_on_a_local_disk_has_a_log_without_a_writer_ended(path, follower, monkeypatch, file_system, alive):
+    table = path.with_name("mounts")
+    table.write_text(f"a / xfs rw 0 0\nb {path.parent} xfs rw 0 0\nc {path.parent} {file_system} rw 0 0\n")
+    monkeypatch.setattr("wqtop.sources.disks._MOUNT_TABLE", table)
+    monkeypatch.setattr(reader.time, "time", lambda: START + 60)
+    assert (follower.alive(), follower.is_abandoned()) == (alive, alive is False)
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        ("No space left on device", Cause.MANAGER_DISK),
+        ("Disk quota exceeded", Cause.MANAGER_DISK),
+        ("Permission denied", None),
+    ],
+)
+def test_an_output_that_the_manager_has_no_room_to_write_is_blamed_on_its_disk(path, error, cause):
+    said = (f"Could not write file out/1: {error}", "Failed to receive output from worker node (10.0.0.1:40001).")
+    path.with_name("debug").write_text(LOG.debug(0) + "".join(LOG.debug(5).replace("a note", one) for one in said))
+    append(path, LOG.leave(5, 1) + LOG.submit(5, 1))
+    (retries,) = read_whole(LogFiles(path, path.with_name("debug"))).retries.values()
+    assert (retries.cause, retries.name) == (cause, cause and "out/1")
+
+
+def test_a_poll_reads_makeflows_journal_once(path, monkeypatch):
+    log = path.rename(path.with_name("flow.wqlog.tr"))
+    path.with_name("flow.makeflowlog").write_text(f"{(START + 1) * 10**6} 0 1 7 1 1 0 0 0 2\n")
+    monkeypatch.setattr(lines, "tail", reading := Mock(wraps=lines.tail))
+    with closing(Follower(LogFiles(log, application="makeflow"))) as follower:
+        assert (follower.poll(60).rules.total, reading.call_count) == (2, 1)
 
 
 def test_a_manager_on_a_shared_disk_has_not_died_while_its_debug_log_goes_on(path, monkeypatch):

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import random
+from unittest.mock import patch
 
 import msgspec
 import pytest
@@ -10,7 +11,9 @@ import pytest
 from tests.logs import real
 from tests.logs.fuzzed import every_reader, mutated
 from tests.logs.written import START, Lines, long_run, read
+from wqtop.model.cause import Cause
 from wqtop.model.log import Activity, Counts, Departure, Standstill
+from wqtop.model.resources import Resources
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs.fields import public_url
 from wqtop.sources.logs.lines import MAX_LINE_BYTES
@@ -123,6 +126,72 @@ def test_time_without_a_running_task_has_its_reason(tmp_path, engine):
     ]
     assert (result.core_seconds.offered, result.core_seconds.evicted) == (4 * 55 + 4 * 35, 10)
     assert result.departures == {Departure.LOST: 1}
+
+
+EIGHT_CORES_AND_64_GB = '"memory":[64000,"MB"],"cores":[8,"cores"]'
+
+
+@ENGINES
+@pytest.mark.parametrize(
+    ("workers", "why"),
+    [
+        ([(4, 128_000), (16, 32_000)], Standstill.TOO_BIG),
+        ([(4, 32_000)], Standstill.TOO_BIG),
+        ([(4, 128_000), (16, 32_000), (8, 64_000)], Standstill.NOT_DISPATCHED),
+        ([(1000 - short, 1000 + short) for short in range(200)] + [(8, 64_000)], Standstill.NOT_DISPATCHED),
+    ],
+    ids=["each short of one", "one short of both", "one just fits", "the last of many sizes fits"],
+)
+def test_a_wait_is_too_big_only_if_no_single_worker_holds_the_task(tmp_path, engine, workers, why):
+    log = Lines(engine)
+    joins = "".join(log.join(0, number, cores, memory) for number, (cores, memory) in enumerate(workers))
+    result = read(tmp_path, log.start() + joins + log.submit(0, 1, size=EIGHT_CORES_AND_64_GB) + log.end(60))
+    assert result.standstill == {why: 60}
+
+
+def test_a_wait_becomes_too_big_when_the_only_worker_that_fits_leaves(tmp_path):
+    log = Lines()
+    joins = log.join(0, 1, 4, 128_000) + log.join(0, 2, 16, 32_000) + log.join(0, 3, 8, 64_000)
+    waits = log.submit(0, 1, size=EIGHT_CORES_AND_64_GB) + log.leave(20, 3)
+    result = read(tmp_path, log.start() + joins + waits + log.end(60))
+    assert result.standstill == {Standstill.NOT_DISPATCHED: 20, Standstill.TOO_BIG: 40}
+
+
+def test_not_every_request_is_compared_with_every_worker(tmp_path):
+    log = Lines()
+    joins = "".join(log.join(0, n, 4, 128_000 + n) + log.join(0, 500 + n, 16, 32_000 + n) for n in range(250))
+    waits = "".join(log.submit(0, n, size=f'"memory":[{64_000 + n},"MB"],"cores":[8,"cores"]') for n in range(500))
+    with patch.object(Resources, "over", autospec=True, side_effect=Resources.over) as compared:
+        assert read(tmp_path, log.start() + joins + waits + log.end(60)).standstill == {Standstill.TOO_BIG: 60}
+    assert compared.call_count < 5000
+
+
+@ENGINES
+def test_a_task_that_a_signal_ended_has_failed_by_its_exit_code(tmp_path, engine):
+    log = Lines(engine)
+    killed = log.finish(5, 1, 1, exit_code=11).replace("SUCCESS", "SIGNAL")
+    result = read(tmp_path, log.start() + log.submit(0, 1) + log.join(0, 1) + log.run(1, 1, 1) + killed)
+    assert [(one.result, one.cause, one.exit_code) for one in result.failures.values()] == [
+        ("SIGNAL", Cause.EXIT_CODE, 11)
+    ]
+
+
+def test_a_library_that_a_signal_ended_has_exited_and_is_no_failed_task(tmp_path):
+    log = Lines()
+    killed = log.finish(5, 1, 1, exit_code=11).replace("SUCCESS", "SIGNAL")
+    result = read(tmp_path, log.start() + log.join(0, 1) + log.run(1, 1, 1) + killed)
+    assert (result.libraries.exited, result.tasks) == (1, Counts())
+
+
+@pytest.mark.parametrize(("exit_codes", "streak"), [((1, 1, 1), 3), ((1, 1, 0), 0), ((1, 1, 0, 1), 1)])
+def test_a_success_ends_a_workers_streak_of_failures(tmp_path, exit_codes, streak):
+    log = Lines()
+    tasks = "".join(
+        log.submit(task, task) + log.run(task, task, 1) + log.finish(task + 0.5, task, 1, exit_code=code)
+        for task, code in enumerate(exit_codes, start=1)
+    )
+    (worker,) = read(tmp_path, log.start() + log.join(0, 1) + tasks).workers.values()
+    assert worker.failed_in_a_row == streak
 
 
 @ENGINES
