@@ -202,6 +202,21 @@ async def test_growing_log_is_followed_through_a_half_written_line_to_its_end(tm
     assert (after.log.tasks.succeeded, after.log.skipped, after.log.exited) == (outcomes(FINISHED), 0, True)
 
 
+async def test_lines_written_just_before_the_manager_was_seen_to_end_are_read(tmp_path, monkeypatch):
+    log, path = Lines(), tmp_path / "log"
+    path.write_text(log.start() + log.submit(0, 1))
+
+    def write_and_end(*_, **__):
+        with path.open("a") as file:
+            file.write(log.submit(1, 2))
+        return False
+
+    monkeypatch.setattr(Follower, "alive", write_and_end)
+    with closing(opened(path)) as feed:
+        (manager,) = (await feed.read_once()).managers
+    assert manager.tasks.waiting == 2
+
+
 def whole_run(began, tasks):
     log = Lines("wq", pid=began, start=START + began)
     return log.start() + "".join(log.submit(1, task + 1) for task in range(tasks)) + log.end(2)

@@ -144,6 +144,13 @@ def test_an_output_that_the_manager_has_no_room_to_write_is_blamed_on_its_disk(p
     assert (retries.cause, retries.name) == (cause, cause and "out/1")
 
 
+@pytest.mark.parametrize(("written", "sent"), [(-100, None), (2, 500), (5000, None)])
+def test_a_performance_row_of_another_run_is_left_out(path, written, sent):
+    performance = path.with_name("performance")
+    performance.write_text(f"# timestamp workers_connected bytes_sent\n{(START + written) * 10**6} 1 500\n")
+    assert read_whole(LogFiles(path, performance=performance)).bytes_sent == sent
+
+
 def test_a_poll_reads_makeflows_journal_once(path, monkeypatch):
     log = path.rename(path.with_name("flow.wqlog.tr"))
     path.with_name("flow.makeflowlog").write_text(f"{(START + 1) * 10**6} 0 1 7 1 1 0 0 0 2\n")

@@ -194,6 +194,15 @@ def test_a_success_ends_a_workers_streak_of_failures(tmp_path, exit_codes, strea
     assert worker.failed_in_a_row == streak
 
 
+def test_a_success_ends_a_categorys_streak_of_lost_attempts(tmp_path):
+    log = Lines()
+    text = log.start() + log.join(0, 1) + log.submit(0, 1) + log.submit(0, 2)
+    text += "".join(log.run(at, 1, 1) + log.submit(at + 1, 1) for at in (1, 3, 5))
+    (before,) = read(tmp_path, text).retries.values()
+    (after,) = read(tmp_path, text + log.run(7, 2, 1) + log.finish(8, 2, 1)).retries.values()
+    assert (before.since_success, after.since_success, after.attempts) == (3, 0, 3)
+
+
 @ENGINES
 def test_a_worker_that_connects_again_before_it_is_missed_is_two_connections(tmp_path, engine):
     log = Lines(engine)

@@ -185,6 +185,13 @@ def test_manager_on_a_hung_disk_is_found_all_the_same_and_the_disk_is_named(mach
     released.set()
 
 
+def test_no_more_work_is_begun_while_two_places_hang():
+    disks, released = Disks(patience=0.01), threading.Event()
+    assert [disks.read(f"/away/{place}", released.wait) for place in "abc"] == [None] * 3
+    assert disks.stuck == ["/away/a", "/away/b"]
+    released.set()
+
+
 def test_files_name_alone_makes_no_manager_while_the_disk_hangs(machine):
     bank = machine.start("python3", "bank.py")
     bank.listen(8000)
