@@ -1,6 +1,8 @@
-"""Flags to settings; then the screen, or a report."""
+"""Flags to settings; then the screen, or a report.
 
-import logging
+Each step imports what it needs when it begins, so that --version does not wait for the model, nor a report for Textual.
+"""
+
 import os
 import signal
 import sys
@@ -8,16 +10,10 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from wqtop import process
-from wqtop.feeds.feed import Feed
-from wqtop.opening import open_feed
-from wqtop.report import check
 from wqtop.settings import Settings, UsageError, read
-from wqtop.sources.failure import reason
 
 _FAILED = 1
 _WRONG_CALL = 2
-
-log = logging.getLogger(__name__)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -38,24 +34,53 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Sequence[str]) -> int:
-    settings = read(arguments, os.environ, terminal=_has_terminal())
-    _prepare_process(settings)
+    process.tune()
+    # Textual draws on standard error.
+    has_terminal = all(map(os.isatty, (0, 1, 2))) and os.environ.get("TERM") != "dumb"
+    settings = read(arguments, os.environ, terminal=has_terminal)
+    process.set_encoding("ascii" if settings.ascii else "utf-8")
+    if settings.debug_file is not None:
+        _log_to(settings.debug_file)
+    return _show(settings)
+
+
+def _show(settings: Settings) -> int:
+    from wqtop.feeds.feed import Feed
+    from wqtop.opening import open_feed
+
     with closing(open_feed(settings)) as feed:
-        return _show(feed, settings)
+        nothing_to_show = type(feed) is Feed and not feed.first.answered
+        if settings.output != "screen" or nothing_to_show:
+            from wqtop.report.run import run
+
+            return run(feed, settings)
+
+        from wqtop.ui.feed_thread import FeedThread
+
+        feed_thread = FeedThread(feed)
+        with feed_thread.prefetching():
+            from wqtop.ui import terminal
+        return terminal.run(feed_thread, settings)
 
 
 def _fail(message: str, status: int, arguments: Sequence[str]) -> int:
-    """To --check, any other status than 3 would be a verdict."""
+    """Says what failed and returns the exit status. To --check, any other than 3 would be a verdict."""
     process.warn(f"wqtop: {message}")
     if not any(word.startswith("--ch") and "--check".startswith(word) for word in arguments):
         return status
+    from wqtop.report import check
+
     with suppress(OSError):
         print(check.unknown(message))
     return check.UNKNOWN
 
 
 def _what_failed(error: Exception) -> str:
-    log.debug("unforeseen error", exc_info=error)
+    import logging
+
+    from wqtop.sources.failure import reason
+
+    logging.getLogger(__name__).debug("unforeseen error", exc_info=error)
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, OSError | MemoryError | ImportError):
@@ -63,19 +88,11 @@ def _what_failed(error: Exception) -> str:
     return f"internal error ({type(error).__name__}; --debug-file has the details)"
 
 
-def _has_terminal() -> bool:
-    """Textual draws on standard error."""
-    return all(map(os.isatty, (0, 1, 2))) and os.environ.get("TERM") != "dumb"
-
-
-def _prepare_process(settings: Settings) -> None:
-    process.set_encoding("ascii" if settings.ascii else "utf-8")
-    process.tune()
-    if settings.debug_file is not None:
-        _log_to(settings.debug_file)
-
-
 def _log_to(name: str) -> None:
+    import logging
+
+    from wqtop.sources.failure import reason
+
     stream = {":stderr": sys.stderr, ":stdout": sys.stdout}.get(name)
     try:
         handler = logging.StreamHandler(stream) if stream else logging.FileHandler(name)
@@ -85,12 +102,3 @@ def _log_to(name: str) -> None:
     logging.raiseExceptions = False  # a full disk must not spill tracebacks on the screen
     logging.getLogger("wqtop").addHandler(handler)
     logging.getLogger("wqtop").setLevel(logging.DEBUG)
-
-
-def _show(feed: Feed, settings: Settings) -> int:
-    nothing_to_show = type(feed) is Feed and not feed.first.answered
-    if settings.output == "screen" and not nothing_to_show:
-        from wqtop.ui.terminal import run  # a report never pays for importing Textual
-    else:
-        from wqtop.report.run import run
-    return run(feed, settings)

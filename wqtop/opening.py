@@ -1,20 +1,14 @@
-"""From the settings to the feed that they ask for."""
+"""From the settings to the feed that they ask for. Each kind of feed imports its own readers, and only when opened."""
 
 from pathlib import Path
 
 from wqtop.feeds.feed import Feed
-from wqtop.feeds.logs import LogFeed, OfferedRuns
 from wqtop.feeds.loop import Clock
 from wqtop.feeds.monitor import Monitor
-from wqtop.feeds.player import Player, Readings
 from wqtop.ledger.ledger import Ledger
 from wqtop.model import FileReading
 from wqtop.settings import DEMO, Settings, UsageError
 from wqtop.sources.failure import SourceError
-from wqtop.sources.file import read_file
-from wqtop.sources.logs import runs
-from wqtop.sources.logs.reader import LogReplay
-from wqtop.sources.recording import Recorder, Recording
 
 _DEMO_BEGINS = 25  # by then its first manager is stuck
 
@@ -30,6 +24,11 @@ def open_feed(settings: Settings) -> Feed:
 
 def _replay(path: Path, settings: Settings, clock: Clock) -> Feed:
     """Of a log or folder with several runs, the newest is played."""
+    from wqtop.feeds.player import Player, Readings
+    from wqtop.sources.logs import runs
+    from wqtop.sources.logs.reader import LogReplay
+    from wqtop.sources.recording import Recording
+
     try:
         source: Readings = LogReplay(runs.find_runs(path)[0]) if runs.is_log(path) else Recording(path)
     except SourceError as error:
@@ -38,6 +37,10 @@ def _replay(path: Path, settings: Settings, clock: Clock) -> Feed:
 
 
 def _files(settings: Settings, clock: Clock) -> Feed:
+    from wqtop.feeds.logs import LogFeed
+    from wqtop.sources.file import read_file
+    from wqtop.sources.logs import runs
+
     logs, readings = [], []
     for name in settings.files:
         if name == "-" or not runs.is_log(Path(name)):
@@ -62,15 +65,19 @@ def _fixed(readings: list[FileReading], settings: Settings, clock: Clock) -> Fee
 def _live(settings: Settings, clock: Clock) -> Feed:
     options, recorder = settings.options, None
     if settings.record:
+        from wqtop.sources.recording import Recorder
+
         try:
             recorder = Recorder(settings.record, options.user, clock.now(), local=options.local)
         except SourceError as error:
             raise UsageError(f"--record: {settings.record}: {error}") from None
     pollers = []
     if options.local:
-        from wqtop.feeds import local  # only if it is used, as that takes a tenth of the start
+        from wqtop.feeds import local
 
         pollers = local.pollers(options)
     if settings.output == "screen" and settings.offers_runs:
+        from wqtop.feeds.logs import OfferedRuns
+
         pollers.append(OfferedRuns)
     return Monitor(options, clock, recorder, pollers)

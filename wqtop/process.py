@@ -5,7 +5,6 @@ import io
 import os
 import resource
 import sys
-import threading
 from contextlib import suppress
 
 from wqtop import words
@@ -62,6 +61,8 @@ def tune() -> None:
 
 def _spare_address_space() -> None:
     """`ulimit -v` counts what is merely reserved: with glibc, 8 MB of stack and 64 MB of heap for each thread."""
+    import threading  # --version does without it
+
     threading.stack_size(_STACK_BYTES)
     with suppress(ImportError, AttributeError, OSError):
         import ctypes

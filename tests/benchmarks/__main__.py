@@ -26,6 +26,7 @@ CPU is in percent of one core. A target with `x` is for the ratio, and any other
 # The function, the seconds after which it is given up, and the lab's flags if it needs real managers.
 _BENCHMARKS = {
     "start": ("starting.start", 60),
+    "version": ("starting.version", 60),
     "once": ("starting.once", 60),
     "scale": ("starting.scale", 120),
     "sizes": ("unlike.sizes", 120),

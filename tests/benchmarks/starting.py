@@ -1,5 +1,6 @@
 """The time to the first rows and to a report, and how cost grows with the catalog."""
 
+import resource
 import subprocess
 import sys
 import time
@@ -31,9 +32,23 @@ def _first_rows(command):
 
 
 def start():
+    """The time until a row is painted, median of 7. Peer: bare."""
     with apart(Catalog, 200) as catalog:
         ours, bare = _medians(_first_rows, (browsing(catalog), BARE), 7)
-    yield Figure("Start to first rows", 1000 * ours, "ms", 1000 * bare, times=1.75)
+    yield Figure("Start to first rows", 1000 * ours, "ms", 1000 * bare, times=1.4)
+
+
+def _cpu_seconds(command):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, env=ENVIRONMENT, check=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def version():
+    """The CPU time of `--version`, median of 7. Peer: `python -c pass`."""
+    ours, python = _medians(_cpu_seconds, (wqtop("--version"), [sys.executable, "-c", "pass"]), 7)
+    yield Figure("`--version`, CPU", 1000 * ours, "ms", 1000 * python, most=100)
 
 
 def _whole_run(command):
@@ -43,6 +58,7 @@ def _whole_run(command):
 
 
 def once():
+    """The whole run of `--once`, median of 7. Peer: `python -c "import httpx; httpx.Client()"`."""
     with apart(Catalog, 200) as catalog:
         report = [*browsing(catalog), "--once"]
         ours, client = _medians(_whole_run, (report, [sys.executable, "-c", "import httpx; httpx.Client()"]), 7)
@@ -63,7 +79,10 @@ def _cost_of_listing(managers):
 
 
 def scale():
-    """The fixed cost is taken off, as it would hide any growth short of tenfold."""
+    """CPU and peak memory until the first rows of 10,000 managers, median of 3. Peer: 1,000 managers.
+
+    Linear growth gives a ratio of 1. The cost with 10 managers is taken off, as it would hide growth short of tenfold.
+    """
     fixed, small, large = map(_cost_of_listing, (_FEW, 1000, 10_000))
     for index, (what, unit) in enumerate((("CPU", "ms"), ("Memory", "MB"))):
         at_1000 = (small[index] - fixed[index]) * 1000 / (1000 - _FEW)

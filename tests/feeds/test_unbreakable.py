@@ -7,7 +7,7 @@ import pytest
 from tests import servers
 from tests.feeds.watching import monitor, watching
 from tests.servers import HTML, LOOPBACK, FakeCatalog, FakeManager, Reply, array, headers, listed, summary
-from wqtop import cli
+from wqtop import cli, process
 from wqtop.model import Target
 from wqtop.sources import catalog as catalog_source
 from wqtop.sources import jx
@@ -92,7 +92,7 @@ async def test_misbehaving_catalog_is_named_keeps_its_figures_and_recovers(kind:
 def test_json_report_is_json_whatever_the_sources_do(
     kind: str, capfd: pytest.CaptureFixture[str], monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(cli, "_prepare_process", lambda _: None)
+    monkeypatch.setattr(process, "tune", lambda: None)
     with FakeManager() as manager, FakeCatalog() as catalog:
         manager.replies["resources_status"], catalog.reply = OF_MANAGERS[kind][0], OF_CATALOGS[kind][0]
         assert cli.main(["--json", "-t", "0.2", "-C", catalog.address, manager.address]) == 1

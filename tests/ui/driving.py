@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from textual import events
 from textual.keys import _character_to_key
 
-from wqtop.cli import open_feed
 from wqtop.feeds.feed import Feed
 from wqtop.ledger.ledger import Ledger
 from wqtop.model import Playback
+from wqtop.opening import open_feed
 from wqtop.settings import DEMO, read
 from wqtop.sources.recording import Recording
 from wqtop.ui.app import Wqtop

@@ -5,7 +5,7 @@ import os
 import resource
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
@@ -19,7 +19,9 @@ from wqtop.model import Controls, Lists, ListsReading, Named, Reading, Snapshot,
 from wqtop.sources.disks import DaemonPool
 from wqtop.sources.failure import SourceError
 from wqtop.sources.manager import resolve
-from wqtop.sources.recording import Recorder
+
+if TYPE_CHECKING:
+    from wqtop.sources.recording import Recorder
 
 _CATALOG_HEAD_START = 2
 _CATALOG_PATIENCE = 3
@@ -49,7 +51,7 @@ class Monitor(Feed):
         self,
         options: Options,
         clock: Clock,
-        recorder: Recorder | None = None,
+        recorder: "Recorder | None" = None,
         pollers: Sequence[Callable[[PollContext], Poller]] = (),
     ) -> None:
         self.options = options
@@ -173,6 +175,12 @@ class Monitor(Feed):
         await asyncio.wait(named)
         if key in self._watchers.wanted():
             await self._watchers.read_once(key)
+
+    async def prefetch(self, publish: Publish) -> None:
+        """Only the catalog: a manager is not asked until the screen can see to signals."""
+        if self.options.catalogs:
+            await self._catalog.prefetch()
+            publish(await self._snapshot())
 
     async def run(self, publish: Publish) -> None:
         async with asyncio.TaskGroup() as tasks:

@@ -132,10 +132,20 @@ class CatalogPoller(Poller):
         options = context.options
         self._catalog = Catalog(options.catalogs, options.timeout, options.projects, options.where, options.proxies)
         self._failures = 0
+        self._first_round: asyncio.Task[float] | None = None
         self.tried = asyncio.Event()
         """It has answered or failed at least once."""
 
+    async def prefetch(self) -> None:
+        """Make the first round ahead of the schedule, whose first `poll` takes its outcome."""
+        self._first_round = asyncio.create_task(self._round())
+        await asyncio.wait([self._first_round])
+
     async def poll(self, *, urgent: bool) -> float:
+        first_round, self._first_round = self._first_round, None
+        return await (first_round or self._round())
+
+    async def _round(self) -> float:
         reading = await self._catalog.read(self.context.clock.now)
         await self.context.post(reading)
         self.tried.set()

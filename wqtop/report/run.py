@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from wqtop import process, words
 from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed
-from wqtop.feeds.logs import logs_here
 from wqtop.feeds.loop import new_loop
 from wqtop.ledger import roster
 from wqtop.model import Event, Fault, Snapshot, Status
@@ -79,6 +78,8 @@ def _runs_here(snapshot: Snapshot, settings: Settings) -> list[str]:
     """A line that names the logs in this folder. They get no rows, which a script would take for managers."""
     if not settings.offers_runs or any(status.watched for status in snapshot.managers):
         return []
+    from wqtop.feeds.logs import logs_here  # the log readers are slow to import
+
     logs = [words.printable(str(path)) for path in logs_here()]
     return [f"This folder holds {words.listing(logs, most=2)}. To see what happened: wqtop ."] if logs else []
 

@@ -11,29 +11,37 @@ from wqtop.model import Controls, Snapshot
 
 
 class FeedThread:
-    """The only link between the screen and a feed. Every method but `run` is called from the screen's side."""
+    """The only link between the screen and a feed. Every public method but `run` is called from the screen's side."""
 
     def __init__(self, feed: Feed) -> None:
         self._feed = feed
         self.latest = feed.first
         self._unread = False
+        self._announce: Callable[[], object] = lambda: None
         self._loop = new_loop()
         self._stopping = asyncio.Event()
         self._idle = threading.Event()
         self._idle.set()
 
-    def run(self, announce: Callable[[], object]) -> None:
-        """Blocks until `stop`. A Snapshot that is not taken is replaced by the next, and announced only once."""
+    @contextmanager
+    def prefetching(self) -> Iterator[None]:
+        """Lets the feed read its first rows during the block. `run` takes that up where it stands."""
+        self._prefetch = self._loop.create_task(self._feed.prefetch(self._publish))
+        thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._call(self._loop.stop)
+            thread.join()
 
-        def publish(snapshot: Snapshot) -> None:
-            self.latest = snapshot
-            if not self._unread:
-                self._unread = True
-                announce()
+    def run(self, announce: Callable[[], object]) -> None:
+        """Blocks until `stop`. `announce` is called when there is a Snapshot to take."""
+        self._announce = announce
 
         async def follow() -> None:
             async with asyncio.TaskGroup() as tasks:
-                following = tasks.create_task(self._feed.run(publish))
+                following = tasks.create_task(self._feed.run(self._publish))
                 await self._stopping.wait()
                 await self._feed.suspend(DRAIN_ON_EXIT)
                 following.cancel()
@@ -44,6 +52,13 @@ class FeedThread:
                 runner.run(follow())
         finally:
             self._idle.set()
+
+    def _publish(self, snapshot: Snapshot) -> None:
+        """A Snapshot that is not taken is replaced by the next, and announced only once."""
+        self.latest = snapshot
+        if not self._unread:
+            self._unread = True
+            self._announce()
 
     def take(self) -> Snapshot:
         self._unread = False
@@ -57,9 +72,8 @@ class FeedThread:
         """Waits until no reply is under way, and asks nothing until the block ends."""
         if not self._idle.is_set():
             with suppress(TimeoutError):
-                asyncio.run_coroutine_threadsafe(self._feed.suspend(DRAIN_SECONDS), self._loop).result(
-                    DRAIN_SECONDS + 1
-                )
+                draining = asyncio.run_coroutine_threadsafe(self._feed.suspend(DRAIN_SECONDS), self._loop)
+                draining.result(DRAIN_SECONDS + 1)
         yield
         self._call(self._feed.resume)
 

@@ -9,7 +9,6 @@ import threading
 from contextlib import suppress
 from types import FrameType
 
-from wqtop.feeds.feed import Feed
 from wqtop.settings import Settings
 from wqtop.ui.app import Wqtop
 from wqtop.ui.feed_thread import FeedThread
@@ -71,10 +70,9 @@ class _OnTerminal(Wqtop):
         os._exit(self.exit_status)
 
 
-def run(feed: Feed, settings: Settings) -> int:
+def run(feed_thread: FeedThread, settings: Settings) -> int:
     accept_any_input()
     rest_between_keys()
-    feed_thread = FeedThread(feed)
     app = _OnTerminal(feed_thread, settings)
     try:
         app.run(mouse=settings.mouse)
