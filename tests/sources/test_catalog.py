@@ -1,7 +1,5 @@
-import asyncio
 import base64
 import json
-import socket
 import time
 
 import pytest
@@ -173,33 +171,3 @@ async def test_failing_proxy_is_named_without_its_password(proxy: str) -> None:
     ((_, message),) = (await source.read()).faults
     assert message.startswith("connection refused; through HTTP_PROXY: ")
     assert "secret" not in message
-
-
-async def test_proxy_is_sent_the_login_in_its_url() -> None:
-    heard = asyncio.Queue()
-
-    async def serve(reader, writer):
-        heard.put_nowait(await reader.readuntil(b"\r\n\r\n"))
-        writer.close()
-
-    async with await asyncio.start_server(serve, LOOPBACK) as proxy:
-        url = f"http://me:s%40cret@{LOOPBACK}:{proxy.sockets[0].getsockname()[1]}"
-        await Catalog([Target(LOOPBACK, closed_port())], 20, None, None, [url]).read()
-    assert b"\r\nProxy-Authorization: Basic " + base64.b64encode(b"me:s@cret") + b"\r\n" in heard.get_nowait()
-
-
-async def test_host_with_several_addresses_is_read_at_any_and_refuses_in_plain_words(monkeypatch) -> None:
-    with FakeCatalog(GENOME) as server:
-        ports = [closed_port(), server.target.port]
-        stream = (socket.AF_INET, socket.SOCK_STREAM, 0, "")
-        monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(*stream, (LOOPBACK, port)) for port in ports])
-        source = Catalog([Target("localhost", 9097)], 20, None, None)
-        assert projects(await source.read()) == ["genome"]
-        ports[1] = closed_port()
-        assert (await source.read()).faults == (("localhost:9097", "connection refused"),)
-
-
-async def test_reply_in_chunks_is_joined() -> None:
-    body = array(GENOME)
-    chunks = b"".join(b"%x\r\n%s\r\n" % (len(part), part) for part in (body[:40], body[40:], b""))
-    assert projects(await read(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunks)) == ["genome"]

@@ -43,7 +43,7 @@ def wait_until(condition):
 def test_version_and_help_import_nothing_heavy(tmp_path, flag):
     done = subprocess.run([sys.executable, "-c", LISTS_ITS_MODULES, tmp_path / "modules", flag], capture_output=True)
     assert (done.returncode, b"wqtop" in done.stdout) == (0, True)
-    heavy = ["asyncio", "h11", "humanize", "logging", "msgspec", "rich", "ssl", "textual", "wqtop.model"]
+    heavy = ["asyncio", "httpx", "humanize", "logging", "msgspec", "rich", "ssl", "textual", "wqtop.model"]
     assert imported(tmp_path / "modules", heavy) == []
 
 
@@ -56,7 +56,7 @@ def test_first_row_of_a_catalog_imports_no_other_screen_or_source(tmp_path):
             terminal.until(lambda: terminal.process.poll() is not None)
     assert len(catalog.requests) == 1
     later = [
-        *("anyio", "httpx", "markdown_it", "pygments.lexers.python", "regex", "stringzilla"),
+        *("click", "markdown_it", "pygments.lexers.python", "regex", "stringzilla"),
         *("wqtop.ui.screens.manager", "wqtop.ui.screens.manual", "wqtop.ui.panes.timeline", "wqtop.report"),
         *("wqtop.sources.logs", "wqtop.sources.processes", "wqtop.sources.batch", "wqtop.sources.recording"),
     ]

@@ -3,7 +3,9 @@
 import asyncio
 import base64
 import email.utils
+import logging
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC
@@ -13,8 +15,8 @@ from msgspec.structs import replace
 from wqtop import words
 from wqtop.model import CatalogReading, Factory, Manager, Target
 from wqtop.model.pattern import ProjectPattern
-from wqtop.sources import jx, web
-from wqtop.sources.failure import SourceError, unforeseen
+from wqtop.sources import jx
+from wqtop.sources.failure import SourceError, reason, unforeseen
 from wqtop.sources.summary import FACTORY_TYPES, MANAGER_TYPES, newest, read_record
 
 MAX_BYTES = 256 * 2**20
@@ -22,6 +24,14 @@ MAX_RECORDS = 100_000
 _RECORD_LIFETIME = 1800
 _REPORT_PERIOD = 60
 _SKEW_TOLERATED = 5
+_CONNECT_SECONDS = 5
+_HEADERS = {"Accept-Encoding": "identity", "Cache-Control": "no-cache"}
+
+log = logging.getLogger(__name__)
+
+
+class _NoSuchPage(SourceError):
+    """The answer of a catalog that is too old to filter."""
 
 
 def query_paths(where: str | None) -> list[str]:
@@ -91,14 +101,14 @@ class Catalog:
                 return await asyncio.to_thread(self._parse, str(host), [data for data, _ in replies], replies[0][1])
         raise SourceError("; ".join(failures))
 
-    async def _query(self, host: Target, proxy: str | None) -> list[web.Reply]:
+    async def _query(self, host: Target, proxy: str | None) -> list[tuple[bytearray, str | None]]:
         if host not in self._too_old_to_filter:
             try:
-                return [await web.get(host, path, proxy, MAX_BYTES) for path in query_paths(self._where)]
-            except web.NoSuchPage as refusal:
+                return [await _get(host, path, proxy) for path in query_paths(self._where)]
+            except _NoSuchPage as refusal:
                 if self._where is not None:
                     raise SourceError(f"cannot evaluate --where: {refusal}") from None
-        reply = await web.get(host, "/query.json", proxy, MAX_BYTES)
+        reply = await _get(host, "/query.json", proxy)
         self._too_old_to_filter.add(host)
         return [reply]
 
@@ -128,6 +138,44 @@ class Catalog:
         if self._projects:
             managers = tuple(manager for manager in managers if self._projects.matches(manager.project or ""))
         return CatalogReading(0, source, clock, managers, factories, tuple((source, fault) for fault in faults))
+
+
+async def _get(host: Target, path: str, proxy: str | None) -> tuple[bytearray, str | None]:
+    """One HTTP request: the reply's body and its Date. The caller sets the time-out for the whole request."""
+    # Where click is installed, httpx would load its own command line, which takes longer than all the rest.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    import httpx  # slow to import, and the screen should be up first
+
+    began, outcome = time.monotonic(), "no whole reply"
+    timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)
+    try:
+        # The protocol is plain HTTP, so no certificates are loaded.
+        async with (
+            httpx.AsyncClient(verify=False, trust_env=False, proxy=proxy, timeout=timeout) as web,
+            web.stream("GET", f"http://{host}{path}", headers=_HEADERS) as response,
+        ):
+            status = f"HTTP status {response.status_code}"
+            if response.is_client_error:
+                raise _NoSuchPage(status)
+            if response.status_code != httpx.codes.OK:
+                raise SourceError(f"{status}, a redirect" if response.is_redirect else status)
+            with jx.ReplyBuffer(MAX_BYTES) as buffer:
+                async for chunk in response.aiter_raw():
+                    buffer.add(chunk)
+                    if buffer.data[:64].lstrip().startswith(b"<"):
+                        raise _NoSuchPage("sent HTML instead of records")
+                jx.expect_records(buffer.data)
+            outcome = f"{len(buffer.data)} bytes"
+            return buffer.data, response.headers.get("date")
+    except httpx.ConnectTimeout:
+        outcome = f"no connection in {words.duration(_CONNECT_SECONDS)}"
+    except httpx.RemoteProtocolError:
+        outcome = "sent no whole HTTP reply"
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        outcome = reason(error)
+    finally:
+        log.debug("%s GET %s: %s in %.3f s", host, path, outcome, time.monotonic() - began)
+    raise SourceError(outcome)
 
 
 def _clock(date: str | None, reported: list[float]) -> float:
