@@ -183,3 +183,11 @@ def test_debug_file_logs_each_request_with_its_duration(tmp_path):
     lines = (tmp_path / "log").read_text().splitlines()
     assert [line.split()[3] for line in lines] == [f"{request}:" for request in manager.requests]
     assert all(line.endswith(" s") for line in lines)
+
+
+@pytest.mark.parametrize(("problems", "ending"), [(1, ". | "), (3, " (2 more with problems) | ")])
+def test_check_counts_the_other_managers_with_problems(wqtop, problems, ending):
+    stuck = [listed(summary(port=port, **STUCK)) for port in range(1, 1 + problems)]
+    with FakeCatalog(*stuck, listed(summary(port=9))) as catalog:
+        line = wqtop("--check", "-C", catalog.address, "--live=none").out
+    assert f"{ending}stuck={problems} warning=0 waiting={9 * problems} running=0 workers=0 pending=0\n" in line
