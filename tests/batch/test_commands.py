@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from tests.batch.scene import MACHINE, NODE, SLURM, ClusterWatch, factory, job, judged
 from tests.diagnosis.scene import NOW, first, queue, running, waiting, worker
-from wqtop.diagnosis.batch.submit import can_hold, order_for, route_from_a_node
-from wqtop.diagnosis.explain import explain
-from wqtop.model import Fit, Manager, Resources
+from wqtop.advice.submit import can_hold, order_for, route_from_a_node
+from wqtop.explain.waiting import explain
+from wqtop.model import Manager, Resources, WaitingGroup
 from wqtop.model.batch import Batch, Cluster, NodeKind
 
 GPU_NODE = NodeKind(Resources(8, 64_000, None, 4), "gpu")
@@ -31,7 +31,7 @@ MIXED = replace(SLURM, nodes=(NODE, GPU_NODE))
     ],
 )
 def test_order_fits_the_backlog_and_is_modest(backlog, task, size, count):
-    order = order_for([Fit("work", task, backlog)], MIXED)
+    order = order_for([WaitingGroup("work", task, backlog)], MIXED)
     assert (order.size[:2], order.count) == (size, count)
 
 
@@ -42,14 +42,14 @@ SIZES = st.builds(Resources, st.none() | st.integers(1, 32), st.none() | st.inte
 def test_ordered_worker_holds_the_task_and_fits_the_node(task, cores, memory, backlog):
     node = replace(NODE, size=Resources(cores, memory))
     if can_hold([node], task):
-        order = order_for([Fit("work", task, backlog)], Cluster("slurm", nodes=(node,)))
+        order = order_for([WaitingGroup("work", task, backlog)], Cluster("slurm", nodes=(node,)))
         assert not task.over(order.size) and not order.size.over(node.size)
         assert 1 <= order.count <= min(backlog, 10)
 
 
 def advised(cluster, engine="wq"):
     status = judged(queue([waiting(2, cores=2, memory=3000, gpus=1)], engine=engine), cluster=cluster)
-    return first(status).command, explain(status, status.fits[0])
+    return first(status).command, explain(status, status.run.waiting[0])
 
 
 WORKER = "work_queue_worker 10.0.0.1 9123 --cores 2 --memory 3000 --gpus 1"

@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.batch.scene import MACHINE, NOW, SLURM, factory, job
-from wqtop.diagnosis.batch.job_matching import Candidate, is_here, match_jobs
+from wqtop.facts.job_matching import Candidate, is_here, match_jobs
 from wqtop.model import Resources
 from wqtop.model.batch import BatchReading, Destination
 

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from tests.batch.scene import GENOME, NODE, SLURM, ClusterWatch, factory, job, judged
 from tests.diagnosis import logged
 from tests.diagnosis.scene import NOW, first, found, queue, running, waiting, worker
-from wqtop.diagnosis.batch.submit import NodeRoute, Order, cluster_factory, order_for, route_from_a_node, submit_command
-from wqtop.model import Category, Cause, Fit, Resources, TaskCounts
+from wqtop.advice.submit import NodeRoute, Order, cluster_factory, order_for, route_from_a_node, submit_command
+from wqtop.model import Category, Cause, Resources, TaskCounts, WaitingGroup
 from wqtop.model.batch import Batch, Cluster, Destination, Machine, NodeKind
-from wqtop.model.log import Rejections, RunTimes
+from wqtop.model.failures import Rejections
+from wqtop.model.log import RunTimes
 
 SMALL, TRAIN = waiting(9, "small", cores=1), waiting(2, "train", cores=1, memory=64_000)
 BARE, MIXED, TOO_BIG = queue([SMALL]), queue([SMALL, TRAIN]), queue([TRAIN], [worker()])
@@ -154,7 +155,7 @@ def test_tasks_that_fit_only_a_worker_from_outside_the_cluster_just_wait():
 
 
 def order(cluster, *sizes, seconds=None):
-    return order_for([Fit("work", size, 10 + index) for index, size in enumerate(sizes)], cluster, seconds)
+    return order_for([WaitingGroup("work", size, 10 + index) for index, size in enumerate(sizes)], cluster, seconds)
 
 
 def test_tasks_that_need_unlike_nodes_get_workers_for_the_most():
@@ -200,7 +201,7 @@ def test_worker_is_sized_for_its_tasks_and_its_node(node, task, size):
 )
 def test_factory_command_suits_the_scheduler_and_the_version(system, version, part):
     status = judged(queue([waiting(2, cores=1, gpus=1)], version=version), cluster=Cluster(system))
-    assert part in cluster_factory(status, status.fits[0])
+    assert part in cluster_factory(status, status.run.waiting[0])
 
 
 def cure(need, **fields):
@@ -310,7 +311,7 @@ def test_workers_are_sent_to_a_name_of_this_machine_that_a_node_can_use(host, na
 )
 def test_factory_passes_on_only_the_sites_options(cluster, passed_on):
     status = judged(BARE, cluster=cluster)
-    arguments = shlex.split(cluster_factory(status, status.fits[0]))
+    arguments = shlex.split(cluster_factory(status, status.run.waiting[0]))
     assert (dict(pairwise(arguments)).get("-B"), "--disk" in arguments) == (passed_on, cluster.system == "condor")
 
 
@@ -340,7 +341,7 @@ def test_factory_with_a_control_character_in_its_arguments_gets_no_command():
 
 
 def test_factory_of_the_other_engine_is_not_this_managers():
-    assert judged(BARE, factories=[factory(engine="vine")]).batch.factories == ()
+    assert judged(BARE, factories=[factory(engine="vine")]).run.batch.factories == ()
 
 
 def test_job_that_has_ended_is_not_listed_as_untied():
@@ -353,16 +354,16 @@ def test_job_that_has_ended_is_not_listed_as_untied():
 def test_someone_elses_manager_gets_the_workers_that_the_user_sends_it(jobs, factories):
     watch = ClusterWatch()
     watch.jobs(*jobs, factories=factories)
-    batch = watch.catalog(queue([SMALL], owner="user2")).batch
+    batch = watch.catalog(queue([SMALL], owner="user2")).run.batch
     assert (len(batch.jobs), len(batch.factories)) == (len(jobs), len(factories))
 
 
 @pytest.mark.parametrize("other", [{"batch_type": "local"}, {"size": Resources(64, 8000)}], ids=["local", "larger"])
 def test_factorys_job_offers_what_it_asked_for_and_is_told_from_a_neighbours(other):
     its = job(destination=Destination(), folder="/home/scratch", offers=Resources())
-    (tied,) = judged(BARE, its, factories=[factory(), factory(project="other", **other)]).batch.jobs
+    (tied,) = judged(BARE, its, factories=[factory(), factory(project="other", **other)]).run.batch.jobs
     assert tied.offers == Resources(None, 8000, None, 0)
-    (older,) = judged(BARE, replace(its, size=LARGE), factories=[factory()]).batch.jobs
+    (older,) = judged(BARE, replace(its, size=LARGE), factories=[factory()]).run.batch.jobs
     assert older.offers.memory == 64_000
 
 
@@ -399,11 +400,11 @@ def test_tasks_of_two_categories_that_are_left_out_are_not_given_one_name():
 
 def test_job_whose_command_names_its_manager_keeps_it_in_a_factorys_folder():
     elsewhere = job(destination=Destination("wq", "other"), folder="/home/scratch")
-    assert judged(BARE, elsewhere, factories=[factory()]).batch.jobs == ()
+    assert judged(BARE, elsewhere, factories=[factory()]).run.batch.jobs == ()
 
 
 def test_job_without_a_folder_is_not_that_of_a_factory_without_one():
-    assert judged(BARE, job(destination=Destination()), factories=[factory(scratch=None)]).batch.jobs == ()
+    assert judged(BARE, job(destination=Destination()), factories=[factory(scratch=None)]).run.batch.jobs == ()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from tests.batch.scene import NODE, SLURM, ClusterWatch, factory, job, judged
 from tests.batch.test_mixed_queues import BARE, DEAD, FULL, SMALL, SOON, TINY, TOO_BIG, TRAIN, order, timed
 from tests.diagnosis.scene import NOW, first, found, queue, running, waiting, worker
-from wqtop.diagnosis.batch.submit import route_from_a_node
+from wqtop.advice.submit import route_from_a_node
 from wqtop.model import Resources, TaskCounts
 from wqtop.model.batch import Batch, Cluster, Destination, NodeKind
 
@@ -145,14 +145,14 @@ def test_manager_with_neither_a_name_nor_a_port_gets_no_submission():
 def test_no_jobs_counts_as_an_empty_queue_only_where_the_scheduler_could_show_them(owner, cluster, is_known):
     watch = ClusterWatch()
     watch.jobs(cluster=cluster)
-    assert (watch.catalog(queue([SMALL], owner=owner)).batch.at is not None) == is_known
+    assert (watch.catalog(queue([SMALL], owner=owner)).run.batch.at is not None) == is_known
 
 
 def test_job_belongs_to_the_factory_of_its_size_that_ran_when_it_was_submitted():
     its = job(destination=Destination(), folder="/home/scratch")
     ours = factory(size=Resources(4, 8000), started=NOW - 900)
     later = replace(ours, project="other", started=NOW - 60)
-    assert judged(BARE, its, factories=[ours, later]).batch.count("queued") == 1
+    assert judged(BARE, its, factories=[ours, later]).run.batch.count("queued") == 1
 
 
 def test_second_factory_may_start_more_workers_where_the_nodes_are_small():

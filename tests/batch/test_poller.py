@@ -4,7 +4,7 @@ from tests.batch.schedulers import row
 from tests.feeds.watching import monitor, some_rounds, watching
 from tests.servers import FakeManager
 from wqtop.feeds.local import BATCH_SECONDS, BatchPoller, pollers
-from wqtop.ledger.options import Options
+from wqtop.model.options import Options
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def polling(**options):
 
 async def test_report_has_the_managers_jobs(manager):
     (status,) = (await polling(named=(manager.target,)).read_once()).managers
-    assert status.batch.count("queued") == 1
+    assert status.run.batch.count("queued") == 1
 
 
 async def test_scheduler_is_not_asked_while_no_manager_of_the_users_is_listed(manager, schedulers):
@@ -43,7 +43,7 @@ async def test_scheduler_is_asked_once_a_minute_however_often_the_poller_is_woke
 
 async def test_refresh_asks_again(manager, schedulers):
     async with watching(polling(named=(manager.target,))) as viewer:
-        await viewer.until(lambda: viewer.snapshot.managers and viewer.status.batch.jobs)
+        await viewer.until(lambda: viewer.snapshot.managers and viewer.status.run.batch.jobs)
         viewer.control(paused=True)
         schedulers.program("squeue", "exit 1")
         viewer.control(refreshes=1)

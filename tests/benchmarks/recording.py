@@ -16,7 +16,7 @@ from tests.benchmarks.pool import Managers
 from tests.benchmarks.terminal import ENVIRONMENT, wqtop
 from wqtop.feeds.loop import Clock
 from wqtop.feeds.monitor import Monitor
-from wqtop.ledger.options import Options
+from wqtop.model.options import Options
 from wqtop.sources.recording import Recorder
 
 _REAL_SECONDS = 35

@@ -9,8 +9,8 @@ from tests.benchmarks.figure import Figure
 from tests.benchmarks.terminal import peak_megabytes
 from tests.servers import STARTED
 from wqtop.ledger.ledger import Ledger
-from wqtop.ledger.options import Options
 from wqtop.model import CatalogReading, Lists, ListsReading, SummaryReading
+from wqtop.model.options import Options
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.summary import read_manager
 

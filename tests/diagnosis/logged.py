@@ -5,8 +5,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from tests.diagnosis.scene import KEY, NOW, Watch
-from wqtop.model import Cause, Resources, Status
-from wqtop.model.log import Counts, Failures, LoggedCategory, LoggedWorker, LogReading, Recent, Retries, RunLog
+from wqtop.explain.account import Account, account
+from wqtop.ledger.snapshot import Status
+from wqtop.model import Cause, Resources
+from wqtop.model.failures import Failures, Retries
+from wqtop.model.log import Counts, LoggedCategory, LoggedWorker, LogReading, Recent, RunLog
 
 
 def category(name="work", *, waiting=0, running=0, succeeded=0, failed=0, **fields: Any) -> LoggedCategory:
@@ -55,3 +58,10 @@ def read(log: RunLog, watch: Watch | None = None, alive: bool | None = True) -> 
     """Alone, or beside what `watch` has seen of the same manager."""
     watch = watch or Watch()
     return watch.read(LogReading(watch.now, KEY, log, alive))
+
+
+def account_of(log: RunLog, alive: bool | None) -> Account:
+    """Of a log that was opened on its own, long after its last line."""
+    watch = Watch()
+    watch.now = (log.last or NOW) + 7200
+    return account(read(log, watch, alive).run)

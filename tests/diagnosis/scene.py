@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from wqtop.ledger.ledger import Ledger
-from wqtop.ledger.options import Options
+from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model import (
     CatalogReading,
     Category,
@@ -19,8 +19,6 @@ from wqtop.model import (
     Named,
     Reading,
     Resources,
-    Snapshot,
-    Status,
     SummaryReading,
     Target,
     TaskCounts,
@@ -29,6 +27,7 @@ from wqtop.model import (
     Worker,
     WorkerCounts,
 )
+from wqtop.model.options import Options
 from wqtop.sources.summary import corrected
 
 NOW = 1_700_000_000

@@ -2,23 +2,26 @@
 
 import pytest
 
-from tests.diagnosis.logged import category, failures, retries, run
+from tests.diagnosis.logged import account_of, category, failures, retries, run
 from tests.diagnosis.scene import NOW
-from wqtop.diagnosis.whole_run.account import account
-from wqtop.diagnosis.whole_run.sections import caveats, sections
+from wqtop.explain.account import sections
 from wqtop.model import Cause, Resources
-from wqtop.model.log import CoreSeconds, Counts, Excess, Measured, RunTimes, Slice, Standstill, Stretch, Timeline
+from wqtop.model.failures import Excess
+from wqtop.model.log import CoreSeconds, Counts, Measured, RunTimes, Slice, Standstill, Stretch, Timeline
 
 START = NOW - 3600
 
 
 def told(log):
-    return {section.title: section for section in sections(account(log, alive=True))}
+    return {section.title: section for section in sections(account_of(log, alive=True))}
 
 
 def test_plain_run_has_no_empty_section_and_no_caveat():
     log = run(category(succeeded=1))
-    assert (list(told(log)), list(caveats(log))) == (["The run", "Where the time went", "Categories"], [])
+    assert (list(told(log)), list(account_of(log, True).run.log_caveats)) == (
+        ["The run", "Where the time went", "Categories"],
+        [],
+    )
 
 
 @pytest.mark.parametrize(
@@ -32,10 +35,10 @@ def test_plain_run_has_no_empty_section_and_no_caveat():
         ({"tasks": Counts(waiting=3, cancelled=2)}, "2 cancelled, 3 unfinished."),
         ({"failed": [failures(2, None, result="MAX_RETRIES", category="")]}, "of unknown category: MAX_RETRIES."),
         ({"failed": [failures(2, Cause.DISK, excess=Excess("disk", 9))]}, "out of disk (limit 9 MB)."),
-        ({"failed": [failures(2, Cause.INPUT_MISSING, name="x", host_count=2)]}, "was missing (x), on 2 hosts."),
-        ({"failed": [failures(2)] * 9}, "exit code 1. And 4 more."),
+        ({"failed": [failures(2, Cause.INPUT_MISSING, name="x", host_count=2)]}, "input missing (x), on 2 hosts."),
+        ({"failed": [failures(2)] * 9}, "exit 1. And 4 more."),
         ({"retried": [retries(2)]}, "the logs do not say why."),
-        ({"retried": [retries(2, Cause.LIBRARY)]}, "a library failed."),
+        ({"retried": [retries(2, Cause.LIBRARY)]}, "library failed."),
         ({"core_seconds": CoreSeconds(900, succeeded=899)}, "100% tasks that succeeded (899 core-seconds)$"),
         ({"core_seconds": CoreSeconds(72_000)}, "100% idle (20.0 core-hours)"),
         ({"standstill": {Standstill.NO_TASKS: 900}}, "25% there were no tasks (15 min)"),

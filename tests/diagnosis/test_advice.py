@@ -3,8 +3,9 @@
 import pytest
 
 from tests.diagnosis.scene import Watch, first, queue, running, summary, waiting, worker
-from wqtop.diagnosis import commands
-from wqtop.diagnosis.explain import explain
+from wqtop.advice import commands
+from wqtop.explain.waiting import explain
+from wqtop.facts.route import route_to
 from wqtop.model import Manager, Resources
 
 
@@ -27,7 +28,7 @@ def test_alert_waits_for_the_lists_that_give_its_command_the_sizes():
 )
 def test_sizes_that_a_manager_inflated_are_not_advised(engine, listed, flags, hidden):
     status = Watch().ask(queue([waiting(3, **listed._asdict())], [worker(64, gpus=2), worker(2)], engine))
-    assert (first(status).command.partition(" 9123 ")[2], status.fits[0].hidden) == (flags, hidden)
+    assert (first(status).command.partition(" 9123 ")[2], status.run.waiting[0].hidden) == (flags, hidden)
     assert ("add --gpus" in first(status).advice) == ("gpus" in hidden)
 
 
@@ -47,20 +48,20 @@ def test_inflated_sum_in_a_summary_is_not_advised(engine):
 @pytest.mark.parametrize("disk", [2, 70_000])
 def test_no_advised_worker_is_kept_from_its_disk(disk):
     status = Watch().ask(queue([waiting(3, cores=16, disk=disk)], [worker()]))
-    why = explain(status, status.fits[0])
+    why = explain(status, status.run.waiting[0])
     assert "--disk" not in f"{first(status).command} {why.worker_command} {why.factory_command}"
     assert ("70,000 MB free" in first(status).advice) == (disk == 70_000)
 
 
 @pytest.mark.parametrize(("engine", "named"), [("wq", False), ("vine", True)])
 def test_only_taskvine_is_given_a_server_name(engine, named):
-    way = commands.route(Manager(engine=engine), by_name=False, catalog=None, host="a", port=1, server_name="b")
+    way = route_to(Manager(engine=engine), by_name=False, catalog=None, host="a", port=1, server_name="b")
     assert ("--tls-sni=b" in way) is named
 
 
 def test_manager_in_an_ipv6_catalog_is_reached_by_address():
     manager = Manager(project="genome", engine="vine")
-    way = commands.route(manager, by_name=True, catalog="[::1]:9097", host="::1", port=9123)
+    way = route_to(manager, by_name=True, catalog="[::1]:9097", host="::1", port=9123)
     assert commands.worker_command(manager, way, []) == "env CCTOOLS_IP_MODE=AUTO vine_worker ::1 9123"
 
 
@@ -96,13 +97,13 @@ def test_too_big_warns_when_smaller_tasks_could_take_the_new_worker(others, warn
 
 def test_no_worker_is_advised_for_tasks_that_a_worker_with_room_does_not_take():
     status = Watch().ask(queue([waiting(5, cores=1)], [worker()]), times=2)
-    assert explain(status, status.fits[0]).worker_command is None
+    assert explain(status, status.run.waiting[0]).worker_command is None
 
 
 @pytest.mark.parametrize(("connected", "limits"), [(0, "-w 1 -W 10"), (2, "-w 3 -W 12"), (200, "-w 10 -W 210")])
 def test_factory_is_told_to_go_beyond_the_workers_that_are_connected(connected, limits):
     status = Watch().ask(queue([waiting(1, cores=16)], [worker()] * connected))
-    assert limits in explain(status, status.fits[0]).factory_command
+    assert limits in explain(status, status.run.waiting[0]).factory_command
 
 
 def test_tiny_request_is_not_advised_a_tiny_worker():

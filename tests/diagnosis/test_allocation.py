@@ -6,14 +6,14 @@ import pytest
 from msgspec.structs import replace
 
 from tests.diagnosis.scene import Watch, first, queue, report, running, verdict, waiting, worker
-from wqtop.diagnosis.fit import fits, fits_still_hold
-from wqtop.diagnosis.worker_sets import Ranking, members
+from wqtop.facts.placement import groups_still_hold, waiting_groups
+from wqtop.facts.pool import Ranking, members
 from wqtop.model import Category, Resources, TaskCounts
 
 
 def placed(size, one_worker, style, **category):
     categories = (Category("work", TaskCounts(1), **category),)
-    (fit,) = fits(*queue([waiting(1, **size)], [one_worker], "vine", allocation=style, categories=categories))
+    (fit,) = waiting_groups(*queue([waiting(1, **size)], [one_worker], "vine", allocation=style, categories=categories))
     return fit
 
 
@@ -53,14 +53,14 @@ def test_four_and_a_half_cores_do_not_fit_four():
 def test_size_may_be_only_a_minimum_until_a_maximum_or_an_empty_worker_says_otherwise(declared, others, doubtful):
     categories = (Category("merge", TaskCounts(5, 0), Resources(cores=declared)),)
     state = queue([waiting(5, "merge", cores=1), running(1)], [worker(tasks=1), *others], categories=categories)
-    assert Watch().ask(state).fits[0].may_need_whole_worker is doubtful
+    assert Watch().ask(state).run.waiting[0].may_need_whole_worker is doubtful
 
 
 def test_fits_hold_through_a_summary_unless_it_changes_what_may_run_where():
     manager, lists = queue([waiting(5, cores=1)], [worker()])
-    assert fits_still_hold(manager, replace(manager, dispatched=99), lists)
-    assert not fits_still_hold(manager, replace(manager, blocked_hosts=("node",)), lists)
-    assert not fits_still_hold(manager, manager, replace(lists, groups=None))
+    assert groups_still_hold(manager, replace(manager, dispatched=99), lists)
+    assert not groups_still_hold(manager, replace(manager, blocked_hosts=("node",)), lists)
+    assert not groups_still_hold(manager, manager, replace(lists, groups=None))
 
 
 @pytest.mark.parametrize("workers", [0, 1, 16, 17, 5000])

@@ -5,8 +5,8 @@ import pytest
 from tests.diagnosis.logged import category, failures, node, read, run
 from tests.diagnosis.scene import NOW, TARGET, Watch, first, found, queue, running, waiting
 from wqtop.model import Cause, Resources
+from wqtop.model.failures import Excess
 from wqtop.model.local import LocalManager, ProcessesReading
-from wqtop.model.log import Excess
 
 MEMORY = failures(9, Cause.MEMORY, excess=Excess("memory", 50, 60))
 

@@ -7,7 +7,8 @@ import pytest
 from tests.diagnosis import logged
 from tests.diagnosis.scene import NOW, Watch, asked, first, found, queue, report, running, verdict, waiting, worker
 from wqtop.model import Cause
-from wqtop.model.log import Counts, Failures, LoggedCategory, LoggedWorker, LogReading, Recent, RunLog
+from wqtop.model.failures import Failures
+from wqtop.model.log import Counts, LoggedCategory, LoggedWorker, LogReading, Recent, RunLog
 
 
 def node(host, outcomes, **fields):

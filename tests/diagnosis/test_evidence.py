@@ -31,7 +31,11 @@ def summary_alone(watch, state):
 
 
 def test_depth_is_that_of_the_lists_that_were_read():
-    depths = [summary_alone(Watch(), WORKING).depth, watched(without_tasks(WORKING)).depth, watched(WORKING).depth]
+    depths = [
+        summary_alone(Watch(), WORKING).run.depth,
+        watched(without_tasks(WORKING)).run.depth,
+        watched(WORKING).run.depth,
+    ]
     assert depths == [Depth.SUMMARY, Depth.WORKERS, Depth.TASKS]
 
 

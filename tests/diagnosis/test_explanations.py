@@ -5,15 +5,13 @@ from msgspec.structs import replace
 
 from tests.diagnosis.logged import category, node, read, run
 from tests.diagnosis.scene import NOW, asked, queue, running, summary, waiting, watched, without_tasks, worker
-from wqtop.diagnosis import outcomes
-from wqtop.diagnosis.explain import explain, worker_sizes
-from wqtop.diagnosis.stragglers import is_overlong, overlong_after
-from wqtop.diagnosis.worker_state import WorkerState, state_of
+from wqtop.explain.waiting import explain, worker_sizes
+from wqtop.facts.activity import WorkerState, is_overlong, overlong_after, state_of
 from wqtop.model import Resources, Task
 
 
 def explained(status):
-    return explain(status, status.fits[0])
+    return explain(status, status.run.waiting[0])
 
 
 @pytest.mark.parametrize(
@@ -85,7 +83,7 @@ def test_no_worker_is_advised_for_a_request_that_no_machine_holds():
 def test_workers_are_grouped_by_size_with_their_smallest_disk_and_a_foreman_by_its_workers():
     foreman = worker(64, largest=Resources(4, 8000, 900, 0), machines=3)
     status = watched(queue([], [worker(disk=700), worker(disk=600), foreman, worker(0, machines=0)]))
-    assert worker_sizes(status) == [(Resources(4, 8000, 900, 0), 3), (Resources(8, 16_000, 600, 0), 2)]
+    assert worker_sizes(status.run) == [(Resources(4, 8000, 900, 0), 3), (Resources(8, 16_000, 600, 0), 2)]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +98,7 @@ def test_workers_are_grouped_by_size_with_their_smallest_disk_and_a_foreman_by_i
 )
 def test_worker_has_a_state_until_its_manager_ends(one, groups, state):
     watch = asked(queue(groups, [one], blocked_hosts=("far",)))
-    assert (state_of(one, watch.snapshot.managers[0]), state_of(one, watch.fail("refused"))) == (
+    assert (state_of(one, watch.snapshot.managers[0].run), state_of(one, watch.fail("refused").run)) == (
         state,
         WorkerState.GONE,
     )
@@ -124,8 +122,8 @@ def task(age, phase="running", **fields):
 def test_task_is_overlong_only_beside_enough_others_of_its_category(others, fields, overlong):
     manager, lists = queue([running(1)], [worker(tasks=1)], **fields)
     status = watched((manager, replace(lists, tasks=(task(900), *others))))
-    found = [one for one in status.lists.tasks if is_overlong(one, status.lists, overlong_after(status))]
-    assert [status.lists.age(one.since) for one in found] == overlong
+    found = [one for one in status.run.lists.tasks if is_overlong(one, status.run.lists, overlong_after(status.run))]
+    assert [status.run.lists.age(one.since) for one in found] == overlong
 
 
 @pytest.mark.parametrize(
@@ -138,20 +136,20 @@ def test_failures_are_the_logs_unless_a_part_of_it_has_fewer(logged, whole, fail
     status = watch.snapshot.managers[0]
     if logged:
         status = read(run(category(failed=logged), start_missing=not whole), watch)
-    by_category = {row.name: outcomes.failed_in(row, status) for row in status.categories}
-    assert (outcomes.failed(status), by_category) == (failed, {"work": failed, "unlogged": 0})
-    assert outcomes.failed_for_good(status) == failed
+    by_category = {row.name: status.run.failed_in(row.name, row.tasks) for row in status.categories}
+    assert (status.run.failed, by_category) == (failed, {"work": failed, "unlogged": 0})
+    assert status.run.failed_for_good == failed
 
 
 def test_logged_workers_are_found_by_the_address_that_the_worker_list_shows():
     status = read(run(workers=[node("a"), node("b", address=None)]))
-    assert list(outcomes.logged_workers(status)) == [one.address for one in status.lists.workers]
-    assert outcomes.logged_workers(watched(queue())) == {}
+    assert list(status.run.logged_workers) == [one.address for one in status.run.lists.workers]
+    assert watched(queue()).run.logged_workers == {}
 
 
 def test_request_that_the_manager_hides_is_of_unknown_size_rather_than_none():
     status = watched(queue([waiting(2)], [worker()]))
-    assert "of unknown size" in explain(status, replace(status.fits[0], hidden=("cores",))).title
+    assert "of unknown size" in explain(status, replace(status.run.waiting[0], hidden=("cores",))).title
 
 
 def test_no_nearest_miss_is_shown_while_another_worker_has_room():

@@ -1,11 +1,13 @@
 """Which failures are told, and in what words; and the notes on runs that succeed."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.diagnosis.logged import category, failures, node, read, run
 from tests.diagnosis.scene import NOW, Watch, asked, first, found, queue, report, running, summary, verdict, worker
 from wqtop.model import Category, Cause, Resources, TaskCounts
-from wqtop.model.log import Excess, Recent
+from wqtop.model.failures import Excess
+from wqtop.model.log import Recent, RunTimes
 
 
 def failing(*ways, alive=True, **fields):
@@ -26,7 +28,7 @@ def failing(*ways, alive=True, **fields):
         ),
         (failures(9, Cause.MEMORY), "ran out of memory.", "Ask for more memory."),
         (failures(9, Cause.DISK, excess=Excess("disk", 90)), "ran out of disk. Asked 90 MB.", "Ask for more disk."),
-        (failures(9, Cause.DISK, excess=Excess("disk", 90, 91)), "ran out of disk. Asked 90 MB, used 91.", "disk(180)"),
+        (failures(9, Cause.DISK, excess=Excess("disk", 90, 91)), "ran out of disk. Asked 90 MB, used 91.", "disk(200)"),
         (failures(9, Cause.DISK, excess=Excess("disk", None, 80)), "ran out of disk.", "set_disk(100)"),
         (failures(9, Cause.TIME_LIMIT, excess=Excess("end", NOW)), "ran out of time.", "end time"),
     ],
@@ -114,6 +116,7 @@ def test_limit_is_taken_from_the_category_that_failed():
 )
 def test_tasks_that_have_slowed_down_get_a_note(fields, noted):
     work = category(**{"running": 4, "succeeded": 90, "early_seconds": 1, "recent": Recent(20, seconds=10)} | fields)
+    work = replace(work, run_times=RunTimes(5, 10, 10))
     assert bool(found(read(run(work, workers=[node()])), "slowed-down")) == noted
 
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from tests.diagnosis.logged import category, failures, node, read, retries, run
 from tests.diagnosis.scene import NOW, Watch, first, found, queue, report, running, verdict, waiting, worker
-from wqtop.diagnosis.lifetimes import Lifetimes
+from wqtop.facts.history import Lifetimes
 from wqtop.model import Cause
 from wqtop.model.log import Departure, LogReading
 

@@ -7,7 +7,8 @@ from tests.diagnosis.logged import category, failures, node, read, retries, run
 from tests.diagnosis.scene import NOW, asked, first, found, queue, report, running, verdict, waiting, worker
 from tests.diagnosis.test_field_cases import departing, removing
 from wqtop.model import Cause, Resources
-from wqtop.model.log import Departure, Rejections, RunTimes
+from wqtop.model.failures import Rejections
+from wqtop.model.log import Departure, RunTimes
 
 FAILED = failures(300, last=NOW - 400, hosts={"bad": 300})
 BAD = node("bad", failed=300, failed_in_a_row=300, main_failure="0", last_finish=FAILED.last)
@@ -136,12 +137,12 @@ def test_five_failures_beside_two_long_tasks_may_be_chance():
 
 
 @pytest.mark.parametrize("log", [None, run(category(waiting=2), start_missing=True)], ids=["no log", "a part of one"])
-def test_tasks_of_an_ended_run_are_not_too_big_unless_a_whole_log_lists_its_workers(log):
+def test_tasks_that_were_too_big_at_the_last_answer_stay_so_after_the_end(log):
     watch = asked(queue([waiting(2, cores=1, memory=64_000)], [worker()]))
     if log:
         read(log, watch)
     watch.fail("refused")
-    assert verdict(watch.fail("refused", after=15)) == "warning stale"
+    assert verdict(watch.fail("refused", after=15)) == "warning stale too-big"
 
 
 def test_ended_run_whose_workers_were_turned_away_is_not_stuck_and_needs_no_worker():

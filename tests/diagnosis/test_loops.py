@@ -19,7 +19,7 @@ from tests.diagnosis.scene import (
     worker,
 )
 from wqtop.model import Category, Cause, ListsReading, Resources, SummaryReading, TaskCounts, TaskGroup
-from wqtop.model.log import Excess
+from wqtop.model.failures import Excess
 
 WALL_TIME = {"cause": Cause.WORKER_WALL_TIME, "worker_left": True, "excess": Excess("wall_time", 600)}
 OUTLASTING = WALL_TIME | {"since_success": 4, "seconds": 4 * 590}
@@ -65,13 +65,13 @@ def test_log_tells_a_loop_from_bad_luck(lost, is_loop):
 @pytest.mark.parametrize(
     ("fields", "said"),
     [
-        (WALL_TIME, "Workers reach their wall time after 10 min, before"),
-        (WALL_TIME | {"excess": None}, "Workers reach their wall time, before"),
-        ({"cause": Cause.INPUT_FETCH, "name": "http://data/x"}, "Workers cannot fetch http://data/x."),
-        ({"cause": Cause.INPUT_FETCH}, "Workers cannot fetch an input."),
-        ({"cause": Cause.LIBRARY, "name": "fit"}, 'The library "fit" keeps failing.'),
-        ({"cause": Cause.LIBRARY}, "A library keeps failing."),
-        ({"cause": Cause.WORKER_DISK}, "they outgrow their --disk"),
+        (WALL_TIME, "which reached their wall time. They had 10 min."),
+        (WALL_TIME | {"excess": None}, 'which reached their wall time. "work'),
+        ({"cause": Cause.INPUT_FETCH, "name": "http://data/x"}, 'could not fetch the input "http://data/x".'),
+        ({"cause": Cause.INPUT_FETCH}, "could not fetch their input."),
+        ({"cause": Cause.LIBRARY, "name": "fit"}, 'the library "fit", which fails'),
+        ({"cause": Cause.LIBRARY}, "their library, which fails"),
+        ({"cause": Cause.WORKER_DISK}, "which outgrew their --disk"),
         ({"worker_left": True}, "Nothing shows why the workers leave."),
         ({}, '"work" tasks were sent again 40 times in all. Nothing has succeeded in 60 min. Nothing shows why.'),
         ({"category": ""}, "Tasks were sent again"),

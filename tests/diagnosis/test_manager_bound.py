@@ -93,7 +93,7 @@ def test_time_in_the_application_before_any_worker_came_is_forgotten():
 
 def test_shares_of_time_are_those_of_the_recent_past():
     status = watched(after(600, waits=0), after(620, waits=0, held=540), after=20)
-    assert dict(status.time_shares) == {"application": 0, "waiting": 1}
+    assert dict(status.run.history.time_use.shares) == {"application": 0, "waiting": 1}
 
 
 def test_record_of_a_busy_application_is_harmless_while_the_workers_work():

@@ -31,8 +31,8 @@ def trouble(watch, kind):
 
 def test_nameless_manager_is_called_by_its_script_and_is_mine():
     status = processes(Watch(), PROCESS)
-    assert (status.name, status.mine) == ("fit.py (genome)", True)
-    assert "transactions_log=" in status.limits[0]
+    assert (status.name, status.run.mine) == ("fit.py (genome)", True)
+    assert "transactions_log=" in status.run.limits[0]
 
 
 @pytest.mark.parametrize("process", [PROCESS, replace(PROCESS, address=None, port=None, ports=(1, TARGET.port))])
@@ -43,7 +43,7 @@ def test_manager_in_a_catalog_and_among_the_processes_is_listed_once(process, ca
         watch.catalog(FULL)
     processes(watch, process)
     watch.catalog(FULL)
-    assert [(one.name, one.local_name) for one in watch.snapshot.managers] == [("genome", "fit.py (genome)")]
+    assert [(one.name, one.run.process.name) for one in watch.snapshot.managers] == [("genome", "fit.py (genome)")]
 
 
 def test_manager_on_another_machine_with_the_same_port_is_another():
@@ -70,7 +70,7 @@ def test_new_process_on_the_same_port_begins_afresh():
     processes(watch, PROCESS)
     logged(watch, alive=False, waiting=5)
     status = processes(watch, replace(PROCESS, pid=8))
-    assert (status.ended, status.log) == (False, None)
+    assert (status.ended, status.run.log) == (False, None)
 
 
 def test_only_the_last_hundred_ended_managers_stay():
@@ -96,7 +96,7 @@ def test_log_takes_bad_exits_out_of_the_successes_and_leaves_the_managers_counts
     watch.ask(queue([running(8)], [worker(tasks=8)], succeeded=100))
     status = logged(watch, KEY, running=8, succeeded=60, failed=40)
     for tasks in (status.tasks, status.categories[0].tasks):
-        assert (status.source, tasks.done, tasks.failed, tasks.succeeded) == ("live", 100, 0, 60)
+        assert (status.run.source, tasks.done, tasks.failed, tasks.succeeded) == ("live", 100, 0, 60)
 
 
 def test_manager_with_a_password_gets_its_figures_from_its_log():
@@ -104,7 +104,12 @@ def test_manager_with_a_password_gets_its_figures_from_its_log():
     processes(watch, PROCESS)
     trouble(watch, "password")
     status = logged(watch, running=4, succeeded=7)
-    assert (verdict(status), status.source, status.tasks.running, watch.snapshot.errors) == ("running", "log", 4, ())
+    assert (verdict(status), status.run.source, status.tasks.running, watch.snapshot.errors) == (
+        "running",
+        "log",
+        4,
+        (),
+    )
 
 
 @pytest.mark.parametrize(

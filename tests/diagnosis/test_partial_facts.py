@@ -5,16 +5,19 @@ from msgspec.structs import replace
 
 from tests.diagnosis import logged
 from tests.diagnosis.scene import NOW, asked, first, found, queue, report, running, verdict, waiting, worker
-from wqtop.diagnosis.evidence import Evidence, stopped, without_libraries
-from wqtop.diagnosis.history import History
-from wqtop.diagnosis.outcomes import concerns_failures
-from wqtop.model import Cause, Lists, Resources, Source, TaskCounts
+from wqtop.facts.history import History
+from wqtop.facts.observations import Figures, Observations
+from wqtop.facts.run import Run
+from wqtop.model import Category, Cause, Lists, Manager, Resources, Source, TaskCounts
+from wqtop.model.options import Options
 
 QUIET = logged.run(logged.category(running=1), last=NOW - 600)
 
 
-def evidence(manager=None, **facts):
-    return Evidence(manager or queue()[0], History(), 120, NOW, Source.LIVE, **facts)
+def merged(manager=None, **observed):
+    manager = manager or queue()[0]
+    figures = Figures(manager, Source.LIVE, NOW)
+    return Run(Observations("key", figures=figures, history=History(manager), **observed), Options())
 
 
 @pytest.mark.parametrize(
@@ -27,21 +30,21 @@ def evidence(manager=None, **facts):
     ],
 )
 def test_time_in_a_log_stops_at_its_last_line_once_the_manager_is_gone(facts):
-    assert evidence(**facts).log_clock == NOW - 600
+    assert merged(**facts).clock == NOW - 600
 
 
 def test_time_in_a_log_runs_on_while_the_manager_is_too_busy_to_answer():
-    assert evidence(log=QUIET, log_heard=NOW + 90).log_clock == NOW + 90
+    assert merged(log=QUIET, log_heard=NOW + 90).clock == NOW + 90
 
 
 def test_older_worker_list_counts_the_machines_if_the_summary_does_not():
     manager, _ = queue()
     manager = replace(manager, workers=replace(manager.workers, machines=None))
-    assert evidence(manager, lists=Lists((worker(),)), lists_lag=30).machines == 1
+    assert merged(manager, lists=Lists((worker(),)), lists_heard=NOW - 30).machines == 1
 
 
 def test_task_counts_that_are_unknown_stay_so_beside_a_library_and_after_the_end():
-    assert without_libraries(TaskCounts(), 1) == stopped(TaskCounts()) == TaskCounts()
+    assert merged(Manager(categories=(Category("work", TaskCounts(), libraries=1),))).tasks == TaskCounts()
 
 
 def test_worker_that_has_just_joined_does_not_excuse_one_that_has_long_had_room():
@@ -50,7 +53,7 @@ def test_worker_that_has_just_joined_does_not_excuse_one_that_has_long_had_room(
 
 
 def placed(group, *workers, engine="wq"):
-    (fit,) = report(queue([group], workers, engine)).fits
+    (fit,) = report(queue([group], workers, engine)).run.waiting
     return fit
 
 
@@ -75,10 +78,10 @@ def test_what_a_full_foreman_lacks_most_is_judged_by_its_workers_and_not_by_thei
 def test_finding_is_about_past_failures_only_if_the_log_has_its_cause():
     failing = logged.category(running=1, failed=60)
     status = logged.read(logged.run(failing, failed=[logged.failures(60)], retried=[logged.retries(1)]))
-    assert concerns_failures(first(status), status)
-    assert not concerns_failures(replace(first(status), cause=None), status)
-    assert not concerns_failures(replace(first(status), cause=Cause.QUEUED), status)
-    assert not concerns_failures(first(status), replace(status, log=None))
+    assert status.run.has_attempts_that_ended_by(first(status).cause)
+    assert not status.run.has_attempts_that_ended_by(None)
+    assert not status.run.has_attempts_that_ended_by(Cause.QUEUED)
+    assert not merged().has_attempts_that_ended_by(first(status).cause)
 
 
 def with_bad_workers(*hosts, elsewhere=0, **fields):
@@ -107,7 +110,7 @@ def test_two_hosts_that_have_been_blocked_are_told_in_the_plural():
 def test_host_is_not_said_to_be_blocked_now_once_the_manager_has_died():
     watch = asked(queue([running(1)], [worker(tasks=1)], blocked_hosts=("a",)))
     status = logged.read(with_bad_workers("a", start_missing=True), watch, alive=False)
-    assert (status.manager.blocked_hosts, found(status, "bad-worker").state.word) == (("a",), "warning")
+    assert (status.run.manager.blocked_hosts, found(status, "bad-worker").state.word) == (("a",), "warning")
 
 
 def test_worker_that_is_listed_without_a_name_is_to_be_blocked_by_its_address():

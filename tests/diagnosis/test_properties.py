@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.diagnosis.scene import Watch, first, queue, report, summary, waiting, worker
-from wqtop.diagnosis import commands
+from wqtop.facts.route import route_to
 from wqtop.model import Manager, Resources
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
@@ -61,8 +61,8 @@ def test_project_name_matches_only_itself_or_stays_out_of_the_command(name):
 @pytest.mark.parametrize("text", HOSTILE)
 def test_hostile_host_or_catalog_stays_out_of_the_command(text):
     manager = Manager(project="genome")
-    assert commands.route(manager, by_name=False, catalog=None, host=text, port=9123) is None
-    assert commands.route(manager, by_name=True, catalog=text, host="node", port=9123) == ("node", "9123")
+    assert route_to(manager, by_name=False, catalog=None, host=text, port=9123) is None
+    assert route_to(manager, by_name=True, catalog=text, host="node", port=9123) == ("node", "9123")
 
 
 @pytest.mark.parametrize("text", HOSTILE)

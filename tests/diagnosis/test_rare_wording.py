@@ -3,14 +3,13 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.diagnosis.logged import category, node, read, retries, run
+from tests.diagnosis.logged import account_of, category, node, read, retries, run
 from tests.diagnosis.scene import NOW, TARGET, Watch, factory, first, queue, running, verdict, waiting, watched, worker
-from wqtop.diagnosis.stragglers import overlong_after
-from wqtop.diagnosis.whole_run.account import account
-from wqtop.diagnosis.whole_run.sections import sections
+from wqtop.explain.account import sections
+from wqtop.facts.activity import overlong_after
 from wqtop.model import Cause, Resources, Task
+from wqtop.model.failures import Excess
 from wqtop.model.local import LocalFactory, ProcessesReading
-from wqtop.model.log import Excess
 
 
 @pytest.mark.parametrize(
@@ -43,9 +42,11 @@ def test_loop_is_told_although_its_cause_has_no_wording_or_no_figure(cause):
 def test_two_running_tasks_are_too_few_to_call_one_overlong():
     manager, lists = queue([running(2)], [worker(tasks=2)])
     tasks = tuple(Task(age, "running", "work", Resources(1), since=NOW - age) for age in (1, 900))
-    assert overlong_after(watched((manager, replace(lists, tasks=tasks)))) == {}
+    assert overlong_after(watched((manager, replace(lists, tasks=tasks))).run) == {}
 
 
 def test_account_of_a_run_without_libraries_does_not_count_them():
-    lines = [line for section in sections(account(run(category(succeeded=3)), alive=False)) for line in section.lines]
+    lines = [
+        line for section in sections(account_of(run(category(succeeded=3)), alive=False)) for line in section.lines
+    ]
     assert [line for line in lines if line.startswith(("Workers", "Libraries"))] == ["Workers: 0 joined."]

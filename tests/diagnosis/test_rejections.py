@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from tests.diagnosis.logged import category, read, run
 from tests.diagnosis.scene import NOW, Watch, first, queue, waiting
 from wqtop.model import Cause
-from wqtop.model.log import Rejections
+from wqtop.model.failures import Rejections
 
 
 def knocks(cause=Cause.TLS, **fields):

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.diagnosis.scene import NOW, Watch, first, queue, report, running, summary, verdict, waiting, worker
-from wqtop.diagnosis.explain import explain
+from wqtop.explain.waiting import explain
 from wqtop.model import Category, Resources, TaskCounts
 
 both_engines = pytest.mark.parametrize("engine", ["wq", "vine"])
@@ -167,6 +167,6 @@ def test_one_summary_of_idle_workers_is_ordinary():
 
 def test_explanation_counts_what_each_resource_rules_out():
     status = report(queue([waiting(2, cores=12, memory=20_000)], [worker(), worker(16), worker(4, 64_000)]))
-    why = explain(status, status.fits[0])
+    why = explain(status, status.run.waiting[0])
     assert why.ruled_out == {"cores": 2, "memory": 2, "disk": 0, "gpus": 0}
     assert why.nearest_miss.short == Resources(memory=4000)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from wqtop.ledger.ledger import Ledger
-from wqtop.ledger.options import Options
 from wqtop.model import State
+from wqtop.model.options import Options
 from wqtop.sources.file import read_text
 
 TESTS = Path(__file__).parent.parent
@@ -47,7 +47,7 @@ def test_catalog_page_gets_its_expected_verdict(name):
 def test_summary_alone_flags_no_healthy_manager_and_every_plainly_unwell_one(version, grace):
     with tarfile.open(TESTS / "captures" / f"{version}.tar.gz") as archive:
         replies = {member.name: archive.extractfile(member).read().decode() for member in archive}
-    listed = {status.port: status for status in judged(replies["catalog"].partition("\n\n")[2], grace)}
+    listed = {status.run.port: status for status in judged(replies["catalog"].partition("\n\n")[2], grace)}
     wrong = []
     for truth in json.loads(replies["truth.json"]):
         healthy = truth["state"] in ("busy", "running")

@@ -4,7 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from tests.diagnosis.scene import first, queue, running, summary, verdict, waiting, watched, worker
-from wqtop.diagnosis import commands
+from wqtop.advice import commands
+from wqtop.facts.route import route_to
 from wqtop.model import Category, Resources, TaskCounts
 
 
@@ -12,7 +13,7 @@ def fit(size, one, allocation="shares", declared=None, **fields):
     work = Category("work", TaskCounts(2, one.running), declared or Resources(), **fields)
     groups = [waiting(2, **size), *[running(1, "other")] * bool(one.running)]
     engine = "vine" if allocation == "exact" else "wq"
-    return watched(queue(groups, [one], engine, allocation=allocation, categories=(work,))).fits[0]
+    return watched(queue(groups, [one], engine, allocation=allocation, categories=(work,))).run.waiting[0]
 
 
 def using(*each, **fields):
@@ -85,7 +86,7 @@ def test_taskvine_record_shows_a_task_between_the_average_worker_and_all_as_too_
 
 def route(manager=None, **fields):
     manager, _ = queue(engine="vine", **manager or {})
-    return commands.route(manager, **{"by_name": False, "catalog": None, "host": "login1", "port": 9123} | fields)
+    return route_to(manager, **{"by_name": False, "catalog": None, "host": "login1", "port": 9123} | fields)
 
 
 @pytest.mark.parametrize(
@@ -134,16 +135,16 @@ def test_what_the_category_declares_fills_in_a_listed_request(size, declared, al
 
 def test_library_that_waits_is_no_task():
     library = replace(waiting(1, "libraries", library="lib", cores=64), is_library=True)
-    assert watched(queue([library], [worker()], "vine")).fits == ()
+    assert watched(queue([library], [worker()], "vine")).run.waiting == ()
 
 
 def test_tasks_that_started_between_the_summary_and_the_list_do_not_wait():
     before, after = queue([waiting(2, cores=1)], [worker()]), queue([], [worker()])
-    assert watched((before[0], after[1])).fits == ()
-    assert watched((before[0], queue()[1])).fits
-    assert watched((after[0], before[1])).fits == ()
+    assert watched((before[0], after[1])).run.waiting == ()
+    assert watched((before[0], queue()[1])).run.waiting
+    assert watched((after[0], before[1])).run.waiting == ()
     other = queue([waiting(2, "other", cores=1), running(1)], [worker()])
-    assert watched((other[0], before[1])).fits == ()
+    assert watched((other[0], before[1])).run.waiting == ()
 
 
 def test_request_for_nothing_is_no_minimum():
@@ -157,14 +158,14 @@ def test_worker_that_has_not_reported_its_disk_is_not_ruled_out_by_it():
 def test_one_resource_beyond_the_average_worker_cannot_have_inflated_itself():
     work = Category("work", TaskCounts(5, 0))
     state = queue([waiting(5)], [worker()] * 2, "vine", categories=(work,), requested=Resources(5 * 12))
-    assert summary(state).fits[0].size == Resources(12)
+    assert summary(state).run.waiting[0].size == Resources(12)
 
 
 def test_taskvine_lists_an_unrequested_disk_as_the_largest_workers_less_its_cache():
     assert fit({"cores": 64, "disk": 49_000}, worker(used=Resources(0, 0, 1000)), "exact").hidden == ("disk",)
     assert fit({"cores": 64, "disk": 49_000}, worker(used=Resources(0, 0, 1000))).hidden == ()
     state = queue([waiting(5)], [worker()], "vine", requested=Resources(5 * 64, 0, 5 * 49_000), cache=1000)
-    assert summary(state).fits[0].hidden == ("disk",)
+    assert summary(state).run.waiting[0].hidden == ("disk",)
 
 
 def test_foreman_shares_out_its_largest_worker_rather_than_their_sum():

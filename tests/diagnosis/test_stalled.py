@@ -115,6 +115,13 @@ def test_log_shows_no_stall(log):
     assert not stall(read(log))
 
 
+@pytest.mark.parametrize(("longest", "hangs"), [(199, True), (201, False)])
+def test_task_hangs_only_after_three_times_the_longest_success(longest, hangs):
+    log = hanging(holder(oldest=NOW - 600))
+    work = replace(log.categories["work"], run_times=RunTimes(2, 3, longest))
+    assert bool(stall(read(replace(log, categories={"work": work})))) == hangs
+
+
 def test_last_tasks_hang_if_others_that_began_later_have_ended():
     assert stall(read(hanging(holder(), waiting=0)))
 

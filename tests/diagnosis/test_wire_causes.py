@@ -83,4 +83,4 @@ def test_no_more_workers_are_advised_while_workers_keep_dying():
 def test_finding_and_summary_show_one_count_although_the_list_is_read_later():
     manager, _ = full(waits=192)
     status = Watch().ask((manager, full(waits=188)[1]))
-    assert (status.tasks.waiting, first(status).tasks, status.fits[0].count) == (192, 192, 192)
+    assert (status.tasks.waiting, first(status).tasks, status.run.waiting[0].count) == (192, 192, 192)

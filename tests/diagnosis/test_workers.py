@@ -3,7 +3,7 @@
 import pytest
 
 from tests.diagnosis.scene import NOW, Watch, factory, first, queue, report, running, summary, verdict, waiting, worker
-from wqtop.model import Totals
+from wqtop.ledger.snapshot import Totals
 
 WAITING = [waiting(10, cores=2)]
 FULL = queue([*WAITING, running(8)], [worker(tasks=8)])

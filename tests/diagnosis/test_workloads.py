@@ -77,7 +77,7 @@ def test_loop_is_a_steady_retrying_that_becomes_stuck(name, view):
 @every_view
 @pytest.mark.parametrize("name", LOOPS)
 def test_any_single_report_finds_a_loop_after_its_first_rounds(name, view):
-    late = [moment for moment in reported(name, view) if moment.at > 30 and moment.status.heard > moment.origin]
+    late = [moment for moment in reported(name, view) if moment.at > 30 and moment.status.run.heard > moment.origin]
     assert {moment.codes[0] for moment in late} == {"retrying"}
 
 
@@ -117,7 +117,7 @@ def test_password_leaves_the_catalogs_figures_and_says_why(engine):
     moments, events = watched(f"{engine}-password")
     last = moments[-1].status
     assert (states(moments), events, last.tasks.running) == (["pending", "busy"], [], 4)
-    assert "password" in last.limits[0]
+    assert "password" in last.run.limits[0]
 
 
 @both_engines

@@ -8,19 +8,9 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from wqtop.ledger.ledger import Ledger
-from wqtop.ledger.options import Options
-from wqtop.model import (
-    CatalogReading,
-    Depth,
-    Event,
-    ListsReading,
-    Named,
-    Reading,
-    State,
-    Status,
-    SummaryReading,
-    Trouble,
-)
+from wqtop.ledger.snapshot import Event, Status
+from wqtop.model import CatalogReading, Depth, ListsReading, Named, Reading, State, SummaryReading, Trouble
+from wqtop.model.options import Options
 from wqtop.sources.recording import Recording
 
 RECORDINGS = Path(__file__).parent.parent / "recordings"
@@ -69,7 +59,7 @@ def timeline(path: Path, grace: float, view: View = "both") -> Timeline:
     for reading in _seen(path, view):
         ledger.apply(reading)
         managers = ledger.snapshot(reading.at).managers
-        if managers and managers[0].depth is not Depth.NOTHING:
+        if managers and managers[0].run.depth is not Depth.NOTHING:
             moments.append(Moment(origin, reading.at - origin, managers[0]))
     return Timeline(moments, list(ledger.snapshot(origin).events))
 
@@ -81,7 +71,7 @@ def one_shots(path: Path, grace: float, view: View = "both") -> list[Moment]:
         for reading in readings:
             ledger.apply(reading)
         managers = ledger.snapshot(readings[-1].at).managers
-        if managers and managers[0].depth is not Depth.NOTHING:
+        if managers and managers[0].run.depth is not Depth.NOTHING:
             moments.append(Moment(origin, readings[-1].at - origin, managers[0]))
     return moments
 

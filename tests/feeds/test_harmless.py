@@ -152,11 +152,11 @@ async def test_long_task_list_is_fetched_only_on_request() -> None:
     with FakeManager(summary(tasks_waiting=100_000)) as manager:
         manager.replies["task_status"] = array({"task_id": 1, "state": "READY"})
         async with watching(monitor(named=(manager.target,))) as viewer:
-            await viewer.until(lambda: viewer.waiting and viewer.status.lists.workers is not None)
+            await viewer.until(lambda: viewer.waiting and viewer.status.run.lists.workers is not None)
             assert "task_status" not in manager.requests
-            assert "about 2.0 s" in viewer.status.limits[0]
+            assert "about 2.0 s" in viewer.status.run.limits[0]
             viewer.control(selected=manager.address, task_fetches=1)
-            await viewer.until(lambda: viewer.status.lists.tasks)
+            await viewer.until(lambda: viewer.status.run.lists.tasks)
             await some_rounds()
     assert manager.requests.count("task_status") == 1
 
@@ -195,7 +195,7 @@ async def test_report_that_was_suspended_asks_again() -> None:
         assert manager.open == 0
         manager.report(tasks_waiting=7)
         feed.resume()
-        assert (await survey).managers[0].manager.tasks.waiting == 7
+        assert (await survey).managers[0].run.manager.tasks.waiting == 7
 
 
 async def test_manager_that_wants_a_password_is_asked_again_only_on_request_or_after_a_restart() -> None:
@@ -249,4 +249,4 @@ async def test_report_waits_only_briefly_for_a_silent_manager_that_nobody_named(
         patch.setattr("wqtop.feeds.monitor._LITTLE_PATIENCE", 1)
         manager.replies["resources_status"] = silent
         (status,) = (await monitor(pollers=[Finder], local=True, discover=True).read_once()).managers
-    assert status.trouble == "no reply in 1 s"
+    assert status.run.trouble.message == "no reply in 1 s"

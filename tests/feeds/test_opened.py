@@ -93,7 +93,9 @@ def test_bad_host_explains_its_failures_in_every_category(tmp_path, report):
     assert [one["code"] for one in report(tmp_path)["managers"][0]["findings"]] == ["bad-worker", "stale"]
 
 
-@pytest.mark.parametrize(("first_worker", "codes"), [(8000, ["stale", "too-big"]), (90_000, ["stale"])])
+@pytest.mark.parametrize(
+    ("first_worker", "codes"), [(8000, ["stale", "too-big"]), (90_000, ["stale", "not-dispatched"])]
+)
 def test_run_that_died_names_the_tasks_that_no_worker_ever_fitted(first_worker, codes, tmp_path, report):
     log = Lines()
     lines = [log.start(), log.join(1, 1, memory=first_worker), log.submit(2, 1, size='"memory":[64000,"MB"]')]
@@ -198,8 +200,8 @@ async def test_growing_log_is_followed_through_a_half_written_line_to_its_end(tm
             file.write(data[middle:])
         await asyncio.wait_for(following, 60)
     (before,), (after,) = snapshots[0].managers, snapshots[-1].managers
-    assert (before.log.tasks.succeeded, before.log.exited) == (0, False)
-    assert (after.log.tasks.succeeded, after.log.skipped, after.log.exited) == (outcomes(FINISHED), 0, True)
+    assert (before.run.log.tasks.succeeded, before.run.log.exited) == (0, False)
+    assert (after.run.log.tasks.succeeded, after.run.log.skipped, after.run.log.exited) == (outcomes(FINISHED), 0, True)
 
 
 async def test_lines_written_just_before_the_manager_was_seen_to_end_are_read(tmp_path, monkeypatch):
@@ -273,7 +275,7 @@ async def test_screen_sees_progress_and_can_quit_while_the_disk_hangs(monkeypatc
     monkeypatch.setattr(Follower, "poll", poll)
     async with watching(opened(log_of(FINISHED))) as viewer:
         await viewer.until(lambda: viewer.waiting and len(steps) == 2)
-    assert (viewer.status.log.progress, len(steps)) == (0.25, 2)
+    assert (viewer.status.run.log.progress, len(steps)) == (0.25, 2)
     released.set()
 
 
@@ -284,11 +286,11 @@ async def test_log_replays_with_seeking_and_ends_as_when_it_is_opened():
         opening.open_feed(settings.read(["--replay", str(log_of(FINISHED))], {}, terminal=True))
     ) as viewer:
         viewer.control(paused=True, seek=Seek("seconds", 1e9), seeks=1)
-        await viewer.until(lambda: viewer.waiting and viewer.status.log.exited)
+        await viewer.until(lambda: viewer.waiting and viewer.status.run.log.exited)
         assert (viewer.status.tasks, viewer.status.state) == (whole.tasks, whole.state)
         viewer.control(seek=Seek("seconds", -1e9), seeks=2)
-        await viewer.until(lambda: viewer.waiting and not viewer.status.log.exited)
-        assert viewer.status.log.tasks.succeeded == 0
+        await viewer.until(lambda: viewer.waiting and not viewer.status.run.log.exited)
+        assert viewer.status.run.log.tasks.succeeded == 0
 
 
 async def test_screen_offers_the_runs_here_only_for_want_of_a_manager(here):

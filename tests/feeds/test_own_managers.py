@@ -52,7 +52,7 @@ def watch(machine, discover=True, **options):
 
 
 def logs(snapshot):
-    return {status.port: status.log for status in snapshot.managers if status.log}
+    return {status.run.port: status.run.log for status in snapshot.managers if status.run.log}
 
 
 def deaths(snapshot):
@@ -62,7 +62,7 @@ def deaths(snapshot):
 async def test_report_asks_a_found_manager_and_reads_its_log(machine, manager):
     Run(machine, manager.port).finish(1, exit_code=127)
     [status] = (await watch(machine).read_once()).managers
-    assert (status.name, status.source, status.log.tasks.failed) == ("fit.py (genome)", "live", 1)
+    assert (status.name, status.run.source, status.run.log.tasks.failed) == ("fit.py (genome)", "live", 1)
 
 
 async def test_report_does_not_wait_for_a_silent_catalog_once_a_manager_is_found(machine, manager):
@@ -70,7 +70,7 @@ async def test_report_does_not_wait_for_a_silent_catalog_once_a_manager_is_found
     with FakeCatalog() as catalog:
         catalog.reply = silent
         snapshot = await watch(machine, catalogs=(catalog.target,), timeout=3600).read_once()
-    assert [status.port for status in snapshot.managers] == [manager.port]
+    assert [status.run.port for status in snapshot.managers] == [manager.port]
     assert [fault.source for fault in snapshot.errors] == [str(catalog.target)]
 
 
@@ -78,7 +78,7 @@ async def test_named_manager_gains_its_log_and_no_other_is_listed(machine, manag
     Run(machine, manager.port)
     Run(machine, closed_port(), "other")
     snapshot = await watch(machine, discover=False, named=(manager.target,)).read_once()
-    assert [status.port for status in snapshot.managers] == list(logs(snapshot)) == [manager.port]
+    assert [status.run.port for status in snapshot.managers] == list(logs(snapshot)) == [manager.port]
 
 
 async def test_manager_that_starts_later_is_listed(machine, manager):
@@ -139,7 +139,7 @@ async def test_second_run_on_the_same_port_tells_its_own_end(machine):
 async def test_script_without_a_log_is_told_the_argument_but_a_foreman_is_not(machine, manager, program, is_told):
     machine.start(program, maps=WORK_QUEUE_LIBRARY).listen(manager.port)
     [status] = (await watch(machine).read_once()).managers
-    assert any("transactions_log=" in limit for limit in status.limits) == is_told
+    assert any("transactions_log=" in limit for limit in status.run.limits) == is_told
 
 
 @pytest.mark.parametrize(("owner", "is_read"), [("user1", True), ("another", False)])
@@ -205,5 +205,5 @@ async def test_report_goes_on_without_a_log_that_hangs(machine, manager, monkeyp
     monkeypatch.setattr(Follower, "poll", lambda *_: back.wait() and None)
     snapshot = await watch(machine, speed=1).read_once()
     back.set()
-    assert ([status.source for status in snapshot.managers], logs(snapshot)) == (["live"], {})
+    assert ([status.run.source for status in snapshot.managers], logs(snapshot)) == (["live"], {})
     assert [run.path in fault.message for fault in snapshot.errors] == [True]

@@ -11,8 +11,9 @@ from wqtop.feeds import watcher
 from wqtop.feeds.loop import Clock
 from wqtop.feeds.player import Player
 from wqtop.ledger.ledger import Ledger
-from wqtop.ledger.options import Options
-from wqtop.model import Reading, Seek, Snapshot, State
+from wqtop.ledger.snapshot import Snapshot
+from wqtop.model import Reading, Seek, State
+from wqtop.model.options import Options
 from wqtop.sources.recording import Recorder, Recording
 
 STORY = story()
@@ -84,7 +85,7 @@ async def test_snapshot_says_when_recording_slows_the_polling(tmp_path: Path, mo
     monkeypatch.setattr(watcher, "_RECORDED_SUMMARY_BYTES", 3)
     with FakeManager() as manager:
         async with watching(monitor(Recorder(tmp_path / "run", "", Clock().now()), named=(manager.target,))) as viewer:
-            await viewer.until(lambda: viewer.waiting and "only every" in " ".join(viewer.status.limits))
+            await viewer.until(lambda: viewer.waiting and "only every" in " ".join(viewer.status.run.limits))
 
 
 async def test_watching_goes_on_when_the_recording_stops(tmp_path: Path) -> None:
@@ -113,7 +114,7 @@ async def test_step_moves_by_one_round_of_readings_either_way(recorded: Path) ->
         for direction in (1, 1, 1, -1, -1, 1):
             await seek(viewer, Seek("readings", direction))
             status = viewer.snapshot.find(KEY)
-            heard.append(status and status.heard and status.heard - START)
+            heard.append(status and status.run.heard and status.run.heard - START)
     assert heard == [10, 20, 30, 20, 10, 20]
 
 

@@ -9,8 +9,8 @@ from tests.servers import array, summary
 from wqtop.feeds.loop import Clock
 from wqtop.feeds.watcher import Watcher
 from wqtop.ledger.ledger import Ledger
-from wqtop.ledger.options import Options
 from wqtop.model import Controls, Named, Target
+from wqtop.model.options import Options
 from wqtop.sources.failure import SourceError
 from wqtop.sources.manager import Answer
 from wqtop.sources.summary import read_manager

@@ -56,7 +56,7 @@ async def test_misbehaving_manager_is_named_keeps_its_figures_and_recovers(kind:
             manager.replies["resources_status"] = reply
             await viewer.until(lambda: viewer.errors.startswith(manager.address) and words in viewer.errors)
             assert viewer.waiting == [5]
-            assert "its last figures" in viewer.status.limits[0]
+            assert "its last figures" in viewer.status.run.limits[0]
             manager.close()
             with FakeManager(summary(tasks_waiting=6), port=manager.port):
                 await viewer.until(lambda: viewer.waiting == [6] and not viewer.errors)
@@ -69,9 +69,9 @@ async def test_bad_list_is_named_and_costs_only_itself(kind: str) -> None:
         manager.replies["task_status"] = reply
         async with watching(monitor(named=(manager.target,), timeout=timeout(kind))) as viewer:
             await viewer.until(lambda: "task list: " in viewer.errors and words in viewer.errors)
-            assert (viewer.waiting, viewer.status.lists.workers, viewer.status.lists.groups) == ([5], (), None)
+            assert (viewer.waiting, viewer.status.run.lists.workers, viewer.status.run.lists.groups) == ([5], (), None)
             manager.replies["task_status"] = array()
-            await viewer.until(lambda: viewer.status.lists.groups == () and not viewer.errors)
+            await viewer.until(lambda: viewer.status.run.lists.groups == () and not viewer.errors)
 
 
 @pytest.mark.parametrize("kind", OF_CATALOGS)
@@ -172,7 +172,7 @@ async def test_uptime_is_right_although_the_managers_clock_is_off(skew: int) -> 
     with FakeManager(summary(starttime=now - 10, tasks_waiting=1)) as manager:
         manager.replies["task_status"] = array({"task_id": 1, "state": "READY", "current_time": now * 10**6})
         (status,) = (await monitor(named=(manager.target,), speed=1).read_once()).managers
-    assert status.uptime == pytest.approx(10, abs=60)
+    assert status.run.uptime == pytest.approx(10, abs=60)
     assert status.state.name == "PENDING"
 
 

@@ -11,8 +11,9 @@ from wqtop.feeds.feed import Feed
 from wqtop.feeds.loop import Clock
 from wqtop.feeds.monitor import Monitor
 from wqtop.feeds.poller import PollContext, Poller
-from wqtop.ledger.options import Options
-from wqtop.model import Controls, Snapshot, Status
+from wqtop.ledger.snapshot import Snapshot, Status
+from wqtop.model import Controls
+from wqtop.model.options import Options
 from wqtop.sources.recording import Recorder
 
 SPEED = 50
@@ -47,7 +48,7 @@ class Viewer:
 
     @property
     def waiting(self) -> list[int | None]:
-        return [status.manager.tasks.waiting for status in self.snapshot.managers]
+        return [status.run.manager.tasks.waiting for status in self.snapshot.managers]
 
     @property
     def errors(self) -> str:

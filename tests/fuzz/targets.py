@@ -8,8 +8,8 @@ from contextlib import closing
 from pathlib import Path
 
 from wqtop.ledger.ledger import Ledger
-from wqtop.ledger.options import Options
 from wqtop.model import Lists, ListsReading, Named, Reading, SummaryReading, Target
+from wqtop.model.options import Options
 from wqtop.report import document, text
 from wqtop.sources import jx
 from wqtop.sources.failure import SourceError

@@ -12,8 +12,8 @@ import msgspec
 
 from tests.logs import real
 from wqtop.ledger.ledger import Ledger
-from wqtop.ledger.options import Options
 from wqtop.model.log import LogReading, RunLog
+from wqtop.model.options import Options
 from wqtop.report import document, text
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs.reader import read_whole

@@ -11,7 +11,7 @@ import pytest
 
 from tests.logs import real
 from tests.logs.written import START, Lines, long_run
-from wqtop.model.cause import Cause
+from wqtop.model.causes import Cause
 from wqtop.model.log import Counts
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import lines, reader

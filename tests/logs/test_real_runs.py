@@ -6,10 +6,11 @@ import json
 import msgspec
 import pytest
 
+from tests.diagnosis.logged import account_of
 from tests.logs import real
-from wqtop.model.cause import Cause
-from wqtop.model.log import Activity, Departure, Excess, RunLog
-from wqtop.model.rebuilt import lists_of, manager_of
+from wqtop.model.causes import Cause
+from wqtop.model.failures import Excess
+from wqtop.model.log import Activity, Departure, RunLog
 from wqtop.model.resources import Resources
 from wqtop.sources.logs.debug import DebugReader
 from wqtop.sources.logs.runs import find_runs
@@ -156,7 +157,8 @@ def test_a_retried_task_keeps_its_attempts():
 @pytest.mark.parametrize("build", BOTH)
 def test_a_manager_is_rebuilt_as_it_counts_itself(build):
     log = real.run_log(f"{build}-missing-module")
-    manager, (worker,) = manager_of(log), lists_of(log).workers
+    run = account_of(log, alive=False).run
+    manager, (worker,) = run.manager, run.lists.workers
     assert msgspec.structs.astuple(manager.tasks) == (260, 4, 136, 0, 0)
     assert (worker.size, worker.used.cores, worker.running) == (Resources(4, 8000, 4000), 4, 4)
 

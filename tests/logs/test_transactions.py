@@ -11,7 +11,7 @@ import pytest
 from tests.logs import real
 from tests.logs.fuzzed import every_reader, mutated
 from tests.logs.written import START, Lines, long_run, read
-from wqtop.model.cause import Cause
+from wqtop.model.causes import Cause
 from wqtop.model.log import Activity, Counts, Departure, Standstill
 from wqtop.model.resources import Resources
 from wqtop.sources.failure import SourceError

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.logs.written import Lines, read
-from wqtop.model.cause import Cause
+from wqtop.model.causes import Cause
 from wqtop.model.log import Counts, Libraries, RunLog, Standstill
 
 LOG = Lines()

@@ -5,15 +5,16 @@ import json
 
 import pytest
 
+from tests.diagnosis.logged import account_of
 from tests.logs import real
 from tests.logs.written import Lines, long_run, read
-from wqtop.diagnosis.whole_run.account import Advised, Tail, account
+from wqtop.explain.account import Advised, Tail
 from wqtop.model.resources import Resources
 from wqtop.report import document, text
 
 
 def told(log, alive=False):
-    return "\n".join(text.whole_run(account(log, alive)))
+    return "\n".join(text.whole_run(account_of(log, alive)))
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def log(tmp_path):
 
 
 def test_the_time_and_the_cores_add_up(log):
-    run = account(log, None)
+    run = account_of(log, None)
     assert (run.ending, run.seconds, run.time) == ("exited", 500, {"running": 400, "no-workers": 100})
     held = {key: seconds for key, seconds in run.core_seconds.items() if seconds}
     assert held == {"succeeded": 900, "failed": 100, "evicted": 200, "idle": 600}
@@ -41,7 +42,7 @@ def test_the_text_tells_what_happened(log):
     for sentence in (
         "It exited after 8 min 20 s.",
         "Tasks: 7 succeeded, 1 failed, 0 left.",
-        '1 task of "fit": exit code 1, on 10.0.0.0.',
+        '1 task of "fit": exit 1, on 10.0.0.0.',
         '4 attempts of "fit": the worker left. 3 of 4 tasks succeeded later.',
         "From the start, for 100 s: tasks waited for workers.",
         "11% work lost with workers that left",
@@ -52,7 +53,7 @@ def test_the_text_tells_what_happened(log):
 
 
 def test_the_json_has_each_categorys_run_times(log):
-    (category,) = json.loads(json.dumps(document.whole_run(account(log, None))))["categories"]
+    (category,) = json.loads(json.dumps(document.whole_run(account_of(log, None))))["categories"]
     assert category["run_seconds"] == {"median": 100, "p95": 300, "longest": 300}
     assert (category["used"], category["advised"]) == (None, None)
 
@@ -63,8 +64,8 @@ def test_a_log_without_a_closing_line_claims_no_more_than_is_known(alive, words)
 
 
 def test_a_size_is_advised_from_use_and_is_only_the_least_where_tasks_were_stopped():
-    finished = account(real.run_log("7.16.4/wq-outgrows-memory-once"), False)
-    stopped = account(real.run_log("7.16.4/wq-exhausts-memory"), False)
+    finished = account_of(real.run_log("7.16.4/wq-outgrows-memory-once"), False)
+    stopped = account_of(real.run_log("7.16.4/wq-exhausts-memory"), False)
     assert finished.advised == {"align": Advised(Resources(1, 150, 50), is_least=False)}
     assert stopped.advised == {"histogram": Advised(Resources(1, 150, 500), is_least=True)}
 
@@ -76,7 +77,7 @@ def test_parsls_tasks_are_not_called_successes():
 
 
 def test_a_run_that_left_nothing_is_not_said_to_have_died():
-    assert account(real.run_log("7.16.4/wq-idles-out"), False).ending == "ended"
+    assert account_of(real.run_log("7.16.4/wq-idles-out"), False).ending == "ended"
 
 
 def test_libraries_are_told_apart_from_tasks():
@@ -88,7 +89,7 @@ def test_libraries_are_told_apart_from_tasks():
 @pytest.mark.parametrize("pack", [gzip.compress, bytes])
 def test_a_log_that_is_cut_short_does_not_show_that_the_run_died(tmp_path, pack):
     log = read(tmp_path, pack("".join(long_run("wq", 500, workers=2)).encode())[:-2000])
-    whole = document.whole_run(account(log, False))
+    whole = document.whole_run(account_of(log, False))
     assert (whole["ending"], whole["whole"]) == ("unknown", False)
     assert "does not show how the run went on" in told(log)
 
@@ -97,7 +98,7 @@ def test_a_manager_that_never_had_a_worker_waited_for_as_long_as_its_debug_log_g
     lines = Lines()
     (tmp_path / "debug").write_text(lines.debug(0) + lines.debug(7200) + Lines(pid=1).debug(9000))
     log = read(tmp_path, lines.start() + lines.submit(0, 1) + lines.submit(60, 2))
-    assert account(log, False).time == {"running": 0, "no-workers": 7200}
+    assert account_of(log, False).time == {"running": 0, "no-workers": 7200}
     assert "It died while its tasks waited for workers. It ran for 2 h or more." in told(log)
     assert "From the start, for 2 h: tasks waited for workers." in told(log)
 
@@ -105,14 +106,14 @@ def test_a_manager_that_never_had_a_worker_waited_for_as_long_as_its_debug_log_g
 def test_tasks_hold_their_cores_until_the_debug_log_ends(tmp_path):
     lines = Lines()
     (tmp_path / "debug").write_text(lines.debug(0) + lines.debug(100))
-    run = account(read(tmp_path, lines.start() + lines.submit(0, 1) + lines.join(0, 0) + lines.run(0, 1, 0)), False)
+    run = account_of(read(tmp_path, lines.start() + lines.submit(0, 1) + lines.join(0, 0) + lines.run(0, 1, 0)), False)
     assert (run.time, run.core_seconds["unfinished"], run.core_seconds["idle"]) == ({"running": 100}, 100, 300)
 
 
 def test_a_debug_log_whose_zone_is_not_known_adds_no_time(tmp_path):
     lines = Lines()
     (tmp_path / "debug").write_text(lines.debug(7600) + lines.debug(200_000))
-    assert account(read(tmp_path, lines.start() + lines.submit(5, 1)), False).seconds == 5
+    assert account_of(read(tmp_path, lines.start() + lines.submit(5, 1)), False).seconds == 5
 
 
 def test_a_manager_that_never_had_a_worker_is_not_said_to_have_run_for_no_time(tmp_path):

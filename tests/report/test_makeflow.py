@@ -6,7 +6,8 @@ import pytest
 
 from tests.diagnosis.scene import NOW, Watch
 from tests.logs.written import START, Lines
-from wqtop.model.log import LogReading, Rules, RunLog
+from wqtop.model.failures import Rules
+from wqtop.model.log import LogReading, RunLog
 from wqtop.sources.logs.reader import Follower
 from wqtop.sources.logs.runs import LogFiles
 

@@ -13,10 +13,10 @@ from tests.diagnosis.scene import queue, waiting, worker
 from tests.logs.written import long_run
 from tests.promises.keys import typed_keys
 from wqtop.cli import main
-from wqtop.model.cause import Cause
+from wqtop.ledger.snapshot import EventKind
+from wqtop.model.causes import Cause
 from wqtop.model.finding import Code
 from wqtop.model.log import Departure, Standstill
-from wqtop.model.snapshot import EventKind
 from wqtop.report import document
 from wqtop.settings.options import Preferences
 from wqtop.ui.screens.manual import PAGES

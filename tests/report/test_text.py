@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tests.diagnosis.scene import Watch, asked, queue, waiting, worker
 from tests.logs.written import START, Lines
 from wqtop.ledger import roster
-from wqtop.model import Finding, Snapshot, State
+from wqtop.ledger.snapshot import Snapshot
 from wqtop.report import text
 
 
@@ -57,8 +57,8 @@ def test_manager_that_runs_has_nothing_left_and_is_counted_while_pending():
 def test_foremans_tasks_and_workers_count_once_whether_or_not_its_manager_is_listed(names, figures):
     manager = asked(queue([waiting(5)], [worker()])).snapshot.managers[0]
     known = {"manager": manager, "foreman": replace(manager, key="foreman:9123", parent=manager.key)}
-    end = Finding("gone", State.IDLE, "ended", "It has ended.", "")
-    known |= {f"ended {name}": replace(status, end=end) for name, status in known.items()}
+    gone = asked(queue([waiting(5)], [worker()])).fail("refused").run
+    known |= {f"ended {name}": replace(status, run=gone) for name, status in known.items()}
     managers = tuple(known[name] for name in names)
     assert next(text.once(Snapshot(0, managers, roster.totals(managers)))).endswith(f"; {figures}")
 

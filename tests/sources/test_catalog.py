@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.servers import CAPTURES, LOOPBACK, FakeCatalog, array, captures, closed_port, headers, listed, summary
 from wqtop.model import CatalogReading, Target
-from wqtop.model.pattern import ProjectPattern
+from wqtop.model.options import ProjectPattern
 from wqtop.sources.catalog import Catalog, query_paths
 
 GENOME = listed(summary(port=9123))

@@ -13,7 +13,7 @@ from textual.keys import _character_to_key
 
 from wqtop.feeds.feed import Feed
 from wqtop.ledger.ledger import Ledger
-from wqtop.model import Playback
+from wqtop.ledger.snapshot import Playback
 from wqtop.opening import open_feed
 from wqtop.settings import DEMO, read
 from wqtop.sources.recording import Recording

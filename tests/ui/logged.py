@@ -1,5 +1,6 @@
 """Runs with a log, of any size and shape, to put on the screen."""
 
+import dataclasses
 from collections import Counter
 
 from msgspec.structs import replace
@@ -7,15 +8,14 @@ from msgspec.structs import replace
 from tests.ui.driving import demo_at
 from wqtop.feeds.feed import Feed
 from wqtop.ledger.ledger import Ledger
-from wqtop.ledger.options import Options
-from wqtop.model.cause import Cause
+from wqtop.model.causes import Cause
+from wqtop.model.failures import Failures
 from wqtop.model.log import (
     NO_ACTIVITY,
     Activity,
     Attempt,
     Counts,
     Departure,
-    Failures,
     LoggedTask,
     LoggedWorker,
     LogReading,
@@ -23,6 +23,7 @@ from wqtop.model.log import (
     Slice,
     Timeline,
 )
+from wqtop.model.options import Options
 
 START, STEP, SLICES = 1_700_000_000, 10, 400
 IDLE = Activity.CONNECTED
@@ -85,7 +86,11 @@ def opened(log):
     return Feed(ledger.snapshot(now))
 
 
-def showing(untied_jobs=(), **changes):
+def showing(untied_jobs=(), findings=None, **observed):
     """The demo's first manager alone, with other evidence."""
     snapshot = demo_at(110).first
-    return Feed(replace(snapshot, managers=(replace(snapshot.managers[0], **changes),), untied_jobs=untied_jobs))
+    status = snapshot.managers[0]
+    observed.setdefault("log_says_alive", True)
+    run = dataclasses.replace(status.run, observed=replace(status.run.observed, **observed))
+    status = replace(status, run=run, findings=status.findings if findings is None else findings)
+    return Feed(replace(snapshot, managers=(status,), untied_jobs=untied_jobs))

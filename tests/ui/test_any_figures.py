@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from tests.servers import REQUESTS, captures
 from wqtop.ledger.ledger import Ledger
-from wqtop.ledger.options import Options
 from wqtop.model import Lists, ListsReading, Named, SummaryReading, Target
+from wqtop.model.options import Options
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.summary import read_manager
 from wqtop.ui.panes import detail, why
@@ -46,13 +46,13 @@ def test_every_pane_draws_within_its_width(summaries, worker, task, width):
         (Managers("state"), [status]),
         (Categories(), status.categories),
         (why.Findings(), status.findings),
-        (why.Groups(), status.fits),
-        (Workers(), status.lists.workers),
-        (Tasks(), status.lists.tasks),
+        (why.Groups(), status.run.waiting),
+        (Workers(), status.run.lists.workers),
+        (Tasks(), status.run.lists.tasks),
     )
     for table, rows in tables:
         columns = layout(table.columns, rows, width + 20, 1)
         for row in rows:
             assert width_of(cells(columns, lambda column, room, row=row: column.cell(row, room), 1)) == width + 20
     assert max(map(width_of, detail.body(status, width + 20, 40))) <= width + 20
-    assert all(why.proof(status, subject, width, 10) for subject in (None, *status.findings, *status.fits))
+    assert all(why.proof(status, subject, width, 10) for subject in (None, *status.findings, *status.run.waiting))

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from tests.logs import real
 from tests.ui.driving import demo_at, running
 from tests.ui.logged import opened, showing
-from wqtop.model import Sample, Source
+from wqtop.facts.observations import Figures
+from wqtop.ledger.trend import Sample
+from wqtop.model import Source, Trouble
 from wqtop.ui.charts import finished_per_minute, graph
 from wqtop.ui.panes.status import freshness
 
@@ -31,7 +33,7 @@ async def test_old_list_says_how_old_it_is(tab):
     async with demo() as user:
         await user.press("enter", tab)
         assert "list is 55 s older than the totals" in user.text
-    async with running("--demo", feed=showing(tasks_heard=genome().heard)) as user:
+    async with running("--demo", feed=showing(tasks_heard=genome().run.heard)) as user:
         await user.press("enter", tab)
         assert "older than" not in user.text
 
@@ -46,7 +48,12 @@ async def test_failures_from_the_log_are_marked_beside_live_figures():
 
 @pytest.mark.parametrize(
     ("changes", "word"),
-    [({}, "live+log"), ({"log": None}, "live"), ({"trouble": "x"}, "no reply"), ({"source": Source.LOG}, "log")],
+    [
+        ({}, "live+log"),
+        ({"log": None}, "live"),
+        ({"trouble": Trouble(0, "", "silent", "x")}, "no reply"),
+        ({"figures": Figures(source=Source.LOG, heard=0)}, "log"),
+    ],
 )
 async def test_source_is_in_plain_words(changes, word):
     async with running("--demo", feed=showing(**changes), size=(160, 24)) as user:
@@ -88,7 +95,7 @@ async def test_average_rate_is_not_called_now_and_a_falling_queue_is_not_denied(
 async def test_why_tab_at_80x24_shows_four_findings():
     status = genome()
     findings = tuple(replace(status.findings[0], categories=(name,), brief=f"brief {name}") for name in "abcd")
-    async with running("--demo", feed=showing(findings=findings, fits=status.fits[:1])) as user:
+    async with running("--demo", feed=showing(findings=findings, waiting=status.run.waiting[:1])) as user:
         await user.press("enter")
         assert re.findall(r"brief (\w)", user.text) == list("abcd")
 

@@ -39,7 +39,7 @@ async def test_bad_node_among_700_has_the_first_line_to_itself():
         assert set("".join(others)) == {"▆"}
         await user.press("enter")
         assert re.findall(r"(\d+) +(\d/\d)", user.text) == [("1005", "1/2"), ("1005", "2/2")]
-        assert "failed: exit code 127" in user.text
+        assert "failed: exit 127" in user.text
 
 
 async def test_mass_eviction_is_a_stripe_and_a_long_tail_a_single_line():
@@ -91,9 +91,9 @@ async def test_timeline_zooms_moves_and_lists_single_workers():
 
 async def test_failures_lead_from_the_cause_through_the_host_to_the_attempts():
     async with watching(log=run_log(8, lambda worker, index: FAILS if index < 50 * (worker - 5) else WORKS)) as user:
-        assert '150 "fit" tasks (exit code 127)' in user.text
+        assert '150 "fit" tasks (exit 127)' in user.text
         await user.press("enter", "6")
-        assert re.search(r"150 +failed +fit +2 .*exit code 127", user.cursor)
+        assert re.search(r"150 +failed +fit +2 .*exit 127", user.cursor)
         assert "Attempts 4" in user.text
         await user.press("tab", "j")
         assert re.search(r"50 +node6 +50 of 400 tasks failed", user.cursor)
@@ -104,7 +104,7 @@ async def test_failures_lead_from_the_cause_through_the_host_to_the_attempts():
 async def test_finding_about_failures_leads_to_the_failures_tab_and_back():
     async with running("--demo", feed=demo_at(110)) as user:
         await user.press("/", *"docking", "enter", "t")
-        assert "exit code 127" in user.cursor
+        assert "exit 127" in user.cursor
         await user.press("escape", "enter", "enter")
         assert "Causes 1" in user.text
         await user.press("escape")

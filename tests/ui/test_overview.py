@@ -12,7 +12,7 @@ from textual.strip import Strip
 from tests.servers import FakeCatalog, FakeManager, array, closed_port, listed, silent, summary
 from tests.ui.driving import Timers, demo_at, running
 from wqtop.feeds.feed import Feed
-from wqtop.model import Snapshot
+from wqtop.ledger.snapshot import Snapshot
 from wqtop.ui import app as app_module
 from wqtop.ui.screens.frame import continued
 from wqtop.ui.screens.manual import PAGES, _rendered

@@ -9,7 +9,7 @@ from textual import events
 
 from tests.terminal import WQTOP, Terminal
 from tests.ui.driving import Timers, demo_at, key_event, running
-from wqtop.model import Event
+from wqtop.ledger.snapshot import Event
 
 KEYS = [
     *"12345678?eytrsSunjkgGhlzZbdT/!+-.,[]<>x",

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from wqtop.ledger.ledger import Ledger
-from wqtop.model import Controls, Reading, Snapshot
+from wqtop.ledger.snapshot import Snapshot
+from wqtop.model import Controls, Reading
 from wqtop.sources.failure import unforeseen
 
 DRAIN_ON_EXIT = 0.5

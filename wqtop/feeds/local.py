@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from wqtop.feeds.logs import LogPoller
 from wqtop.feeds.poller import PollContext, Poller
-from wqtop.ledger.options import Options
 from wqtop.model.batch import BatchReading
 from wqtop.model.local import ProcessesReading
+from wqtop.model.options import Options
 from wqtop.sources.batch.reader import TIMEOUT, BatchReader
 from wqtop.sources.processes.scanner import Scanner
 
@@ -85,7 +85,7 @@ class BatchPoller(Poller):
     async def _ask_or_rest(self, reader: BatchReader, *, awaited: bool) -> None:
         """Ask for the jobs. With no reason to, withdraw those that were posted, as they would go out of date."""
         running = [entry.status for entry in list(self.context.entries.values()) if not entry.status.ended]
-        if not reader.has_scheduler or not any(status.watched for status in running):
+        if not reader.has_scheduler or not any(status.run.watched for status in running):
             no_jobs = replace(reader.unasked(), awaited=awaited)
             if not self._is_resting and (no_jobs.cluster or awaited):
                 await self._post(no_jobs)
@@ -93,7 +93,7 @@ class BatchPoller(Poller):
             return
         self._is_resting = False
         try:
-            reading = await reader.read({status.port for status in running})
+            reading = await reader.read({status.run.port for status in running})
         except Exception:
             await self._post(reader.unasked())  # no verdict may go on waiting for this answer
             raise

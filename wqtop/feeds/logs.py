@@ -17,10 +17,10 @@ from wqtop.feeds.loop import Clock
 from wqtop.feeds.monitor import Monitor
 from wqtop.feeds.poller import PollContext, Poller, retry_after
 from wqtop.feeds.watcher import RequestPace
-from wqtop.ledger.ledger import Entry
-from wqtop.ledger.options import Options
-from wqtop.model import FileReading, Value
+from wqtop.ledger.entry import Entry
+from wqtop.model import FileReading, Source, Value
 from wqtop.model.log import LogReading, RunLog
+from wqtop.model.options import Options
 from wqtop.sources.disks import Disks
 from wqtop.sources.failure import SourceError, unforeseen
 from wqtop.sources.logs import runs
@@ -127,7 +127,7 @@ def _where_to_look(entry: Entry) -> _KnownLogs | _Clues | None:
     """A manager's logs, or else the clues to them. None if there is no log that we could read."""
     process, manager = entry.observed.process, entry.observed.manager
     if process is None:
-        if entry.status.mine and manager.working_dir and manager.started is not None and not entry.observed.opened:
+        if entry.status.run.mine and manager.working_dir and manager.started is not None and not entry.observed.opened:
             return _Clues(manager.working_dir, manager.started, manager.port)
         return None
     if process.transactions_log is None:
@@ -226,7 +226,7 @@ class _ManagerWatcher(LogWatcher):
             return
         is_news = self._posted != (log, self.ended) or entry.observed.log is None
         # Time passes for a manager only with its readings, and one that cannot be asked has no others.
-        is_stale = entry.status.source.is_rebuilt and now - (entry.observed.log_heard or now) >= _REPEAT_SECONDS
+        is_stale = entry.status.run.source is Source.LOG and now - (entry.observed.log_heard or now) >= _REPEAT_SECONDS
         if is_news or eager or is_stale:
             self._posted = (log, self.ended)
             size = await self._context.post(LogReading(now, self.key, log, alive=False if self.ended else None))
@@ -258,7 +258,7 @@ class LogPoller(Poller):
             entry = self.context.entries.get(key)
             if entry is None or entry.observed.log is None or entry.observed.log.progress is not None:
                 continue
-            if entry.status.source.is_rebuilt and entry.status.needs_second_reading:
+            if entry.status.run.source is Source.LOG and entry.status.needs_second_reading:
                 doubtful.append(watcher)
         if doubtful:
             await self.context.clock.sleep(_SECOND_READING_SECONDS)
@@ -434,7 +434,7 @@ class OfferedRuns(_RunsPoller):
         self._rounds += 1
         if self._rounds == 1:
             return 0  # managers come first
-        if self._rounds == 2 and not any(entry.status.watched for entry in list(self.context.entries.values())):
+        if self._rounds == 2 and not any(entry.status.run.watched for entry in list(self.context.entries.values())):
             await self._on_disk(Path(), self._add_runs_here)
         await self._catch_up(show_progress=True)
         return self.context.controls.interval if self.following else _NEVER

@@ -13,9 +13,11 @@ from wqtop.feeds.feed import Feed, Publish, enter
 from wqtop.feeds.loop import Clock
 from wqtop.feeds.poller import CatalogPoller, PollContext, Poller, Schedule, retry_after
 from wqtop.feeds.watcher import Watcher, client_for
-from wqtop.ledger.ledger import Entry, Ledger
-from wqtop.ledger.options import Options
-from wqtop.model import Controls, Lists, ListsReading, Named, Reading, Snapshot, SummaryReading, Target, Trouble
+from wqtop.ledger.entry import Entry
+from wqtop.ledger.ledger import Ledger
+from wqtop.ledger.snapshot import Snapshot
+from wqtop.model import Controls, Lists, ListsReading, Named, Reading, SummaryReading, Target, Trouble
+from wqtop.model.options import Options
 from wqtop.sources.disks import DaemonPool
 from wqtop.sources.failure import SourceError
 from wqtop.sources.manager import resolve
@@ -142,7 +144,7 @@ class Monitor(Feed):
             for key, entry in list(self.entries.items()):
                 if entry.observed.named:
                     continue
-                if same_port := [task for task, port in named.items() if port == entry.status.port]:
+                if same_port := [task for task, port in named.items() if port == entry.status.run.port]:
                     tasks.create_task(self._read_after(same_port, key))
                 elif key in wanted:
                     tasks.create_task(self._watchers.read_once(key))
@@ -300,13 +302,13 @@ class Watchers:
         doubtful_ports: set[int | None] = {target.port for target in self._untried}
         for entry in named:
             if not (entry.observed.answered or entry.observed.manager.run or _has_failed(entry)):
-                doubtful_ports.add(entry.status.port)
+                doubtful_ports.add(entry.status.run.port)
 
         listed = []
         for entry in entries:
-            if entry.observed.named or entry.status.port in doubtful_ports or not _may_be_asked(entry):
+            if entry.observed.named or entry.status.run.port in doubtful_ports or not _may_be_asked(entry):
                 continue
-            if options.live == "all" or entry.status.mine or entry.observed.key == selected:
+            if options.live == "all" or entry.status.run.mine or entry.observed.key == selected:
                 listed.append(entry)
         listed.sort(
             key=lambda entry: (_has_failed(entry), not self._is_running(entry.observed.key), entry.observed.key)
@@ -427,7 +429,7 @@ def _contact_facts(entry: Entry | None) -> object:
     if entry is None:
         return None
     observed = entry.observed
-    identity = (observed.named, observed.answered, observed.manager.run, entry.status.mine)
+    identity = (observed.named, observed.answered, observed.manager.run, entry.status.run.mine)
     return (*identity, _has_failed(entry), _may_be_asked(entry))
 
 

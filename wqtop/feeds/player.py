@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from wqtop.feeds.feed import Feed, Publish, enter
 from wqtop.feeds.loop import Clock
 from wqtop.ledger.ledger import Ledger
-from wqtop.ledger.options import Options
-from wqtop.model import Controls, Playback, Reading, Seek, Snapshot, Value
+from wqtop.ledger.snapshot import Playback, Snapshot
+from wqtop.model import Controls, Reading, Seek, Value
 from wqtop.model.local import ProcessesReading
+from wqtop.model.options import Options
 
 _MOST_CHECKPOINTS = 64
 _FRAME_SECONDS = 0.5

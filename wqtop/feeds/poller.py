@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from wqtop.feeds.loop import Clock
-from wqtop.ledger.ledger import Entry
-from wqtop.ledger.options import Options
+from wqtop.ledger.entry import Entry
 from wqtop.model import Controls, Reading
+from wqtop.model.options import Options
 from wqtop.sources.catalog import Catalog
 from wqtop.sources.failure import unforeseen
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.diagnosis.batch.job_matching import is_loopback
+from wqtop.facts.job_matching import is_loopback
 from wqtop.feeds.poller import PollContext
 from wqtop.model import Lists, ListsReading, Manager, SummaryReading, Target, Trouble
 from wqtop.model.manager import split_endpoint

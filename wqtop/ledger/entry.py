@@ -1,92 +1,109 @@
-"""One manager's entry in the ledger, and the steps from its observations to a new one."""
+"""One manager's entry in the ledger: its observations are merged into a `Run`, which is judged and then announced."""
 
 from msgspec.structs import replace
 
-from wqtop.diagnosis.evidence import Evidence
-from wqtop.diagnosis.verdict import Verdict, judge
+from wqtop.facts.observations import Observations
+from wqtop.facts.run import Run
 from wqtop.ledger import trend
 from wqtop.ledger.events import Announced, events
-from wqtop.ledger.evidence import evidence_of
-from wqtop.ledger.observations import Observations
-from wqtop.ledger.options import Options
-from wqtop.ledger.status import status_of
-from wqtop.model import Depth, Event, Sample, State, Status, Value
-from wqtop.model.log import RunLog
+from wqtop.ledger.snapshot import CategoryStatus, Event, Status
+from wqtop.model import Depth, Finding, Resources, State, TaskCounts, Value
+from wqtop.model.lists import by_category
+from wqtop.rules.verdict import RULE_OF, Verdict, judge
 
 _OPENING_SECONDS = 10
 
 
 class Entry(Value, frozen=True):
-    """What was observed of a manager, the verdict on it, how that is shown, and what has been announced."""
+    """What is shown of a manager, and what its next verdict and events depend on."""
 
-    observed: Observations
-    verdict: Verdict
     status: Status
+    verdict: Verdict
     announced: Announced
     samples: trend.Samples
 
-
-class Moment(Value, frozen=True):
-    """The times that a judgement depends on."""
-
-    now: float
-    start: float
-    """When wqtop began to watch."""
-    catalog_heard: float | None
+    @property
+    def observed(self) -> Observations:
+        return self.status.run.observed
 
 
-def judged(observed: Observations, before: Entry | None, moment: Moment, options: Options) -> tuple[Entry, list[Event]]:
-    if before and _is_another_process(before.observed, observed):
-        before = None
-    same_run = _if_of_the_same_run(before, observed)
-    evidence = evidence_of(observed, options, moment.catalog_heard)
-    verdict = judge(evidence, same_run.verdict if same_run else None)
-    loading = _loading(observed)
-    if loading and not loading.newest_only:
-        verdict = _withheld(verdict)
-    samples = _samples(evidence, before, same_run)
-    status = status_of(observed, evidence, verdict, samples, options)
-    announced, shown = (before.announced, before.status) if before else (Announced(), None)
-    if loading:
-        return Entry(observed, verdict, status, announced, samples), []  # what is read now happened long ago
-    announced, happened = events(announced, shown, status, moment.now, options, _is_news(verdict, moment))
-    return Entry(observed, verdict, status, announced, samples), happened
+def judged(run: Run, before: Entry | None, now: float, watched_since: float) -> tuple[Entry, list[Event]]:
+    earlier_process = before.observed.process if before else None
+    if earlier_process and run.process and earlier_process.pid != run.process.pid:
+        before = None  # the script was run again on the same port: it owes nothing to the run before
+    same_run = before if before and before.observed.history.first_seen == run.history.first_seen else None
+    verdict = judge(run, same_run.verdict if same_run else None)
+
+    samples = before.samples if before else trend.Samples()
+    own = samples.own
+    if run.depth is not Depth.NOTHING:
+        succeeded_before = same_run.status.tasks.succeeded if same_run else None
+        new = 0 if succeeded_before is None else (run.tasks.succeeded or 0) - succeeded_before
+        own = trend.extended(own, run.history.at, run.tasks, run.manager.workers.connected, new)
+    samples = trend.Samples(own, trend.of_slices(run.log, samples.logged))
+    status = _status(run, verdict, samples)
+
+    announced = before.announced if before else Announced()
+    if run.is_loading:
+        return Entry(status, verdict, announced, samples), []  # what is read now happened long ago
+    # What the first readings reveal was so before we came, unless we saw it begin.
+    is_news = now - watched_since > _OPENING_SECONDS or any(onset.witnessed for onset in verdict.onsets.values())
+    announced, happened = events(announced, before.status if before else None, status, now, run.options, is_news)
+    return Entry(status, verdict, announced, samples), happened
 
 
-def _if_of_the_same_run(before: Entry | None, observed: Observations) -> Entry | None:
-    """A restart begins a new history."""
-    return before if before and before.observed.history.first_seen == observed.history.first_seen else None
+def _status(run: Run, verdict: Verdict, samples: trend.Samples) -> Status:
+    whole_run = trend.of_log(run.log, samples.logged, run.clock) if run.log else ()
+    recent = trend.for_rates(samples.own, whole_run)
+    is_moving = verdict.state < State.PENDING and run.trouble is None and not run.ending
+    return Status(
+        key=run.key,
+        name=run.name,
+        run=run,
+        state=verdict.state,
+        findings=verdict.findings,
+        since=verdict.since,
+        tasks=_stopped(run.tasks, run.ending.left) if run.ending else run.tasks,
+        categories=_categories(run, verdict.findings),
+        trend=whole_run or samples.own,
+        per_minute=None if run.ending else trend.per_minute(recent),
+        drains_in=trend.drains_in(recent) if is_moving else None,
+    )
 
 
-def _loading(observed: Observations) -> RunLog | None:
-    """The log that was opened as a file, while it is still being read."""
-    log = observed.log
-    return log if observed.opened and log and log.progress is not None else None
+def _stopped(tasks: TaskCounts, left: int) -> TaskCounts:
+    """The counts after the end: nothing runs, and all that was left waits."""
+    return replace(tasks, waiting=left, running=tasks.running and 0) if left else tasks
 
 
-def _withheld(verdict: Verdict) -> Verdict:
-    """The beginning of a log says nothing of how its run stands now."""
-    return replace(verdict, state=State.PENDING, findings=(), end=None, since=None, onsets={})
-
-
-def _is_another_process(earlier: Observations, later: Observations) -> bool:
-    """The script was run again on the same port: it owes nothing to the run before, and its end is news too."""
-    return earlier.process is not None and later.process is not None and earlier.process.pid != later.process.pid
-
-
-def _samples(evidence: Evidence, before: Entry | None, same_run: Entry | None) -> trend.Samples:
-    known = before.samples if before else trend.Samples()
-    return trend.Samples(_own_samples(evidence, known.own, same_run), trend.of_slices(evidence.log, known.logged))
-
-
-def _own_samples(evidence: Evidence, samples: tuple[Sample, ...], same_run: Entry | None) -> tuple[Sample, ...]:
-    if evidence.depth is Depth.NOTHING:
-        return samples
-    earlier = same_run.status.tasks.succeeded if same_run else None
-    new = 0 if earlier is None else (evidence.tasks.succeeded or 0) - earlier
-    return trend.extended(samples, evidence.history.at, evidence.tasks, evidence.manager.workers.connected, new)
-
-
-def _is_news(verdict: Verdict, moment: Moment) -> bool:
-    """What the first readings reveal was so before we came, unless we saw it begin."""
-    return moment.now - moment.start > _OPENING_SECONDS or any(one.witnessed for one in verdict.onsets.values())
+def _categories(run: Run, findings: tuple[Finding, ...]) -> tuple[CategoryStatus, ...]:
+    """Each category's share of the verdict, the worst first."""
+    waiting = by_category(run.waiting)
+    given = {group.category: group.size for group in run.running_tasks}
+    worst = {name: finding for finding in reversed(findings) for name in finding.categories}
+    general = next((one for one in findings if RULE_OF[one.code].whole_manager and not one.categories), None)
+    rows = []
+    for category in run.categories:
+        name, tasks, groups = category.name, category.tasks, waiting.get(category.name, [])
+        finding = general if general and tasks.unfinished else worst.get(name)
+        # What its waiting tasks ask for or, if none waits, what it declares and its running tasks were given.
+        needs = Resources.most([group.size for group in groups] or [category.request, given.get(name, Resources())])
+        if run.ending or not groups:
+            fits = None
+        elif groups[0].ruled_out is None:
+            fits = 0 if groups[0].lacking else category.workers_able or None
+        else:
+            fits = min(group.if_empty.bit_count() for group in groups)
+        rows.append(
+            CategoryStatus(
+                name=name,
+                state=max(State.IDLE if run.ending else State.of(tasks), finding.state if finding else State.IDLE),
+                tasks=_stopped(tasks, tasks.unfinished) if run.ending else tasks,
+                needs=needs if any(needs) or any(group.key for group in groups) else None,
+                library=any(group.library for group in groups),
+                fits=fits,
+                finding=finding,
+                last_success=run.last_success(name),
+            )
+        )
+    return tuple(sorted(rows, key=lambda row: (-row.state, -(row.tasks.waiting or 0), row.name)))

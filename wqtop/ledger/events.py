@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.diagnosis.outcomes import failed_for_good
-from wqtop.diagnosis.progress import rise
-from wqtop.ledger.identity import has_restarted
-from wqtop.ledger.options import Options
-from wqtop.model import Code, Depth, Event, EventKind, Finding, State, Status, Value
+from wqtop.facts.observations import has_restarted
+from wqtop.facts.resends import rise
+from wqtop.ledger.snapshot import Event, EventKind, Status
+from wqtop.model import Code, Depth, Finding, Source, State, Value
+from wqtop.model.options import Options
 
 _QUIET_SECONDS = 600
 _SETTLE_SECONDS = 10
@@ -50,7 +50,7 @@ class _Announcer:
         if kind in self.last and self.at - self.last[kind] < _QUIET_SECONDS:
             return False
         self.last[kind], status = self.at, self.status
-        watched, project = status.watched, status.manager.project
+        watched, project = status.run.watched, status.run.manager.project
         self.found.append(Event(self.at, status.key, status.name, kind, text, project, watched, self.news, command))
         return True
 
@@ -59,14 +59,14 @@ def events(
     announced: Announced, before: Status | None, status: Status, at: float, options: Options, news: bool
 ) -> tuple[Announced, list[Event]]:
     announcer = _Announcer(announced, status, at, news)
-    if before and has_restarted(before.manager, status.manager):
+    if before and has_restarted(before.run.manager, status.run.manager):
         announcer.announce("restarted", "restarted")
         announced = Announced()
     elif before:
         announced = _losses(announced, before, announcer)
     if status.end:
         announced = _ending(announced, status.end, announcer)
-    elif status.depth is not Depth.NOTHING:
+    elif status.run.depth is not Depth.NOTHING:
         announced = _finishing(_sticking(announced, announcer, options), announcer, options.grace)
     return replace(announced, last=announcer.last), announcer.found
 
@@ -83,18 +83,16 @@ def _ending(announced: Announced, end: Finding, announcer: _Announcer) -> Announ
 
 
 def _losses(announced: Announced, before: Status, announcer: _Announcer) -> Announced:
-    workers = announcer.status.manager.workers
-    lost = rise(before.manager.workers.lost, workers.lost)
-    if not lost or not _are_comparable(before, announcer.status):
+    workers = announcer.status.run.manager.workers
+    lost = rise(before.run.manager.workers.lost, workers.lost)
+    # A log counts lost workers in another way than the manager.
+    changed_source = (before.run.source is Source.LOG) != (announcer.status.run.source is Source.LOG)
+    if not lost or before.run.manager.workers.lost is None or changed_source:
         return announced
     lost += announced.lost if announcer.at - announced.lost_at < _LOSS_SECONDS else 0
     many = lost >= _LOSS_SHARE * (lost + (workers.connected or 0))
     held_back = 0 if many and announcer.announce("workers-lost", f"lost {words.count(lost, 'worker')}") else lost
     return replace(announced, lost=held_back, lost_at=announcer.at)
-
-
-def _are_comparable(before: Status, status: Status) -> bool:
-    return before.manager.workers.lost is not None and before.source.is_rebuilt == status.source.is_rebuilt
 
 
 def _sticking(announced: Announced, announcer: _Announcer, options: Options) -> Announced:
@@ -113,9 +111,9 @@ def _becoming_stuck(announced: Announced, announcer: _Announcer, options: Option
 
 
 def _lists_are_coming(status: Status, options: Options) -> bool:
-    if status.depth is not Depth.SUMMARY or status.source.is_saved or status.trouble:
+    if status.run.depth is not Depth.SUMMARY or status.run.source is Source.FILE or status.run.trouble:
         return False
-    return options.live == "all" or (options.live == "auto" and status.watched)
+    return options.live == "all" or (options.live == "auto" and status.run.watched)
 
 
 def _recovering(announced: Announced, announcer: _Announcer) -> Announced:
@@ -142,7 +140,7 @@ def _finishing(announced: Announced, announcer: _Announcer, grace: float) -> Ann
     if status.tasks.unfinished or not announced.working:
         return replace(announced, working=bool(status.tasks.unfinished), empty_since=None)
     # Where a factory serves it, an empty queue may only be the lull before the next wave.
-    lull = grace if status.factories else min(grace, _SETTLE_SECONDS)
+    lull = grace if status.run.factories else min(grace, _SETTLE_SECONDS)
     since = announcer.at if announced.empty_since is None else announced.empty_since
     if announcer.at - since >= lull and announcer.announce("finished", _finished(status)):
         return replace(announced, working=False, empty_since=None)
@@ -151,5 +149,5 @@ def _finishing(announced: Announced, announcer: _Announcer, grace: float) -> Ann
 
 def _finished(status: Status) -> str:
     # Only a log shows a non-zero exit, and not even that shows what Parsl's apps raised.
-    verb = "succeeded" if status.log and status.application != "parsl" else "done"
-    return f"finished: {words.number(status.tasks.succeeded)} {verb}, {words.number(failed_for_good(status))} failed"
+    verb = "succeeded" if status.run.log and status.run.application != "parsl" else "done"
+    return f"finished: {words.number(status.tasks.succeeded)} {verb}, {words.number(status.run.failed_for_good)} failed"

@@ -1,23 +1,23 @@
-"""Which readings are of the same manager, when it has restarted, and when it is dropped from the list."""
+"""Which readings are of the same manager, what records and this machine say of each, and when one is dropped."""
 
-from __future__ import annotations
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING
-
-from wqtop.diagnosis.batch.job_matching import is_here
-from wqtop.model import Manager
-
-if TYPE_CHECKING:
-    from wqtop.ledger.observations import Observations
+from wqtop.facts.job_matching import Candidate, JobMatches, is_here, match_jobs
+from wqtop.facts.observations import FRESH_SECONDS, Listing, Observations
+from wqtop.ledger.entry import Entry
+from wqtop.model import CatalogReading, Factory, FileReading, Manager, Source
+from wqtop.model.batch import BatchReading
+from wqtop.model.local import LocalManager, ProcessesReading
+from wqtop.model.manager import split_endpoint
+from wqtop.model.reading import CATALOG_PORT, PUBLIC_CATALOGS
 
 _STILL_ANSWERING_SECONDS = 120
 _ENDED_KEPT = 100
 
-
-def has_restarted(earlier: Manager, later: Manager) -> bool:
-    """Another run has taken the same address and port."""
-    return None not in (earlier.started, later.started) and earlier.started != later.started
+_PUBLIC = {f"{host}:{CATALOG_PORT}" for host in PUBLIC_CATALOGS}
 
 
 def key_of(manager: Manager, keys: dict[object, str], own_addresses: Collection[str]) -> str:
@@ -67,11 +67,96 @@ def is_named_twice(observed: Observations, twin: Observations) -> bool:
 
 def outlives_its_record(observed: Observations, at: float) -> bool:
     """Whether a manager stays on the list although the catalog does not have it."""
-    if observed.named or observed.process or observed.opened or observed.source.is_saved:
+    if observed.named or observed.process or observed.opened or observed.source is Source.FILE:
         return True
     if observed.trouble:
         return observed.trouble.cause == "silent"
-    if not observed.source.is_direct:
+    if observed.source is not Source.LIVE:
         return False
     overdue = at - (observed.heard or 0) - (observed.figures.period or 0)
     return overdue < _STILL_ANSWERING_SECONDS
+
+
+def catalog_listings(reading: CatalogReading, clock: float) -> Iterator[Listing]:
+    """`clock` is the catalog's time, by which its records are aged."""
+
+    def age(record: Manager | Factory) -> float:
+        return max(clock - (record.reported or clock), 0)
+
+    serving = _factories(factory for factory in reading.factories if age(factory) <= FRESH_SECONDS)
+    namesakes = Counter((one.project, one.engine) for one in reading.managers if age(one) <= FRESH_SECONDS)
+    catalog = None if reading.source in _PUBLIC else reading.source
+    for manager in reading.managers:
+        unique = namesakes[manager.project, manager.engine] <= 1
+        yield Listing(manager, reading.at - age(manager), Source.CATALOG, serving(manager), unique, catalog)
+
+
+def file_listings(reading: FileReading) -> Iterator[Listing]:
+    """Oldest first: records of one manager, saved at different times, are its successive readings."""
+    serving = _factories(reading.factories)
+    for manager in sorted(reading.managers, key=lambda manager: manager.reported or 0):
+        factories = serving(manager) if reading.factories else None
+        yield Listing(manager, manager.reported or reading.at, Source.FILE, factories)
+
+
+def _factories(factories: Iterable[Factory]) -> Callable[[Manager], tuple[Factory, ...]]:
+    """By the managers that each factory says it serves: its regex comes from the network, and is never run."""
+    serving: dict[tuple[str | None, str | None, int | None], list[Factory]] = {}
+    for factory in factories:
+        for project, port in set(factory.serves):
+            serving.setdefault((factory.engine, project, port), []).append(factory)
+    return lambda manager: tuple(serving.get((manager.engine, manager.project, manager.port), ()))
+
+
+@dataclass(frozen=True)
+class ThisMachine:
+    """The newest readings that concern no single manager, and each manager's share of them."""
+
+    processes: ProcessesReading | None = None
+    batch: BatchReading | None = None
+    jobs: JobMatches = field(default_factory=JobMatches)
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return self.processes.addresses if self.processes else ()
+
+    @property
+    def starts_workers(self) -> bool:
+        """There is a batch system or a factory, whose workers have to be tied to managers."""
+        return self.batch is not None or bool(self.processes and self.processes.factories)
+
+    def process_at(self, key: str) -> LocalManager | None:
+        if not self._by_key:
+            return None
+        host, port = split_endpoint(key)
+        if key not in self._by_key and port in self._by_port and is_here(host, self.addresses):
+            return self._by_port[port]
+        return self._by_key.get(key)
+
+    def added_to(self, observed: Observations, at: float) -> Observations:
+        observed = observed.with_batch(self.jobs.of(observed.key))
+        return observed.with_process(self.process_at(observed.key), at) if self.processes else observed
+
+    def tied_to(self, entries: Iterable[Entry]) -> "ThisMachine":
+        candidates = [candidate for entry in entries if (candidate := candidate_of(entry))]
+        return replace(
+            self, jobs=match_jobs(self.batch, self.processes.factories if self.processes else (), candidates)
+        )
+
+    @cached_property
+    def _by_key(self) -> dict[str, LocalManager]:
+        return {process.key: process for process in self.processes.managers} if self.processes else {}
+
+    @cached_property
+    def _by_port(self) -> dict[int, LocalManager]:
+        return {port: one for one in self._by_key.values() for port in ((one.port,) if one.port else one.ports)}
+
+
+def candidate_of(entry: Entry | None) -> Candidate | None:
+    """The manager as a worker could find it, unless it has ended."""
+    if entry is None or entry.status.ended:
+        return None
+    status, process = entry.status, entry.observed.process
+    engine = status.run.manager.engine or (process.engine if process else None)
+    hosts = tuple(host for host in (status.run.host, split_endpoint(status.key)[0]) if host)
+    return Candidate(status.key, engine, status.run.manager.project, hosts, status.run.port, status.run.watched)

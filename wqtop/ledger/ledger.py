@@ -7,30 +7,17 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from wqtop import key_priority
-from wqtop.diagnosis.evidence import FRESH_SECONDS
-from wqtop.ledger import identity, listings, roster
-from wqtop.ledger.combine import Listing
-from wqtop.ledger.entry import Entry, Moment, judged
-from wqtop.ledger.machine import ThisMachine, candidate_of
-from wqtop.ledger.observations import Observations
-from wqtop.ledger.options import Options
-from wqtop.model import (
-    CatalogReading,
-    Event,
-    Fault,
-    FileReading,
-    ListsReading,
-    Named,
-    Reading,
-    Snapshot,
-    SummaryReading,
-    Trouble,
-)
+from wqtop.facts.observations import FRESH_SECONDS, Listing, Observations
+from wqtop.facts.run import Run
+from wqtop.ledger import identity, roster
+from wqtop.ledger.entry import Entry, judged
+from wqtop.ledger.identity import ThisMachine, candidate_of
+from wqtop.ledger.snapshot import Event, Fault, Snapshot
+from wqtop.model import CatalogReading, FileReading, ListsReading, Named, Reading, Source, SummaryReading, Trouble
 from wqtop.model.batch import BatchReading
 from wqtop.model.local import ProcessesReading
 from wqtop.model.log import LogReading
-
-__all__ = ["MAX_EVENTS", "Entry", "Ledger"]
+from wqtop.model.options import Options
 
 MAX_EVENTS = 1000
 
@@ -103,7 +90,7 @@ class Ledger:
                 catalog=self._catalog,
                 catalog_heard=self._catalog_heard,
                 answered=self._answered,
-                untied_jobs=self._machine.ties.unmatched,
+                untied_jobs=self._machine.jobs.unmatched,
             )
         return replace(self._snapshot, at=at)
 
@@ -120,9 +107,8 @@ class Ledger:
         return (entry.observed for entry in self.entries.values())
 
     def _judge(self, observed: Observations, at: float) -> None:
-        moment = Moment(at, self._start, self._catalog_heard)
         before, observed = self.entries.get(observed.key), self._machine.added_to(observed, at)
-        entry, happened = judged(observed, before, moment, self._options)
+        entry, happened = judged(Run(observed, self._options, self._catalog_heard), before, at, self._start)
         self.entries[observed.key] = entry
         self._drop_stand_in(observed)
         if self._machine.starts_workers and candidate_of(before) != candidate_of(entry):
@@ -203,7 +189,7 @@ class Ledger:
         self._answered, self._catalog, self._catalog_heard = True, reading.source, reading.at
         keys = identity.keys_of_our_own(self._all_observed())
         unlisted = set(self.entries)
-        for listing in listings.of_catalog(reading, reading.clock):
+        for listing in identity.catalog_listings(reading, reading.clock):
             key_priority.pause_for_keys()
             key = identity.key_of(listing.manager, keys, self._machine.addresses)
             unlisted.discard(key)
@@ -224,13 +210,13 @@ class Ledger:
     def _unlist(self, observed: Observations, at: float) -> None:
         if not identity.outlives_its_record(observed, at):
             del self.entries[observed.key]
-        elif observed.listing and not observed.listing.source.is_saved:
+        elif observed.listing and observed.listing.source is not Source.FILE:
             self._judge(replace(observed, listing=None), at)
 
     def _read_file(self, reading: FileReading) -> None:
         self._faults[reading.source] = tuple(Fault(reading.source, fault) for fault in reading.faults)
         self._answered |= bool(reading.managers) or not reading.faults
-        for listing in listings.of_file(reading):
+        for listing in identity.file_listings(reading):
             key = listing.manager.key or f"{reading.source} #{len(self.entries) + 1}"
             self._judge(self._observed(key).with_listing(listing), reading.at)
 
@@ -238,11 +224,8 @@ class Ledger:
 def _contact_faults(entries: list[Entry]) -> Iterator[Fault]:
     for entry in entries:
         observed = entry.observed
-        if observed.trouble and not _trouble_is_explained(entry):
+        # No source has failed where its log stands in, or where it was our own and has ended.
+        is_explained = observed.source is Source.LOG or (entry.status.ended and observed.process is not None)
+        if observed.trouble and not is_explained:
             yield Fault(str(observed.named or observed.key), observed.trouble.message)
         yield from (Fault(str(observed.named or observed.key), fault) for fault in observed.lists.faults)
-
-
-def _trouble_is_explained(entry: Entry) -> bool:
-    """Its log stands in for it, or it was our own and has ended: no source has failed."""
-    return entry.status.source.is_rebuilt or (entry.status.ended and entry.observed.process is not None)

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from wqtop.ledger.entry import Entry
-from wqtop.model import State, Status, Totals
+from wqtop.ledger.snapshot import Status, Totals
+from wqtop.model import State
 from wqtop.model.manager import split_endpoint
 
 
@@ -26,12 +27,12 @@ def arranged(entries: Sequence[Entry]) -> tuple[Status, ...]:
 
 def _rank(status: Status) -> tuple[object, ...]:
     if status.ended:
-        return (True, not status.mine, -_start(status), status.name, status.key)
-    return (False, not status.mine, -status.state, -(status.tasks.waiting or 0), status.name, status.key)
+        return (True, not status.run.mine, -_start(status), status.name, status.key)
+    return (False, not status.run.mine, -status.state, -(status.tasks.waiting or 0), status.name, status.key)
 
 
 def _start(status: Status) -> float:
-    return status.manager.started or (status.log and status.log.started) or 0
+    return status.run.manager.started or (status.run.log and status.run.log.started) or 0
 
 
 def _parents(entries: Sequence[Entry], statuses: Sequence[Status]) -> dict[str, str]:
@@ -45,7 +46,7 @@ def _parents(entries: Sequence[Entry], statuses: Sequence[Status]) -> dict[str, 
 
 
 def _keys_by_place(statuses: Sequence[Status]) -> dict[tuple[str | None, int | None], str]:
-    return {(host, one.port): one.key for one in statuses for host in (one.host, split_endpoint(one.key)[0])}
+    return {(host, one.run.port): one.key for one in statuses for host in (one.run.host, split_endpoint(one.key)[0])}
 
 
 def _with_its_foremen(manager: Status, foremen: dict[str, list[Status]]) -> Iterator[Status]:
@@ -62,7 +63,7 @@ def totals(statuses: Sequence[Status]) -> Totals:
     active = {status.key: status for status in statuses if not status.ended}
     roots = [status for status in statuses if status.parent not in listed]
     foremen = sum(status.parent in active for status in active.values())
-    connected = _sum([status.manager.workers.connected for status in active.values()])
+    connected = _sum([status.run.manager.workers.connected for status in active.values()])
     any_ended = any(status.ended for status in statuses)
     states = Counter(status.state for status in statuses)
     return Totals(

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from wqtop.model import Sample, TaskCounts, Value
+from wqtop.model import TaskCounts, Value
 from wqtop.model.log import RunLog, Slice, Timeline
 
 SPAN = 3600
@@ -11,6 +11,15 @@ _RATE_SECONDS = 90
 _LEAST_SECONDS = 5
 _LEAST_TASKS = 10
 _NO_SLICE = Slice()
+
+
+class Sample(Value, frozen=True):
+    at: float
+    waiting: int | None
+    running: int | None
+    workers: int | None
+    finished: int | None
+    """Tasks that have succeeded since the first sample, across restarts."""
 
 
 class Samples(Value, frozen=True):
@@ -27,15 +36,12 @@ def extended(
     """`new` tasks have succeeded since the last sample."""
     if trend and at <= trend[-1].at:
         return trend
-    finished = None if tasks.succeeded is None else _finished_so_far(trend) + max(new, 0)
+    so_far = (trend[-1].finished or 0) if trend else 0
+    finished = None if tasks.succeeded is None else so_far + max(new, 0)
     trend = (*trend, Sample(at, tasks.waiting, tasks.running, workers, finished))
     while len(trend) > 2 and trend[1].at < at - SPAN:
         trend = trend[1:]
     return trend if len(trend) <= _MOST_SAMPLES else _thinned(trend, at)
-
-
-def _finished_so_far(trend: tuple[Sample, ...]) -> int:
-    return (trend[-1].finished or 0) if trend else 0
 
 
 def _thinned(trend: tuple[Sample, ...], at: float) -> tuple[Sample, ...]:
@@ -53,15 +59,11 @@ def of_slices(log: RunLog | None, known: tuple[Sample, ...]) -> tuple[Sample, ..
     if log is None or not log.whole:
         return ()
     timeline = log.timeline
-    if not _begins_with(timeline, known):
+    still_hold = 0 < len(known) <= len(timeline.slices) and known[-1] == _at_end_of(len(known) - 1, timeline)
+    if not still_hold:  # its step has doubled, or the log is another run's
         known = ()
     later = (_at_end_of(number, timeline) for number in range(len(known), len(timeline.slices)))
     return known + tuple(sample for sample in later if sample.at < (log.last or 0))
-
-
-def _begins_with(timeline: Timeline, samples: tuple[Sample, ...]) -> bool:
-    """Not once its step has doubled, or the log is another run's."""
-    return 0 < len(samples) <= len(timeline.slices) and samples[-1] == _at_end_of(len(samples) - 1, timeline)
 
 
 def _at_end_of(number: int, timeline: Timeline) -> Sample:

@@ -1,7 +1,4 @@
-"""The user's workers in a batch system. Only extracted facts: no script, environment or password is kept.
-
-These values are written to recordings: fields may be added, with defaults, and never renamed.
-"""
+"""The user's workers in a batch system. Only extracted facts: no script, environment or password is kept."""
 
 from typing import Annotated, Literal
 

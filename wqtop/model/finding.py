@@ -2,7 +2,7 @@
 
 from enum import IntEnum, StrEnum
 
-from wqtop.model.cause import Cause
+from wqtop.model.causes import Cause
 from wqtop.model.lists import GroupKey, Phase
 from wqtop.model.manager import TaskCounts
 from wqtop.model.value import Value

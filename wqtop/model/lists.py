@@ -1,8 +1,6 @@
-"""A manager's workers and tasks. Times are seconds by the manager's own clock.
+"""A manager's workers and tasks. Times are seconds by the manager's own clock."""
 
-`Worker` and `TaskGroup` are written to recordings: fields may be added, with defaults, and never renamed.
-"""
-
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -105,3 +103,41 @@ class Lists(Value, frozen=True):
 
     def age(self, moment: float | None) -> float | None:
         return None if moment is None or self.clock is None else max(self.clock - moment, 0)
+
+
+class WaitingGroup(Value, frozen=True):
+    """Waiting tasks of one category and size, against the connected workers.
+
+    The sets of workers are bit masks over the worker list, which is None where only a summary was read.
+    """
+
+    category: str
+    size: Resources
+    count: int
+    library: str | None = None
+    key: GroupKey | None = None
+    """That of its `TaskGroup`. None if the size was inferred from the summary."""
+    waited: float | None = None
+    ruled_out: tuple[int, ...] | None = None
+    """For each resource, how many workers have too little of it."""
+    if_empty: int = 0
+    blocked: int = 0
+    """Those of `if_empty` that are on blocked hosts."""
+    room: int = 0
+    lacking: tuple[str, ...] = ()
+    """Why none fits or, if some do, what ran out on them."""
+    hidden: tuple[str, ...] = ()
+    """Resources that they may or may not request: while no worker fits, the manager lists a whole worker's."""
+    may_need_whole_worker: bool = False
+    """No worker with room is empty, and the size may be only a minimum, with which a task waits for one that is."""
+
+
+def by_category(groups: Iterable[WaitingGroup]) -> dict[str, list[WaitingGroup]]:
+    grouped: dict[str, list[WaitingGroup]] = {}
+    for group in groups:
+        grouped.setdefault(group.category, []).append(group)
+    return grouped
+
+
+def task_count(groups: Iterable[WaitingGroup]) -> int:
+    return sum(group.count for group in groups)

@@ -1,7 +1,6 @@
 """The user's own managers and factories, as their processes on this machine show them."""
 
-from wqtop.model.log import Application
-from wqtop.model.manager import Engine, endpoint
+from wqtop.model.manager import Application, Engine, endpoint
 from wqtop.model.reading import Reading
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value

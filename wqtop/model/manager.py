@@ -1,11 +1,12 @@
-"""What a summary record says: a manager, its categories, or a factory."""
+"""What a summary record says of a manager, its categories or a factory, and how the two engines differ."""
 
 from typing import Literal
 
-from wqtop.model.engine import ENGINE_FACTS, EngineFacts
-from wqtop.model.engine import Engine as Engine
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
+
+Engine = Literal["wq", "vine"]
+Application = Literal["parsl", "makeflow"]
 
 Allocation = Literal["whole", "unrequested", "shares", "unrounded", "exact"]
 """How a manager turns a request into a part of a worker.
@@ -16,6 +17,46 @@ Allocation = Literal["whole", "unrequested", "shares", "unrounded", "exact"]
 - unrounded: the same, without rounding (TaskVine 7.7 to 7.14).
 - exact: it has what it requested itself, and its share of the rest; of the disk, less than that (TaskVine from 7.15).
 """
+
+
+class EngineFacts(Value, frozen=True):
+    """What an engine can do, and what it calls things. None where a record does not name its engine."""
+
+    name: str | None = None
+    other_name: str = "Work Queue"
+    """The engine whose workers it rejects."""
+    program: str | None = None
+    """How the names of its programs begin."""
+    set_cores: str = "specify_cores"
+    """The method with which a task requests cores."""
+    has_libraries: bool | None = None
+    """It runs libraries: tasks that nobody submits, inside which function calls run."""
+    awaits_inputs: bool | None = None
+    """A task can wait for an input that another task has yet to produce."""
+    has_tls_sni: bool = False
+    """Its workers and factories know --tls-sni."""
+    factory_debug_flag: str | None = None
+    """What makes its factory keep each worker's debug log, where that is not the default."""
+    lists_category_request: bool = False
+    """A waiting task is always listed with what its category declares, and not only with its own request."""
+
+
+ENGINE_FACTS: dict[Engine | None, EngineFacts] = {
+    "wq": EngineFacts(
+        name="Work Queue", other_name="TaskVine", program="work_queue", has_libraries=False, awaits_inputs=False
+    ),
+    "vine": EngineFacts(
+        name="TaskVine",
+        program="vine",
+        set_cores="set_cores",
+        has_libraries=True,
+        awaits_inputs=True,
+        has_tls_sni=True,
+        factory_debug_flag="--debug-workers",
+        lists_category_request=True,
+    ),
+    None: EngineFacts(),
+}
 
 
 class TaskCounts(Value, frozen=True):

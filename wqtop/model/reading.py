@@ -1,5 +1,6 @@
 """What the sources deliver. Verdicts follow from readings alone, so a recording of them replays exactly."""
 
+from enum import StrEnum
 from typing import Literal
 
 from wqtop.model.lists import Lists
@@ -10,6 +11,20 @@ CATALOG_PORT = 9097
 PUBLIC_CATALOGS = ("catalog.cse.nd.edu", "backup-catalog.cse.nd.edu")
 
 TroubleKind = Literal["refused", "unreachable", "silent", "password", "nonsense"]
+
+
+class Source(StrEnum):
+    """Where a manager's figures come from. The words are public."""
+
+    LIVE = "live"
+    CATALOG = "catalog"
+    FILE = "file"
+    LOG = "log"
+
+    @property
+    def is_record(self) -> bool:
+        """They are a report that the manager sent out when it chose to, a minute apart at best."""
+        return self in (Source.CATALOG, Source.FILE)
 
 
 class Target(Value, frozen=True):

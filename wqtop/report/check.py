@@ -6,7 +6,8 @@ from msgspec.structs import asdict
 
 from wqtop import words
 from wqtop.ledger import roster
-from wqtop.model import Depth, Fault, State, Status
+from wqtop.ledger.snapshot import Fault, Status
+from wqtop.model import Depth, State
 
 UNKNOWN = 3
 _FIGURES = ("stuck", "warning", "waiting", "running", "workers", "pending")
@@ -27,7 +28,7 @@ def check(managers: Sequence[Status], errors: Sequence[Fault], nobody: str) -> t
 
 
 def _is_known(status: Status) -> bool:
-    return status.depth is not Depth.NOTHING and (status.state is not State.PENDING or bool(status.findings))
+    return status.run.depth is not Depth.NOTHING and (status.state is not State.PENDING or bool(status.findings))
 
 
 def _text(worst: Status, managers: Sequence[Status]) -> str:

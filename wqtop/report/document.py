@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from wqtop.diagnosis.explain import Explainer, Explanation, worker_sizes
-from wqtop.diagnosis.whole_run.account import Account, account
-from wqtop.model import CategoryStatus, Cause, Event, Factory, Finding, Snapshot, Status
+from wqtop.explain.account import Account, account
+from wqtop.explain.waiting import Explainer, Explanation, worker_sizes
+from wqtop.ledger.snapshot import CategoryStatus, Event, Snapshot, Status
+from wqtop.model import Cause, Factory, Finding
 from wqtop.model.batch import Batch, Job
 from wqtop.model.log import RunLog
 
@@ -40,41 +41,43 @@ def event(happened: Event) -> Json:
 
 
 def _manager(status: Status, snapshot: Snapshot) -> Json:
-    manager = status.manager
-    sizes = [{"size": size._asdict(), "workers": count} for size, count in worker_sizes(status)]
+    manager = status.run.manager
+    sizes = [{"size": size._asdict(), "workers": count} for size, count in worker_sizes(status.run)]
     return {
         "id": status.key,
         "project": manager.project,
         "name": status.name,
-        "application": status.application,
-        "log": status.log.path if status.log else None,
-        "host": status.host,
-        "port": status.port,
+        "application": status.run.application,
+        "log": status.run.log.path if status.run.log else None,
+        "host": status.run.host,
+        "port": status.run.port,
         "owner": manager.owner,
         "engine": manager.engine,
         "version": manager.version,
-        "source": status.source,
+        "source": status.run.source,
         "age_seconds": _whole(snapshot.age(status)),
-        "uptime_seconds": _whole(status.uptime),
+        "uptime_seconds": _whole(status.run.uptime),
         "state": status.state.word,
-        "stuck_seconds": None if status.since is None or status.heard is None else _whole(status.heard - status.since),
-        "evidence": status.depth.name.lower(),
-        "limits": status.limits,
+        "stuck_seconds": None
+        if status.since is None or status.run.heard is None
+        else _whole(status.run.heard - status.since),
+        "evidence": status.run.depth.name.lower(),
+        "limits": status.run.limits,
         "tasks": asdict(status.tasks),
-        "failures": _failures(status.log),
+        "failures": _failures(status.run.log),
         "workers": status.workers,
         "resources": {"total": manager.total._asdict(), "used": manager.used._asdict()},
         "finished_per_minute": status.per_minute,
         "drains_in_seconds": _whole(status.drains_in),
         "foreman_of": status.parent,
-        "factories": None if status.factories is None else [_factory(factory) for factory in status.factories],
-        "batch": _batch(status.batch, snapshot.at),
-        "categories": [_category(category, status.log) for category in status.categories],
+        "factories": None if status.run.factories is None else [_factory(factory) for factory in status.run.factories],
+        "batch": _batch(status.run.batch, snapshot.at),
+        "categories": [_category(category, status.run.log) for category in status.categories],
         "findings": [_finding(finding) for finding in status.findings],
-        "run": whole_run(account(status.log, status.alive)) if status.log else None,
+        "run": whole_run(told) if (told := account(status.run)) else None,
         "explain": {
-            "tasks": [_explanation(why) for why in map(Explainer(status).explain, status.fits)],
-            "workers": None if status.lists.workers is None else sizes,
+            "tasks": [_explanation(why) for why in map(Explainer(status).explain, status.run.waiting)],
+            "workers": None if status.run.lists.workers is None else sizes,
         },
     }
 
@@ -132,13 +135,13 @@ def _factory(factory: Factory) -> Json:
 
 
 def _explanation(why: Explanation) -> Json:
-    fit, miss, listed = why.fit, why.nearest_miss, why.workers is not None
+    fit, miss, listed = why.group, why.nearest_miss, why.workers is not None
     return {
         "category": fit.category or None,
         "tasks": fit.count,
         "size": fit.size._asdict(),
         "library": fit.library,
-        "certain": fit.group is not None,
+        "certain": fit.key is not None,
         "workers": why.workers,
         "ruled_out": why.ruled_out,
         "fit_if_empty": fit.if_empty.bit_count() if listed else None,

@@ -16,7 +16,7 @@ from wqtop import process, words
 from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed
 from wqtop.feeds.loop import new_loop
 from wqtop.ledger import roster
-from wqtop.model import Event, Fault, Snapshot, Status
+from wqtop.ledger.snapshot import Event, Fault, Snapshot, Status
 from wqtop.report import check, document, tables, text
 from wqtop.settings import NARROW_OUTPUTS, TABLES, Settings, UsageError
 from wqtop.settings.hints import where_we_looked
@@ -76,7 +76,7 @@ def _report(snapshot: Snapshot, settings: Settings) -> int:
 
 def _runs_here(snapshot: Snapshot, settings: Settings) -> list[str]:
     """A line that names the logs in this folder. They get no rows, which a script would take for managers."""
-    if not settings.offers_runs or any(status.watched for status in snapshot.managers):
+    if not settings.offers_runs or any(status.run.watched for status in snapshot.managers):
         return []
     from wqtop.feeds.logs import logs_here  # the log readers are slow to import
 
@@ -86,7 +86,7 @@ def _runs_here(snapshot: Snapshot, settings: Settings) -> list[str]:
 
 def _print_table(snapshot: Snapshot, settings: Settings) -> int:
     managers, table = snapshot.managers, settings.output
-    listed = (status.lists.groups if table == "tasks" else status.lists.workers for status in managers)
+    listed = (status.run.lists.groups if table == "tasks" else status.run.lists.workers for status in managers)
     if managers and settings.options.keep_records and all(rows is None for rows in listed):
         _complain([Fault(f"--{table}", "no manager gave its whole list")])
         return 1
@@ -102,9 +102,9 @@ def _print_table(snapshot: Snapshot, settings: Settings) -> int:
 def _chosen(snapshot: Snapshot, settings: Settings) -> tuple[Status, ...]:
     """The managers to report on: for a narrow output those that were named, if any; else the user's own, or all."""
     if settings.output in NARROW_OUTPUTS and settings.options.pinned:
-        return tuple(status for status in snapshot.managers if status.named)
+        return tuple(status for status in snapshot.managers if status.run.named)
     if settings.only_own:
-        return tuple(status for status in snapshot.managers if status.watched)
+        return tuple(status for status in snapshot.managers if status.run.watched)
     return snapshot.managers
 
 

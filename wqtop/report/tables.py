@@ -10,7 +10,8 @@ from contextlib import suppress
 import msgspec
 
 from wqtop import words
-from wqtop.model import Status
+from wqtop.ledger.snapshot import Status
+from wqtop.model import Source
 from wqtop.settings import TABLES_OF_ONE_MANAGER
 from wqtop.sources.jx import Record
 
@@ -101,16 +102,16 @@ def lines(table: str, managers: Sequence[Status], form: str) -> Iterator[str]:
 
 
 def has_only_a_log(status: Status) -> bool:
-    return status.source.is_rebuilt and not msgspec.json.decode(status.manager.record)
+    return status.run.source is Source.LOG and not msgspec.json.decode(status.run.manager.record)
 
 
 def _records(table: str, status: Status) -> list[Record]:
     if table in ("workers", "tasks"):
-        listed = status.lists.worker_records if table == "workers" else status.lists.task_records
+        listed = status.run.lists.worker_records if table == "workers" else status.run.lists.task_records
         return [msgspec.json.decode(record) for record in listed]
-    record: Record = msgspec.json.decode(status.manager.record)
+    record: Record = msgspec.json.decode(status.run.manager.record)
     if table != "categories":
-        host = {"name": status.host} if status.host else {}
+        host = {"name": status.run.host} if status.run.host else {}
         return [host | record] if record else []
     categories = record.get("categories")
     return [one for one in categories if isinstance(one, dict)] if isinstance(categories, list) else []

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from wqtop import words
-from wqtop.diagnosis import outcomes
-from wqtop.diagnosis.explain import Explainer, Explanation, worker_sizes
-from wqtop.diagnosis.whole_run.account import Account, account
-from wqtop.diagnosis.whole_run.sections import sections
-from wqtop.model import Event, Snapshot, State, Status, TaskCounts
+from wqtop.explain.account import Account, account, sections
+from wqtop.explain.waiting import Explainer, Explanation, worker_sizes
+from wqtop.ledger.snapshot import Event, Snapshot, Status
+from wqtop.model import Source, State, TaskCounts
 from wqtop.model.batch import SYSTEM_NAMES, Job
 from wqtop.report.tables import Cell, as_text
 
@@ -25,15 +24,15 @@ def once(snapshot: Snapshot) -> Iterator[str]:
     managers = snapshot.managers
     yield _first_line(snapshot)
     # Where all are runs that are known by their logs alone, the first gets a whole account.
-    told = managers[0] if all(status.source.is_rebuilt for status in managers) else None
+    told = managers[0] if all(status.run.source is Source.LOG for status in managers) else None
     are_finished_runs = told is not None and all(status.ended for status in managers)
     columns = _FINISHED_RUNS if are_finished_runs else _MANAGERS
     yield from _table(columns, [_row(status, snapshot) for status in managers], managers)
     for status in managers:
-        if len(managers) == 1 or status.state >= State.PENDING or status.named or status is told:
+        if len(managers) == 1 or status.state >= State.PENDING or status.run.named or status is told:
             yield from _verdict(status)
-        if status is told and status.log:
-            yield from whole_run(account(status.log, status.alive))
+        if status is told and (its_account := account(status.run)):
+            yield from whole_run(its_account)
     if told:
         yield from _other_runs(told, managers[1:])
     elif len(managers) == 1:
@@ -81,11 +80,13 @@ def untied_lines(jobs: Sequence[Job]) -> Iterator[str]:
 
 
 def _other_runs(told: Status, others: Sequence[Status]) -> Iterator[str]:
-    if not others or told.log is None:
+    if not others or told.run.log is None:
         return
     yield ""
     yield f"Only {words.name(told.name)} has its whole account above. The screen and --json have that of every run."
-    if path := next((one.log.path for one in others if one.log and one.log.path != told.log.path), None):
+    if path := next(
+        (one.run.log.path for one in others if one.run.log and one.run.log.path != told.run.log.path), None
+    ):
         named = path if path.startswith("/") else f"./{path}"
         yield words.printable(f"Or name another run's folder or log: wqtop {shlex.quote(named)} --once")
 
@@ -112,7 +113,7 @@ def _counts(tasks: TaskCounts, failed: int | None, *, ended: bool) -> _Row:
 def _categories(status: Status) -> Iterator[str]:
     rows: list[_Row] = []
     for one in status.categories:
-        counts = _counts(one.tasks, outcomes.failed_in(one, status), ended=status.ended)
+        counts = _counts(one.tasks, status.run.failed_in(one.name, one.tasks), ended=status.ended)
         rows.append({"CATEGORY": one.name, "STATE": one.state.word, **counts, "NEEDS": one.asks})
     if rows:
         yield from _table(_CATEGORIES, rows, [status])
@@ -122,10 +123,10 @@ def _row(status: Status, snapshot: Snapshot) -> _Row:
     return {
         "STATE": status.state.word,
         "PROJECT": f"> {status.name}" if status.parent else status.name,
-        "OWNER": status.manager.owner or "",
-        **_counts(status.tasks, outcomes.failed(status), ended=status.ended),
+        "OWNER": status.run.manager.owner or "",
+        **_counts(status.tasks, status.run.failed, ended=status.ended),
         "WORKERS": status.workers,
-        "SOURCE": f"{status.source} {words.age(snapshot.age(status))}",
+        "SOURCE": f"{status.run.source} {words.age(snapshot.age(status))}",
         "WHY": status.why,
     }
 
@@ -139,12 +140,12 @@ def _verdict(status: Status) -> Iterator[str]:
             yield f"    {words.printable(finding.advice)}"
         if finding.command:
             yield f"      {finding.command}"
-    yield from (f"  {words.printable(limit)}" for limit in status.limits)
+    yield from (f"  {words.printable(limit)}" for limit in status.run.limits)
 
 
 def explanation(snapshot: Snapshot) -> Iterator[str]:
     managers = snapshot.managers
-    with_tasks = [status for status in managers if status.fits]
+    with_tasks = [status for status in managers if status.run.waiting]
     ended = sum(status.ended for status in with_tasks)
     left = f" Tasks were left waiting at {ended:,} that ended." if ended else ""
     yield f"Tasks wait at {len(with_tasks) - ended:,} of {words.count(len(managers), 'manager')}.{left}"
@@ -156,12 +157,12 @@ def explanation(snapshot: Snapshot) -> Iterator[str]:
 def _against_workers(status: Status) -> Iterator[str]:
     """Its workers by size, and why each group waits. Groups that the same commands would serve stand together."""
     yield ""
-    if status.ended and status.fits:
+    if status.ended and status.run.waiting:
         yield "  As things stood at its end:"
-    for size, count in worker_sizes(status):
+    for size, count in worker_sizes(status.run):
         yield f"  {words.count(count, 'worker')} of {size.spelled()}"
     by_commands: dict[tuple[str | None, str | None], list[Explanation]] = {}
-    for why in map(Explainer(status).explain, status.fits):
+    for why in map(Explainer(status).explain, status.run.waiting):
         by_commands.setdefault((why.worker_command, why.factory_command), []).append(why)
     for alike in by_commands.values():
         for why in alike:

@@ -15,7 +15,7 @@ from wqtop.settings import flags
 from wqtop.settings.flags import TABLES, TABLES_OF_ONE_MANAGER, Sort, Theme, UsageError
 
 if TYPE_CHECKING:
-    from wqtop.ledger.options import Options
+    from wqtop.model.options import Options
 
 __all__ = ["DEMO", "NARROW_OUTPUTS", "TABLES", "TABLES_OF_ONE_MANAGER", "Settings", "UsageError", "read"]
 

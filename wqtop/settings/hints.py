@@ -1,7 +1,7 @@
 """What to say when there is no manager to show."""
 
 from wqtop import words
-from wqtop.model import Snapshot
+from wqtop.ledger.snapshot import Snapshot
 from wqtop.settings import Settings
 
 

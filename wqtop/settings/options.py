@@ -13,10 +13,9 @@ import msgspec
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.ledger.options import Options, WhichLists
 from wqtop.model import Target, Value
 from wqtop.model.batch import BatchChoice
-from wqtop.model.pattern import ProjectPattern
+from wqtop.model.options import Options, ProjectPattern, WhichLists
 from wqtop.model.reading import CATALOG_PORT, PUBLIC_CATALOGS
 from wqtop.settings.flags import TABLES, Sort, Theme, UsageError, saved_sources
 from wqtop.sources.failure import reason

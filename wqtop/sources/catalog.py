@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.model import CatalogReading, Factory, Manager, Target
-from wqtop.model.pattern import ProjectPattern
+from wqtop.model.options import ProjectPattern
 from wqtop.sources import jx
 from wqtop.sources.failure import SourceError, reason, unforeseen
 from wqtop.sources.summary import FACTORY_TYPES, MANAGER_TYPES, newest, read_record

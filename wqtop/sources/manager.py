@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from wqtop import words
-from wqtop.diagnosis.batch.job_matching import is_loopback
+from wqtop.facts.job_matching import is_loopback
 from wqtop.model import Manager, Target, Value
 from wqtop.sources import jx
 from wqtop.sources.failure import SourceError, is_out_of_descriptors, reason

@@ -11,7 +11,8 @@ from textual.reactive import var
 from textual.screen import Screen
 from textual.timer import Timer
 
-from wqtop.model import Controls, Seek, Snapshot
+from wqtop.ledger.snapshot import Snapshot
+from wqtop.model import Controls, Seek, Source
 from wqtop.settings import Settings
 from wqtop.ui import palette
 from wqtop.ui.feed_thread import FeedThread
@@ -167,7 +168,7 @@ class Wqtop(SteadyApp):
     def action_all_tasks(self) -> None:
         self._set_controls(selected=self._under_cursor, task_fetches=self.controls.task_fetches + 1)
         status = self.snapshot.find(self._under_cursor)
-        if status and not (status.ended or status.source.is_saved or self.snapshot.playback):
+        if status and not (status.ended or status.run.source is Source.FILE or self.snapshot.playback):
             self._show_notice(Notice("The task list will be read as soon as the manager can spare the time."))
 
     def action_pace(self, direction: int) -> None:

@@ -7,7 +7,8 @@ from statistics import median
 
 from wqtop import words
 from wqtop.ledger import trend
-from wqtop.model import Sample, Status
+from wqtop.ledger.snapshot import Status
+from wqtop.ledger.trend import Sample
 from wqtop.ui.spans import Faded, Line, heading
 
 Series = list[tuple[float, float | None]]
@@ -85,7 +86,7 @@ def trends(status: Status, width: int, height: int) -> list[list[Line]]:
         ("Waiting", [(one.at, one.waiting) for one in samples], tasks.waiting, "pending"),
         ("Running", [(one.at, one.running) for one in samples], tasks.running, "busy"),
         ("Done/min", finished_per_minute(samples), None, "running"),
-        ("Workers", [(one.at, one.workers) for one in samples], status.manager.workers.connected, "accent"),
+        ("Workers", [(one.at, one.workers) for one in samples], status.run.manager.workers.connected, "accent"),
     )
     return [
         graph(title, points, None if status.ended else now, role, width, height) for title, points, now, role in graphs

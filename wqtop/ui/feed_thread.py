@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 
 from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed
 from wqtop.feeds.loop import new_loop
-from wqtop.model import Controls, Snapshot
+from wqtop.ledger.snapshot import Snapshot
+from wqtop.model import Controls
 
 
 class FeedThread:

@@ -15,9 +15,10 @@ import stringzilla
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from wqtop.model.cause import Cause
-from wqtop.model.log import Application, Departure, Excess, Rejections
-from wqtop.model.manager import Engine
+from wqtop.model.causes import Cause
+from wqtop.model.failures import Excess, Rejections
+from wqtop.model.log import Departure
+from wqtop.model.manager import Application, Engine
 from wqtop.sources.logs import fields
 
 _Key = TypeVar("_Key")

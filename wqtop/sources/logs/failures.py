@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from wqtop.model.cause import Cause
-from wqtop.model.log import Attempt, Excess, Failures, LoggedTask, Retries
+from wqtop.model.causes import Cause
+from wqtop.model.failures import Excess, Failures, Retries
+from wqtop.model.log import Attempt, LoggedTask
 from wqtop.sources.logs import fields
 from wqtop.sources.logs.debug import BoundedDict, Notes, Why
 from wqtop.sources.logs.fields import SECOND

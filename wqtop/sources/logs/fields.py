@@ -6,8 +6,9 @@ from urllib.parse import urlsplit
 
 import stringzilla
 
-from wqtop.model.cause import Cause
-from wqtop.model.log import Departure, Excess
+from wqtop.model.causes import Cause
+from wqtop.model.failures import Excess
+from wqtop.model.log import Departure
 from wqtop.model.resources import RESOURCES, Resources
 
 SECOND = 1_000_000

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from wqtop.model.log import Rules, RunLog
+from wqtop.model.failures import Rules
+from wqtop.model.log import RunLog
 from wqtop.model.value import Value
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import lines

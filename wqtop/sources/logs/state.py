@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wqtop.model.cause import Cause
+from wqtop.model.causes import Cause
 from wqtop.model.log import (
     NO_ACTIVITY,
     Activity,

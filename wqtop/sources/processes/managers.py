@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from wqtop.model import Engine, Value
 from wqtop.model.local import LocalManager
-from wqtop.model.log import Application
+from wqtop.model.manager import Application
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import debug, lines, runs
 from wqtop.sources.processes.proc import Listener, Process

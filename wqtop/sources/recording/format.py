@@ -29,6 +29,7 @@ from wqtop.model import (
     local,
     log,
 )
+from wqtop.model.failures import Excess, Failures, Rejections, Retries, Rules
 from wqtop.sources.jx import LARGEST_NUMBER, Record
 from wqtop.sources.summary import newest, read_manager, read_record
 
@@ -118,15 +119,15 @@ KEYS: dict[type[Value], str] = {
     log.Recent: "succeeded failed since seconds",
     log.RunTimes: "median p95 longest",
     log.Measured: "attempts most given",
-    log.Failures: "category cause exit_code result tasks first last recent hosts host_count name excess",
-    log.Retries: """category cause worker_left attempts first last since_success unfinished recovered most name excess
+    Failures: "category cause exit_code result tasks first last recent hosts host_count name excess",
+    Retries: """category cause worker_left attempts first last since_success unfinished recovered most name excess
         seconds same_limit tasks""",
-    log.Excess: "resource limit used",
-    log.Rejections: "cause count first last host manager_has_it other_engine protocols",
+    Excess: "resource limit used",
+    Rejections: "cause count first last host manager_has_it other_engine protocols",
     log.LoggedWorker: """id host address size used joined left why_left succeeded failed lost failed_in_a_row
         main_failure running libraries oldest oldest_category unstarted last_finish row""",
     log.Libraries: "sent started exited",
-    log.Rules: "at running complete failed total",
+    Rules: "at running complete failed total",
     log.LoggedTask: "id category attempts attempt_count failure",
     log.Attempt: "worker host start end outcome cause exit_code",
     log.Timeline: "start step slices hosts",

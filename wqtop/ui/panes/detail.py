@@ -6,8 +6,8 @@ from textual.app import ComposeResult
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.diagnosis.outcomes import failed
-from wqtop.model import RESOURCES, Depth, Manager, Status
+from wqtop.ledger.snapshot import Status
+from wqtop.model import RESOURCES, Depth, Manager, Source
 from wqtop.ui.charts import bar, trends
 from wqtop.ui.panes.failures import failure_lines
 from wqtop.ui.panes.status import (
@@ -71,9 +71,9 @@ class Detail(TextPane):
 
 def body(status: Status, width: int, height: int) -> list[Line]:
     lines = verdict_lines(status, width, height)
-    if status.depth is Depth.NOTHING:
+    if status.run.depth is Depth.NOTHING:
         return lines + limit_lines(status, width)
-    if status.ended and status.log:
+    if status.ended and status.run.log:
         lines += [BLANK] if height > 2 * _BLOCK_HEIGHT else []
         lines += account_lines(status, width)
     else:
@@ -106,7 +106,7 @@ def _graphs(status: Status, width: int, height: int) -> list[Line]:
 
 def _digest(status: Status, width: int) -> list[Line]:
     """Tasks, workers and resources in a line each."""
-    workers = status.manager.workers
+    workers = status.run.manager.workers
     counts = joined([_outcomes(status), _unfinished(status)])
     progress, _ = _progress(status, min(max(width - width_of(counts) - 11, 0), _LONGEST_BAR))
     turnover = _counts((workers.joined, "joined"), (workers.lost, "lost"))
@@ -129,11 +129,13 @@ def _tasks(status: Status, width: int) -> list[Line]:
 
 
 def _workers(status: Status, width: int) -> list[Line]:
-    workers, blocked = status.manager.workers, len(status.manager.blocked_hosts)
-    factories = [f"factory: {factory_text(factory)}" for factory in status.factories or ()]
+    workers, blocked = status.run.manager.workers, len(status.run.manager.blocked_hosts)
+    factories = [f"factory: {factory_text(factory)}" for factory in status.run.factories or ()]
     if not factories:  # a factory's record in the catalog says more than its process does
-        factories = [f"factory: process {one.pid} here" if one.pid else "a factory" for one in status.batch.factories]
-    if not factories and status.factories is not None:
+        factories = [
+            f"factory: process {one.pid} here" if one.pid else "a factory" for one in status.run.batch.factories
+        ]
+    if not factories and status.run.factories is not None:
         factories = ["no factory"]
     return [
         heading("Workers", width, f"{words.count(blocked, 'host')} blocked" if blocked else ""),
@@ -154,7 +156,7 @@ def _resources(status: Status, width: int) -> list[Line]:
 
 def _time(status: Status, width: int) -> list[Line]:
     gauges = []
-    for activity, share in sorted(status.time_shares, key=lambda pair: -pair[1])[:4]:
+    for activity, share in sorted(status.run.history.time_use.shares, key=lambda pair: -pair[1])[:4]:
         name = activity.replace("waiting", "idle")  # on this screen it is tasks that wait
         role = "dim" if name == "idle" else "accent"
         gauges.append(_gauge(name.ljust(12), round(share, 2), words.percent(share).rjust(4), role, width))
@@ -162,12 +164,14 @@ def _time(status: Status, width: int) -> list[Line]:
 
 
 def _data(status: Status, width: int) -> list[Line]:
-    sent, received = words.size(status.manager.bytes_sent), words.size(status.manager.bytes_received)
-    return _facts("Data", width, sent=sent, received=received, log=status.log.path if status.log else "none read")
+    sent, received = words.size(status.run.manager.bytes_sent), words.size(status.run.manager.bytes_received)
+    return _facts(
+        "Data", width, sent=sent, received=received, log=status.run.log.path if status.run.log else "none read"
+    )
 
 
 def _identity(status: Status, width: int) -> list[Line]:
-    manager = status.manager
+    manager = status.run.manager
     version = " ".join(filter(None, (ENGINES[manager.engine], manager.version, "with TLS" if manager.tls else "")))
     return _facts("Manager", width, owner=manager.owner, host=status.place, folder=manager.working_dir, version=version)
 
@@ -189,16 +193,16 @@ def _counts(*figures: tuple[float | None, str]) -> Line:
 def _progress(status: Status, width: int) -> tuple[Line, str]:
     """A bar of all its tasks, and the share that has ended in words."""
     tasks = status.tasks
-    parts = [(tasks.succeeded or 0, "running"), (failed(status) or 0, "stuck"), (tasks.running or 0, "busy")]
+    parts = [(tasks.succeeded or 0, "running"), (status.run.failed or 0, "stuck"), (tasks.running or 0, "busy")]
     total = sum(amount for amount, _ in parts) + (tasks.waiting or 0)
     return bar(parts, total, width), f"{(total - tasks.unfinished) * 100 // total:.0f}% ended" if total else ""
 
 
 def _outcomes(status: Status) -> Line:
-    done, failures = _counts((status.tasks.succeeded, "done")), failed(status)
+    done, failures = _counts((status.tasks.succeeded, "done")), status.run.failed
     if not failures:
         return joined([done, _counts((failures, "failed"))])
-    source = " (log)" if status.log and not status.source.is_rebuilt else ""
+    source = " (log)" if status.run.log and status.run.source is not Source.LOG else ""
     return joined([done, plain(f"{failures:,} failed{source}", "warning")])
 
 
@@ -209,17 +213,17 @@ def _unfinished(status: Status) -> Line:
 
 
 def _connected_workers(status: Status) -> Line:
-    workers = status.manager.workers
+    workers = status.run.manager.workers
     return () if status.ended else _counts((workers.connected, "connected"), (workers.busy, "busy"))
 
 
 def _queued_workers(status: Status) -> Line:
     roles = {"queued": "pending", "held": "stuck"}
-    counts = {"queued": status.batch.count("queued"), "held": status.batch.count("held")}
+    counts = {"queued": status.run.batch.count("queued"), "held": status.run.batch.count("held")}
     return joined(plain(f"{count:,} {state}", roles[state]) for state, count in counts.items() if count)
 
 
 def _use(status: Status) -> Iterator[tuple[str, float | None, float | None]]:
     """Each resource, how much is in use, and how much there is."""
-    manager = Manager() if status.ended else status.manager
+    manager = Manager() if status.ended else status.run.manager
     return zip(RESOURCES, manager.used, manager.total, strict=True)

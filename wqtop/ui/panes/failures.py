@@ -5,30 +5,17 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from wqtop import words
-from wqtop.diagnosis import phrases
-from wqtop.diagnosis.outcomes import concerns_failures, failed
-from wqtop.model import Snapshot, Status
-from wqtop.model.cause import Cause
-from wqtop.model.log import Attempt, Failures, LoggedTask, Retries, RunLog
+from wqtop.advice import phrases
+from wqtop.ledger.snapshot import Snapshot, Status
+from wqtop.model.causes import Cause
+from wqtop.model.failures import Failures, Retries
+from wqtop.model.log import Attempt, LoggedTask, RunLog
 from wqtop.ui.panes.status import NO_LOG, Page
 from wqtop.ui.spans import Line, plain, wrapped
 from wqtop.ui.table import Column, Table, count_column, name_column, text_column
 
 _UNITS = {"memory": " MB", "disk": " MB", "wall_time": " s"}
 _OUTCOME_ROLES = {"running": "busy", "succeeded": "running", "failed": "stuck", "lost": "warning"}
-_CAUSES = {
-    Cause.INPUT_MISSING: "input missing",
-    Cause.OUTPUT_MISSING: "output missing",
-    Cause.MEMORY: "out of memory",
-    Cause.DISK: "out of disk",
-    Cause.TIME_LIMIT: "out of time",
-    Cause.INPUT_FETCH: "input not fetched",
-    Cause.LIBRARY: "library failed",
-    Cause.MANAGER_DISK: "manager's disk full",
-    Cause.WORKER_DISK: "worker's disk full",
-    Cause.WORKER_WALL_TIME: "worker's wall time",
-    Cause.SLOW_WORKER_GUARD: "stopped as too slow",
-}
 
 
 class FailuresPage(Page):
@@ -39,20 +26,22 @@ class FailuresPage(Page):
         super().__init__(self.kinds, self.hosts, self.attempts)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
-        if status.log is None:
-            counted = f"The manager counts {words.number(failed(status))} failed, without those that exited non-zero."
+        if status.run.log is None:
+            counted = (
+                f"The manager counts {words.number(status.run.failed)} failed, without those that exited non-zero."
+            )
             self.kinds.if_empty = [counted, NO_LOG]
-        elif status.log.application == "parsl":
+        elif status.run.log.application == "parsl":
             hidden = "Its log shows no failure, but Parsl hides its apps' exceptions from it."
-            self.kinds.if_empty = [f"{hidden} They are in {status.log.application_log or 'parsl.log'}."]
+            self.kinds.if_empty = [f"{hidden} They are in {status.run.log.application_log or 'parsl.log'}."]
         else:
             self.kinds.if_empty = ["Its log shows no failure and no retry."]
-        rows = _kinds(status.log)
+        rows = _kinds(status.run.log)
         self.kinds.needs_rows(len(rows) or None)
         self.kinds.show(rows)
 
     def follow_cursor(self, status: Status) -> None:
-        kind, log = self.kinds.selected, status.log
+        kind, log = self.kinds.selected, status.run.log
         self.hosts.show_if_any(_host_records(kind, log) if kind and log else [])
         self.attempts.display = kind is not None
         if not (kind and log):
@@ -66,8 +55,8 @@ class FailuresPage(Page):
 
 def _cause_text(cause: Cause | None, exit_code: int | None = None) -> str | None:
     if cause is Cause.EXIT_CODE and exit_code is not None:
-        return f"exit code {exit_code}"
-    return None if cause is None else _CAUSES.get(cause, cause)
+        return f"{cause.label} {exit_code}"
+    return None if cause is None else cause.label
 
 
 class FailureKind(NamedTuple):
@@ -113,8 +102,8 @@ def _kinds(log: RunLog | None) -> list[FailureKind]:
 
 def failure_lines(status: Status, width: int) -> list[Line]:
     """The commonest causes in a line or two, unless there is only one and a finding tells it."""
-    failures = [kind for kind in _kinds(status.log) if kind.is_final]
-    told = any(concerns_failures(finding, status) for finding in status.findings)
+    failures = [kind for kind in _kinds(status.run.log) if kind.is_final]
+    told = any(status.run.has_attempts_that_ended_by(finding.cause) for finding in status.findings)
     if not failures or (told and len(failures) == 1):
         return []
     causes = [f"{phrases.tasks(kind.amount, kind.group.category)} ({kind.what})" for kind in failures]
@@ -214,12 +203,12 @@ class Attempts(Table[AttemptRow]):
         return self._notes
 
     def show_tasks(self, tasks: Iterable[LoggedTask], status: Status) -> None:
-        last_line = status.log.last if status.log else None
-        complete = status.log is not None and status.log.all_examples
+        last_line = status.run.log.last if status.run.log else None
+        complete = status.run.log is not None and status.run.log.all_examples
         self.set_notes(None if complete else "a sample: failed, retried, running and longest tasks")
         self.if_empty = ["There are none." if complete else "None of these tasks is in the sample."]
         reworded = {"running": "unfinished"} if status.ended else {}
-        if status.application == "parsl":  # it hides whether its app raised
+        if status.run.application == "parsl":  # it hides whether its app raised
             reworded["succeeded"] = "returned"
         rows = []
         for task in sorted(tasks, key=lambda task: (task.failure is None, -task.id)):

@@ -6,7 +6,8 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from wqtop import words
-from wqtop.model import CategoryStatus, Factory, Finding, Snapshot, State, Status
+from wqtop.ledger.snapshot import CategoryStatus, Snapshot, Status
+from wqtop.model import Factory, Finding, Source, State
 from wqtop.ui.spans import GLYPHS, INDENT, MARGIN, Line, badge, joined, plain, spread, tone, width_of, wrapped
 from wqtop.ui.widgets import Age, Canvas, Hints
 
@@ -66,15 +67,15 @@ class Headline(Canvas):
 
 
 def title_of(status: Status) -> str:
-    version = f"{ENGINES[status.manager.engine]} {words.name(status.manager.version or '')}".strip()
+    version = f"{ENGINES[status.run.manager.engine]} {words.name(status.run.manager.version or '')}".strip()
     return " · ".join(filter(None, (words.name(status.name), status.place and words.name(status.place), version)))
 
 
 def stuck_for(status: Status) -> str | None:
     """How long it has been stuck, in whole minutes so that it seldom repaints."""
-    if status.since is None or status.heard is None:
+    if status.since is None or status.run.heard is None:
         return None
-    seconds = status.heard - status.since
+    seconds = status.run.heard - status.since
     if seconds < 120:
         return "<1m" if seconds < 60 else "1m"
     return words.age(seconds)
@@ -85,31 +86,31 @@ def freshness(status: Status, width: int, lead: Line = ()) -> Line:
     parts = [lead]
     if lasted := stuck_for(status):
         parts.append(plain(f"{GLYPHS[status.state]} stuck for {lasted}", "stuck"))
-    if status.uptime is not None:
-        parts.append(plain(f"{'ran' if status.ended else 'up'} {words.duration(status.uptime)}", "dim"))
+    if status.run.uptime is not None:
+        parts.append(plain(f"{'ran' if status.ended else 'up'} {words.duration(status.run.uptime)}", "dim"))
     left = MARGIN + joined(parts)
-    if status.heard is None:
-        source = "file, no date " if status.source.is_saved else "no answer yet "
+    if status.run.heard is None:
+        source = "file, no date " if status.run.source is Source.FILE else "no answer yet "
     else:
-        source = ("answered" if status.source.is_direct else status.source) + " " * Age.WIDTH
+        source = ("answered" if status.run.source is Source.LIVE else status.run.source) + " " * Age.WIDTH
     right = plain(source, _source_role(status))
-    if status.period and not status.ended:
-        what = "task list" if status.period == status.lists.period else "updates"
-        with_period = joined([plain(f"{what} every {words.age(status.period)}", "dim"), right])
+    if status.run.period and not status.ended:
+        what = "task list" if status.run.period == status.run.lists.period else "updates"
+        with_period = joined([plain(f"{what} every {words.age(status.run.period)}", "dim"), right])
         if width_of(left) + width_of(with_period) < width:
             right = with_period
     return spread(left, MARGIN + right, width)
 
 
 def show_age(widget: Age, status: Status | None, now: float) -> None:
-    if status is None or status.dated is None:
+    if status is None or status.run.heard is None:
         widget.show(None)
     else:
-        widget.show(now - status.dated, _source_role(status))
+        widget.show(now - status.run.heard, _source_role(status))
 
 
 def _source_role(status: Status) -> str:
-    return "warning" if status.trouble and not status.ended else "dim"
+    return "warning" if status.run.trouble and not status.ended else "dim"
 
 
 def verdict_lines(status: Status, width: int, height: int) -> list[Line]:
@@ -142,7 +143,7 @@ def command_lines(command: str | None, width: int) -> list[Line]:
 
 def limit_lines(status: Status, width: int) -> list[Line]:
     """What its evidence lacks. How often it is asked is left to `freshness`."""
-    limits = (limit for limit in status.limits if limit not in status.pacing)
+    limits = (limit for limit in status.run.limits if limit not in status.run.pacing)
     return [line for limit in limits for line in wrapped(limit, width, _source_role(status), ((" · ", "dim"),))]
 
 
@@ -154,8 +155,8 @@ def advised_command(status: Status | None) -> str | None:
 
 def since_success(category: CategoryStatus, status: Status | None) -> str:
     """The age of the category's last success, as of the manager's last reading."""
-    if status and status.heard and category.last_success:
-        return words.age(status.heard - category.last_success)
+    if status and status.run.heard and category.last_success:
+        return words.age(status.run.heard - category.last_success)
     return "never" if category.tasks.succeeded == 0 else words.UNKNOWN
 
 
@@ -175,22 +176,26 @@ def use_text(resource: str, used: float | None, total: float | None) -> str:
 
 def is_fetched_on_request(status: Status) -> bool:
     """Whether the tasks in view are those that T fetched, so that the other lists may be newer."""
-    return status.lists.task_cost is not None and status.lists.tasks is not None
+    return status.run.lists.task_cost is not None and status.run.lists.tasks is not None
 
 
 def list_note(status: Status, waiting: int | None = None) -> str | None:
     """Why a list differs from the totals, which a manager gives more often. `waiting` is the list's own count."""
     if status.ended:
         return None
-    if status.source.is_direct and not is_fetched_on_request(status):
-        lag = 0 if status.heard is None or status.tasks_heard is None else status.heard - status.tasks_heard
+    if status.run.source is Source.LIVE and not is_fetched_on_request(status):
+        lag = (
+            0
+            if status.run.heard is None or status.run.tasks_heard is None
+            else status.run.heard - status.run.tasks_heard
+        )
         if lag >= _NOTABLE_LAG_SECONDS:
             return f"list is {words.duration(lag)} older than the totals"
-    if status.lists.groups is not None and waiting not in (None, status.tasks.waiting):
+    if status.run.lists.groups is not None and waiting not in (None, status.tasks.waiting):
         return f"{waiting:,} waited when this list was read"
     return None
 
 
 def why_not_read(what: str, status: Status | None) -> list[str]:
-    reasons = status.limits if status else ()
+    reasons = status.run.limits if status else ()
     return [f"The {what} list has not been read.", *(reasons or ["Only a manager that is asked directly gives it."])]

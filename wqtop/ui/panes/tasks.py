@@ -5,8 +5,9 @@ from collections.abc import Hashable, Sequence
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.diagnosis.stragglers import is_overlong, overlong_after
-from wqtop.model import Lists, Snapshot, Status, Task, TaskGroup
+from wqtop.facts.activity import is_overlong, overlong_after
+from wqtop.ledger.snapshot import Snapshot, Status
+from wqtop.model import Lists, Task, TaskGroup
 from wqtop.ui.panes.failures import Attempts
 from wqtop.ui.panes.status import Page, is_fetched_on_request, list_note, why_not_read
 from wqtop.ui.spans import Line, plain
@@ -33,9 +34,9 @@ class TasksPage(Page):
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
         self.tasks.status = status
-        log = status.log if status.ended or status.lists.tasks is None else None
+        log = status.run.log if status.ended or status.run.lists.tasks is None else None
         self.attempts.display = bool(log and log.examples)
-        self.tasks.needs_rows(max(len(status.lists.groups or ()), 2) if self.attempts.display else None)
+        self.tasks.needs_rows(max(len(status.run.lists.groups or ()), 2) if self.attempts.display else None)
         if log:
             self.attempts.show_tasks(log.examples.values(), status)
 
@@ -104,10 +105,10 @@ class Tasks(Table[Task]):
     def watch_status(self, status: Status | None) -> None:
         if status is None:
             return
-        lists = status.lists
+        lists = status.run.lists
         self.if_empty = ["There are no tasks."] if lists.groups is not None else why_not_read("task", status)
         if lists is not self._lists:
-            self._lists, self._overlong_after = lists, overlong_after(status)
+            self._lists, self._overlong_after = lists, overlong_after(status.run)
             self.show(tuple(map(_GroupRow.of, lists.groups or ())) if lists.tasks is None else lists.tasks)
         self.set_notes("a row shows its oldest task" if self._is_grouped else None, _caveat(status))
         self.redraw()
@@ -124,9 +125,9 @@ class Tasks(Table[Task]):
 
 
 def _caveat(status: Status) -> str | None:
-    lists = status.lists
-    if is_fetched_on_request(status) and status.heard and status.tasks_heard:
-        return f"as of {words.duration(status.heard - status.tasks_heard)} ago; T reads it again"
+    lists = status.run.lists
+    if is_fetched_on_request(status) and status.run.heard and status.run.tasks_heard:
+        return f"as of {words.duration(status.run.heard - status.run.tasks_heard)} ago; T reads it again"
     if lists.groups is None:
         return None if lists.tasks is None else "the list was cut off"
     waiting = (group for group in lists.groups if group.phase == "waiting" and not group.is_library)

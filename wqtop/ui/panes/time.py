@@ -5,9 +5,9 @@ from functools import partial
 from rich.cells import cell_len
 
 from wqtop import words
-from wqtop.diagnosis.whole_run.account import account
-from wqtop.diagnosis.whole_run.sections import Section, sections
-from wqtop.model import CategoryStatus, Event, Snapshot, State, Status
+from wqtop.explain.account import Section, account, sections
+from wqtop.ledger.snapshot import CategoryStatus, Event, Snapshot, Status
+from wqtop.model import State
 from wqtop.ui.charts import trends
 from wqtop.ui.panes.status import NO_LOG, Page, since_success
 from wqtop.ui.spans import (
@@ -66,7 +66,7 @@ def _pace(status: Status) -> Line:
         return rate
     if status.drains_in is not None:
         outlook = f"drains in {words.duration(status.drains_in)}"
-    elif status.state >= State.PENDING or status.trouble:
+    elif status.state >= State.PENDING or status.run.trouble:
         outlook = "no forecast while there is a problem"
     else:
         outlook = "a forecast needs a long, steady fall"
@@ -107,11 +107,11 @@ class RunPage(Page):
 
 def account_lines(status: Status, width: int) -> list[Line]:
     """The sections of the run's account, which flow down as many columns as the width holds."""
-    if status.log is None:
+    if (told := account(status.run)) is None:
         return wrapped(NO_LOG, width, "dim", MARGIN)
     count = max(width // _SECTION_WIDTH, 1)
     each = block_width(width, count)
-    blocks = [_section_lines(section, each) for section in sections(account(status.log, status.alive))]
+    blocks = [_section_lines(section, each) for section in sections(told)]
     height = sum(map(len, blocks)) / count
     columns: list[list[Line]] = [[]]
     for block in blocks:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.model import Snapshot, Status
+from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model.log import NO_ACTIVITY, Activity, LoggedTask, RunLog, Timeline
 from wqtop.ui.panes.status import NO_LOG, Page
 from wqtop.ui.spans import Line, Span, shortened, worker_name
@@ -57,8 +57,8 @@ class TimelinePage(Page):
         super().__init__(self.timeline)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
-        self.timeline.if_empty = ["No worker has joined."] if status.log else [NO_LOG]
-        self.timeline.run = status.log
+        self.timeline.if_empty = ["No worker has joined."] if status.run.log else [NO_LOG]
+        self.timeline.run = status.run.log
 
     def hints(self) -> Hints:
         move = [("left/right", "Move")] if self.timeline.zoomed else []

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from wqtop import words
-from wqtop.diagnosis.explain import explain, worker_sizes
-from wqtop.model import RESOURCES, Finding, Fit, Snapshot, Status
+from wqtop.explain.waiting import explain, worker_sizes
+from wqtop.ledger.snapshot import Snapshot, Status
+from wqtop.model import RESOURCES, Finding, WaitingGroup
 from wqtop.ui.panes.status import (
     Page,
     command_lines,
@@ -28,15 +29,15 @@ class WhyPage(Page):
     def __init__(self) -> None:
         self.findings, self.groups, self.proof = Findings(), Groups(), TextPane("Proof", id="proof")
         self._explained: Findings | Groups = self.findings
-        self._proved: tuple[Status, Finding | Fit | None] | None = None
+        self._proved: tuple[Status, Finding | WaitingGroup | None] | None = None
         super().__init__(self.findings, self.groups, self.proof)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
         self.findings.needs_rows(len(status.findings))
         self.findings.show(status.findings)
-        note = "as at its end" if status.ended else list_note(status, sum(fit.count for fit in status.fits))
+        note = "as at its end" if status.ended else list_note(status, sum(fit.count for fit in status.run.waiting))
         self.groups.set_notes("-MEM: workers that memory rules out", note)
-        self.groups.show_if_any(status.fits)
+        self.groups.show_if_any(status.run.waiting)
 
     def follow_cursor(self, status: Status) -> None:
         if isinstance(self.screen.focused, Findings | Groups):
@@ -47,7 +48,7 @@ class WhyPage(Page):
 
     def command(self, status: Status) -> str | None:
         subject = self._explained.selected
-        if isinstance(subject, Fit):
+        if isinstance(subject, WaitingGroup):
             return explain(status, subject).worker_command
         return subject.command if subject else None
 
@@ -64,18 +65,18 @@ class Findings(Table[Finding]):
         self.if_empty = ["None."]
 
 
-class Groups(Table[Fit]):
+class Groups(Table[WaitingGroup]):
     def __init__(self) -> None:
-        def ruled_out(resource: str) -> Column[Fit]:
+        def ruled_out(resource: str) -> Column[WaitingGroup]:
             title, index = "-MEM" if resource == "memory" else f"-{resource.upper()}", RESOURCES.index(resource)
             return count_column(title, 4, lambda fit: fit.ruled_out[index] if fit.ruled_out else None, rank=3)
 
-        def size(fit: Fit) -> str:
+        def size(fit: WaitingGroup) -> str:
             if fit.library:
                 return f"library {fit.library}"
-            return fit.size.brief() or ("a whole worker" if fit.group else "unknown")
+            return fit.size.brief() or ("a whole worker" if fit.key else "unknown")
 
-        columns: list[Column[Fit]] = [
+        columns: list[Column[WaitingGroup]] = [
             name_column("CATEGORY", 9, lambda fit: fit.category),
             count_column("TASKS", 6, lambda fit: fit.count, rank=1),
             *map(ruled_out, RESOURCES),
@@ -85,19 +86,19 @@ class Groups(Table[Fit]):
         ]
         super().__init__("Waiting groups", columns, key=lambda fit: (fit.category, fit.size, fit.library), id="groups")
 
-    def natural_order(self, rows: Sequence[Fit]) -> Sequence[Fit]:
+    def natural_order(self, rows: Sequence[WaitingGroup]) -> Sequence[WaitingGroup]:
         return sorted(rows, key=lambda fit: (bool(fit.if_empty), bool(fit.room), -fit.count))
 
 
-def proof(status: Status, subject: Finding | Fit | None, width: int, height: int) -> list[Line]:
+def proof(status: Status, subject: Finding | WaitingGroup | None, width: int, height: int) -> list[Line]:
     """What shows that a finding holds, or why a group waits; then the workers and factories that there are."""
-    if isinstance(subject, Fit):
+    if isinstance(subject, WaitingGroup):
         lines = _against_workers(status, subject, width, with_commands=True)
     elif subject:
         lines = finding_lines(subject, width, height)
-        fits = [fit for fit in status.fits if fit.category in subject.categories]
+        fits = [fit for fit in status.run.waiting if fit.category in subject.categories]
         if subject.groups:
-            fits = [fit for fit in fits if fit.group in subject.groups]
+            fits = [fit for fit in fits if fit.key in subject.groups]
         if fits and subject.phase == "waiting":
             lines += _against_workers(status, fits[0], width, with_commands=False)
     else:
@@ -105,7 +106,7 @@ def proof(status: Status, subject: Finding | Fit | None, width: int, height: int
     return lines if status.ended else lines + _worker_sizes(status, width) + _factories(status, width)
 
 
-def _against_workers(status: Status, fit: Fit, width: int, *, with_commands: bool) -> list[Line]:
+def _against_workers(status: Status, fit: WaitingGroup, width: int, *, with_commands: bool) -> list[Line]:
     why = explain(status, fit)
     lines = wrapped(why.title, width, "strong", MARGIN)
     for sentence in why.sentences():
@@ -117,21 +118,21 @@ def _against_workers(status: Status, fit: Fit, width: int, *, with_commands: boo
 
 
 def _worker_sizes(status: Status, width: int) -> list[Line]:
-    sizes = worker_sizes(status)
+    sizes = worker_sizes(status.run)
     lines = [BLANK, MARGIN + heading("Workers by size", width - 1)]
     lines += [((f"{count:>8,}  ", "strong"), (size.brief(), "")) for size, count in sizes[:_MOST_SIZES]]
     if len(sizes) > _MOST_SIZES:
         lines.append(plain(f"   and {len(sizes) - _MOST_SIZES:,} more sizes", "dim"))
     if not sizes:
-        lines.append(plain("   The list was not read." if status.lists.workers is None else "   None.", "dim"))
+        lines.append(plain("   The list was not read." if status.run.lists.workers is None else "   None.", "dim"))
     return lines
 
 
 def _factories(status: Status, width: int) -> list[Line]:
     lines = [BLANK, MARGIN + heading("Factories", width - 1)]
-    for factory in status.factories or ():
+    for factory in status.run.factories or ():
         where = f"{words.name(factory.owner or '')} on {words.name(factory.host or '')}"
         lines += wrapped(f"{where}: {words.number(factory.needed)} needed, {factory_text(factory)}", width, "", INDENT)
-    if not status.factories:
-        lines.append(plain("   Only a catalog can tell." if status.factories is None else "   None.", "dim"))
+    if not status.run.factories:
+        lines.append(plain("   Only a catalog can tell." if status.run.factories is None else "   None.", "dim"))
     return lines

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.diagnosis.outcomes import logged_workers
-from wqtop.diagnosis.worker_state import WorkerState, fails_everything, state_of
-from wqtop.model import Resources, Snapshot, Status, Worker
+from wqtop.facts.activity import WorkerState, state_of
+from wqtop.facts.bad_workers import fails_everything
+from wqtop.ledger.snapshot import Snapshot, Status
+from wqtop.model import Resources, Worker
 from wqtop.model.batch import SYSTEM_NAMES, Job
 from wqtop.model.log import Departure, LoggedWorker
 from wqtop.ui.charts import bar
@@ -49,16 +50,16 @@ class WorkersPage(Page):
         super().__init__(self.connected, self.jobs, self.departed)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
-        held_first = sorted(status.batch.jobs, key=lambda job: _JOB_ORDER.index(job.state))
+        held_first = sorted(status.run.batch.jobs, key=lambda job: _JOB_ORDER.index(job.state))
         jobs = [JobRow(job, tied=True) for job in held_first]
-        if status.watched:
+        if status.run.watched:
             jobs += [JobRow(job, tied=False) for job in snapshot.untied_jobs]
-        departed = [worker for worker in status.log.workers.values() if worker.left] if status.log else []
+        departed = [worker for worker in status.run.log.workers.values() if worker.left] if status.run.log else []
         self.connected.status = status
         self.jobs.show(jobs)
         self.departed.show(departed)
         lengths: dict[Table[Any], int] = {
-            self.connected: len(status.lists.workers or ()),
+            self.connected: len(status.run.lists.workers or ()),
             self.jobs: len(jobs),
             self.departed: len(departed),
         }
@@ -107,9 +108,11 @@ class Workers(Table[Worker]):
     def watch_status(self, status: Status | None) -> None:
         if status is None:
             return
-        workers = status.lists.workers or ()
-        self.if_empty = why_not_read("worker", status) if status.lists.workers is None else ["No worker is connected."]
-        self._logged = logged_workers(status)
+        workers = status.run.lists.workers or ()
+        self.if_empty = (
+            why_not_read("worker", status) if status.run.lists.workers is None else ["No worker is connected."]
+        )
+        self._logged = status.run.logged_workers
         self._on_host = Counter(worker.host for worker in workers)
         note = list_note(status) if workers else None
         any_failed = any(worker.failed for worker in self._logged.values())
@@ -127,7 +130,7 @@ class Workers(Table[Worker]):
         return logged.failed if logged else None
 
     def _uptime(self, worker: Worker) -> str:
-        return words.age(self.status.lists.age(worker.started) if self.status else None)
+        return words.age(self.status.run.lists.age(worker.started) if self.status else None)
 
     def _state_and_role(self, worker: Worker) -> tuple[str, str]:
         if self.status is None:
@@ -135,7 +138,7 @@ class Workers(Table[Worker]):
         logged = self._logged.get(worker.address)
         if logged and fails_everything(logged) and not self.status.ended:
             return f"failed its last {logged.failed_in_a_row:,}", "stuck"
-        text, role = _STATES[state_of(worker, self.status)]
+        text, role = _STATES[state_of(worker, self.status.run)]
         return text.format(behind=words.count(worker.machines, "worker")), role
 
 

@@ -2,7 +2,7 @@
 
 from textual.app import ComposeResult
 
-from wqtop.model import Fault
+from wqtop.ledger.snapshot import Fault
 from wqtop.ui.panes.status import advised_command
 from wqtop.ui.panes.time import Events
 from wqtop.ui.screens.frame import View, failing_sources

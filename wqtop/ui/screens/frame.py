@@ -11,7 +11,8 @@ from textual.reactive import var
 from textual.screen import ModalScreen, Screen
 
 from wqtop import words
-from wqtop.model import Controls, Event, EventKind, Fault, Snapshot, State
+from wqtop.ledger.snapshot import Event, EventKind, Fault, Snapshot
+from wqtop.model import Controls, State
 from wqtop.ui.charts import bar
 from wqtop.ui.spans import (
     BLANK,
@@ -256,7 +257,7 @@ class Loading(Canvas):
     progress: tuple[str, float] | None = None
 
     def show(self, snapshot: Snapshot) -> None:
-        shares = ((one.name, one.log.progress) for one in snapshot.managers if one.log)
+        shares = ((one.name, one.run.log.progress) for one in snapshot.managers if one.run.log)
         self.progress = next(((name, share) for name, share in shares if share is not None), None)
         self.display = self.progress is not None
         self.redraw()

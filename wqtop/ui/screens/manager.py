@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from textual.app import ComposeResult
 
 from wqtop import words
-from wqtop.diagnosis.outcomes import concerns_failures, logged_workers
-from wqtop.model import Finding, Fit, Snapshot, Status, Task, Worker
+from wqtop.ledger.snapshot import Snapshot, Status
+from wqtop.model import Finding, Task, WaitingGroup, Worker
 from wqtop.model.log import LoggedTask, LoggedWorker
 from wqtop.ui.panes.failures import Attempts, FailureKind, FailuresPage, HostRecord
 from wqtop.ui.panes.status import Headline, Page, advised_command
@@ -23,7 +23,7 @@ from wqtop.ui.workarounds import bind
 
 _LONGEST_VALUE = 1000
 
-Subject = Finding | Fit | Worker | str
+Subject = Finding | WaitingGroup | Worker | str
 """What a set of tasks is chosen by; a string is a category."""
 
 
@@ -111,9 +111,9 @@ class ManagerScreen(View):
         row = self.focused.selected if isinstance(self.focused, Table) else None
         if logged := self._logged_tasks_of(row):
             await self.app.push_screen(LoggedTasks(self.status.key, *logged))
-        elif isinstance(row, Worker) and self.status.lists.tasks is None:
+        elif isinstance(row, Worker) and self.status.run.lists.tasks is None:
             self.post_message(Refused("Its tasks are known only by category and size, not by worker."))
-        elif isinstance(row, Finding | Fit | Worker):
+        elif isinstance(row, Finding | WaitingGroup | Worker):
             self._lead_to_tasks(row)
 
     def _lead_to_tasks(self, subject: Subject) -> None:
@@ -126,7 +126,7 @@ class ManagerScreen(View):
 
     def _page_for(self, subject: Subject | None) -> Page:
         """The page with its tasks. Those that have failed are no longer in the manager's list."""
-        is_past = isinstance(subject, Finding) and concerns_failures(subject, self.status)
+        is_past = isinstance(subject, Finding) and self.status.run.has_attempts_that_ended_by(subject.cause)
         return self._failures if is_past else self._tasks
 
     def _logged_tasks_of(self, row: object) -> tuple[str, Callable[[LoggedTask], bool]] | None:
@@ -140,8 +140,8 @@ class ManagerScreen(View):
                 return f"on {row.host}", lambda task: any(one.host == row.host for one in task.attempts)
             case LoggedWorker():
                 return f"on {row.host}", lambda task: any(one.worker == row.id for one in task.attempts)
-            case Worker() if self.status.lists.tasks is None:
-                return self._logged_tasks_of(logged_workers(self.status).get(row.address))
+            case Worker() if self.status.run.lists.tasks is None:
+                return self._logged_tasks_of(self.status.run.logged_workers.get(row.address))
         return None
 
     def action_tab(self, index: int) -> None:
@@ -177,10 +177,10 @@ def _tasks_of(subject: Subject) -> tuple[str, Callable[[Task], bool]]:
             return subject.code, lambda task: phase in (None, task.phase) and (not named or task.category in named)
         case Worker():
             return f"on {words.name(subject.host or subject.address)}", lambda task: task.worker == subject.address
-        case Fit(group=None, category=category):
+        case WaitingGroup(key=None, category=category):
             return words.name(category), lambda task: task.phase == "waiting" and task.category == category
-        case Fit():
-            return words.name(subject.category), lambda task: task.group == subject.group
+        case WaitingGroup():
+            return words.name(subject.category), lambda task: task.group == subject.key
         case str():
             return words.name(subject), lambda task: task.category == subject
 
@@ -201,9 +201,9 @@ class LoggedTasks(View):
 
     def present(self) -> None:
         status = self.snapshot.find(self._key)
-        if status and status.log:
+        if status and status.run.log:
             self._headline.show(status, self.snapshot.at)
-            tasks = filter(self._wanted, status.log.examples.values())
+            tasks = filter(self._wanted, status.run.log.examples.values())
             self.attempts.show_tasks(tasks, status)
 
     def command(self) -> str | None:
@@ -224,10 +224,10 @@ class RecordPage(Page):
         super().__init__(self.record)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
-        record = json.loads(status.manager.record)
-        if status.factories:
-            record["~factories"] = [json.loads(factory.record) for factory in status.factories]
-        self.record.if_empty = ["A log has no summary record." if status.log else "It has not answered."]
+        record = json.loads(status.run.manager.record)
+        if status.run.factories:
+            record["~factories"] = [json.loads(factory.record) for factory in status.run.factories]
+        self.record.if_empty = ["A log has no summary record." if status.run.log else "It has not answered."]
         self.record.show(sorted(_flattened("", record), key=lambda entry: "[" in entry[0]))
 
 

@@ -7,8 +7,8 @@ from textual.message import Message
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.diagnosis.outcomes import failed, failed_in
-from wqtop.model import CategoryStatus, Finding, State, Status
+from wqtop.ledger.snapshot import CategoryStatus, Status
+from wqtop.model import Finding, Source, State
 from wqtop.settings import Settings
 from wqtop.settings.hints import where_we_looked
 from wqtop.ui import charts
@@ -85,7 +85,7 @@ class Overview(View):
         self.managers.needs_rows(len(snapshot.managers) or _ROOM_FOR_HINTS)
         # Sized for the manager with the most, so that the panes stand still while the cursor moves.
         self.categories.needs_rows(max((len(one.categories) for one in snapshot.managers[:_SAMPLE]), default=1))
-        only_accounts = snapshot.managers and all(one.ended and one.log for one in snapshot.managers)
+        only_accounts = snapshot.managers and all(one.ended and one.run.log for one in snapshot.managers)
         self.categories.set_class(bool(only_accounts), "-in-account")
         self.managers.show(snapshot.managers)
         self._follow_cursor()
@@ -138,7 +138,7 @@ class Overview(View):
         self.managers.narrow("problems", _is_problem)
 
     def action_mine(self) -> None:
-        self.managers.narrow("mine", lambda status: status.watched)
+        self.managers.narrow("mine", lambda status: status.run.watched)
 
     def action_next_problem(self) -> None:
         rows, cursor = self.managers.rows, self.managers.cursor
@@ -162,20 +162,20 @@ class Managers(Table[Status]):
             return not status.ended
 
         def ended_at(status: Status) -> float | None:
-            return status.log.last if status.ended and status.log else None
+            return status.run.log.last if status.ended and status.run.log else None
 
         columns: list[Column[Status]] = [
             Column("STATE", 9, lambda one, _: badge(one.state), sort=lambda one: -one.state),
             text_column("FOR", 4, lambda one: stuck_for(one) or "", "stuck", rank=7, right=True, only_if=runs),
             Column("PROJECT", 10, self._project_cell, sort=lambda one: one.name.casefold(), text=_indented_name),
-            name_column("OWNER", 8, lambda one: one.manager.owner, "dim", rank=5, only_if=runs),
+            name_column("OWNER", 8, lambda one: one.run.manager.owner, "dim", rank=5, only_if=runs),
             name_column("HOST", 15, lambda one: one.place, "dim", rank=11),
-            text_column("ENGINE", 6, lambda one: one.manager.engine or words.UNKNOWN, "dim", rank=12),
+            text_column("ENGINE", 6, lambda one: one.run.manager.engine or words.UNKNOWN, "dim", rank=12),
             count_column("WAITING", 7, lambda one: 0 if one.ended else one.tasks.waiting, rank=1, only_if=runs),
             Column("TREND", 10, self._trend_cell, rank=6),
             count_column("RUNNING", 7, lambda one: one.tasks.running, rank=2, only_if=runs),
             count_column("DONE", 6, lambda one: one.tasks.succeeded, rank=4),
-            problem_column("FAILED", failed, rank=1),
+            problem_column("FAILED", lambda status: status.run.failed, rank=1),
             problem_column("LEFT", lambda one: one.tasks.unfinished if one.ended else 0, rank=5),
             Column("PER MIN", 7, self._rate_cell, 9, right=True, sort=lambda one: -(one.per_minute or 0), only_if=runs),
             count_column("WORKERS", 7, lambda one: one.workers, rank=3, only_if=runs),
@@ -195,10 +195,10 @@ class Managers(Table[Status]):
 
     def searched_text(self, row: Status) -> str:
         codes = " ".join(finding.code for finding in row.findings[:8])
-        return f"{super().searched_text(row)} {row.state.word} {row.manager.engine} {row.why} {codes}"
+        return f"{super().searched_text(row)} {row.state.word} {row.run.manager.engine} {row.why} {codes}"
 
     def _project_cell(self, status: Status, width: int) -> Line:
-        return ((self.short_name(status, _indented_name, width), "strong" if status.mine else ""),)
+        return ((self.short_name(status, _indented_name, width), "strong" if status.run.mine else ""),)
 
     def _trend_cell(self, status: Status, width: int) -> Line:
         return ((charts.sparkline([(one.at, one.waiting) for one in status.trend], width), "rule"),)
@@ -209,14 +209,14 @@ class Managers(Table[Status]):
 
     def _source_cell(self, status: Status, _width: int) -> Line:
         """The source without its age, which would repaint the list each second. The detail pane has that."""
-        if status.trouble and not status.ended:
-            return plain("no reply" if status.source.is_direct else status.source, "warning")
-        return plain("live+log" if status.source.is_direct and status.log else status.source, "dim")
+        if status.run.trouble and not status.ended:
+            return plain("no reply" if status.run.source is Source.LIVE else status.run.source, "warning")
+        return plain("live+log" if status.run.source is Source.LIVE and status.run.log else status.run.source, "dim")
 
     def _why_cell(self, status: Status, _width: int) -> Line:
         parts = [plain(status.why, tone(status.state) or "dim")]
-        if status.trouble and status.trouble != status.why and not status.ended:
-            parts.insert(1 if status.findings else 0, plain(status.trouble, "warning"))
+        if status.run.trouble and status.run.trouble.message != status.why and not status.ended:
+            parts.insert(1 if status.findings else 0, plain(status.run.trouble.message, "warning"))
         return joined(parts)
 
 
@@ -242,7 +242,9 @@ class Categories(Table[CategoryStatus]):
             count_column("RUNNING", 7, lambda one: one.tasks.running, rank=2, only_if=runs),
             problem_column("LEFT", lambda one: 0 if runs(one) else one.tasks.unfinished, rank=1),
             count_column("DONE", 4, lambda one: one.tasks.succeeded, rank=5),
-            problem_column("FAILED", lambda one: failed_in(one, self.status) if self.status else None, rank=1),
+            problem_column(
+                "FAILED", lambda one: self.status.run.failed_in(one.name, one.tasks) if self.status else None, rank=1
+            ),
             text_column(
                 "LAST OK", 7, lambda one: since_success(one, self.status), "dim", rank=8, right=True, only_if=runs
             ),
@@ -265,7 +267,7 @@ class Categories(Table[CategoryStatus]):
     def _fits_cell(self, category: CategoryStatus, _width: int) -> Line:
         if category.fits is None:
             return plain(words.UNKNOWN, "dim")
-        workers = self.status.manager.workers.connected if self.status else None
+        workers = self.status.run.manager.workers.connected if self.status else None
         text = f"{category.fits}/{words.UNKNOWN if workers is None else workers}"
         return plain(text, "" if category.fits else "stuck")
 

@@ -1,1 +1,0 @@
-"""Pure functions: readings in, findings out."""

@@ -1,0 +1,332 @@
+"""The account of a whole run: where its time went and what its categories needed, in figures and in words."""
+
+import math
+import statistics
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from msgspec.structs import asdict
+
+from wqtop import words
+from wqtop.advice import cures
+from wqtop.facts.failures import megabytes_to_ask
+from wqtop.facts.run import Run
+from wqtop.model.causes import Cause
+from wqtop.model.failures import Excess, Failures, Retries
+from wqtop.model.log import Departure, LoggedCategory, RunLog, Standstill, Stretch, Timeline
+from wqtop.model.resources import Resources
+from wqtop.model.value import Value
+
+_EVICTION_SECONDS = 10
+_FEWEST_EVICTED = 10
+_EVICTED_SHARE = 0.5
+_FEW_OF_PEAK = 0.1
+_LEAST_PEAK = 4
+_SHORTEST_TAIL = 10
+
+_MOST_LINES = 6
+_MOST_CATEGORIES = 12
+_LEAST_SHARE = 0.005
+_LEAST_TAIL = 0.05
+_TIMES = {
+    "running": "tasks ran",
+    Standstill.NO_WORKERS: "tasks waited for workers",
+    Standstill.TOO_BIG: "no worker was big enough",
+    Standstill.NOT_DISPATCHED: "tasks waited though workers were there",
+    Standstill.LIBRARIES: "tasks waited while libraries started",
+    Standstill.UNCOLLECTED: "results waited for the application",
+    Standstill.NO_TASKS: "there were no tasks",
+}
+_CORES = {
+    "failed": "tasks that failed",
+    "evicted": "work lost with workers that left",
+    "retried": "attempts that were repeated",
+    "unfinished": "tasks that did not finish",
+    "libraries": "libraries and their calls",
+    "idle": "idle",
+}
+_DEPARTURES = {
+    Departure.LOST: "lost",
+    Departure.IDLE: "left when idle",
+    Departure.RELEASED: "released",
+    Departure.WALL_TIME: "reached the wall time",
+    Departure.DISK: "ran out of disk",
+    Departure.SLOW: "removed as slow",
+    Departure.TRANSFERS: "removed after failed transfers",
+    Departure.MANAGER_DISK: "removed when the manager's disk was full",
+}
+
+
+class Tail(Value, frozen=True):
+    """The end of a run, when nothing waited and a tenth at most of its usual tasks still ran."""
+
+    seconds: float
+    tasks: int
+    """How many ran for most of it."""
+
+
+class Eviction(Value, frozen=True):
+    """The most workers that were lost at once, if they were half of the pool or more."""
+
+    at: float
+    """Seconds into the run."""
+    lost: int
+    connected: int
+
+
+class Advised(Value, frozen=True):
+    size: Resources
+    is_least: bool
+    """Tasks were stopped at their limit, so they may need more than they were seen to use."""
+
+
+class Account(Value, frozen=True):
+    run: Run
+    log: RunLog
+    ending: Literal["exited", "died", "ended", "running", "unknown"]
+    seconds: float
+    """From the log's first line to its last."""
+    time: dict[str, float]
+    """Those seconds, as `running` and by each reason that no task did."""
+    tail: Tail | None
+    eviction: Eviction | None
+    core_seconds: dict[str, float]
+    """What the workers offered, by what held it, and `idle`."""
+    advised: dict[str, Advised]
+    """For the categories whose use was measured."""
+
+
+def account(run: Run) -> Account | None:
+    """None without a log, since nothing else has the past."""
+    if (log := run.log) is None:
+        return None
+    seconds = (log.last or 0) - (log.started or 0)
+    still = {str(why): spent for why, spent in log.standstill.items()}
+    held = asdict(log.core_seconds)
+    offered = held.pop("offered")
+    return Account(
+        run=run,
+        log=log,
+        ending=run.ending.how if run.ending else "running",
+        seconds=round(seconds, 1),
+        time={"running": round(max(seconds - sum(still.values()), 0), 1), **still},
+        tail=_tail(log.timeline),
+        eviction=_eviction(log),
+        core_seconds={**held, "idle": round(max(offered - sum(held.values()), 0), 1)},
+        advised={name: advised for name, one in log.categories.items() if (advised := _advised(one, run, log))},
+    )
+
+
+def _advised(category: LoggedCategory, run: Run, log: RunLog) -> Advised | None:
+    if category.measured is None:
+        return None
+    cores = max(math.ceil(category.measured.most.cores or 0), 1)
+    size = Resources(cores, *(megabytes_to_ask(run, category.name, resource) for resource in ("memory", "disk")))
+    failures = [one for one in log.failures.values() if one.category == category.name]
+    was_stopped = any(one.cause in (Cause.MEMORY, Cause.DISK) for one in failures)
+    if was_stopped or not category.tasks.succeeded:
+        return Advised(Resources.most((size, category.request)), is_least=True)
+    return Advised(size, is_least=False)
+
+
+def _tail(timeline: Timeline) -> Tail | None:
+    slices = [timeline.slices[number] for number in sorted(timeline.slices)]
+    peak = max((one.running for one in slices), default=0)
+    if peak < _LEAST_PEAK:
+        return None
+    few = max(peak * _FEW_OF_PEAK, 1)
+    last_busy = max(number for number, one in enumerate(slices) if one.waiting or one.running > few)
+    running = [one.running for one in slices[last_busy + 1 :] if one.running]
+    seconds = len(running) * timeline.step
+    return Tail(seconds, statistics.median_high(running)) if seconds >= _SHORTEST_TAIL else None
+
+
+def _eviction(log: RunLog) -> Eviction | None:
+    workers = log.workers.values()
+    losses = sorted(worker.left for worker in workers if worker.left and worker.why_left is Departure.LOST)
+    if not losses or len(workers) != log.joined:  # of very many workers, only some are remembered
+        return None
+    windows = (range(first, bisect_right(losses, at + _EVICTION_SECONDS)) for first, at in enumerate(losses))
+    at_once = [losses[index] for index in max(windows, key=len)]
+    connected = sum((one.joined or 0) <= at_once[-1] and (one.left or math.inf) >= at_once[0] for one in workers)
+    if len(at_once) < max(_FEWEST_EVICTED, connected * _EVICTED_SHARE):
+        return None
+    return Eviction(statistics.median(at_once) - (log.started or 0), len(at_once), connected)
+
+
+class Section(Value, frozen=True):
+    """Sentences, then a table if it has a header. All of its text is printable."""
+
+    title: str
+    lines: tuple[str, ...] = ()
+    header: tuple[str, ...] = ()
+    rows: tuple[tuple[str | float | None, ...], ...] = ()
+
+
+def sections(account: Account) -> tuple[Section, ...]:
+    log = account.log
+    failures = sorted(log.failures.values(), key=lambda one: -one.tasks)
+    retries = sorted(log.retries.values(), key=lambda one: -one.attempts)
+    core_labels = _CORES | {"succeeded": f"tasks that {_succeeded(log)}"}
+    every = (
+        Section("The run", (*_outcome(account), *account.run.log_caveats)),
+        Section("Failures", _shortened([_failures(one) for one in failures])),
+        Section("Sent again", _shortened([_retries(one, log) for one in retries])),
+        Section("Nothing ran", _stretches(log)),
+        Section("Where the time went", (*_shares(account.time, _TIMES, cores=False), *_tail_line(account))),
+        Section("Where the workers' cores went", tuple(_shares(account.core_seconds, core_labels, cores=True))),
+        _categories(log),
+        Section("Measured use", _shortened([_use(log.categories[name], account) for name in account.advised])),
+    )
+    return tuple(section for section in every if section.lines or section.rows)
+
+
+def _duration(seconds: float) -> str:
+    """Finer than elsewhere, since the parts of a run should add up to the whole."""
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if seconds < 120:
+        return words.duration(seconds)
+    parts = ((hours, "h"), (minutes, "min")) if seconds >= 600 else ((minutes, "min"), (rest, "s"))
+    return " ".join(f"{amount:,} {unit}" for amount, unit in parts if amount)
+
+
+def _shortened(lines: list[str]) -> tuple[str, ...]:
+    if len(lines) <= _MOST_LINES:
+        return tuple(lines)
+    return (*lines[: _MOST_LINES - 1], f"And {len(lines) - _MOST_LINES + 1:,} more.")
+
+
+def _ending(account: Account) -> str:
+    took = _duration(account.seconds)
+    if account.ending == "unknown" and account.log.end_missing:
+        return f"Its log is cut short after {took}, and does not show how the run went on."
+    if account.ending == "died" and account.log.waits_for_workers:
+        lasted = f"It ran for {took} or more." if account.seconds >= 1 else "No log shows how long it ran."
+        return f"It died while its tasks waited for workers. {lasted}"
+    return {
+        "exited": f"It exited after {took}.",
+        "died": f"It died: its log breaks off after {took}.",
+        "ended": f"It ended without a closing line. Its log covers {took}.",
+        "running": f"It still runs. Its log covers {took}.",
+        "unknown": f"Its log covers {took}, and has no closing line.",
+    }[account.ending]
+
+
+def _outcome(account: Account) -> Iterator[str]:
+    tasks = account.log.tasks
+    yield _ending(account)
+    cancelled = f", {tasks.cancelled:,} cancelled" if tasks.cancelled else ""
+    left = "left" if account.ending in ("exited", "died", "ended") else "unfinished"
+    succeeded = f"{tasks.succeeded:,} {_succeeded(account.log)}"
+    yield f"Tasks: {succeeded}, {tasks.failed:,} failed{cancelled}, {tasks.left:,} {left}."
+    if rules := account.log.rules:
+        yield f"Makeflow's rules: {rules.complete:,} complete, {rules.failed:,} failed, {rules.left:,} {left}."
+    gone = "".join(f", {count:,} {_DEPARTURES[why]}" for why, count in sorted(account.log.departures.items()))
+    yield f"Workers: {account.log.joined:,} joined{gone}."
+    if eviction := account.eviction:
+        yield (
+            f"About {_duration(eviction.at)} in, {eviction.lost:,} of {eviction.connected:,} workers "
+            f"were lost within {_EVICTION_SECONDS} s."
+        )
+    if (libraries := account.log.libraries).sent:
+        yield f"Libraries: {libraries.sent:,} sent, {libraries.started:,} started, {libraries.exited:,} exited."
+
+
+def _succeeded(log: RunLog) -> str:
+    """To these logs, an app of Parsl's that raised an exception looks like one that did not."""
+    return "returned" if log.application == "parsl" else "succeeded"
+
+
+def _tasks(category: str) -> str:
+    return f'"{words.name(category)}"' if category else "unknown category"
+
+
+def _failures(failures: Failures) -> str:
+    why = cures.label(failures)
+    hosts = words.count(failures.host_count, "host") if failures.host_count > 1 else next(iter(failures.hosts), None)
+    where = f", on {words.name(hosts)}" if hosts else ""
+    details = _details(failures.name, failures.excess)
+    return f"{words.count(failures.tasks, 'task')} of {_tasks(failures.category)}: {why}{details}{where}."
+
+
+def _retries(retries: Retries, log: RunLog) -> str:
+    unknown = "the worker left" if retries.worker_left else "the logs do not say why"
+    why = retries.cause.label if retries.cause else unknown
+    of_all = f" of {words.count(retries.tasks, 'task')}" if retries.tasks else ""
+    return (
+        f"{words.count(retries.attempts, 'attempt')} of {_tasks(retries.category)}: "
+        f"{why}{_details(retries.name, retries.excess)}. {retries.recovered:,}{of_all} {_succeeded(log)} later."
+    )
+
+
+def _details(name: str | None, excess: Excess | None) -> str:
+    parts = [words.name(name)] if name else []
+    if excess:
+        unit = {"memory": " MB", "disk": " MB", "wall_time": " s"}.get(excess.resource, f" {excess.resource}")
+        amounts = (("limit", excess.limit), ("used", excess.used))
+        parts += [f"{what} {words.number(amount)}{unit}" for what, amount in amounts if amount is not None]
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def _stretches(log: RunLog) -> tuple[str, ...]:
+    longest = sorted(log.stretches, key=lambda stretch: stretch.start - stretch.end)[:_MOST_LINES]
+    lines = [_stretch(stretch, log) for stretch in log.stretches if stretch in longest]
+    return (*lines, "And some shorter stretches.") if len(log.stretches) > len(lines) else tuple(lines)
+
+
+def _stretch(stretch: Stretch, log: RunLog) -> str:
+    since = stretch.start - (log.started or 0)
+    when = f"From {_duration(since)} in" if since >= 1 else "From the start"
+    return f"{when}, for {_duration(stretch.end - stretch.start)}: {_TIMES[stretch.why]}."
+
+
+def _shares(seconds: Mapping[str, float], labels: Mapping[str, str], cores: bool) -> Iterator[str]:
+    total = sum(seconds.values())
+    for key, spent in sorted(seconds.items(), key=lambda item: -item[1]):
+        if round(spent) and spent >= total * _LEAST_SHARE:
+            amount = _core_time(spent, total) if cores else _duration(spent)
+            yield f"{words.percent(spent / total):>4} {labels[key]} ({amount})"
+
+
+def _core_time(seconds: float, total: float) -> str:
+    if total < 36_000:
+        return words.count(round(seconds), "core-second")
+    return f"{seconds / 3600:,.1f} core-hours"
+
+
+def _tail_line(account: Account) -> Iterator[str]:
+    if (tail := account.tail) and tail.seconds >= account.seconds * _LEAST_TAIL:
+        share = words.percent(min(tail.seconds / max(account.seconds, 1), 1))
+        yield f"The last {_duration(tail.seconds)} ({share}) went on {words.count(tail.tasks, 'task')} at a time."
+
+
+def _categories(log: RunLog) -> Section:
+    largest = sorted(log.categories.values(), key=lambda one: -one.tasks.outcomes - one.tasks.left)
+    more = f"The {_MOST_CATEGORIES} largest of {len(largest):,}."
+    return Section(
+        "Categories",
+        (more,) if len(largest) > _MOST_CATEGORIES else (),
+        ("CATEGORY", _succeeded(log).upper(), "FAILED", "LEFT", "MEDIAN", "95%", "LONGEST"),
+        tuple(map(_category_row, largest[:_MOST_CATEGORIES])),
+    )
+
+
+def _category_row(category: LoggedCategory) -> tuple[str | float | None, ...]:
+    tasks, times = category.tasks, category.run_times
+    spelled = [_run_time(seconds) for seconds in (times.median, times.p95, times.longest)] if times else [None] * 3
+    return (words.name(category.name) or "(unknown)", tasks.succeeded, tasks.failed, tasks.left, *spelled)
+
+
+def _run_time(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 10 else _duration(seconds)
+
+
+def _use(category: LoggedCategory, account: Account) -> str:
+    advised = account.advised[category.name]
+    used = category.measured.most.only(("memory", "disk")).spelled() if category.measured else ""
+    return (
+        f"Tasks of {_tasks(category.name)} asked for {category.request.spelled()}, and used up to {used}. "
+        f"Ask for {'at least ' if advised.is_least else ''}{advised.size.spelled()}."
+    )

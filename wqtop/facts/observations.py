@@ -1,0 +1,357 @@
+"""All that has been observed of one manager, and how each kind of reading changes it."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from wqtop.facts.history import History, after_lists, after_summary
+from wqtop.facts.placement import groups_still_hold, waiting_groups
+from wqtop.model import (
+    Category,
+    Factory,
+    Lists,
+    ListsReading,
+    Manager,
+    Resources,
+    Source,
+    SummaryReading,
+    Target,
+    TaskCounts,
+    Trouble,
+    Value,
+    WaitingGroup,
+    Worker,
+    WorkerCounts,
+)
+from wqtop.model.batch import Batch
+from wqtop.model.local import LocalManager
+from wqtop.model.log import Counts, Departure, LoggedCategory, LoggedWorker, LogReading, RunLog
+
+FRESH_SECONDS = 300
+"""A running manager reports every minute, so an older record says little of the present."""
+CLOSING_SECONDS = 10
+"""What happens this close to the end of a run may be part of its closing down."""
+_OVERDUE_SECONDS = 20
+_ROUNDING_SECONDS = 1.5  # a record's time is rounded down
+_SLOW_SECONDS = 5
+
+
+class Figures(Value, frozen=True):
+    """A manager's summary as one source gave it."""
+
+    manager: Manager = Manager()
+    source: Source = Source.LIVE
+    heard: float | None = None
+    """When they were current. None before any source has spoken."""
+    period: float | None = None
+    """Seconds between direct readings, if they are spaced out beyond the interval."""
+
+
+class Listing(Value, frozen=True):
+    """What a catalog, or a file, says of a manager."""
+
+    manager: Manager
+    heard: float
+    source: Source = Source.CATALOG
+    factories: tuple[Factory, ...] | None = None
+    unique: bool = True
+    """No other manager has its project name."""
+    catalog: str | None = None
+    """Where a worker must look for it, unless that is CCTools' default."""
+
+
+class Observations(Value, frozen=True):
+    """The newest observation from each source, and what follows from them together.
+
+    Each `with_...` method stores one observation and ends in `_combined`.
+    """
+
+    key: str
+
+    # From the user
+    named: Target | None = None
+    named_at: float | None = None
+
+    # From a catalog or a file
+    listing: Listing | None = None
+    record: Figures | None = None
+    """The newest listing's figures, which stay when the manager leaves the catalog."""
+
+    # From the manager itself
+    answer: Figures | None = None
+    lists: Lists = Lists()
+    lists_heard: float | None = None
+    tasks_heard: float | None = None
+    clock_offset: float | None = None
+    """The manager's clock less ours, once a list has shown it."""
+    trouble: Trouble | None = None
+    answered: bool = False
+    kept_us_waiting: bool = False
+    """Its first answer was slow in coming, as from an application that seldom calls wait()."""
+    closed_at: float | None = None
+    """When it was found to refuse connections, where that cannot be a firewall's doing."""
+    reports_while_closed: bool = False
+
+    # From this machine
+    process: LocalManager | None = None
+    process_ended: float | None = None
+    log: RunLog | None = None
+    log_heard: float | None = None
+    log_says_alive: bool | None = None
+    opened: bool = False
+    """The user opened its log as a file."""
+    batch: Batch = Batch()
+
+    # What follows
+    figures: Figures = Figures()
+    waiting: tuple[WaitingGroup, ...] = ()
+    history: History = History()
+
+    @property
+    def manager(self) -> Manager:
+        return self.figures.manager
+
+    @property
+    def source(self) -> Source:
+        return self.figures.source
+
+    @property
+    def heard(self) -> float | None:
+        return self.figures.heard
+
+    @property
+    def closed(self) -> bool:
+        return self.closed_at is not None
+
+    @property
+    def list_readings(self) -> int:
+        return self.history.list_readings
+
+    @property
+    def answers(self) -> bool:
+        """Nothing says that it cannot be asked."""
+        return self.trouble is None and self.process_ended is None and self.log_says_alive is not False
+
+    @property
+    def runs_here(self) -> bool:
+        return self.process is not None and self.process_ended is None
+
+    @property
+    def gone_at(self) -> float | None:
+        """When its process or its port was found gone."""
+        return self.process_ended or self.closed_at
+
+    def log_clock(self, at: float) -> float:
+        """The time of the latest reading, by the manager's clock."""
+        latest = max(self.log_heard or at, at) + (self.clock_offset or 0)
+        return max(latest, (self.log and self.log.last) or 0)
+
+    def with_name(self, target: Target, at: float) -> "Observations":
+        return replace(self, named=self.named or target, named_at=at)
+
+    def with_listing(self, listing: Listing) -> "Observations":
+        record = self.record
+        # A backup catalog, or a second file, can be behind the one before.
+        is_behind = record is not None and listing.heard < (record.heard or 0) - _ROUNDING_SECONDS
+        if record is None or (listing.manager != record.manager and not is_behind):
+            record = Figures(listing.manager, listing.source, listing.heard)
+        return replace(self, listing=listing, record=record)._combined()
+
+    def with_trouble(self, trouble: Trouble) -> "Observations":
+        can_be_reached = self.answered or (trouble.here and not self.reports_while_closed)
+        if trouble.cause == "refused" and can_be_reached and not self.closed:
+            return replace(self, trouble=trouble, closed_at=trouble.at)._combined()
+        if trouble.cause in ("silent", "password"):  # something accepts connections there again
+            return replace(self, trouble=trouble, closed_at=None)._combined()
+        return replace(self, trouble=trouble)._combined()
+
+    def with_process(self, process: LocalManager | None, at: float) -> "Observations":
+        """None if no process holds its port now."""
+        if process is None:
+            return replace(self, process_ended=at)._combined() if self.runs_here else self
+        if self.process and self.process.pid != process.pid:
+            return replace(self._restarted(), process=process, process_ended=None, record=None, trouble=None)
+        if process == self.process and self.runs_here:
+            return self
+        return replace(self, process=process, process_ended=None)
+
+    def with_batch(self, batch: Batch) -> "Observations":
+        return self if batch == self.batch else replace(self, batch=batch)
+
+    def with_log(self, reading: LogReading) -> "Observations":
+        return replace(self, log=reading.log, log_heard=reading.at, log_says_alive=reading.alive)._combined()
+
+    def with_summary(self, reading: SummaryReading) -> "Observations":
+        answer = Figures(reading.manager, Source.LIVE, reading.at, reading.period)
+        observed = replace(self, answer=answer, trouble=None, closed_at=None)._combined()
+        if not self.answered and self.named_at is not None and reading.manager.dispatched:
+            observed = replace(observed, kept_us_waiting=reading.at - self.named_at >= _SLOW_SECONDS)
+        return replace(observed, answered=True)
+
+    def with_lists(self, reading: ListsReading) -> "Observations":
+        lists, at = reading.lists, reading.at
+        placed = waiting_groups(self.manager, lists)
+        keeps_tasks = lists.task_cost is not None and self.lists.tasks is not None  # the user asked for those rows
+        return replace(
+            self,
+            lists=replace(lists, tasks=self.lists.tasks) if keeps_tasks else lists,
+            lists_heard=at,
+            tasks_heard=self.tasks_heard if keeps_tasks else at,
+            clock_offset=self.clock_offset if lists.clock is None else lists.clock - at,
+            trouble=None,
+            waiting=placed,
+            history=after_lists(self.history, lists, placed, at),
+        )
+
+    def _combined(self) -> "Observations":
+        figures = self._best_figures()
+        if figures is self.figures or figures.heard is None:
+            return self
+        if has_restarted(self.manager, figures.manager):
+            answer = self.answer if self.answer and self.answer.manager.run == figures.manager.run else None
+            return replace(self._restarted(), answer=answer)._combined()
+        observed = self._with_figures(figures, figures.heard)
+        is_later = figures.heard > (self.heard or 0) + _OVERDUE_SECONDS
+        if figures.source.is_record and is_later and figures.manager.workers.connected:  # so it is no last record
+            return replace(observed, closed_at=None, answered=False, reports_while_closed=self.closed)
+        return observed
+
+    def _with_figures(self, figures: Figures, heard: float) -> "Observations":
+        # A log counts in other ways than the manager, so the counts of one cannot be compared with the other's.
+        is_comparable = (figures.source is Source.LOG) == (self.source is Source.LOG)
+        history = after_summary(self.history if is_comparable else History(), figures.manager, heard)
+        if figures.source is Source.LOG and self.log:
+            return replace(self, figures=figures, history=history)._with_lists_of_log(self.log, heard)
+        lists = self.lists if figures.source is Source.LIVE and is_comparable else Lists()
+        is_unchanged = lists is self.lists and groups_still_hold(self.manager, figures.manager, lists)
+        placed = self.waiting if is_unchanged else waiting_groups(figures.manager, lists)
+        return replace(self, figures=figures, lists=lists, waiting=placed, history=history)
+
+    def _with_lists_of_log(self, log: RunLog, at: float) -> "Observations":
+        has_ended = log.exited or self.log_says_alive is False or self.process_ended is not None
+        workers = _last_workers(log) if has_ended else log.connected
+        lists = Lists(tuple(map(_worker, workers)), log.groups, clock=log.last if has_ended else at)
+        placed = waiting_groups(self.manager, lists)
+        return replace(
+            self, lists=lists, lists_heard=at, waiting=placed, history=after_lists(self.history, lists, placed, at)
+        )
+
+    def _restarted(self) -> "Observations":
+        """Without what was observed of the run before."""
+        return Observations(
+            self.key,
+            self.named,
+            listing=self.listing,
+            record=self.record,
+            trouble=self.trouble,
+            process=self.process if self.runs_here else None,
+            batch=self.batch,
+        )
+
+    def _best_figures(self) -> Figures:
+        """The manager's own answer comes first, its log second and a record last."""
+        wire, log = self._newer_of_answer_and_record(), self.log
+        if log is None:
+            return wire
+        # A part of a log counts too few tasks, so it serves only for lack of anything else, or to tell the end.
+        tells_the_end = log.exited and log.progress is None
+        if wire.heard is None or tells_the_end or (log.whole and not self.answers):
+            return Figures(_summary_of(log, wire.manager), Source.LOG, self.log_heard)
+        return wire
+
+    def _newer_of_answer_and_record(self) -> Figures:
+        answer, record = self.answer, self.record
+        if answer is None or record is None:
+            return answer or record or Figures()
+        is_same_run = record.manager.run == answer.manager.run
+        if is_same_run and (record.manager.dispatched or 0) < (answer.manager.dispatched or 0):
+            return answer
+        # While it answers, its next answer is about to replace whatever a record could add.
+        margin = (answer.period or 0) + _OVERDUE_SECONDS if self.answers else -_ROUNDING_SECONDS
+        return record if (record.heard or 0) >= (answer.heard or 0) + margin else answer
+
+
+def has_restarted(earlier: Manager, later: Manager) -> bool:
+    """Whether another run has taken the same address and port."""
+    return None not in (earlier.started, later.started) and earlier.started != later.started
+
+
+def _summary_of(log: RunLog, told: Manager) -> Manager:
+    """What the manager would answer, by its log. Only `told` says whose run it is, and when that began."""
+    categories, connected = log.categories.values(), log.connected
+    busy = sum(1 for worker in connected if worker.running)
+    return Manager(
+        record=told.record,
+        project=told.project,
+        owner=told.owner,
+        engine=told.engine or log.engine,
+        version=told.version or log.version,
+        host=told.host,
+        address=told.address,
+        port=told.port or log.port,
+        working_dir=told.working_dir,
+        tls=told.tls,
+        started=told.started,
+        allocation=told.allocation,
+        tasks=_task_counts(log.tasks, sum(category.exited_badly for category in categories)),
+        submitted=log.tasks.left + log.tasks.outcomes + log.tasks.cancelled,
+        dispatched=sum(category.dispatched for category in categories),
+        uncollected=log.tasks.uncollected,
+        resent=sum(retries.attempts for retries in log.retries.values()),
+        workers=WorkerCounts(
+            connected=len(connected),
+            busy=busy,
+            idle=len(connected) - busy,
+            joined=log.joined,
+            lost=sum(log.departures.get(why, 0) for why in (Departure.LOST, Departure.WALL_TIME, Departure.DISK)),
+            idled_out=log.departures.get(Departure.IDLE, 0),
+            released=log.departures.get(Departure.RELEASED, 0),
+            machines=len(connected),
+        ),
+        total=_sum(worker.size for worker in connected),
+        used=_sum(worker.used for worker in connected),
+        largest=Resources.most([Resources(), *(worker.size for worker in connected)]),
+        time=log.manager_time,
+        bytes_sent=log.bytes_sent,
+        bytes_received=log.bytes_received,
+        categories=tuple(map(category_of, categories)),
+    )
+
+
+def category_of(logged: LoggedCategory) -> Category:
+    return Category(logged.name, _task_counts(logged.tasks, logged.exited_badly))
+
+
+def _task_counts(tasks: Counts, exited_badly: int) -> TaskCounts:
+    return TaskCounts(tasks.waiting, tasks.running, tasks.outcomes, tasks.failed - exited_badly, tasks.succeeded)
+
+
+def _sum(sizes: Iterable[Resources]) -> Resources:
+    known = ([amount for amount in amounts if amount is not None] for amounts in zip(*sizes, strict=True))
+    return Resources(*(sum(amounts) if amounts else None for amounts in known))
+
+
+def stood_still_to_the_end(log: RunLog) -> bool:
+    """Whether no task ran for a good while before the log's last moments."""
+    return bool(log.stretches) and log.stretches[-1].end >= (log.last or 0) - CLOSING_SECONDS
+
+
+def _last_workers(log: RunLog) -> list[LoggedWorker]:
+    """The workers of an ended run before it closed down, if nothing ran then, so that their going changed no task."""
+    if not log.tasks.left or not stood_still_to_the_end(log):
+        return log.connected
+    closing = (log.last or 0) - CLOSING_SECONDS
+    return [worker for worker in log.workers.values() if worker.left is None or worker.left >= closing]
+
+
+def _worker(logged: LoggedWorker) -> Worker:
+    return Worker(
+        logged.address or logged.id,
+        logged.host,
+        logged.size,
+        logged.used,
+        running=logged.running + logged.libraries,
+        libraries=logged.libraries,
+        done=logged.succeeded + logged.failed,
+        started=logged.joined,
+    )

@@ -1,0 +1,122 @@
+"""What is worth knowing, but changes no state."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from wqtop import words
+from wqtop.advice import cures
+from wqtop.facts.run import Run
+from wqtop.model import Code, Depth, Finding, State, Worker
+
+_CHURN_JOINED = 5
+_INSTANT_TASKS = 20
+_INSTANT_SECONDS = 0.05
+_SLOWER_TASKS = 40
+_TIMES_SLOWER = 5
+_SLOW_SECONDS = 2
+_FAST_TASKS = 30
+_TIMES_AS_FAST = 10
+
+
+def worker_churn(run: Run) -> Iterator[Finding]:
+    workers = run.manager.workers
+    joined, idled_out, lost = workers.joined or 0, workers.idled_out or 0, workers.lost or 0
+    if joined < _CHURN_JOINED or 2 * (idled_out + lost) <= joined:
+        return
+    if idled_out < lost:
+        advice = "Check the batch system's wall time and preemption, and the workers' memory."
+    elif run.tasks.waiting:
+        advice = "A worker idles out when it is sent nothing: either no task waited then, or none that it could take."
+    else:
+        advice = "If a factory starts more workers than there is work for, lower its -w or -W."
+    summary = f"Of {joined:,} workers that joined, {idled_out:,} idled out and {lost:,} were lost."
+    yield Finding(Code.WORKER_CHURN, State.NOTE, "workers come and go", summary, advice)
+
+
+def instant_tasks(run: Run) -> Iterator[Finding]:
+    manager = run.manager
+    succeeded = manager.tasks.succeeded or 0
+    if run.knows_exit_codes or succeeded < _INSTANT_TASKS:
+        return
+    if not manager.task_seconds or manager.task_seconds > succeeded * _INSTANT_SECONDS:
+        return
+    # A library shows in the task list, or as a dispatch that nobody submitted.
+    may_have_library = run.history.uses_libraries or (run.depth < Depth.TASKS and manager.resent > 0)
+    if may_have_library and manager.engine_facts.has_libraries is not False:
+        return  # function calls are meant to be quick
+    finished = [category.name for category in manager.categories if category.tasks.succeeded]
+    milliseconds = words.number(round(1000 * manager.task_seconds / succeeded, 1))
+    yield Finding(
+        Code.INSTANT_TASKS,
+        State.NOTE,
+        f"tasks end within {milliseconds} ms",
+        f'{succeeded:,} tasks "succeeded" in {milliseconds} ms each on average, as a mistyped command does.',
+        "Check a task's exit code and output: the manager does not count a non-zero exit status as failure.",
+        categories=tuple(finished) if len(finished) == 1 else (),
+        tasks=succeeded,
+    )
+
+
+def fast_worker(run: Run) -> Iterator[Finding]:
+    """Where exit codes are not known, a worker that fails every task shows only by its speed."""
+    if run.knows_exit_codes or run.bad_workers or (run.tasks.done or 0) < _FAST_TASKS:
+        return
+
+    def age(worker: Worker) -> float:
+        return run.lists.age(worker.started) or 0
+
+    def rate(worker: Worker, seconds: float, slots: float | None) -> float:
+        """Tasks for each slot and second. The one under way counts, so that a slow worker's rate is not 0."""
+        return ((worker.done or 0) + 1) / seconds / (slots or 1)
+
+    workers = [one for one in run.lists.workers or () if age(one) and one.size.cores and (one.done or one.tasks)]
+    if len(workers) < 2:
+        return
+    *others, fastest = sorted(workers, key=lambda one: rate(one, age(one), one.size.cores))
+    # The others may have stood idle until the fastest came, and each of their tasks may take many cores.
+    cores = fastest.size.cores or 1
+    at_best = [rate(one, min(age(one), age(fastest)), one.tasks or min(one.size.cores or 1, cores)) for one in others]
+    times = rate(fastest, age(fastest), cores) / median(at_best)
+    if times < _TIMES_AS_FAST or (fastest.done or 0) < _FAST_TASKS:
+        return
+    yield Finding(
+        Code.FAST_WORKER,
+        State.NOTE,
+        f"{words.name(fastest.host or fastest.address)} finishes implausibly many",
+        f"Worker {words.name(fastest.address)} on {words.name(fastest.host or words.UNKNOWN)} has finished "
+        f"{words.count(fastest.done or 0, 'task')}, {times:.0f} times as fast as the others.",
+        "Check the exit codes of its tasks: a node that fails them at once looks like this.",
+        hosts=(fastest.host,) if fastest.host else (),
+    )
+
+
+def slowed_down(run: Run) -> Iterator[Finding]:
+    if not run.tasks.unfinished:
+        return
+    for pace in run.paces:
+        early, lately = pace.early, pace.lately
+        if not early or not lately or pace.succeeded < _SLOWER_TASKS:
+            continue
+        if lately >= max(_TIMES_SLOWER * early, _SLOW_SECONDS) and (pace.waiting or pace.running):
+            yield Finding(
+                Code.SLOWED_DOWN,
+                State.NOTE,
+                f"{words.name(pace.category)} is {lately / early:.0f} times slower",
+                f'"{words.name(pace.category)}" tasks now take {words.number(round(lately, 1))} s; '
+                f"the first ones took {words.number(round(early, 2))} s.",
+                "Unless the later tasks are larger, look for a loaded file system or server that they share.",
+                categories=(pace.category,),
+            )
+
+
+def hidden_errors(run: Run) -> Iterator[Finding]:
+    """Parsl catches an app's exception, and hands it back as the result of a task that succeeded."""
+    if run.application == "parsl" and run.tasks.succeeded:
+        yield Finding(
+            Code.HIDDEN_ERRORS,
+            State.NOTE,
+            "app errors show only in parsl.log",
+            f"{words.count(run.tasks.succeeded, 'task')} came back. Parsl hides its apps' exceptions from the "
+            f"manager, so whether they worked is only in {cures.parsl_log(run)}.",
+            "Search it for Traceback.",
+        )

@@ -1,0 +1,300 @@
+"""Waiting tasks that some worker could take: the manager is held up, passes them over, or the workers are full."""
+
+from collections.abc import Iterator
+from functools import reduce
+from operator import or_
+
+from wqtop import words
+from wqtop.advice import cures, phrases
+from wqtop.advice.submit import supply
+from wqtop.facts.activity import CONTESTED_SECONDS, MOSTLY, TELLING_SECONDS, Room
+from wqtop.facts.history import TimeUse
+from wqtop.facts.pool import capacity, members
+from wqtop.facts.run import Run
+from wqtop.model import RESOURCES, Code, Finding, Manager, State, WaitingGroup
+from wqtop.model.lists import by_category
+from wqtop.rules.queued_workers import with_queue
+
+_MOST_OF_THE_RUN = 0.8
+_IDLE_SHARE = 0.25
+_UNDERUSED = 0.4
+_NEARLY_FULL = 0.75
+_FULL = 0.9
+_LOST_WORKERS = 2
+_LONGEST_BRIEF = 39
+_SLOTS_ARE_BUSY = "all library slots are busy"
+_WORKERS_ARE_BUSY = "the workers are busy"
+_HIDDEN_CAUSES = (
+    "a required feature that no worker has (--feature NAME)",
+    "a start time",
+    "too little wall time left on the workers",
+    "draining workers",
+    "a concurrency limit",
+    "wait-for-workers",
+)
+
+
+def manager_bound(run: Run) -> Iterator[Finding]:
+    """Workers are short of work, because the manager's one thread is busy with something else."""
+    groups = [one for one in run.waiting if (one.if_empty != one.blocked if one.ruled_out else not one.lacking)]
+    spent = run.time_use if groups else None
+    if spent is None or spent.seconds < TELLING_SECONDS:
+        return
+    if spent.in_application + spent.in_transfers < (_MOST_OF_THE_RUN if spent.whole_run else MOSTLY):
+        return
+    if (idleness := _idleness(groups, spent, run)) is None:
+        return
+    if spent.in_application >= spent.in_transfers:
+        where, share = "the application", spent.in_application
+        advice = "Call wait() more often and move slow work out of that loop: tasks move only inside wait()."
+    else:
+        where, share = "transfers", spent.in_transfers
+        advice = "Cache shared inputs, move less data per task, or make tasks longer. More workers will not help."
+    certain = not spent.whole_run
+    finding = Finding(
+        Code.MANAGER_BOUND,
+        State.WARNING,
+        f"manager is {phrases.likely('held up', certain)} by {where}",
+        f"{phrases.waiting(groups, 'wait')} and {idleness}, {phrases.likely('because', certain)} "
+        f"{words.percent(share)} of the manager's time goes to {where}.",
+        advice,
+        certain=certain,
+        provisional=not certain,
+    )
+    yield phrases.about(groups, finding)
+
+
+def _idleness(groups: list[WaitingGroup], spent: TimeUse, run: Run) -> str | None:
+    """How workers that could take these tasks are short of work, if they are."""
+    manager = run.manager
+    # One that is too small or blocked would stand idle under any manager.
+    able = set(members(reduce(or_, (group.if_empty & ~group.blocked for group in groups))))
+    of_no_use = sum(worker.empty and index not in able for index, worker in enumerate(run.lists.workers or ()))
+    idle = (manager.workers.idle or 0) - of_no_use
+    if idle >= max(_IDLE_SHARE * (manager.workers.connected or 0), 1):
+        return f"{words.count(idle, 'worker')} {words.agree(idle, 'stand')} idle"
+    # A worker whose results have not been collected still counts as busy, so the time that tasks took must tell.
+    if manager.task_seconds is None or not spent.succeeded:
+        return None
+    slots = max(run.tasks.running or 0, (run.machines or 0) - of_no_use, 1)
+    if spent.succeeded + (manager.uncollected or 0) < slots / 2:
+        return None  # most tasks are still at work, and their time is counted only when they end
+    use = spent.task_seconds / (spent.seconds * slots)
+    return f"the workers work only {words.percent(use)} of the time" if use < _UNDERUSED else None
+
+
+def not_dispatched(run: Run) -> Iterator[Finding]:
+    """Tasks are not sent although a worker has room. A manager does not say why."""
+    if run.is_outside_wait:
+        return  # `not-answering` tells that
+    if run.lists.workers is None:
+        yield from _likely_held_back(run)
+        return
+    rooms = {group: room for group in run.waiting if (room := _room_passed_over(group, run))}
+    # A manager that is working through other tasks with room has simply not come to the rest yet.
+    catching_up = any(room.moved for room in rooms.values())
+    anything_runs = run.running.total() > 0 or run.history.dispatching
+    for category, groups in by_category(rooms).items():
+        certain = phrases.are_listed(groups)
+        category_runs = run.running[category] > 0 or (anything_runs and not certain)
+        # Any running task may be about to produce the file that they need.
+        awaits_inputs = bool(run.manager.engine_facts.awaits_inputs) and anything_runs and not category_runs
+        await_empty_worker = all(group.may_need_whole_worker for group in groups)
+        is_excused = catching_up or category_runs or awaits_inputs or await_empty_worker
+        lasted = max((seconds for group in groups if (seconds := rooms[group].lasted) is not None), default=None)
+        workers = max(group.room.bit_count() for group in groups)
+        have = phrases.likely("has" if workers == 1 else "have", certain)
+        finding = Finding(
+            Code.NOT_DISPATCHED,
+            State.STUCK if lasted is not None and lasted >= run.grace and not is_excused else State.BUSY,
+            f"{phrases.subject(groups)} {'may wait for inputs' if awaits_inputs else 'has room but is not sent'}",
+            f"{phrases.waiting(groups, 'wait')} although {words.count(workers, 'worker')} {have} room.",
+            _candidates(groups, run),
+            certain=certain,
+            at_least=lasted,
+            has_room=True,
+        )
+        yield phrases.about(groups, finding)
+
+
+def _room_passed_over(group: WaitingGroup, run: Run) -> Room | None:
+    """The group's unused room, unless it is only the gaps between tasks that flow, or a library with busy slots."""
+    if (room := run.unused_room(group)) is None:
+        return None
+    if group.library:
+        calls_run = any(running.library == group.library for running in run.running_tasks)
+        return None if room.moved or calls_run else room
+    if room.moved and (not room.steady or _is_used(_NEARLY_FULL, "cores", run.manager)):
+        return None
+    return room
+
+
+def _likely_held_back(run: Run) -> Iterator[Finding]:
+    """What a summary alone can show."""
+    if not run.machines:
+        return
+    idle_since = run.history.idle_since
+    if run.manager.dispatched == 0 and run.is_past_grace(run.uptime):
+        sign = "none has ever been sent"
+    elif idle_since is not None and run.at - idle_since >= max(run.grace, CONTESTED_SECONDS):
+        sign = f"none has been sent for {words.duration(run.at - idle_since)}"
+    else:
+        return
+    for groups in by_category(run.waiting).values():
+        finding = Finding(
+            Code.NOT_DISPATCHED,
+            State.WARNING,
+            f"{phrases.subject(groups)} is likely held back",
+            f"{phrases.waiting(groups, 'wait')} beside {words.count(run.machines, 'worker')}, and {sign}: "
+            "something likely holds them back.",
+            _candidates(groups, run),
+            certain=False,
+        )
+        yield phrases.about(groups, finding)
+
+
+def _candidates(groups: list[WaitingGroup], run: Run) -> str:
+    if library := next((group.library for group in groups if group.library), None):
+        return (
+            f'Check that the library "{words.name(library)}" is installed, that its cores and memory fit a worker, '
+            "and that it has finished starting."
+        )
+    causes = []
+    blocked = [words.name(host) for host in run.manager.blocked_hosts if host != "unknown"]
+    if blocked and run.lists.workers is None:
+        causes.append(f"a blocked host ({words.listing(blocked)})")
+    if run.manager.engine_facts.awaits_inputs is not False:
+        causes.append("an input that is not produced yet or was lost")
+    if any(group.may_need_whole_worker for group in groups):
+        causes.append("a category with only a minimum, whose tasks each wait for an empty worker")
+    if not phrases.are_listed(groups):
+        causes.append("a task or library larger than any worker")
+    causes += _HIDDEN_CAUSES
+    return f"The manager does not say why. Look for {', '.join(causes[:-1])}, or {causes[-1]}."
+
+
+def whole_worker(run: Run) -> Iterator[Finding]:
+    """Tasks wait because each of them, having requested nothing, takes a whole worker."""
+    unsized = [group for group in run.waiting if not (any(group.size) or group.library or group.hidden)]
+    for category, groups in by_category(unsized).items():
+        group, certain = groups[0], phrases.are_listed(groups)
+        waits_its_turn = run.running[category] or (group.key and run.tasks.running and not group.room)
+        cores = _cores_taken(group, run)
+        if waits_its_turn and cores > 1:
+            finding = Finding(
+                Code.WHOLE_WORKER,
+                State.BUSY,
+                "each task takes a whole worker",
+                f"{phrases.waiting(groups, 'wait')}, {phrases.likely('because', certain)} each requested nothing "
+                f"and so takes a whole worker of {words.count(cores, 'core')}.",
+                f"Say what a task needs, so that several share a worker: {cures.request(run, 'cores', 1)}",
+                certain=certain,
+            )
+            yield phrases.about(groups, finding)
+
+
+def _cores_taken(group: WaitingGroup, run: Run) -> float:
+    if group.key and run.lists.workers:
+        return max((capacity(run.lists.workers[index]).cores or 0 for index in members(group.if_empty)), default=0)
+    manager, running = run.manager, run.manager.tasks.running
+    if not running or running != manager.workers.busy:
+        return 0
+    if manager.requested.cores != 0 or manager.requested.memory:
+        return 0
+    return (manager.used.cores or 0) // running
+
+
+def workers_full(run: Run) -> Iterator[Finding]:
+    """Tasks only wait their turn."""
+    if not run.tasks.running and not run.history.dispatching:
+        return
+    by_shortage: dict[str, list[WaitingGroup]] = {}
+    for group in run.waiting:
+        if shortage := _shortage(group, run):
+            by_shortage.setdefault(shortage, []).append(group)
+    for shortage, groups in by_shortage.items():
+        certain = all(group.ruled_out for group in groups)
+        resources = (shortage,) if shortage in RESOURCES else ()
+        use = _use(shortage, run.manager) if resources else shortage
+        advice, command = _reason_against_more_workers(groups, run), None
+        if advice is None:
+            more = supply(groups, run)
+            advice, command = phrases.lead_in(f"To go faster, add {more.workers}", more.command), more.command
+        finding = Finding(
+            Code.WORKERS_FULL,
+            State.BUSY,
+            use if len(use) <= _LONGEST_BRIEF else f"tasks wait for free {shortage}",
+            f"{phrases.waiting(groups, phrases.likely('wait', certain))} for room: {use}.{_factories(run)}",
+            advice,
+            command,
+            resources=resources,
+            certain=certain,
+            label="full" if resources else None,
+        )
+        yield with_queue(phrases.about(groups, finding), groups, run)
+
+
+def _shortage(group: WaitingGroup, run: Run) -> str | None:
+    """The resource that has run out or, where it is no single one, what is busy. None if the workers have room."""
+    manager = run.manager
+    if group.library:
+        return _SLOTS_ARE_BUSY
+    if group.ruled_out is None or group.room:
+        if used_up := next((resource for resource in RESOURCES if _is_used(_FULL, resource, manager)), None):
+            return used_up
+        is_flowing = run.history.dispatching and not manager.workers.idle
+        return _WORKERS_ARE_BUSY if is_flowing or manager.used.cores is None else None
+    if not group.lacking or not group.if_empty:
+        return None
+    # While no core is free, it is beside the point that another resource is free only in small pieces.
+    no_core_is_free = bool(manager.total.cores) and manager.used.cores == manager.total.cores
+    return "cores" if no_core_is_free and not _is_used(_FULL, group.lacking[0], manager) else group.lacking[0]
+
+
+def _is_used(share: float, resource: str, manager: Manager) -> bool:
+    used, total = manager.used.get(resource), manager.total.get(resource)
+    return bool(used and total and used >= share * total)
+
+
+def _use(resource: str, manager: Manager) -> str:
+    if not _is_used(_FULL, resource, manager):  # what is free lies in small pieces, or on workers that do not fit
+        return f"no worker that fits has their share of {phrases.resource(resource)} free"
+    used, total = manager.used.get(resource) or 0, manager.total.get(resource) or 0
+    whole = manager.total.only([resource]).spelled()
+    if used < total:
+        return f"{words.number(used)} of {whole} in use"
+    return f"all {whole} in use" if total > 1 else f"{whole} in use"
+
+
+def _reason_against_more_workers(groups: list[WaitingGroup], run: Run) -> str | None:
+    if run.failures or run.bad_workers:
+        return "Some tasks fail: look into that before adding workers."
+    if (gone := run.history.resends.lost + run.history.resends.dismissed) >= _LOST_WORKERS:
+        return f"{gone:,} workers were lost with their tasks: find out why before adding more."
+    if any(group.room for group in groups) or (run.lists.workers is None and run.manager.workers.idle):
+        return "A worker has room at this moment, so another may not help."
+
+    # Later tasks that are no smaller may keep starting, while these never have. Full workers hide why.
+    latest = max(run.running_groups, key=lambda group: group.first_id or 0, default=None)
+    if latest is None or not run.tasks.succeeded:
+        return None
+    last_ids = {group.key: group.last_id for group in run.lists.groups or ()}
+    for group in groups:
+        if group.key is None or run.running[group.category] or run.history.of(group.category).outcomes.succeeded:
+            continue
+        came_before = 0 < (last_ids[group.key] or 0) < (latest.first_id or 0)
+        if came_before and any(group.size) and not group.size.over(latest.size):
+            return (
+                f"{phrases.tasks(group.count, group.category)} came before some that run and are no smaller. "
+                "Unless priority explains that, look for a missing feature or input."
+            )
+    return None
+
+
+def _factories(run: Run) -> str:
+    factories = run.factories or ()
+    for factory in factories:
+        if factory.max_workers and (factory.submitted or 0) >= factory.max_workers:
+            return f" Its factory is at max_workers ({factory.max_workers:,}), which -W raises."
+    coming = sum(factory.to_connect or 0 for factory in factories)
+    return f" Its factory has {words.count(coming, 'worker')} on the way." if coming else ""
