@@ -7,10 +7,14 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING
 
 from wqtop import process
 from wqtop.settings import Settings, UsageError, read
+
+if TYPE_CHECKING:
+    from wqtop.sources.read_ahead import ReadAhead
 
 _FAILED = 1
 _WRONG_CALL = 2
@@ -34,33 +38,38 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Sequence[str]) -> int:
-    process.tune()
     # Textual draws on standard error.
     has_terminal = all(map(os.isatty, (0, 1, 2))) and os.environ.get("TERM") != "dumb"
     settings = read(arguments, os.environ, terminal=has_terminal)
+    process.tune()
     process.set_encoding("ascii" if settings.ascii else "utf-8")
     if settings.debug_file is not None:
         _log_to(settings.debug_file)
-    return _show(settings)
+    from wqtop.sources.read_ahead import ReadAhead
+
+    with ExitStack() as stack:
+        ahead = None
+        if settings.output == "screen" and settings.options.catalogs and not (settings.replay or settings.files):
+            with suppress(OSError):
+                ahead = stack.enter_context(closing(ReadAhead(settings.options)))
+        return _show(settings, ahead)
 
 
-def _show(settings: Settings) -> int:
+def _show(settings: Settings, ahead: "ReadAhead | None") -> int:
     from wqtop.feeds.feed import Feed
     from wqtop.opening import open_feed
 
-    with closing(open_feed(settings)) as feed:
+    with closing(open_feed(settings, ahead)) as feed:
         nothing_to_show = type(feed) is Feed and not feed.first.answered
         if settings.output != "screen" or nothing_to_show:
             from wqtop.report.run import run
 
             return run(feed, settings)
 
+        from wqtop.ui import terminal
         from wqtop.ui.feed_thread import FeedThread
 
-        feed_thread = FeedThread(feed)
-        with feed_thread.prefetching():
-            from wqtop.ui import terminal
-        return terminal.run(feed_thread, settings)
+        return terminal.run(FeedThread(feed), settings)
 
 
 def _fail(message: str, status: int, arguments: Sequence[str]) -> int:

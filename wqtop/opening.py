@@ -9,17 +9,18 @@ from wqtop.ledger.ledger import Ledger
 from wqtop.model import FileReading
 from wqtop.settings import DEMO, Settings, UsageError
 from wqtop.sources.failure import SourceError
+from wqtop.sources.read_ahead import ReadAhead
 
 _DEMO_BEGINS = 25  # by then its first manager is stuck
 
 
-def open_feed(settings: Settings) -> Feed:
+def open_feed(settings: Settings, ahead: ReadAhead | None = None) -> Feed:
     clock = Clock()
     if settings.replay:
         return _replay(settings.replay, settings, clock)
     if settings.files:
         return _files(settings, clock)
-    return _live(settings, clock)
+    return _live(settings, clock, ahead)
 
 
 def _replay(path: Path, settings: Settings, clock: Clock) -> Feed:
@@ -62,7 +63,7 @@ def _fixed(readings: list[FileReading], settings: Settings, clock: Clock) -> Fee
     return Feed(ledger.snapshot(clock.now()))
 
 
-def _live(settings: Settings, clock: Clock) -> Feed:
+def _live(settings: Settings, clock: Clock, ahead: ReadAhead | None) -> Feed:
     options, recorder = settings.options, None
     if settings.record:
         from wqtop.sources.recording import Recorder
@@ -80,4 +81,4 @@ def _live(settings: Settings, clock: Clock) -> Feed:
         from wqtop.feeds.logs import OfferedRuns
 
         pollers.append(OfferedRuns)
-    return Monitor(options, clock, recorder, pollers)
+    return Monitor(options, clock, recorder, pollers, ahead)

@@ -25,9 +25,6 @@ class Feed:
         """One Snapshot for a report."""
         return self.first
 
-    async def prefetch(self, publish: Publish) -> None:
-        """Read, while the screen is being set up, what its first rows need. `run` may begin meanwhile."""
-
     async def run(self, publish: Publish) -> None:
         """Publish Snapshots for a screen until cancelled. `publish` must not block."""
 

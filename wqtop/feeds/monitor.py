@@ -21,6 +21,7 @@ from wqtop.model.options import Options
 from wqtop.sources.disks import DaemonPool
 from wqtop.sources.failure import SourceError
 from wqtop.sources.manager import resolve
+from wqtop.sources.read_ahead import ReadAhead
 
 if TYPE_CHECKING:
     from wqtop.sources.recording import Recorder
@@ -55,6 +56,7 @@ class Monitor(Feed):
         clock: Clock,
         recorder: "Recorder | None" = None,
         pollers: Sequence[Callable[[PollContext], Poller]] = (),
+        ahead: ReadAhead | None = None,
     ) -> None:
         self.options = options
         self.clock = clock
@@ -67,7 +69,7 @@ class Monitor(Feed):
         self._ledger_lock = asyncio.Lock()
         self._changed = asyncio.Event()
         self._watchers = Watchers(self, recorder.forget if recorder else lambda _: None)
-        self._catalog = CatalogPoller(self)
+        self._catalog = CatalogPoller(self, ahead)
         self._catalog_schedule = Schedule(self._catalog)
         self._schedules = [self._catalog_schedule] if options.catalogs else []
         self._schedules += [Schedule(make(self)) for make in pollers]
@@ -177,12 +179,6 @@ class Monitor(Feed):
         await asyncio.wait(named)
         if key in self._watchers.wanted():
             await self._watchers.read_once(key)
-
-    async def prefetch(self, publish: Publish) -> None:
-        """Only the catalog: a manager is not asked until the screen can see to signals."""
-        if self.options.catalogs:
-            await self._catalog.prefetch()
-            publish(await self._snapshot())
 
     async def run(self, publish: Publish) -> None:
         async with asyncio.TaskGroup() as tasks:

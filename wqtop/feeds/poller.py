@@ -4,12 +4,15 @@ import asyncio
 from collections.abc import Mapping
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from wqtop.feeds.loop import Clock
 from wqtop.ledger.entry import Entry
 from wqtop.model import Controls, Reading
 from wqtop.model.options import Options
 from wqtop.sources.catalog import Catalog
 from wqtop.sources.failure import unforeseen
+from wqtop.sources.read_ahead import ReadAhead
 
 _LEAST_REST = 1
 _REST_AFTER_FAULT = 30
@@ -127,26 +130,22 @@ class CatalogPoller(Poller):
     name = "the catalog"
     finds_managers = True
 
-    def __init__(self, context: PollContext) -> None:
+    def __init__(self, context: PollContext, ahead: ReadAhead | None) -> None:
         super().__init__(context)
         options = context.options
         self._catalog = Catalog(options.catalogs, options.timeout, options.projects, options.where, options.proxies)
         self._failures = 0
-        self._first_round: asyncio.Task[float] | None = None
+        self._ahead = ahead
         self.tried = asyncio.Event()
         """It has answered or failed at least once."""
 
-    async def prefetch(self) -> None:
-        """Make the first round ahead of the schedule, whose first `poll` takes its outcome."""
-        self._first_round = asyncio.create_task(self._round())
-        await asyncio.wait([self._first_round])
-
     async def poll(self, *, urgent: bool) -> float:
-        first_round, self._first_round = self._first_round, None
-        return await (first_round or self._round())
-
-    async def _round(self) -> float:
-        reading = await self._catalog.read(self.context.clock.now)
+        reading = None
+        if ahead := self._ahead:
+            self._ahead, reading = None, await asyncio.to_thread(ahead.result)
+            ahead.close()
+        now = self.context.clock.now
+        reading = replace(reading, at=now()) if reading else await self._catalog.read(now)
         await self.context.post(reading)
         self.tried.set()
         if reading.clock is None:

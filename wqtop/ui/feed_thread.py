@@ -24,18 +24,6 @@ class FeedThread:
         self._idle = threading.Event()
         self._idle.set()
 
-    @contextmanager
-    def prefetching(self) -> Iterator[None]:
-        """Lets the feed read its first rows during the block. `run` takes that up where it stands."""
-        self._prefetch = self._loop.create_task(self._feed.prefetch(self._publish))
-        thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            self._call(self._loop.stop)
-            thread.join()
-
     def run(self, announce: Callable[[], object]) -> None:
         """Blocks until `stop`. `announce` is called when there is a Snapshot to take."""
         self._announce = announce
