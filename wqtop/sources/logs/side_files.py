@@ -4,8 +4,6 @@ They are read here alone, for live and opened runs alike. To add one, give `Side
 `SideFiles.read`, and put it into the RunLog in `SideFiles.add_to`.
 """
 
-import re
-from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,16 +14,14 @@ from wqtop.model.value import Value
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import lines
 from wqtop.sources.logs.fields import SECOND
-from wqtop.sources.logs.runs import JOURNAL_SUFFIX, LogFiles, entries
+from wqtop.sources.logs.journal import Journal
+from wqtop.sources.logs.runs import LogFiles
 from wqtop.sources.logs.transactions import Transactions
 from wqtop.sources.summary import read_manager
 
 _BUFFER_BYTES = 4096
 _SECONDS_APART = 2
 _PERFORMANCE_SECONDS_APART = 600
-_WORKFLOW_END = re.compile(rb"# (?:COMPLETED|FAILED|ABORTED) (\d{16})")
-_STATE_CHANGE = re.compile(rb"(\d{16}) \d+ \d+ -?\d+((?: \d{1,12}){6})")
-"""The time, a rule, its state and its job; then how many wait, run, are complete, failed, aborted, and in all."""
 
 
 class SideFacts(Value, frozen=True):
@@ -41,55 +37,24 @@ class SideFiles:
     def __init__(self, files: LogFiles) -> None:
         self.facts = SideFacts()
         self._files = files
+        self._journal = Journal(files)
 
     def read(self, run: Transactions, *, may_have_exited: bool) -> None:
         """Bring `facts` up to date. It is called once a poll, after the logs have been read."""
-        is_makeflow = "makeflow" in (self._files.application, run.tasks.notes.application)
         self.facts = SideFacts(
-            rules=self._rules(run.first) if is_makeflow and run.first is not None else None,
+            rules=self._journal.read(run),
             ran_exit_handlers=may_have_exited and self._ran_exit_handlers(),
         )
 
     def add_to(self, log: RunLog, *, is_live: bool, is_last_in_file: bool) -> RunLog:
         """The log with what the side files add. All runs of a folder append to them, so later runs are left out."""
-        rules = self.facts.rules
-        if rules and (is_live or rules.at <= (log.last or 0) + _SECONDS_APART):
-            log = replace(log, rules=rules)
+        log = self._journal.add_to(log, is_live=is_live)
         if self._files.performance and is_last_in_file:
             try:  # it grows with every event, so it is read only when there is a new RunLog anyway
                 log = _with_performance(log, self._files.performance, self._files.allow_other_owners)
             except SourceError as error:
                 log = replace(log, faults=(*log.faults, f"The performance log was not read: {error}."))
         return log
-
-    @cached_property
-    def _journal(self) -> Path | None:
-        """Makeflow's journal. None if a folder has several, and the log's name does not tell which is this run's."""
-        transactions = self._files.transactions
-        workflow, is_named_after_it, _ = transactions.name.partition(".wqlog.tr")
-        if is_named_after_it:
-            return transactions.with_name(workflow + JOURNAL_SUFFIX)
-        for folder in transactions.absolute().parents:
-            if folder.name == "vine-run-info":
-                journals = [path for path in entries(folder.parent) if path.suffix == JOURNAL_SUFFIX]
-                return journals[0] if len(journals) == 1 else None
-        return None
-
-    def _rules(self, began: int) -> Rules | None:
-        """How far the workflow that `began` then has got. Only the journal knows of rules that never became tasks."""
-        try:
-            tail = lines.tail(self._journal, self._files.allow_other_owners) if self._journal else []
-        except SourceError:
-            return None
-        rules = None
-        for line in tail:
-            if (end := _WORKFLOW_END.match(line)) and int(end[1]) >= began:
-                break
-            if (change := _STATE_CHANGE.match(line)) and int(change[1]) >= began:
-                waiting, running, complete, failed, aborted, total = map(int, change[2].split())
-                if waiting + running + complete + failed + aborted == total:  # or else the line is cut
-                    rules = Rules(int(change[1]) / SECOND, running, complete, failed, total)
-        return rules
 
     def _ran_exit_handlers(self) -> bool:
         """Whether a TaskVine manager exited in order, although it wrote no closing line.
