@@ -1,5 +1,6 @@
 """Numbers, durations and untrusted text, as a person should read them."""
 
+import re
 import time
 import unicodedata
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ UNKNOWN = "-"
 
 _NAME_WIDTH = 48
 _RIGHT_TO_LEFT = {"R", "AL", "AN"}
+_FUNCTION = re.compile(r"<(?:built-in.|bound.)?(?:function|method).(?:[\w.<>]+?\.)??(\w+?|<lambda>)(?:>|.at.0x|.of.<)")
 _UNITS = ((31_557_600, "y", " years"), (86_400, "d", " days"), (3_600, "h", " hours"), (60, "m", " min"))
 
 
@@ -23,8 +25,15 @@ def _harmless(char: str) -> bool:
     return char.isprintable() and not selects_variant and unicodedata.bidirectional(char) not in _RIGHT_TO_LEFT
 
 
+def category(text: str) -> str:
+    """A category as its owner knows it: `load` for `<function load at 0x7f3c>`, which Dask's tasks are filed under."""
+    function = _FUNCTION.search(text[:200])
+    return function[1] if function else text
+
+
 def name(text: str) -> str:
     """A name from the network, fit to stand in a sentence."""
+    text = category(text)
     if len(text) > _NAME_WIDTH:
         text = f"{text[: _NAME_WIDTH - 15]}...{text[-12:]}"
     return printable(text)

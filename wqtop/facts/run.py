@@ -1,10 +1,12 @@
 """One picture of a run, merged from all that was observed of it."""
 
 import copy
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePath
 
 from msgspec.structs import replace
 
@@ -42,6 +44,7 @@ _LEAST_SKEW = 30
 _WORST_SKEW = 1800
 _EXIT_SECONDS = 10
 _QUIET_SECONDS = 5
+_MADE_UP_PROJECT = re.compile(r"parsl-vine-[0-9a-f-]{36}")
 _TROUBLES = {
     "password": "It wants a password",
     "refused": "It refuses our connection",
@@ -83,11 +86,15 @@ class Run:
 
     @property
     def name(self) -> str:
-        if self.manager.project:
-            return self.manager.project
+        """What its owner knows it by: the project, or else the script and its folder."""
+        project, folder = self.manager.project, self.manager.working_dir
+        if project and not _MADE_UP_PROJECT.fullmatch(project):
+            return project
         if self.process:
             return self.process.name
-        return self.log.name if self.log and self.log.name and self.observed.opened else self.key
+        if self.log and self.log.name and self.observed.opened:
+            return self.log.name
+        return f"parsl ({PurePath(folder).name})" if project and folder else project or self.key
 
     @property
     def application(self) -> Application | None:
@@ -559,6 +566,10 @@ class Run:
     @property
     def failed_for_good(self) -> int | None:
         return self._failed(self.manager.final_failures, self.log.tasks if self.log else None)
+
+    @property
+    def cancelled(self) -> int:
+        return self.log.tasks.cancelled if self.log else self.manager.cancelled or 0
 
     def failed_in(self, category: str, counted: TaskCounts) -> int | None:
         logged = self.log.categories.get(category) if self.log else None

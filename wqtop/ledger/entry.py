@@ -6,8 +6,9 @@ from wqtop.facts.observations import Observations
 from wqtop.facts.run import Run
 from wqtop.ledger import trend
 from wqtop.ledger.events import Announced, events
+from wqtop.ledger.progress import outcome_of, progress_of
 from wqtop.ledger.snapshot import CategoryStatus, Event, Status
-from wqtop.model import Depth, Finding, Resources, State, TaskCounts, Value
+from wqtop.model import Depth, Finding, Resources, Source, State, TaskCounts, Value
 from wqtop.model.lists import by_category
 from wqtop.rules.verdict import RULE_OF, Verdict, judge
 
@@ -55,7 +56,8 @@ def judged(run: Run, before: Entry | None, now: float, watched_since: float) -> 
 def _status(run: Run, verdict: Verdict, samples: trend.Samples) -> Status:
     whole_run = trend.of_log(run.log, samples.logged, run.clock) if run.log else ()
     recent = trend.for_rates(samples.own, whole_run)
-    is_moving = verdict.state < State.PENDING and run.trouble is None and not run.ending
+    this_run = whole_run or tuple(one for one in samples.own if one.at >= run.history.first_seen)
+    is_moving = verdict.state < State.PENDING and (run.trouble is None or run.source is Source.LOG)
     return Status(
         key=run.key,
         name=run.name,
@@ -67,7 +69,8 @@ def _status(run: Run, verdict: Verdict, samples: trend.Samples) -> Status:
         categories=_categories(run, verdict.findings),
         trend=whole_run or samples.own,
         per_minute=None if run.ending else trend.per_minute(recent),
-        drains_in=trend.drains_in(recent) if is_moving else None,
+        progress=progress_of(run, this_run if is_moving else ()),
+        outcome=outcome_of(run),
     )
 
 

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from wqtop.facts.run import Run
+from wqtop.ledger.progress import Outcome, Progress
 from wqtop.ledger.trend import Sample
 from wqtop.model.batch import Job
 from wqtop.model.finding import Code, Depth, Finding, State
@@ -66,9 +67,14 @@ class Status(Value, frozen=True):
     categories: tuple[CategoryStatus, ...]
     trend: tuple[Sample, ...] = ()
     per_minute: float | None = None
-    drains_in: float | None = None
+    progress: Progress | None = None
+    outcome: Outcome | None = None
     parent: str | None = None
     """For a foreman, the key of its manager."""
+
+    @property
+    def drains_in(self) -> float | None:
+        return self.progress.seconds_left if self.progress else None
 
     @property
     def ended(self) -> bool:

@@ -9,7 +9,6 @@ SPAN = 3600
 _MOST_SAMPLES = 180
 _RATE_SECONDS = 90
 _LEAST_SECONDS = 5
-_LEAST_TASKS = 10
 _NO_SLICE = Slice()
 
 
@@ -20,6 +19,10 @@ class Sample(Value, frozen=True):
     workers: int | None
     finished: int | None
     """Tasks that have succeeded since the first sample, across restarts."""
+
+    @property
+    def left(self) -> int:
+        return (self.waiting or 0) + (self.running or 0)
 
 
 class Samples(Value, frozen=True):
@@ -106,16 +109,3 @@ def rate(earlier: Sample, later: Sample) -> float | None:
 
 def per_minute(trend: tuple[Sample, ...]) -> float | None:
     return rate(_recent(trend)[0], trend[-1]) if trend else None
-
-
-def drains_in(trend: tuple[Sample, ...]) -> float | None:
-    """Only while the backlog has fallen at a like pace through both halves of the recent past."""
-    recent = _recent(trend)
-    if len(recent) < 3 or recent[-1].at - recent[0].at < 4 * _LEAST_SECONDS:
-        return None
-    points = (recent[0], recent[len(recent) // 2], recent[-1])
-    first, middle, last = ((sample.waiting or 0) + (sample.running or 0) for sample in points)
-    early, late = (first - middle) / (points[1].at - points[0].at), (middle - last) / (points[2].at - points[1].at)
-    if not last or first - last < _LEAST_TASKS or min(early, late) * 2 < max(early, late):
-        return None
-    return last * (points[2].at - points[0].at) / (first - last)

@@ -69,6 +69,8 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
         "resources": {"total": manager.total._asdict(), "used": manager.used._asdict()},
         "finished_per_minute": status.per_minute,
         "drains_in_seconds": _whole(status.drains_in),
+        "progress": status.progress and _fields(status.progress, "share", "done", "total", "of"),
+        "outcome": status.outcome and status.outcome.kind,
         "foreman_of": status.parent,
         "factories": None if status.run.factories is None else [_factory(factory) for factory in status.run.factories],
         "batch": _batch(status.run.batch, snapshot.at),

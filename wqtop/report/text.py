@@ -114,7 +114,7 @@ def _categories(status: Status) -> Iterator[str]:
     rows: list[_Row] = []
     for one in status.categories:
         counts = _counts(one.tasks, status.run.failed_in(one.name, one.tasks), ended=status.ended)
-        rows.append({"CATEGORY": one.name, "STATE": one.state.word, **counts, "NEEDS": one.asks})
+        rows.append({"CATEGORY": words.category(one.name), "STATE": one.state.word, **counts, "NEEDS": one.asks})
     if rows:
         yield from _table(_CATEGORIES, rows, [status])
 

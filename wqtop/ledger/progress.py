@@ -1,0 +1,128 @@
+"""How far a live run has got and when it will be done, and what an ended run came to."""
+
+from itertools import pairwise
+from typing import Literal
+
+from wqtop import words
+from wqtop.facts.run import Run
+from wqtop.ledger.trend import Sample
+from wqtop.model import Value
+
+_LEAST_TASKS = 8
+_LEAST_SECONDS = 10
+_AMPLE_SECONDS = 90
+_POOL_CHANGE = 0.25
+_SUBMITTED_SHARE = 0.1
+_OVERDUE_GAPS = 3
+
+
+class Progress(Value, frozen=True):
+    done: int
+    """Those that have an outcome, good or bad."""
+    total: int
+    of: Literal["tasks", "rules"]
+    """The tasks that have been submitted so far, or all of Makeflow's rules."""
+    seconds_left: float | None = None
+
+    @property
+    def share(self) -> float:
+        return self.done / self.total
+
+    @property
+    def brief(self) -> str:
+        """'62% ~14m'. It is rounded down, so that 100% means all."""
+        percent = f"{100 * self.done // self.total}%"
+        return percent if self.seconds_left is None else f"{percent} ~{words.age(self.seconds_left)}"
+
+    @property
+    def sentence(self) -> str:
+        whole = words.count(self.total, "rule") if self.of == "rules" else f"{words.count(self.total, 'task')} so far"
+        left = "" if self.seconds_left is None else f", about {words.duration(self.seconds_left)} left"
+        return f"{self.done:,} of {whole} ended{left}"
+
+
+class Outcome(Value, frozen=True):
+    kind: Literal["done", "failed", "died", "unknown"]
+    brief: str
+    """Such as '900 done' or '16 failed'."""
+
+
+def outcome_of(run: Run) -> Outcome | None:
+    """None while it runs. `done` is said only where a failure would have shown."""
+    if (ending := run.ending) is None:
+        return None
+    failed, rules = run.failed_for_good, run.makeflow_rules
+    if ending.how == "died":
+        return Outcome("died", "died")
+    if rules and rules.failed:
+        return Outcome("failed", f"{rules.failed:,} failed")
+    if failed and not rules:  # Makeflow tries a failed rule again, as a new task
+        return Outcome("failed", f"{failed:,} failed")
+    if ending.how == "unknown":
+        return Outcome("unknown", "unknown")
+    if left := rules.left if rules else ending.left:
+        return Outcome("failed", f"{left:,} left")
+    if run.cancelled and not run.tasks.succeeded:
+        return Outcome("unknown", f"{run.cancelled:,} cancelled")
+    is_sure = ending.counts_are_final and failed is not None
+    return Outcome("done" if is_sure else "unknown", f"{words.number(run.tasks.succeeded)} done")
+
+
+def progress_of(run: Run, trend: tuple[Sample, ...]) -> Progress | None:
+    """None once it has ended, and where it has had no task. Without a `trend` there is no time left."""
+    if run.ending or run.is_loading:
+        return None
+    if (rules := run.makeflow_rules) and rules.total:
+        return Progress(rules.total - rules.left, rules.total, "rules", seconds_left(_as_rules(trend, rules.left)))
+    done = (run.tasks.succeeded or 0) + (run.failed_for_good or 0)
+    if run.tasks.succeeded is None or run.tasks.waiting is None or not done + run.tasks.unfinished:
+        return None
+    return Progress(done, done + run.tasks.unfinished, "tasks", seconds_left(trend))
+
+
+def _as_rules(trend: tuple[Sample, ...], rules_left: int) -> tuple[Sample, ...]:
+    """The trend as if Makeflow had submitted all its rules at the start."""
+    total = rules_left + (trend[-1].finished or 0) if trend else 0
+    return tuple(
+        Sample(one.at, total - (one.finished or 0) - (one.running or 0), one.running, one.workers, one.finished)
+        for one in trend
+    )
+
+
+def seconds_left(trend: tuple[Sample, ...]) -> float | None:
+    """The unfinished tasks over the pace at which they have lately fallen. None where that pace says nothing.
+
+    The pace is taken between moments at which tasks ended, since they often end in waves. Those at which none
+    waited do not count: the last tasks end ever more slowly, though they take no longer.
+    """
+    falls = [now for before, now in pairwise(trend) if now.left < before.left and before.waiting]
+    if not falls or not trend[-1].left:
+        return None
+    last = falls[-1]
+    since = _steady_since(trend, last)
+    first = next((one for one in falls if one.at >= since), last)
+    ended, seconds = first.left - last.left, last.at - first.at
+    if ended < _LEAST_TASKS or seconds < _LEAST_SECONDS:
+        return None
+    quiet = trend[-1].at - last.at
+    usual_gap = seconds / sum(one.at > first.at for one in falls)
+    has_stopped = trend[-1].waiting and quiet > max(_OVERDUE_GAPS * usual_gap, _LEAST_SECONDS)
+    left = last.left * seconds / ended - quiet
+    return None if has_stopped or left <= 0 else left
+
+
+def _steady_since(trend: tuple[Sample, ...], last: Sample) -> float:
+    """Since when no tasks have been submitted, and the pool has been as it is.
+
+    It looks as far back as there is to look ahead, so that a long run's time left does not jump with every lull.
+    """
+    now = trend[-1]
+    for later, one in pairwise(reversed(trend)):
+        succeeded, fall = (now.finished or 0) - (one.finished or 0), one.left - now.left
+        were_submitted = succeeded - fall > _SUBMITTED_SHARE * succeeded + (now.running or 0)
+        pool_differs = abs((one.workers or 0) - (now.workers or 0)) > _POOL_CHANGE * (now.workers or 0)
+        if were_submitted or (pool_differs and now.waiting):
+            return later.at
+        if last.at - one.at >= _AMPLE_SECONDS and fall >= max(last.left, 4 * _LEAST_TASKS):
+            return one.at
+    return trend[0].at
