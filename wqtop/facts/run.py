@@ -39,6 +39,7 @@ from wqtop.model.local import LocalManager
 from wqtop.model.log import Counts, LoggedWorker, RunLog
 from wqtop.model.manager import Application, split_endpoint
 from wqtop.model.options import Options
+from wqtop.model.quotes import Quote
 
 _LEAST_SKEW = 30
 _WORST_SKEW = 1800
@@ -591,6 +592,11 @@ class Run:
     @cached_property
     def failures(self) -> list[Tally]:
         return tallies(self)
+
+    @property
+    def quotes(self) -> tuple[Quote, ...]:
+        """All its own words that tell of a fault. `facts/quotes.py` says which belong to what."""
+        return self.log.quotes if self.log else ()
 
     @cached_property
     def bad_workers(self) -> BadWorkers | None:

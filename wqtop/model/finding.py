@@ -5,6 +5,7 @@ from enum import IntEnum, StrEnum
 from wqtop.model.causes import Cause
 from wqtop.model.lists import GroupKey, Phase
 from wqtop.model.manager import TaskCounts
+from wqtop.model.quotes import Quote
 from wqtop.model.value import Value
 
 
@@ -99,6 +100,12 @@ class Finding(Value, frozen=True):
     """A worker with room does not take these tasks, so another of their size would not either."""
     label: str | None = None
     """A word or two for a narrow column, where the code is too long."""
+    task_ids: tuple[int, ...] = ()
+    """The tasks that it names, whose commands are then quoted."""
+    quotes: tuple[Quote, ...] = ()
+    """The run's own words on it, the best first. No rule sets them: `judge` does."""
+    advice_if_quoted: str | None = None
+    """Takes the place of advice on how to find the cause, once a quote states that."""
 
     @property
     def category(self) -> str | None:

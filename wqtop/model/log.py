@@ -1,4 +1,4 @@
-"""What a run's logs say: counts and extracted facts, never a command or a line of the debug log.
+"""What a run's logs say: counts, extracted facts and a few quotes.
 
 Times are seconds by the manager's clock. What grows is a dict, because a recording stores a longer tuple whole.
 """
@@ -12,6 +12,7 @@ from wqtop.model.causes import Cause
 from wqtop.model.failures import Failures, Rejections, Retries, Rules
 from wqtop.model.lists import TaskGroup
 from wqtop.model.manager import Application, Engine
+from wqtop.model.quotes import Quote
 from wqtop.model.reading import Reading
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
@@ -302,6 +303,9 @@ class RunLog(Value, frozen=True):
     """From the performance log, as `Manager.time`."""
     bytes_sent: int | None = None
     bytes_received: int | None = None
+    quotes: tuple[Quote, ...] = ()
+    commands: dict[int, str] = {}
+    """By id, of the latest tasks that failed and the oldest that run. Like `quotes`, a recording lacks them."""
 
     @property
     def connected(self) -> list[LoggedWorker]:

@@ -6,8 +6,10 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from wqtop.facts import quotes
 from wqtop.facts.run import Run
 from wqtop.model import Code, Depth, Finding, GroupKey, State, Value
+from wqtop.model.quotes import Speaker
 from wqtop.rules import ended, failing, missing_workers, notes, queued_workers, stalled, waiting
 
 _NO_CATEGORY = ""
@@ -107,7 +109,7 @@ def judge(run: Run, before: Verdict | None = None) -> Verdict:
             else:
                 lasted = finding.at_least or 0
                 stuck_since.append(min(onset.at, run.at - (lasted if at_most is None else min(lasted, at_most))))
-        findings.append(finding)
+        findings.append(_quoted(finding, run))
     findings.sort(key=lambda finding: -finding.state)
     worst = findings[0].state if findings else State.NOTE
     state = worst if run.ending else max(worst, State.of(run.tasks))
@@ -142,6 +144,15 @@ def _find_in_the_rest(rule: Rule, better: list[Finding], run: Run) -> list[Findi
             categories.update(finding.categories)
     rest = run.with_waiting(one for one in run.waiting if one.key not in keys and one.category not in categories)
     return [finding for finding in rule.find(rest) if finding.category not in categories]
+
+
+def _quoted(finding: Finding, run: Run) -> Finding:
+    """The finding with the run's own words. A command alone states no cause."""
+    if not (found := quotes.of_finding(run, finding)):
+        return finding
+    if finding.advice_if_quoted is not None and any(quote.speaker is not Speaker.COMMAND for quote in found):
+        finding = replace(finding, advice=finding.advice_if_quoted)
+    return replace(finding, quotes=found)
 
 
 def _in_retrospect(finding: Finding) -> Finding:

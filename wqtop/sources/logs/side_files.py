@@ -29,6 +29,7 @@ class SideFacts(Value, frozen=True):
 
     rules: Rules | None = None
     ran_exit_handlers: bool = False
+    quotes: tuple[Quote, ...] = ()
 
 
 class SideFiles:
@@ -36,6 +37,7 @@ class SideFiles:
 
     def __init__(self, files: LogFiles) -> None:
         self.facts = SideFacts()
+        self.collector = Collector()
         self._files = files
         self._journal = Journal(files)
 
@@ -44,6 +46,7 @@ class SideFiles:
         self.facts = SideFacts(
             rules=self._journal.read(run),
             ran_exit_handlers=may_have_exited and self._ran_exit_handlers(),
+            quotes=self.collector.quotes(),
         )
 
     def add_to(self, log: RunLog, *, is_live: bool, is_last_in_file: bool) -> RunLog:

@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.model import Reading, Value
+from wqtop.model.log import LogReading
 from wqtop.sources.failure import SourceError, reason
 from wqtop.sources.jx import LARGEST_NUMBER, MAX_DEPTH
 from wqtop.sources.recording import patch
@@ -35,6 +37,9 @@ _Documents = dict[tuple[str, str], Any]
 
 class Recorder:
     """Writes a new file that only its owner can read, and flushes each reading whole."""
+
+    keeps_quotes = False
+    """A recording is made to be shared, so no flag or setting changes this. Only the demo's recorder does."""
 
     def __init__(self, path: Path, user: str, start: float, *, local: bool = True) -> None:
         """Without `local` readings an older format may do, which more releases can play."""
@@ -57,6 +62,8 @@ class Recorder:
         """Writes the reading, and returns the bytes that it took."""
         if self.failure:
             return 0
+        if isinstance(reading, LogReading) and not self.keeps_quotes:
+            reading = replace(reading, log=replace(reading.log, quotes=(), commands={}))
         kind, document = to_document(reading)
         change = patch.diff(self._documents.get((kind, reading.source)), document)
         self._documents[kind, reading.source] = document

@@ -30,6 +30,7 @@ from wqtop.model import (
     log,
 )
 from wqtop.model.failures import Excess, Failures, Rejections, Retries, Rules
+from wqtop.model.quotes import Quote
 from wqtop.sources.jx import LARGEST_NUMBER, Record
 from wqtop.sources.summary import newest, read_manager, read_record
 
@@ -112,7 +113,8 @@ KEYS: dict[type[Value], str] = {
     log.RunLog: """path name engine pid port version application application_log started last exited start_missing
         end_missing progress newest_only skipped clock_steps has_debug faults tasks categories failures retries
         rejections workers forgotten joined last_join departures libraries rules groups examples all_examples timeline
-        stretches standstill core_seconds manager_time bytes_sent bytes_received""",
+        stretches standstill core_seconds manager_time bytes_sent bytes_received quotes commands""",
+    Quote: "text count file speaker offset lines tasks hosts category command at",
     log.Counts: "waiting running uncollected succeeded failed cancelled",
     log.LoggedCategory: """name tasks recent dispatched exited_badly last_dispatch last_success last_failure run_times
         early_seconds request measured""",

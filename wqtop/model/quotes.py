@@ -1,0 +1,41 @@
+"""A run's own words. They illustrate findings and decide none, so a recording does without them."""
+
+from enum import StrEnum
+
+from wqtop.model.value import Value
+
+
+class Speaker(StrEnum):
+    """Whose words they are."""
+
+    TASK = "task"
+    """What a failed task printed or raised."""
+    COMMAND = "command"
+    """What a task was to run."""
+    LIBRARY = "library"
+    WORKER = "worker"
+    FACTORY = "factory"
+    MANAGER = "manager"
+    APPLICATION = "application"
+
+
+class Quote(Value, frozen=True):
+    """Lines that differ only in numbers, paths and ids. All text is printable, short and without secrets."""
+
+    text: str
+    """The latest of them."""
+    count: int = 1
+    file: str = ""
+    """A path that can be opened."""
+    speaker: Speaker = Speaker.TASK
+    offset: int | None = None
+    """The byte in the file at which the latest, or its traceback, begins."""
+    lines: tuple[str, ...] = ()
+    """The last few lines up to it, such as the end of a traceback."""
+    tasks: tuple[int, ...] = ()
+    """The manager's ids of the latest tasks that it belongs to, where they are known."""
+    hosts: tuple[str, ...] = ()
+    category: str | None = None
+    command: str | None = None
+    at: float | None = None
+    """When the latest was written."""

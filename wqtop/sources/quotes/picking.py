@@ -1,0 +1,190 @@
+"""Picks the lines that tell what went wrong from any program's text, and groups and counts them.
+
+It knows no program and no cause: only the system's own messages, and the words in which people complain.
+"""
+
+import errno
+import os
+import re
+import signal
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from wqtop import words
+from wqtop.model.quotes import Quote, Speaker
+from wqtop.model.value import Value
+
+_WIDTH = 240
+_LONGEST_LINE = 2000
+_LAST_LINES = 8
+_LINES_OF_A_FAILURE = 2
+_MOST_GROUPS = 200
+_MOST_TASKS = 100
+_MOST_HOSTS = 20
+
+SYSTEM_ERRORS = {os.strerror(number): name for number, name in errno.errorcode.items()}
+SYSTEM_ERROR = re.compile("|".join(map(re.escape, sorted(SYSTEM_ERRORS, key=len, reverse=True))))
+_FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGKILL, signal.SIGXCPU)
+_SIGNAL = re.compile("|".join(rf"\b{signal.strsignal(one)}\b|\b{one.name}\b" for one in _FATAL_SIGNALS))
+_EXCEPTION = re.compile(r"\w(Error|Exception)(: |$)|\bwhat\(\): ")
+_COMPLAINT = re.compile(
+    r"""(?<![\w/.-])(error|fatal|severe|exception|panic(ked)?|assertion|fail(s|ed|ure)?|abort(ed|ing)?|crash(ed)?
+    |cannot|(ca|could|did|does|has|is|wo)n't|(can|could|did|does|is)\ not|unable|not\ (found|set|enough|\w+ed)|no\ such
+    |invalid|illegal|unrecogni[sz]ed|undefined|unbound|unexpected|unsupported|corrupt(ed)?|truncated|mismatch|missing
+    |denied|refused|rejected|forbidden|unauthorized|expired|exceed(s|ed)|exhausted|insufficient|violat(es|ion)
+    |out\ of\ \w+|too\ (many|few|large|long|old)|timed\ out|due\ to|oom.kill\w*)(?![\w/=-]|\.\w)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NO_COMPLAINT = re.compile(r"\b(0|no) (error|fail)\w*|\b(error|fail\w*)\s*[:=]\s*(0\b|\d*\.\d)", re.IGNORECASE)
+_ASIDE = re.compile(r"warn(ing)?\b|\bINFO\b|\bDEBUG\b", re.IGNORECASE)
+_ECHO = re.compile(
+    r"exit(ed)?( with)? (code|status)|non-?zero|\bhalted\b|MPI_ABORT|^Aborted|\*\*\* .*Error \d|another exception"
+    r"|above exception|^\W*$",
+    re.IGNORECASE,
+)
+TRACEBACK = "Traceback (most recent call last):"
+
+_COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
+_VARIABLE = re.compile(r"[^\s'\"]*[/\d][^\s'\"]*")
+_SECRET_NAME = r"[\w-]{0,40}(?:passw(?:or)?d|secret|token|credential|(?:api|access)[_-]?key)[\w-]{0,40}"
+_VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s;]+)"""
+_SECRETS = re.compile(
+    rf"""(?P<kept>://(?=\S*@)|\b[A-Z_][A-Z\d_]+=|\bexport\ \w+=|\b(?:Bearer|Basic)\ |\s(?:-u|--user)\ (?=\S+:)
+    |(?i:--{_SECRET_NAME}\ |\b{_SECRET_NAME}(?:=|['"]:\ ?)))(?:(?<=://)\S*(?=@)|{_VALUE})""",
+    re.VERBOSE,
+)
+_QUERY = re.compile(r"""(://[^\s?]*\?)[^\s'"]+""")
+_SHORTEST_SECRET = 6
+
+
+class Weight(IntEnum):
+    """How much a line tells."""
+
+    ECHO = 0
+    """It says only that something has ended badly, or nothing at all."""
+    PLAIN = 1
+    COMPLAINT = 2
+    ERROR = 3
+    """An exception, or an error of the system."""
+
+
+class Piece(Value, frozen=True):
+    """Text from a source, with what is known of where it belongs."""
+
+    text: str
+    file: str
+    speaker: Speaker = Speaker.TASK
+    offset: int | None = None
+    task: int | None = None
+    category: str | None = None
+    host: str | None = None
+    at: float | None = None
+    command: str | None = None
+
+
+class _Line(NamedTuple):
+    weight: Weight
+    number: int
+    text: str
+
+
+def is_secret(variable: str, value: str) -> bool:
+    return len(value) >= _SHORTEST_SECRET and re.fullmatch(_SECRET_NAME, variable, re.IGNORECASE) is not None
+
+
+def weigh(line: str) -> Weight:
+    if _SIGNAL.search(line) or SYSTEM_ERROR.search(line):
+        return Weight.ERROR
+    if _ECHO.search(line):
+        return Weight.ECHO
+    if _EXCEPTION.search(line):
+        return Weight.ERROR
+    is_complaint = _COMPLAINT.search(_NO_COMPLAINT.sub("", line)) and not _ASIDE.search(line)
+    return Weight.COMPLAINT if is_complaint else Weight.PLAIN
+
+
+def _weighed(lines: list[str]) -> Iterator[_Line]:
+    """Each line with its weight. Of a traceback only the last counts, and a heading takes in the line below it."""
+    in_traceback, heading = False, None
+    for number, line in enumerate(lines):
+        if line.endswith(TRACEBACK):
+            in_traceback = True
+            continue
+        if not line.strip() or (in_traceback and line[0].isspace()):
+            continue
+        text = f"{heading} {line.strip()}" if heading else line.strip()
+        weight = weigh(text)
+        if in_traceback and weight is not Weight.ECHO:
+            weight = Weight.ERROR
+        is_heading = weight >= Weight.COMPLAINT and text.endswith(":") and not heading and number + 1 < len(lines)
+        in_traceback, heading = False, text if is_heading else None
+        if not is_heading:
+            yield _Line(weight, number, text)
+
+
+class Collector:
+    """Takes pieces of text, and gives their quotes. It keeps a bounded number, so it can be fed for ever."""
+
+    def __init__(self) -> None:
+        self.secrets = {value for variable, value in os.environ.items() if is_secret(variable, value)}
+        """Values that no quote may show, wherever in a line they stand."""
+        self._groups: dict[tuple[Speaker, str | None, str], tuple[Weight, Quote]] = {}
+
+    def add_failure(self, piece: Piece) -> None:
+        """Take the words of one thing that has failed. If none of them complains, its last line is quoted."""
+        lines = _lines(piece.text)
+        different = {_shape(line.text): line for line in _weighed(lines)}
+        best = sorted(different.values(), reverse=True)[:_LINES_OF_A_FAILURE]
+        for line in best[:1] + [other for other in best[1:] if other.weight >= Weight.COMPLAINT]:
+            self._add(line, lines, piece)
+
+    def add_output(self, piece: Piece) -> None:
+        """Take what a program has printed, which may all be well. Each line that complains is quoted."""
+        lines = _lines(piece.text)
+        for line in _weighed(lines):
+            if line.weight >= Weight.COMPLAINT:
+                self._add(line, lines, piece)
+
+    def quotes(self) -> tuple[Quote, ...]:
+        """The most telling first, and among those the most frequent."""
+        ranked = sorted(self._groups.values(), key=lambda group: (-group[0], -group[1].count))
+        return tuple(quote for _, quote in ranked)
+
+    def safe(self, text: str) -> str:
+        """The text as it may be shown: without secrets, printable and short."""
+        for secret in self.secrets:
+            text = text.replace(secret, "...")
+        text = _QUERY.sub(r"\1...", _SECRETS.sub(r"\g<kept>...", text[:_LONGEST_LINE]))
+        text = words.printable(text.replace("\t", " ").replace("\n", " ").rstrip())
+        return text if len(text) <= _WIDTH else f"{text[: _WIDTH // 2]}...{text[3 - _WIDTH // 2 :]}"
+
+    def _add(self, line: _Line, lines: list[str], piece: Piece) -> None:
+        key = piece.speaker, piece.category, _shape(line.text)
+        _, before = self._groups.pop(key, (None, Quote("", count=0)))
+        quote = Quote(self.safe(line.text), before.count + 1, piece.file, piece.speaker, piece.offset)
+        self._groups[key] = (
+            line.weight,
+            replace(
+                quote,
+                lines=tuple(map(self.safe, lines[: line.number + 1][-_LAST_LINES:])),
+                tasks=(*before.tasks, piece.task)[-_MOST_TASKS:] if piece.task is not None else before.tasks,
+                hosts=tuple(dict.fromkeys(filter(None, (*before.hosts, piece.host))))[-_MOST_HOSTS:],
+                category=piece.category,
+                command=piece.command and self.safe(piece.command),
+                at=piece.at,
+            ),
+        )
+        if len(self._groups) > _MOST_GROUPS:
+            del self._groups[min(self._groups, key=lambda key: self._groups[key][1].count)]
+
+
+def _lines(text: str) -> list[str]:
+    return [line[:_LONGEST_LINE] for line in _COLOURS.sub("", text).rstrip().splitlines()]
+
+
+def _shape(line: str) -> str:
+    """What lines have in common that differ only in numbers, paths and ids."""
+    return " ".join("#" if _VARIABLE.fullmatch(word.strip("'\":,")) else word for word in line.split())
