@@ -26,6 +26,9 @@ PENDING = Row(
     WorkDir="/home/user1",
     Command="(null)",
     STDERR="/home/user1/slurm-1.out",
+    STDOUT="/home/user1/slurm-1.out",
+    UserName="user1",
+    RestartCnt="0",
 )
 
 

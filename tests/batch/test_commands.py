@@ -57,13 +57,15 @@ WORKER = "work_queue_worker 10.0.0.1 9123 --cores 2 --memory 3000 --gpus 1"
 
 def test_slurm_is_told_the_size_and_the_partition_that_has_it():
     command, why = advised(MIXED)
-    assert command == f"sbatch -a 1-2 -c 2 --mem 3000 -p gpu --gres=gpu:1 --wrap '{WORKER}'"
+    assert command == f"sbatch -J worker -a 1-2 -c 2 --mem 3000 -p gpu --gres=gpu:1 --wrap '{WORKER}'"
     assert why.worker_command == WORKER
     assert " -T slurm " in why.factory_command and why.factory_command.endswith("-B '-p gpu --gres=gpu:1'")
 
 
 def test_sites_options_are_passed_on_and_its_partition_is_kept():
-    assert advised(replace(MIXED, options=("-pgpu", "-A", "my lab")))[0].startswith("sbatch -pgpu -A 'my lab' -a 1-2 ")
+    assert advised(replace(MIXED, options=("-pgpu", "-A", "my lab")))[0].startswith(
+        "sbatch -J worker -pgpu -A 'my lab' -a 1-2 "
+    )
     assert advised(replace(MIXED, options=("--partition=batch",)))[0] is None
 
 

@@ -113,7 +113,7 @@ def test_death_is_forgiven_once_the_user_has_submitted_again_but_not_a_factorys_
     again = job(submitted=NOW - 10)
     assert said(judged(BARE, DEAD, again))[2] == "queued"
     status = judged(BARE, *[replace(DEAD, starter="factory", output=None, exit_code=None)] * 3, again)
-    assert (first(status).brief, first(status).command[:9]) == ("workers die at once", "sbatch -c")
+    assert (first(status).brief, first(status).command[:9]) == ("workers die at once", "sbatch -J")
 
 
 @pytest.mark.parametrize("other", [{"starts": NOW - 900}, {"starts": NOW - 9001, "ends": NOW - 9000}])

@@ -1,16 +1,16 @@
 import os
 import shutil
+import time
 from pathlib import Path
 
 import msgspec
 import pytest
 
-from tests.batch.schedulers import NOW, row
+from tests.batch.schedulers import NOW, SCRIPT, row
 from wqtop.model import Resources
 from wqtop.model.batch import BatchReading, Cluster, Destination, NodeKind
 from wqtop.sources.batch import scheduler
 from wqtop.sources.batch.reader import BatchReader
-from wqtop.sources.batch.scheduler import SCRIPTS_PER_READING
 from wqtop.sources.batch.worker_command import MAX_SCRIPT
 
 PATIENT = 60
@@ -46,6 +46,19 @@ async def test_waiting_job_has_its_manager_size_and_reason(schedulers):
         ("JobHeldAdmin", "held", False),
         ("PartitionTimeLimit", "held", False),
         ("QOSMaxWallDurationPerJobLimit", "held", False),
+        ("AssocGrpCPUMinutesLimit", "held", False),
+        ("AssocGrpBillingMinutes", "held", False),
+        ("QOSGrpGRESMinutes", "held", False),
+        ("AssocGrpWallLimit", "held", False),
+        ("AssocGrpCPURunMinutesLimit", "queued", False),
+        ("QOSGrpBillingRunMinutes", "queued", False),
+        ("AssocGrpCpuLimit", "queued", False),
+        ("Reservation", "queued", False),
+        ("ReservationDeleted", "held", False),
+        ("Reservation course is invalid", "held", False),
+        ("uid 1000 not in group permitted to use this partition (gpu). groups allowed: a,b", "held", False),
+        ("JobHeldUser,Resources", "queued", False),
+        ("PartitionDown,JobHeldUser", "held", True),
     ],
 )
 async def test_job_is_held_if_waiting_cannot_start_it(schedulers, reason, state, releasable):
@@ -98,7 +111,7 @@ async def test_only_the_users_jobs_are_asked_for_and_each_script_once(schedulers
     reader = BatchReader("auto", timeout=PATIENT)
     assert await reader.read(()) == await reader.read(())
     assert all(f"--user={os.getuid()} " in call for call in schedulers.calls("squeue"))
-    assert schedulers.calls("scontrol") == ["scontrol write batch_script 1 -", "scontrol write batch_script 3 -"]
+    assert schedulers.calls("scontrol") == ["scontrol write batch_script 3 -", "scontrol write batch_script 1 -"]
     assert len(schedulers.calls("sinfo")) == 1
 
 
@@ -107,7 +120,36 @@ async def test_ten_thousand_other_jobs_neither_flood_the_scheduler_nor_hide_a_wo
     schedulers.program("scontrol", "[ $3 = 10000 ] && exec cat scontrol.txt; echo blastp")
     reading = await read()
     assert [one.id for one in reading.jobs] == ["10000"]
-    assert (len(schedulers.calls("scontrol")), reading.unread) == (SCRIPTS_PER_READING, 10_000 - SCRIPTS_PER_READING)
+    assert (len(schedulers.calls("scontrol")), reading.unread) == (6, 10_000 - 6)
+
+
+async def test_job_whose_unchanged_file_has_no_worker_costs_no_request(schedulers, tmp_path):
+    (tmp_path / "blast.sh").write_text("blastp")
+    (tmp_path / "start.sh").write_text(SCRIPT)
+    fields = {"WorkDir": str(tmp_path), "SubmitTime": str(int(time.time()) + 1)}
+    others = (row(n, Name=f"sample-{n}-a", Command="blast.sh", **fields) for n in range(2, 62))
+    schedulers.slurm(row(1, Command="start.sh", **fields), *others)
+    for _ in range(2):  # as two runs of --check
+        reading = await read()
+        assert ([one.id for one in reading.jobs], reading.unread) == (["1"], 0)
+    assert schedulers.calls("scontrol") == ["scontrol write batch_script 1 -"] * 2
+
+
+async def test_worker_whose_file_was_overwritten_is_still_found(schedulers, tmp_path):
+    (tmp_path / "job.sh").write_text("blastp")
+    assert (await job(schedulers, Command=str(tmp_path / "job.sh"))).destination.project == "genome"
+
+
+async def test_jobs_that_show_nothing_are_sampled_and_likely_workers_all_read(schedulers):
+    named = [row(n, Name="vineWorker") for n in range(1, 11)]
+    others = [row(n, Name="blast") for n in range(11, 71)]
+    alike = [row(n) for n in range(71, 91)]
+    schedulers.slurm(*named, *others, *alike)
+    schedulers.program("scontrol", "[ $3 -le 10 -o $3 -gt 70 ] && exec cat scontrol.txt; echo blastp")
+    reader = BatchReader("auto", timeout=PATIENT)
+    reading = await reader.read(())
+    assert (len(reading.jobs), len(schedulers.calls("scontrol")), reading.unread) == (30, 35, 55)
+    assert (await reader.read(())).unread == 50
 
 
 async def test_ten_thousand_workers_are_all_read(schedulers):
@@ -245,8 +287,30 @@ async def test_an_answer_starts_the_count_of_failures_again(schedulers):
         assert [len((await reader.read(())).jobs) for _ in range(3)] == [1, 1, 1]
 
 
-async def test_job_that_a_signal_ended_has_the_exit_code_that_a_shell_gives(schedulers):
-    assert (await job(schedulers, State="FAILED", BatchHost="n7", exit_code="9")).exit_code == 137
+@pytest.mark.parametrize(
+    ("printed", "code"), [("32512", 127), ("127:0", 127), ("9", 137), ("0:9", 137), ("0", 0), ("0:0", 0), ("", None)]
+)
+async def test_exit_code_is_the_one_that_a_shell_gives(schedulers, printed, code):
+    assert (await job(schedulers, State="FAILED", BatchHost="n7", exit_code=printed)).exit_code == code
+
+
+@pytest.mark.parametrize(
+    ("errors", "output", "path"),
+    [
+        ("/home/user1/slurm-9.out", "/home/user1/slurm-9.out", "/home/user1/slurm-7_12.out"),  # up to 23.11
+        ("(null)", "/home/user1/slurm-%A_%a.out", "/home/user1/slurm-7_12.out"),  # 24.05
+        ("(null)", "(null)", "/home/user1/slurm-7_12.out"),
+        ("(null)", "slurm-%j.out", "/home/user1/slurm-9.out"),
+        ("(null)", "/dev/null", None),
+        ("/dev/null", "out", None),
+        ("/logs/%u-%x-%J-%s-%n-%2t-%b-%r", "out", "/logs/user1-wrap-9-batch-0-00-2-0"),
+        ("/%12a-%9x-%%j-%q", "out", "/0000000012-wrap-%j-%q"),
+        ("/a\\%j", "out", "/a%j"),
+    ],
+)
+async def test_output_of_an_arrays_task(schedulers, errors, output, path):
+    task = {"JobID": "9", "ArrayJobID": "7", "ArrayTaskID": "12", "State": "RUNNING", "BatchHost": "n7"}
+    assert (await job(schedulers, STDERR=errors, STDOUT=output, **task)).output == path
 
 
 async def test_users_own_filter_for_squeue_hides_no_job(schedulers, monkeypatch):

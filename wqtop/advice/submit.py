@@ -217,7 +217,8 @@ def submit_command(manager: Manager, route: NodeRoute, order: Order, cluster: Cl
     if cluster.system == "slurm":
         array = ["-a", f"1-{order.count}"] if order.count > 1 else []
         size = ["-c", f"{cores:.0f}", "--mem", f"{memory:.0f}"]
-        return f"{shlex.join(['sbatch', *cluster.options, *array, *size, *_slurm_extras(order)])} --wrap {worker}"
+        sbatch = ["sbatch", "-J", "worker", *cluster.options]  # by this name it is found among any number of jobs
+        return f"{shlex.join([*sbatch, *array, *size, *_slurm_extras(order)])} --wrap {worker}"
 
     array = ["-t", f"1-{order.count}"] if order.count > 1 else []
     limits = f"h_vmem={math.ceil(memory / cores)}M"  # it counts for each core

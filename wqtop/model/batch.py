@@ -1,5 +1,6 @@
 """The user's workers in a batch system. Only extracted facts: no script, environment or password is kept."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -16,6 +17,8 @@ JobState = Literal["queued", "held", "running", "ended"]
 Starter = Literal["script", "factory", "parsl"]
 
 SYSTEM_NAMES: dict[System, str] = {"slurm": "Slurm", "condor": "HTCondor", "uge": "UGE"}
+SPENT_ALLOCATION = re.compile(r"(Assoc|QOS)Grp(\w+(?<!Run)Minutes(Limit)?|WallLimit)")
+"""Slurm's reasons for a budget of time that is used up. A limit on RunMinutes frees itself as jobs end."""
 
 
 class Destination(Value, frozen=True):

@@ -13,7 +13,7 @@ from wqtop.advice import phrases, submit
 from wqtop.facts.job_matching import factory_offers, is_loopback
 from wqtop.facts.run import Run
 from wqtop.model import Code, Finding, Resources, State, WaitingGroup
-from wqtop.model.batch import SYSTEM_NAMES, Batch, Job, JobState
+from wqtop.model.batch import SPENT_ALLOCATION, SYSTEM_NAMES, Batch, Job, JobState
 from wqtop.model.causes import Cause
 from wqtop.model.lists import by_category, task_count
 
@@ -180,6 +180,8 @@ def _dying(wait: _Wait) -> Finding | None:
 
 def _read_output(job: Job, wait: _Wait) -> tuple[str, str | None]:
     """The advice and the command that show the worker's messages."""
+    if job.system == "slurm" and "%S" in (job.output or ""):  # a value that squeue is not asked for, as few know it
+        return f"Read the output of job {job.id}, whose name this shows", _show_command(job)
     if job.output is not None and job.output.isprintable():
         advice = f"Read the output of job {job.id}"
         still_on_its_node = job.system == "condor" and job.state == "running"
@@ -229,6 +231,9 @@ def _held(wait: _Wait) -> Finding | None:
         return None
     if releasable := [job for job in held if job.releasable]:
         advice, command = Cause.HELD.cure, _release_command(releasable)
+    elif spent := [job for job in held if SPENT_ALLOCATION.fullmatch(job.reason or "")]:
+        advice = "Their allocation has too little left. Ask your site for more, or use another. To see which it is"
+        command = _show_command(spent[0])
     else:
         advice, command = "They cannot start as they are. See why, then change or cancel them", _show_command(held[0])
     brief = f"{_workers(held, 'is', 'are')} held in {_system(held)}"

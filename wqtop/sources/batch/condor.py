@@ -4,7 +4,6 @@ import asyncio
 import os
 import pwd
 import shlex
-import stat
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -13,7 +12,14 @@ import msgspec
 from wqtop.model import Resources
 from wqtop.model.batch import Job, JobState, System
 from wqtop.sources.batch.scheduler import Scheduler, SchedulerError, configured_environment, first_line
-from wqtop.sources.batch.worker_command import ENGINES, MAX_SCRIPT, WorkerCommand, find_worker, read_arguments
+from wqtop.sources.batch.worker_command import (
+    ENGINES,
+    MAX_SCRIPT,
+    WorkerCommand,
+    find_worker,
+    read_arguments,
+    read_script,
+)
 
 _CONFIGURATIONS = ("/etc/condor/condor_config", "/usr/local/etc/condor_config", "etc/condor_config")
 _STATES: dict[int, JobState] = {1: "queued", 2: "running", 4: "ended", 5: "held", 7: "queued"}
@@ -123,14 +129,8 @@ def _named_worker(ad: Ad) -> WorkerCommand | None:
 
 def _scripted_worker(ad: Ad) -> WorkerCommand | None:
     """The worker that the job's program starts, if that is a short script of the user's own."""
-    path = Path(ad.iwd or "/", ad.cmd or "")
-    try:
-        facts = path.stat()
-        if not stat.S_ISREG(facts.st_mode) or facts.st_uid != os.getuid() or facts.st_size > MAX_SCRIPT:
-            return None
-        return find_worker(path.read_text(errors="replace"), _words(ad))
-    except (OSError, ValueError):
-        return None
+    script = read_script(Path(ad.iwd or "/", ad.cmd or ""))
+    return find_worker(script.text, _words(ad)) if script else None
 
 
 def _job(ad: Ad, worker: WorkerCommand) -> Job:

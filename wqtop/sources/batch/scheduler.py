@@ -30,6 +30,10 @@ class SchedulerError(Exception):
     """A client hung, failed or printed something that cannot be read. The message names it."""
 
 
+class Postponed(Exception):
+    """A script is not worth a request in this reading."""
+
+
 class Scheduler(ABC):
     """A batch system on this machine, and what it last said of the user's worker jobs."""
 
@@ -102,6 +106,8 @@ class Scheduler(ABC):
         for key in [*untried, *sorted(self._failed_scripts)][:SCRIPTS_PER_READING]:
             try:
                 workers[key] = await asyncio.wait_for(read(key), seconds)
+            except Postponed:
+                continue
             except SchedulerError as error:
                 faults.append(str(error))
             except TimeoutError:

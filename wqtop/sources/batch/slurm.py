@@ -4,14 +4,14 @@ import asyncio
 import os
 import re
 import shutil
-from pathlib import PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from wqtop import words
 from wqtop.model import Resources
-from wqtop.model.batch import Destination, Job, JobState, NodeKind, System
-from wqtop.sources.batch.scheduler import Scheduler, SchedulerError, configured_environment, first_line
-from wqtop.sources.batch.worker_command import ENGINES, WorkerCommand, find_worker
+from wqtop.model.batch import SPENT_ALLOCATION, Destination, Job, JobState, NodeKind, System
+from wqtop.sources.batch.scheduler import Postponed, Scheduler, SchedulerError, configured_environment, first_line
+from wqtop.sources.batch.worker_command import ENGINES, WorkerCommand, find_worker, read_script
 
 _CONFIGURATIONS = (
     *("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"),
@@ -20,7 +20,7 @@ _CONFIGURATIONS = (
 _NEXT_FIELD, _NEXT_ROW = "\x1f", "\x1e"  # a job's name may hold any printable character, and newlines
 
 _STATES: dict[str, JobState] = {
-    **dict.fromkeys(("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_FED", "SUSPENDED"), "queued"),
+    **dict.fromkeys(("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_FED", "EXPEDITING", "SUSPENDED"), "queued"),
     **dict.fromkeys(("REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT", "STOPPED"), "held"),
     **dict.fromkeys(("RUNNING", "RESIZING", "SIGNALING"), "running"),
     **dict.fromkeys(("COMPLETED", "FAILED", "OUT_OF_MEMORY", "NODE_FAIL", "TIMEOUT", "PREEMPTED"), "ended"),
@@ -30,7 +30,14 @@ _RELEASABLE = re.compile(r"JobHeldUser|JobHoldMaxRequeue|.*requeued.(in.)?held.*
 _NEVER_STARTS = re.compile(
     r"JobHeld.*|Partition(Down|Inactive|Config|TimeLimit|NodeLimit)|BadConstraints|DependencyNeverSatisfied"
     r"|Invalid(Account|QOS)|(Account|QOS)NotAllowed|MaxMemPerLimit|QOSMin.*|(QOS|Assoc)Max.*Per(Job|Node).*"
+    r"|Reservation(Deleted|Invalid| .* was deleted| .* is invalid)|.* permitted to use this partition.*"
+    rf"|{SPENT_ALLOCATION.pattern}"
 )
+_HINT_OF_A_WORKER = re.compile(r"worker|vine|wq|work_?queue|parsl\.", re.IGNORECASE)
+_FRUITLESS_REQUESTS_PER_READING = 5
+_NOT_SET = ("", "(null)", "N/A")
+_NOT_IN_AN_ARRAY = "4294967294"  # the index that such a job has in a file's name
+_WIDEST_NUMBER = 10
 _MEGABYTES = {"K": 2**-10, "M": 1, "G": 2**10, "T": 2**20, "P": 2**30}
 _GPUS = re.compile(r"gpu(?::[^:=,(]+)??[:=](\d{1,6})(?![\w.:])")
 
@@ -56,6 +63,9 @@ class Row(NamedTuple):
     WorkDir: str
     Command: str
     STDERR: str
+    STDOUT: str
+    UserName: str
+    RestartCnt: str
 
     @property
     def from_factory(self) -> bool:
@@ -66,12 +76,23 @@ class Row(NamedTuple):
         """The same for jobs that share a script: the tasks of an array, or the jobs of a factory."""
         return self.WorkDir if self.from_factory else self.ArrayJobID
 
+    @property
+    def kind(self) -> tuple[str, ...]:
+        """The same for jobs that look alike."""
+        return self.Name.rstrip("0123456789"), self.tres_alloc
+
+    @property
+    def hints_at_a_worker(self) -> bool:
+        return self.from_factory or any(map(_HINT_OF_A_WORKER.search, (self.Name, Path(self.Command).name)))
+
 
 _FORMAT = ",".join(f"{name.replace('tres_', 'tres-').replace('per_', 'per-')}:{_NEXT_FIELD}" for name in Row._fields)
 
 
 class Slurm(Scheduler):
     system: System = "slurm"
+    _fruitless_requests = 0
+    _worker_kinds: frozenset[tuple[str, ...]] = frozenset()
 
     @staticmethod
     def environment() -> dict[str, str] | None:
@@ -83,7 +104,7 @@ class Slurm(Scheduler):
             return None
         # These variables hold the user's own filters and formats.
         plain = {name: value for name, value in found.items() if not name.startswith(("SQUEUE_", "SINFO_"))}
-        return plain | {"SLURM_TIME_FORMAT": "%s"}
+        return plain | {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}  # or an array's indices are cut short
 
     async def read_jobs(self) -> tuple[Job, ...]:
         listing = await self.run(
@@ -92,8 +113,10 @@ class Slurm(Scheduler):
         rows, unreadable = await asyncio.to_thread(_rows, listing)
         if unreadable:
             self.faults.append(f"squeue printed {words.count(unreadable, 'job')} in an unexpected form")
-        scripts = {row.script_key: row for row in rows}
-        kinds = {key: (row.Name.rstrip("0123456789"), row.tres_alloc) for key, row in scripts.items()}
+        likeliest_first = sorted(rows, key=lambda row: (not row.hints_at_a_worker, -int(row.ArrayJobID)))
+        scripts = {row.script_key: row for row in likeliest_first}
+        kinds = {key: row.kind for key, row in scripts.items()}
+        self._fruitless_requests = 0
         workers = await self.read_scripts(kinds, lambda key: self._worker_of(scripts[key]))
         return await asyncio.to_thread(
             lambda: tuple(_job(row, worker) for row in rows if (worker := workers.get(row.script_key)))
@@ -102,18 +125,40 @@ class Slurm(Scheduler):
     async def _worker_of(self, row: Row) -> WorkerCommand | None:
         if row.from_factory:
             # Its command is only in the job's environment. Makeflow has the same wrapper, but no worker beside it.
-            programs = [PurePosixPath(row.WorkDir, program) for program in ENGINES]
+            programs = [Path(row.WorkDir, program) for program in ENGINES]
             has_worker = await asyncio.to_thread(lambda: any(os.access(path, os.F_OK) for path in programs))
             return WorkerCommand(Destination()) if has_worker else None
-        # The file that squeue names may have been overwritten since, so the script comes from Slurm.
+        by_its_file = await asyncio.to_thread(_file_starts_a_worker, row)
+        if by_its_file is False:
+            return None
+        is_likely = by_its_file or row.hints_at_a_worker or row.kind in self._worker_kinds
+        if not is_likely and self._fruitless_requests >= _FRUITLESS_REQUESTS_PER_READING:
+            raise Postponed
+        # The file may have been overwritten since, so a worker's script comes from Slurm.
         script = await self.run("scontrol", "write", "batch_script", row.JobID, "-")
         if not script:
             raise SchedulerError(f"scontrol did not give the script of job {row.JobID}")
-        return await asyncio.to_thread(find_worker, script, row.Command.split()[1:])
+        worker = await asyncio.to_thread(find_worker, script, row.Command.split()[1:])
+        if worker:
+            self._worker_kinds |= {row.kind}
+        else:
+            self._fruitless_requests += 1
+        return worker
 
     async def read_nodes(self) -> tuple[NodeKind, ...]:
         listing = await self.run("sinfo", "--noheader", "--exact", "--format=%P|%a|%c|%m|%l|%G")
         return tuple(dict.fromkeys(map(_node_kind, listing.splitlines())))
+
+
+def _file_starts_a_worker(row: Row) -> bool | None:
+    """What the file that was submitted shows. None if there is none, or it has no worker but has changed since."""
+    program, *arguments = row.Command.split() or [""]
+    script = None if program in _NOT_SET else read_script(Path(row.WorkDir, program))
+    if script is None:
+        return None
+    if find_worker(script.text, arguments):
+        return True
+    return False if int(script.changed) <= (_number(row.SubmitTime) or 0) else None
 
 
 def _rows(listing: str) -> tuple[list[Row], int]:
@@ -142,10 +187,12 @@ def _rows(listing: str) -> tuple[list[Row], int]:
 def _job(row: Row, worker: WorkerCommand) -> Job:
     state = _STATES[row.State]
     reason = None if row.State == "RUNNING" else row.State
-    is_releasable = _RELEASABLE.fullmatch(row.Reason) is not None
+    # The waiting tasks of an array may have several reasons, which squeue joins.
+    reasons = [row.Reason] if " " in row.Reason else row.Reason.split(",")
+    is_releasable = any(map(_RELEASABLE.fullmatch, reasons))
     if row.State == "PENDING":
         reason = None if row.Reason == "None" else row.Reason
-        if is_releasable or _NEVER_STARTS.fullmatch(row.Reason):
+        if all(_RELEASABLE.fullmatch(one) or _NEVER_STARTS.fullmatch(one) for one in reasons):
             state = "held"
     return Job(
         system="slurm",
@@ -194,22 +241,45 @@ def _gpus(text: str) -> list[int]:
 
 
 def _exit_code(row: Row) -> int | None:
-    """The worker's exit code, from squeue's wait status. A factory's wrapper exits with 0 whatever its worker did."""
-    status = _number(row.exit_code)
-    if status is None or row.from_factory:
+    """The worker's exit code as a shell gives it. A factory's wrapper exits with 0 whatever its worker did."""
+    found = re.fullmatch(r"([0-9]{1,5})(?::([0-9]{1,3}))?", row.exit_code)
+    if found is None or row.from_factory:
         return None
-    signal = status & 0x7F
-    return 128 + signal if signal else status >> 8
+    if found[2]:
+        code, signal = int(found[1]), int(found[2])
+    else:  # before 23.02, a wait status
+        code, signal = int(found[1]) >> 8, int(found[1]) & 0x7F
+    return 128 + signal if signal else code
 
 
 def _output(row: Row) -> str | None:
-    """The path of the job's error output, with patterns such as %j filled in, which squeue does not do."""
-    if row.STDERR in (os.devnull, "", "(null)", "N/A"):
+    """The path of the job's error output, or None if that is thrown away."""
+    name = row.STDOUT if row.STDERR in _NOT_SET else row.STDERR
+    if name == os.devnull:
         return None
-    values = {"j": row.JobID, "A": row.ArrayJobID, "x": row.Name, "N": row.BatchHost, "u": os.environ.get("USER", "%u")}
-    values |= {"a": row.ArrayTaskID if row.ArrayTaskID.isdecimal() else "%a", "%": "%"}
-    name = re.sub(r"%(\d?)([jAaxNu%])", lambda use: values[use[2]].zfill(int(use[1] or 0)), row.STDERR, count=10)
-    return str(PurePosixPath(row.WorkDir, name))
+    # Before 24.05, squeue gives even an array's task the default name of a plain job.
+    if name in (*_NOT_SET, f"{row.WorkDir}/slurm-{row.JobID}.out"):
+        name = "slurm-%j.out" if row.ArrayTaskID == "N/A" else "slurm-%A_%a.out"
+    return str(Path(row.WorkDir, _filled_in(name, row)))
+
+
+def _filled_in(name: str, row: Row) -> str:
+    """A file's name with sbatch's patterns, such as %j, replaced. Those whose value is not known stay."""
+    if "\\" in name:  # a backslash switches all patterns off
+        return name.replace("\\", "")
+    numbers = {"A": row.ArrayJobID, "n": "0", "t": "0", "r": row.RestartCnt}
+    index = _NOT_IN_AN_ARRAY if row.ArrayTaskID == "N/A" else row.ArrayTaskID
+    if index.isdecimal():
+        numbers |= {"a": index, "b": index[-1], "j": row.JobID, "J": row.JobID}
+    texts = {"%": "%", "s": "batch", "u": row.UserName, "x": row.Name}
+    if row.BatchHost != "n/a":
+        texts["N"] = row.BatchHost
+
+    def value(use: re.Match[str]) -> str:
+        width, letter = min(int(use[1] or 0), _WIDEST_NUMBER), use[2]
+        return numbers[letter].zfill(width) if letter in numbers else texts.get(letter, use[0])
+
+    return re.sub(r"%([0-9]{0,9})(.)", value, name, count=100)
 
 
 def _node_kind(line: str) -> NodeKind:

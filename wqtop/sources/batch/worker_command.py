@@ -1,9 +1,12 @@
 """Finds the worker's command in a job's script, and keeps only whom it seeks and what it offers."""
 
+import os
 import re
 import shlex
+import stat
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 from wqtop.model import RESOURCES, Engine, Resources
@@ -32,6 +35,22 @@ _AMOUNT = re.compile(r"\d{1,15}(\.\d+)?")
 class WorkerCommand(NamedTuple):
     destination: Destination
     offers: Resources = Resources()
+
+
+class Script(NamedTuple):
+    text: str
+    changed: float
+
+
+def read_script(path: Path) -> Script | None:
+    """The file, if it is a short one of the user's own."""
+    try:
+        facts = path.stat()
+        if not stat.S_ISREG(facts.st_mode) or facts.st_uid != os.getuid() or facts.st_size > MAX_SCRIPT:
+            return None
+        return Script(path.read_text(errors="replace"), facts.st_ctime)
+    except (OSError, ValueError):
+        return None
 
 
 def find_worker(script: str, arguments: Sequence[str] = ()) -> WorkerCommand | None:
