@@ -201,7 +201,7 @@ def test_worker_is_sized_for_its_tasks_and_its_node(node, task, size):
 )
 def test_factory_command_suits_the_scheduler_and_the_version(system, version, part):
     status = judged(queue([waiting(2, cores=1, gpus=1)], version=version), cluster=Cluster(system))
-    assert part in cluster_factory(status, status.run.waiting[0])
+    assert part in cluster_factory(status.run, status.run.waiting[0])
 
 
 def cure(need, **fields):
@@ -311,7 +311,7 @@ def test_workers_are_sent_to_a_name_of_this_machine_that_a_node_can_use(host, na
 )
 def test_factory_passes_on_only_the_sites_options(cluster, passed_on):
     status = judged(BARE, cluster=cluster)
-    arguments = shlex.split(cluster_factory(status, status.run.waiting[0]))
+    arguments = shlex.split(cluster_factory(status.run, status.run.waiting[0]))
     assert (dict(pairwise(arguments)).get("-B"), "--disk" in arguments) == (passed_on, cluster.system == "condor")
 
 
