@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from wqtop.model.failures import Rules
 from wqtop.model.log import RunLog
+from wqtop.model.quotes import Quote
 from wqtop.model.value import Value
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import lines
@@ -17,6 +18,7 @@ from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.journal import Journal
 from wqtop.sources.logs.runs import LogFiles
 from wqtop.sources.logs.transactions import Transactions
+from wqtop.sources.quotes.picking import Collector
 from wqtop.sources.summary import read_manager
 
 _BUFFER_BYTES = 4096
