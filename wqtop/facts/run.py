@@ -178,6 +178,11 @@ class Run:
         return self.log is not None and self.log.whole
 
     @property
+    def sees_failures(self) -> bool:
+        """Whether `failed` is the whole count. A manager counts no non-zero exit, and Parsl hides its exceptions."""
+        return self.knows_exit_codes and self.application != "parsl"
+
+    @property
     def knows_why_attempts_end(self) -> bool:
         return self.log is not None and self.log.has_debug
 
@@ -577,10 +582,9 @@ class Run:
         return self._failed(counted.failed, logged.tasks if logged else None)
 
     def _failed(self, counted: int | None, logged: Counts | None) -> int | None:
-        """A manager does not count a non-zero exit. Its log does, but a part of that gives only a lower bound."""
-        if logged is None:
-            return counted
-        return logged.failed if self.knows_exit_codes else max(counted or 0, logged.failed)
+        """The count or, unless it `sees_failures`, a lower bound. A bound of 0 says nothing, and so is None."""
+        failed = logged.failed if logged and self.knows_exit_codes else max(counted or 0, logged.failed if logged else 0)
+        return failed if failed or self.sees_failures else None
 
     def has_attempts_that_ended_by(self, cause: Cause | None) -> bool:
         """Whether the log has failures or retries of this cause."""
