@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable
 
 UNKNOWN = "-"
+UNSEEN = "?"
+"""For failures that wqtop cannot see, where a dash would read as none."""
 
 _NAME_WIDTH = 48
 _RIGHT_TO_LEFT = {"R", "AL", "AN"}

@@ -137,7 +137,10 @@ def test_failures_are_the_logs_unless_a_part_of_it_has_fewer(logged, whole, fail
     if logged:
         status = read(run(category(failed=logged), start_missing=not whole), watch)
     by_category = {row.name: status.run.failed_in(row.name, row.tasks) for row in status.categories}
-    assert (status.run.failed, by_category) == (failed, {"work": failed, "unlogged": 0})
+    assert (status.run.failed, by_category) == (
+        failed,
+        {"work": failed, "unlogged": 0 if status.run.sees_failures else None},
+    )
     assert status.run.failed_for_good == failed
 
 

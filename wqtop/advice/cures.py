@@ -11,6 +11,7 @@ from wqtop.model.failures import Excess, Failures
 
 _JX_WORKFLOW = re.compile(r"\.(jx|json)( \(|\.wqlog)")
 """In the name of a process, "blast.jx (genome)", or of a log, "blast.jx.wqlog.tr"."""
+_KEEPALIVE_SECONDS = 900
 _UNITS = {"memory": "MB", "disk": "MB", "wall_time": "s"}
 
 
@@ -55,12 +56,25 @@ def cure(failures: Failures, run: Run) -> str:
         return where_output_is(run)
     if cause is Cause.INPUT_MISSING and "://" in (failures.name or ""):
         cause = Cause.INPUT_FETCH
-    told = cause.cure.format(where_output_is=where_output_is(run), request=_larger_request(cause, failures, run))
+    told = cause.cure.format(
+        where_output_is=where_output_is(run),
+        request=_larger_request(cause, failures, run),
+        longer_keepalive=tuning(run, "keepalive-timeout", max(_KEEPALIVE_SECONDS, 2 * _limit(failures))),
+    )
     if code in EXIT_CODES:
         return f"{EXIT_CODES[code].cure} {told}"
     if code in SIGNALS:
         return f"{told} The code may also stand for signal {code}, {SIGNALS[code]}."
     return told
+
+
+def _limit(failures: Failures) -> float:
+    return (failures.excess and failures.excess.limit) or 0
+
+
+def tuning(run: Run, setting: str, value: float) -> str:
+    """The end of a sentence: the call that changes a manager's setting. Only a script has the manager at hand."""
+    return "." if run.application else f': manager.tune("{setting}", {value:.0f})'
 
 
 def _larger_request(cause: Cause, failures: Failures, run: Run) -> str:

@@ -583,7 +583,9 @@ class Run:
 
     def _failed(self, counted: int | None, logged: Counts | None) -> int | None:
         """The count or, unless it `sees_failures`, a lower bound. A bound of 0 says nothing, and so is None."""
-        failed = logged.failed if logged and self.knows_exit_codes else max(counted or 0, logged.failed if logged else 0)
+        failed = (
+            logged.failed if logged and self.knows_exit_codes else max(counted or 0, logged.failed if logged else 0)
+        )
         return failed if failed or self.sees_failures else None
 
     def has_attempts_that_ended_by(self, cause: Cause | None) -> bool:

@@ -150,7 +150,10 @@ class Monitor(Feed):
                     tasks.create_task(self._read_after(same_port, key))
                 elif key in wanted:
                     tasks.create_task(self._watchers.read_once(key))
-        await asyncio.gather(*(one.read_once() for one in self._schedules if not one.poller.finds_managers))
+        last = [one for one in self._schedules if not one.poller.finds_managers]
+        if any(entry.observed.runs_here and entry.status.run.is_silent for entry in list(self.entries.values())):
+            last += [one for one in self._schedules if one.poller.name == "processes"]  # to see whether it is blocked
+        await asyncio.gather(*(one.read_once() for one in last))
         return await self._snapshot()
 
     async def _find_managers(self) -> None:

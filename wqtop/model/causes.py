@@ -11,6 +11,7 @@ class Cause(StrEnum):
     - {input}, {output}, {library}: such a thing, with its name where the run gives one
     - {exit}: the exit code and its meaning
     - {request}: how this application asks for enough of the resource that ran out
+    - {longer_keepalive}: the call that tunes the manager so, where the application can make it
     - {where_output_is}: how to see a failed task's output in this application
     """
 
@@ -78,6 +79,12 @@ class Cause(StrEnum):
         "lost their workers, which reached their wall time",
         "Give the workers more time than a task takes, with --wall-time and in the batch system.",
     )
+    KEEPALIVE = (
+        "keepalive",
+        "keepalive check",
+        "lost their workers, which the manager dropped for not answering its keepalive check",
+        "If the workers or their links only pause, give them longer to answer{longer_keepalive}",
+    )
     SLOW_WORKER_GUARD = (
         "slow-worker-guard",
         "slow-worker guard",
@@ -91,6 +98,15 @@ class Cause(StrEnum):
     PROTOCOL = ("protocol", "protocol", "are of another version", "Use workers of the manager's version of CCTools.")
     QUEUED = ("queued", "queued", "wait", "Wait")
     HELD = ("held", "held", "are held", "Release them")
+
+    # Why tasks with room are not sent
+    START_TIME = ("start-time", "start time", "have a start time", "Wait, or submit them with an earlier start time.")
+    QUEUE_ORDER = (
+        "queue-order",
+        "behind big tasks",
+        "that fit no worker: Work Queue looks only at the head of its queue",
+        "Cure those, or have the manager look further",
+    )
 
     # How a manager ended
     EXITED = (

@@ -1,9 +1,14 @@
 """The user's own managers and factories, as their processes on this machine show them."""
 
+from typing import Literal
+
 from wqtop.model.manager import Application, Engine, endpoint
 from wqtop.model.reading import Reading
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
+
+Doing = Literal["awake", "sleep", "lock", "child", "disk", "suspended", "blocked"]
+"""What a process has done for the last seconds. All but `awake` are ways of being blocked."""
 
 
 class LocalManager(Value, frozen=True):
@@ -25,6 +30,7 @@ class LocalManager(Value, frozen=True):
     performance_log: str | None = None
     parsl_log: str | None = None
     is_foreman: bool = False
+    doing: Doing | None = None
 
     @property
     def key(self) -> str:

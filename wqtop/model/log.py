@@ -92,6 +92,8 @@ class LoggedCategory(Value, frozen=True):
     request: Resources = Resources()
     """The most that a first attempt asked for."""
     measured: Measured | None = None
+    start_times: tuple[float, float] | None = None
+    """By when the first and the last kind of its waiting tasks may all start. It is 0 for those with no start time."""
 
 
 class Departure(StrEnum):
@@ -284,8 +286,11 @@ class RunLog(Value, frozen=True):
     """By row of the timeline: the tasks that succeeded and failed on the other workers that left."""
     joined: int = 0
     last_join: float | None = None
+    workers_expire: bool | None = None
+    """Whether any worker has told of a time at which it will end. None if the debug log does not say."""
     departures: dict[Departure, int] = {}
     libraries: Libraries = Libraries()
+    keeps_library_logs: bool = False
     rules: Rules | None = None
     groups: tuple[TaskGroup, ...] = ()
     """The unfinished tasks. Where the `oldest` of those that wait is not known, it is the `newest`."""

@@ -139,7 +139,7 @@ def as_text(header: Sequence[str], rows: Sequence[Sequence[Cell]], *, separators
     for index, title in enumerate(header):
         texts = [title, *(shown(row[index]) for row in rows)]
         width = max(map(_width, texts))
-        is_text = any(isinstance(row[index], str) for row in rows)
+        is_text = any(isinstance(row[index], str) and row[index] != words.UNSEEN for row in rows)
         columns.append([text + " " * (width - _width(text)) if is_text else text.rjust(width) for text in texts])
     for line in zip(*columns, strict=True):
         yield "  ".join(line).rstrip()

@@ -105,7 +105,7 @@ def _counts(tasks: TaskCounts, failed: int | None, *, ended: bool) -> _Row:
         "WAITING": 0 if ended else tasks.waiting,
         "RUNNING": 0 if ended else tasks.running,
         "DONE": tasks.succeeded,
-        "FAILED": failed,
+        "FAILED": words.UNSEEN if failed is None else failed,
         "LEFT": tasks.unfinished if ended else 0,
     }
 

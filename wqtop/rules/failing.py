@@ -145,11 +145,15 @@ def _explained(loop: Loop, cause: Cause, run: Run) -> tuple[str, str, str]:
     why = f"Tasks {phrases.likely(cures.sentence(attempts), loop.certain)}"
     if loop.common_age is not None:
         why += f" Every worker leaves after {words.duration(loop.common_age)}, near its job's time limit."
-    elif cause is Cause.WORKER_WALL_TIME and loop.excess and loop.excess.limit:
+    elif cause in (Cause.WORKER_WALL_TIME, Cause.KEEPALIVE) and loop.excess and loop.excess.limit:
         why += f" They had {words.duration(loop.excess.limit)}."
     elif cause is Cause.MANAGER_DISK and not loop.certain:
         why += " The manager itself keeps removing workers, as it does then."
-    return f"resent: {phrases.likely(cause.label, loop.certain)}", why, cures.cure(attempts, run)
+    return (
+        f"resent: {phrases.likely(cause.label, loop.certain)}",
+        why,
+        cures.cure(replace(attempts, excess=loop.excess), run),
+    )
 
 
 def _unexplained(loop: Loop, run: Run) -> tuple[str, str, str]:

@@ -83,6 +83,9 @@ class Notes(Struct):
     port: int | None = None
     version: str | None = None
     application: Application | None = None
+    workers_expire: bool | None = None
+    """Whether any worker has told of a time at which it will end."""
+    keeps_library_logs: bool = False
     hosts: BoundedDict[str, str] = field(default_factory=BoundedDict)
     leaving: BoundedDict[str, Leaving] = field(default_factory=BoundedDict)
     worker_errors: BoundedDict[tuple[str, Cause], WorkerError] = field(default_factory=BoundedDict)
@@ -231,6 +234,19 @@ def _manager_disk(notes: Notes, found: Found) -> None:
     notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.MANAGER_DISK, why))
 
 
+def _keepalive(notes: Notes, found: Found) -> None:
+    why = Why(Cause.KEEPALIVE, excess=Excess("wall_time", found.number()))
+    notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.LOST, why))
+
+
+def _end_time(notes: Notes, found: Found) -> None:
+    notes.workers_expire = notes.workers_expire or found.number() > 0
+
+
+def _library_log(notes: Notes, _: Found) -> None:
+    notes.keeps_library_logs = True
+
+
 def _idle(notes: Notes, found: Found) -> None:
     notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.IDLE))
 
@@ -303,6 +319,9 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b"exhausted", rb"rx from " + _WORKER + rb": info disk_exhausted " + _NUMBER, _worker_disk),
     (b"Submitted recovery task", rb"Submitted recovery task " + _TASK, _recovery),
     (b"is taking too long", rb"Task " + _TASK + rb" is taking too long", _too_slow),
+    (b"Removing worker", rb"Removing worker " + _WORKER + rb": hasn't responded to keepalive\D+" + _NUMBER, _keepalive),
+    (b"worker-end-time", rb"rx from " + _WORKER + rb": info worker-end-time " + _NUMBER, _end_time),
+    (b"library log file", rb", check the library log file ", _library_log),
     (b"disconnect", rb"rx from " + _WORKER + rb": info idle-disconnect", _idle),
     (b"disconnect", rb"Rejecting disconnect request from worker " + _WORKER, _stays),
 )

@@ -49,7 +49,9 @@ def why_it_failed(now: int, task: int, attempt: AttemptState, result: str, exit_
 def why_it_waits_again(now: int, task: int, attempt: AttemptState, notes: Notes) -> Why:
     worker = attempt.worker
     if worker and worker.left is not None:
-        return worker.why_lost
+        # A manager takes the output of a library that crashed for an invalid message, and drops its worker.
+        crash = notes.worker_errors.get((attempt.address, Cause.LIBRARY))
+        return crash.why if crash and abs(worker.left / SECOND - crash.last) < 1 else worker.why_lost
     if attempt.end is None:
         return notes.too_slow.get(task, Why())
     library_just_ended = worker and worker.library_ended is not None and now - worker.library_ended < SECOND

@@ -123,6 +123,8 @@ class Request:
     size: Resources = _UNKNOWN
     wall_time: float | None = None
     asks_no_cores: bool = False
+    last_start: float = 0
+    """The latest of its tasks' start times, in seconds. Tasks with one share no request with those without."""
     waiting: int = 0
     since: int = 0
     """When a task last joined while none waited."""
@@ -196,7 +198,7 @@ class Waiting:
     def __init__(self) -> None:
         self.count = 0
         self.categories: dict[str, CategoryState] = {}
-        self._requests: dict[tuple[str, Resources, float | None], Request] = {}
+        self._requests: dict[tuple[str, Resources, float | None, bool], Request] = {}
         self.by_line: dict[bytes, Request] = {}
         self._pages: dict[int, list[Request | None]] = {}
 
@@ -250,15 +252,18 @@ class Waiting:
         if len(self.by_line) > 2 * _MOST_REQUESTS:
             self.by_line.clear()
             self._requests = {key: request for key, request in self._requests.items() if request.waiting}
-        if len(self._requests) > _MOST_REQUESTS and (category.name, size, None) not in self._requests:
+        if len(self._requests) > _MOST_REQUESTS and (category.name, size, None, False) not in self._requests:
             size = Resources()
         amounts = fields.amounts(resources)
-        request = self.by_line[line] = self._shared(category, size, amounts.get("wall_time"))
+        request = self.by_line[line] = self._shared(category, size, amounts.get("wall_time"), "start" in amounts)
+        request.last_start = max(request.last_start, amounts.get("start", 0))
         request.asks_no_cores = attempt is not None and amounts.get("cores") == 0
         return request
 
-    def _shared(self, category: CategoryState, size: Resources, wall_time: float | None) -> Request:
-        key = category.name, size, wall_time
+    def _shared(
+        self, category: CategoryState, size: Resources, wall_time: float | None, deferred: bool = False
+    ) -> Request:
+        key = category.name, size, wall_time, deferred
         if key not in self._requests:
             self._requests[key] = Request(category, size, wall_time)
         return self._requests[key]

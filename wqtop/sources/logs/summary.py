@@ -66,6 +66,8 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         last_join=seconds(tasks.workers.last_join),
         departures=dict(tasks.workers.departures),
         libraries=Libraries(tasks.libraries_sent, tasks.libraries_started, tasks.libraries_exited),
+        keeps_library_logs=notes.keeps_library_logs,
+        workers_expire=notes.workers_expire,
         groups=_groups(tasks),
         examples={task.id: task for task in _examples(tasks, workers)},
         all_examples=run.has_start and few_finished and few_sent,
@@ -101,8 +103,10 @@ def _recent(outcomes: list[Outcome]) -> Recent:
 
 def _categories(tasks: Tasks, recent: dict[str, list[Outcome]]) -> dict[str, LoggedCategory]:
     waiting: Counter[CategoryState] = Counter()
+    starts: dict[CategoryState, list[float]] = defaultdict(list)
     for request in tasks.waiting.requests():
         waiting[request.category] += request.waiting
+        starts[request.category].append(request.last_start)
     running = Counter(attempt.request.category for attempt in tasks.running.values())
     ended = Counter(attempt.request.category for attempt in tasks.ended.values())
     categories = (
@@ -119,6 +123,7 @@ def _categories(tasks: Tasks, recent: dict[str, list[Outcome]]) -> dict[str, Log
             early_seconds=one.durations.early(),
             request=one.request,
             measured=one.measured if one.watched else None,
+            start_times=(min(starts[one]), max(starts[one])) if starts[one] else None,
         )
         for name, one in tasks.waiting.categories.items()
     )

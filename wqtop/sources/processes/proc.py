@@ -49,17 +49,17 @@ class Process:
 
     def title(self) -> str:
         """The kernel's name for it, which is cut at 15 characters."""
-        return self._read("comm").decode(errors="replace").rstrip("\n")
+        return self.read("comm").decode(errors="replace").rstrip("\n")
 
     def arguments(self) -> list[str]:
-        return self._read("cmdline").decode(errors="replace").rstrip("\0").split("\0")
+        return self.read("cmdline").decode(errors="replace").rstrip("\0").split("\0")
 
     def folder(self) -> str:
         return self._link("cwd")
 
     def starting_folder(self) -> str | None:
         """The folder in which it was started, by its shell's $PWD."""
-        for variable in self._read("environ").split(b"\0"):
+        for variable in self.read("environ").split(b"\0"):
             if variable.startswith(b"PWD="):
                 return variable.removeprefix(b"PWD=").decode(errors="replace")
         return None
@@ -71,7 +71,7 @@ class Process:
         return time.clock_gettime(time.CLOCK_BOOTTIME) - self._status_field(22) / os.sysconf("SC_CLK_TCK")
 
     def maps(self, library: re.Pattern[bytes]) -> bool:
-        return library.search(self._read("maps")) is not None
+        return library.search(self.read("maps")) is not None
 
     def descriptors(self) -> dict[int, str]:
         """What each open descriptor leads to: a path, or a text such as "socket:[1234]"."""
@@ -94,7 +94,7 @@ class Process:
             if not target.startswith("/") or self._flags(descriptor) & os.O_ACCMODE == os.O_RDONLY:
                 continue
             # The inode's number is compared first, since a look at a file on a hung disk would never return.
-            info = self._read(f"fdinfo/{descriptor}")
+            info = self.read(f"fdinfo/{descriptor}")
             if b"ino:" in info and b"ino:\t%d\n" % file.st_ino not in info:
                 continue
             with suppress(OSError):
@@ -113,12 +113,12 @@ class Process:
         return None
 
     def _flags(self, descriptor: int) -> int:
-        flags = _FLAGS.search(self._read(f"fdinfo/{descriptor}"))
+        flags = _FLAGS.search(self.read(f"fdinfo/{descriptor}"))
         return int(flags[1], 8) if flags else 0
 
     def _status_field(self, number: int) -> int:
         """A field of `stat`, numbered as in proc(5). The second is the title, which may hold spaces and brackets."""
-        fields = self._read("stat").rpartition(b")")[2].split()
+        fields = self.read("stat").rpartition(b")")[2].split()
         return int(fields[number - 3]) if fields else 0
 
     def _link(self, name: str) -> str:
@@ -127,7 +127,7 @@ class Process:
             return os.readlink(f"{self._home}/{name}").encode(errors="replace").decode()
         return ""
 
-    def _read(self, name: str) -> bytes:
+    def read(self, name: str) -> bytes:
         with suppress(OSError), open(f"{self._home}/{name}", "rb", buffering=0) as file:
             return file.read()
         return b""

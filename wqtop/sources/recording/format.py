@@ -105,7 +105,7 @@ KEYS: dict[type[Value], str] = {
     # processes
     local.ProcessesReading: "managers factories host addresses lists_managers",
     local.LocalManager: """pid engine name folder application address port ports transactions_log debug_log
-        performance_log parsl_log is_foreman""",
+        performance_log parsl_log is_foreman doing""",
     local.LocalFactory: """pid engine program folder scratch config_file configured batch_type project host port size
         max_workers started""",
     # log
@@ -113,11 +113,12 @@ KEYS: dict[type[Value], str] = {
     log.RunLog: """path name engine pid port version application application_log started last exited start_missing
         end_missing progress newest_only skipped clock_steps has_debug faults tasks categories failures retries
         rejections workers forgotten joined last_join departures libraries rules groups examples all_examples timeline
-        stretches standstill core_seconds manager_time bytes_sent bytes_received quotes commands""",
+        stretches standstill core_seconds manager_time bytes_sent bytes_received
+        workers_expire keeps_library_logs quotes commands""",
     Quote: "text count file speaker offset lines tasks hosts category command at",
     log.Counts: "waiting running uncollected succeeded failed cancelled",
     log.LoggedCategory: """name tasks recent dispatched exited_badly last_dispatch last_success last_failure run_times
-        early_seconds request measured""",
+        early_seconds request measured start_times""",
     log.Recent: "succeeded failed since seconds",
     log.RunTimes: "median p95 longest",
     log.Measured: "attempts most given",
