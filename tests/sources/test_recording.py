@@ -145,7 +145,7 @@ def test_damage_is_named_and_what_came_before_is_kept(tmp_path: Path) -> None:
         (b"", "not a wqtop recording"),
         (b"[]", "not a wqtop recording"),
         (gzip.compress(b'{"format":"other","version":1}\n'), "not a wqtop recording"),
-        (gzip.compress(b'{"format":"wqtop recording","version":3}\n'), "written by a newer wqtop"),
+        (gzip.compress(b'{"format":"wqtop recording","version":99}\n'), "written by a newer wqtop"),
     ],
     ids=["empty", "JSON", "other", "newer"],
 )

@@ -86,7 +86,7 @@ KINDS = {
     "lists": Kind(ListsReading, 1, _Lists),
     "trouble": Kind(Trouble, 1),
     "processes": Kind(local.ProcessesReading, 2, local=True),
-    "log": Kind(log.LogReading, 2, local=True),
+    "log": Kind(log.LogReading, 3, local=True),
     "batch": Kind(batch.BatchReading, 2, local=True),
 }
 NEWEST_VERSION = max(kind.version for kind in KINDS.values())
