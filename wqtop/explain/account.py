@@ -37,6 +37,8 @@ _TIMES = {
     Standstill.LIBRARIES: "tasks waited while libraries started",
     Standstill.UNCOLLECTED: "results waited for the application",
     Standstill.NO_TASKS: "there were no tasks",
+    Standstill.SUBMITTING: "the application was still submitting",
+    Standstill.TRANSFERRING: "only the manager moved files",
 }
 _CORES = {
     "failed": "tasks that failed",

@@ -22,6 +22,8 @@ NO_ACTIVITY = ord("@")
 
 Moment = Annotated[float, Meta(ge=0, le=2**35)]
 Seconds = Annotated[float, Meta(ge=0)]
+Way = Literal["sent", "received", "fetched", "unpacked"]
+"""How a file was moved: the first two by the manager, the others by a worker."""
 
 
 class Counts(Value, frozen=True):
@@ -94,6 +96,8 @@ class LoggedCategory(Value, frozen=True):
     measured: Measured | None = None
     start_times: tuple[float, float] | None = None
     """By when the first and the last kind of its waiting tasks may all start. It is 0 for those with no start time."""
+    cores_given: float | None = None
+    """To its latest attempt."""
 
 
 class Departure(StrEnum):
@@ -139,6 +143,27 @@ class LoggedWorker(Value, frozen=True):
     """Its row in the timeline."""
 
 
+class Phases(Value, frozen=True):
+    """The time before, in and after execution. It includes the manager's own sending and receiving."""
+
+    fetching: Seconds
+    executing: Seconds
+    retrieving: Seconds
+
+
+class MovedFile(Value, frozen=True):
+    name: str
+    way: Way
+    size: Annotated[int, Meta(ge=0)]
+    """The bytes of one copy."""
+    copies: int
+    seconds: Seconds
+    """Of all copies together."""
+    quickest: Seconds
+    shared: bool = False
+    """The debug log shows that workers had it from each other."""
+
+
 class Attempt(Value, frozen=True):
     worker: str | None
     host: str | None
@@ -148,6 +173,8 @@ class Attempt(Value, frozen=True):
     outcome: Literal["running", "succeeded", "failed", "lost"]
     cause: Cause | None = None
     exit_code: int | None = None
+    phases: Phases | None = None
+    """Only TaskVine tells them, and only once the attempt has ended."""
 
 
 class LoggedTask(Value, frozen=True):
@@ -169,6 +196,9 @@ class Activity(IntFlag):
     FAILED = 8
     LOST = 16
     """An attempt ended without an outcome."""
+    FETCHING = 32
+    RETRIEVING = 128
+    """An attempt spent most of the slice in this phase. These two are added when it has ended."""
 
 
 class Slice(Value, frozen=True):
@@ -181,7 +211,10 @@ class Slice(Value, frozen=True):
     failed: int = 0
     lost: int = 0
     cells: str = ""
-    """For each row so far, the character `NO_ACTIVITY | Activity`."""
+    """For each row so far, the character `NO_ACTIVITY | Activity`, which is one byte in Latin-1."""
+    fetching: int = 0
+    retrieving: int = 0
+    """Those of `running` that are known to have been in this phase."""
 
     def activity(self, row: int) -> Activity:
         return Activity(ord(self.cells[row]) - NO_ACTIVITY if row < len(self.cells) else 0)
@@ -207,6 +240,8 @@ class Standstill(StrEnum):
     LIBRARIES = "libraries"
     UNCOLLECTED = "uncollected"
     NO_TASKS = "no-tasks"
+    SUBMITTING = "submitting"
+    TRANSFERRING = "transferring"
 
 
 class Stretch(Value, frozen=True):
@@ -295,7 +330,7 @@ class RunLog(Value, frozen=True):
     groups: tuple[TaskGroup, ...] = ()
     """The unfinished tasks. Where the `oldest` of those that wait is not known, it is the `newest`."""
     examples: dict[int, LoggedTask] = {}
-    """By id: the first 1,000 to finish, the latest of each kind of failure and retry, and each worker's longest."""
+    """By id: the first 1,000 to finish, the latest of each kind of failure or retry, each worker's longest, the last."""
     all_examples: bool = False
     """They are all the tasks that have been sent to a worker and were not cancelled."""
     timeline: Timeline = Timeline()
@@ -304,6 +339,14 @@ class RunLog(Value, frozen=True):
     standstill: dict[Standstill, Seconds] = {}
     """All the seconds in which no task ran."""
     core_seconds: CoreSeconds = CoreSeconds()
+    phases: Phases | None = None
+    """`core_seconds.succeeded`, split."""
+    files: tuple[MovedFile, ...] = ()
+    """The 10 whose copies took longest, the costliest first."""
+    transfer_seconds: Seconds = 0
+    """In which the manager sent or received files, and so did nothing else."""
+    awaited_workers: int | None = None
+    """The setting wait-for-workers, once the debug log says that so many have come."""
     manager_time: tuple[tuple[str, float], ...] = ()
     """From the performance log, as `Manager.time`."""
     bytes_sent: int | None = None

@@ -90,6 +90,11 @@ class Notes(Struct):
     leaving: BoundedDict[str, Leaving] = field(default_factory=BoundedDict)
     worker_errors: BoundedDict[tuple[str, Cause], WorkerError] = field(default_factory=BoundedDict)
     urls: BoundedDict[bytes, str | None] = field(default_factory=BoundedDict)
+    file_names: BoundedDict[bytes, str] = field(default_factory=BoundedDict)
+    """By the name that a download, or a large file, has in the workers' caches."""
+    shared: BoundedDict[bytes, None] = field(default_factory=BoundedDict)
+    """The files that a worker was told to get from another."""
+    awaited_workers: int | None = None
     missing: BoundedDict[int, str] = field(default_factory=BoundedDict)
     """The file or library that a task lacked."""
     exhausted: BoundedDict[tuple[int, str], Why] = field(default_factory=BoundedDict)
@@ -171,7 +176,21 @@ def _host(notes: Notes, found: Found) -> None:
 
 
 def _url(notes: Notes, found: Found) -> None:
-    notes.urls.keep(found.match["file"], fields.public_url(found.match["url"]))
+    file, url = found.match["file"], fields.public_url(found.match["url"])
+    if found.match["url"].startswith(b"worker"):
+        notes.shared.keep(file, None)
+    elif url:
+        notes.file_names.keep(file, url.rstrip("/").rpartition("/")[2])
+    if file.startswith(b"url-"):
+        notes.urls.keep(file, url)
+
+
+def _file_name(notes: Notes, found: Found) -> None:
+    notes.file_names.keep(found.match["file"], found.text("name").rstrip("/").rpartition("/")[2])
+
+
+def _awaited(notes: Notes, found: Found) -> None:
+    notes.awaited_workers = found.number()
 
 
 def _fetch_failed(notes: Notes, found: Found) -> None:
@@ -290,7 +309,10 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b" is listening on", rb"(?:Manager|Work Queue) is listening on port (?P<number>\d{1,5})\.", _port),
     (b" version ", rb"TaskVine version (?P<version>[\d.]{1,20}) ", _version),
     (b" version ", _WORKER + rb" running CCTools version ", _host),
-    (b": puturl ", rb"tx to " + _WORKER + rb": puturl (?P<url>\S+) (?P<file>url-\S{1,200}) ", _url),
+    (b": puturl ", rb"tx to " + _WORKER + rb": puturl (?P<url>\S+) (?P<file>\S{1,200}) ", _url),
+    (b" needs file ", rb".* needs file (?P<name>.+) as .*\n.*: put (?P<file>\S{1,200}) \d+ \d{6}", _file_name),
+    (b" via mini task", rb".* will produce (?P<name>.+) via .*\n.*: mini_task \S+ (?P<file>task-\S+) ", _file_name),
+    (b"Target number of", rb"Target number of workers reached \(" + _NUMBER, _awaited),
     (b"nvalid", _WORKER + rb" invalidated (?P<file>\S+) with error", _fetch_failed),
     (b"nvalid", _STRANGER + rb"\x16\x03", _rejected(Cause.TLS, manager_has_it=False)),
     (b"nvalid", _STRANGER + rb"(?:workqueue|taskvine) \d", _rejected(Cause.PROTOCOL, other_engine=True)),

@@ -127,7 +127,8 @@ def as_attempt(
     attempt: AttemptState, end: int | None, outcome: _Outcome, cause: Cause | None = None, exit_code: int | None = None
 ) -> Attempt:
     worker, host = (attempt.worker.id, attempt.worker.host) if attempt.worker else (None, None)
-    return Attempt(worker, host, fields.seconds(attempt.start), fields.seconds(end), outcome, cause, exit_code)
+    start = fields.seconds(attempt.start)
+    return Attempt(worker, host, start, fields.seconds(end), outcome, cause, exit_code, attempt.phases())
 
 
 class FailureIndex:

@@ -13,6 +13,7 @@ from wqtop.model.resources import RESOURCES, Resources
 
 SECOND = 1_000_000
 """The transactions log counts microseconds, and so does the state that is built from it."""
+MEGABYTE = 2**20
 
 LINE = re.compile(rb"^(\d{16}) +(\d{1,9}) +(?:TASK|WORKER|MANAGER|MASTER|CATEGORY|LIBRARY|TRANSFER) ", re.MULTILINE)
 """The start of any line. Its groups, like those of START, are the time and the process."""

@@ -15,6 +15,7 @@ from wqtop.model.log import (
     Departure,
     LoggedTask,
     Measured,
+    Phases,
     RunTimes,
     Slice,
     Standstill,
@@ -43,11 +44,15 @@ _MOST_REQUESTS = 5000
 _PAGE = 64
 # A category's name may hold spaces and braces, so the line is matched from its end.
 _REQUEST = re.compile(rb"(.*) (FIRST|MAX)_RESOURCES (?:(\d+) )? *(\{[^{}]*\})\s*")
+_WORKER_TIME = rb'"time_worker_[a-z]{3,5}":\[(\d{10}(?:\.\d{1,9})?),"s"\]'
+WORKER_TIMES = re.compile(_WORKER_TIME + b"," + _WORKER_TIME).search
+"""When TaskVine's worker started a task and when that ended, in either order."""
 
 ABSENT = NO_ACTIVITY
 IDLE = ABSENT | Activity.CONNECTED.value
 BUSY = IDLE | Activity.RUNNING.value
 SUCCEEDED, FAILED, LOST = Activity.SUCCEEDED.value, Activity.FAILED.value, Activity.LOST.value
+FETCHING, RETRIEVING = Activity.FETCHING.value, Activity.RETRIEVING.value
 
 _MOST_SLICES = 512
 _OWN_ROWS = 1000
@@ -179,9 +184,13 @@ class AttemptState(Struct, eq=False, gc=False):
     cores: float = 0
     given: bytes = b""
     """The rest of its RUNNING line, which is seldom needed and so not parsed."""
+    sending: int = 0
+    """How long the manager took to send its inputs, before `start`."""
     end: int | None = None
     report: bytes = b""
     """The rest of its RETRIEVED line."""
+    receiving: int = 0
+    """How long the manager took to receive its outputs, after `end`."""
 
     @property
     def address(self) -> str:
@@ -190,6 +199,19 @@ class AttemptState(Struct, eq=False, gc=False):
 
     def core_time(self, now: int) -> float:
         return 0 if self.start is None else self.cores * ((self.end or now) - self.start)
+
+    def phases(self) -> Phases | None:
+        """In seconds. None unless its worker has told when it executed."""
+        if self.start is None or self.end is None or not (told := WORKER_TIMES(self.report)):
+            return None
+        began, ended = sorted((float(told[1]), float(told[2])))
+        waited = max((self.end - self.start) / SECOND - (ended - began), 0)
+        before = began - self.start / SECOND
+        if not -1 < before < waited + 1:  # the worker's clock is off, and a result seldom waits
+            before = waited
+        before = min(max(before, 0), waited)
+        fetching, retrieving = before + self.sending / SECOND, waited - before + self.receiving / SECOND
+        return Phases(round(fetching, 3), round(ended - began, 3), round(retrieving, 3))
 
 
 class Waiting:
@@ -276,6 +298,28 @@ class Waiting:
         return self.categories[name]
 
 
+@dataclass(slots=True)
+class _ClosedSlice:
+    """Its phases are filled in later, since only the end of an attempt tells them."""
+
+    counts: Slice
+    cells: bytearray
+    in_phase: dict[int, int]
+    """How many running attempts were FETCHING, and how many RETRIEVING."""
+
+    def merged(self, later: "_ClosedSlice") -> "_ClosedSlice":
+        """Both as one. A cell has all that happened in either, but only the phases that lasted through both."""
+        rows = len(later.cells)
+        first, second = int.from_bytes(self.cells, "little"), int.from_bytes(later.cells, "little")
+        phases = int.from_bytes(bytes([FETCHING | RETRIEVING]) * rows, "little")
+        both = (first | second) & ~phases | first & second
+        return _ClosedSlice(later.counts, bytearray(both.to_bytes(rows, "little")), later.in_phase)
+
+    def frozen(self) -> Slice:
+        fetching, retrieving = self.in_phase[FETCHING], self.in_phase[RETRIEVING]
+        return replace(self.counts, cells=self.cells.decode("latin-1"), fetching=fetching, retrieving=retrieving)
+
+
 class TimelineBuilder:
     """Builds the timeline, with a row for each worker.
 
@@ -287,7 +331,7 @@ class TimelineBuilder:
         self.activity = bytearray()
         self.start = 0
         self._step = SECOND // 4
-        self._closed: list[Slice] = []
+        self._closed: list[_ClosedSlice] = []
         self._hosts: list[str] = []
         self._vacant: dict[str, list[int]] = defaultdict(list)
 
@@ -318,20 +362,25 @@ class TimelineBuilder:
     def advance(self, now: int, counts: Slice) -> None:
         """Close the slices that end by `now`. Nothing has changed since the open one began to have these `counts`."""
         while now >= self.slice_end:
-            self._closed.append(replace(counts, cells=self.activity.decode()))
+            self._closed.append(_ClosedSlice(counts, self.activity.copy(), {FETCHING: 0, RETRIEVING: 0}))
             self.activity[:] = self.state
             if len(self._closed) == _MOST_SLICES:
-                self._closed = list(map(self._merged, self._closed[::2], self._closed[1::2]))
+                self._closed = list(map(_ClosedSlice.merged, self._closed[::2], self._closed[1::2]))
                 self._step *= 2
 
-    def timeline(self, counts: Slice) -> Timeline:
-        slices = [*self._closed, replace(counts, cells=self.activity.decode())]
-        return Timeline(self.start / SECOND, self._step / SECOND, dict(enumerate(slices)), dict(enumerate(self._hosts)))
+    def add_phase(self, phase: int, row: int, since: int, until: int, running: range) -> None:
+        """Go back over the slices that ended in an attempt's phase. It was counted as `running` at those times."""
+        for number in range(max(since - self.start, 0) // self._step, (until - self.start) // self._step):
+            if number >= len(self._closed):
+                break
+            closed = self._closed[number]
+            closed.in_phase[phase] += self.start + (number + 1) * self._step - 1 in running
+            if until - since >= self._step / 2 and row < len(closed.cells):
+                closed.cells[row] |= phase
 
-    @staticmethod
-    def _merged(first: Slice, second: Slice) -> Slice:
-        both = int.from_bytes(first.cells.encode(), "little") | int.from_bytes(second.cells.encode(), "little")
-        return replace(second, cells=both.to_bytes(len(second.cells), "little").decode())
+    def timeline(self, counts: Slice) -> Timeline:
+        slices = [*map(_ClosedSlice.frozen, self._closed), replace(counts, cells=self.activity.decode())]
+        return Timeline(self.start / SECOND, self._step / SECOND, dict(enumerate(slices)), dict(enumerate(self._hosts)))
 
 
 class Standstills:
@@ -341,13 +390,33 @@ class Standstills:
         self.seconds: dict[Standstill, float] = defaultdict(float)
         self._longest: list[Stretch] = []
         self._open: Stretch | None = None
+        self._submissions = 0
+        self._last_submission = 0.0
 
     def add(self, stretch: Stretch) -> None:
-        self.seconds[stretch.why] += stretch.end - stretch.start
-        if self._open and self._open.why == stretch.why and self._open.end == stretch.start:
-            self._open = replace(stretch, start=self._open.start)
+        before = self._open
+        if before and before.why == stretch.why and before.end == stretch.start:
+            if stretch.waiting > before.waiting:
+                self._submissions, self._last_submission = self._submissions + 1, stretch.start
+            self._open = replace(stretch, start=before.start)
         else:
+            self.close()
             self._longest, self._open = self._with_open(), stretch
+        self.seconds[stretch.why] += stretch.end - stretch.start
+
+    def close(self) -> None:
+        """The open stretch is over. If that came as soon as the application stopped submitting, it was the cause.
+
+        A manager takes in no worker and sends no task until the application calls wait().
+        """
+        stretch, submissions, self._submissions = self._open, self._submissions, 0
+        if not submissions or stretch is None or stretch.why not in (Standstill.NO_WORKERS, Standstill.NOT_DISPATCHED):
+            return
+        usual_pause = (self._last_submission - stretch.start) / submissions
+        if stretch.end - self._last_submission <= 1 + 2 * usual_pause and usual_pause * submissions >= 1:
+            self.seconds[stretch.why] -= stretch.end - stretch.start
+            self.seconds[Standstill.SUBMITTING] += stretch.end - stretch.start
+            self._open = replace(stretch, why=Standstill.SUBMITTING)
 
     @property
     def latest(self) -> Standstill | None:

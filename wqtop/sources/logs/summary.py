@@ -17,6 +17,7 @@ from wqtop.model.log import (
     LoggedCategory,
     LoggedTask,
     LoggedWorker,
+    Phases,
     Recent,
     RunLog,
 )
@@ -73,8 +74,12 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         all_examples=run.has_start and few_finished and few_sent,
         timeline=tasks.timeline.timeline(run.counts()),
         stretches=run.standstills.stretches(),
-        standstill={why: round(total, 1) for why, total in run.standstills.seconds.items()},
+        standstill={why: round(total, 1) for why, total in run.standstills.seconds.items() if total > 1e-3},
         core_seconds=_core_seconds(tasks, run.now),
+        phases=_phases(tasks),
+        files=tasks.transfers.costliest(notes),
+        transfer_seconds=round(max(min(tasks.transfer_time, run.now - (run.first or 0)), 0) / SECOND, 1),
+        awaited_workers=notes.awaited_workers,
     )
 
 
@@ -124,6 +129,7 @@ def _categories(tasks: Tasks, recent: dict[str, list[Outcome]]) -> dict[str, Log
             request=one.request,
             measured=one.measured if one.watched else None,
             start_times=(min(starts[one]), max(starts[one])) if starts[one] else None,
+            cores_given=one.last_cores,
         )
         for name, one in tasks.waiting.categories.items()
     )
@@ -215,6 +221,8 @@ def _sent_groups(attempts: dict[int, AttemptState], phase: Phase) -> Iterable[Ta
 
 def _examples(tasks: Tasks, workers: list[WorkerState]) -> Iterable[LoggedTask]:
     """The tasks that are kept as examples. Where one comes twice, the later is the more complete."""
+    for task, attempt in tasks.last_succeeded:
+        yield LoggedTask(task, attempt.request.category.name, (as_attempt(attempt, attempt.end, "succeeded"),), 1)
     yield from tasks.failure_index.examples()
     yield from tasks.first_finished
     for worker in workers:
@@ -223,6 +231,14 @@ def _examples(tasks: Tasks, workers: list[WorkerState]) -> Iterable[LoggedTask]:
         yield tasks.failure_index.with_attempt(
             task, attempt.request.category.name, as_attempt(attempt, None, "running")
         )
+
+
+def _phases(tasks: Tasks) -> Phases | None:
+    if not any(attempt.phases() for _, attempt in tasks.last_succeeded):
+        return None
+    executing, retrieving = tasks.executing_core_seconds, tasks.retrieving_core_seconds
+    fetching = max(tasks.good_core_time / SECOND - executing - retrieving, 0)
+    return Phases(round(fetching, 1), round(executing, 1), round(retrieving, 1))
 
 
 def _core_seconds(tasks: Tasks, now: int) -> CoreSeconds:

@@ -2,10 +2,10 @@
 
 import io
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 
-from wqtop.model.log import Departure, LoggedTask, Measured, Slice, Standstill, Stretch
+from wqtop.model.log import Departure, LoggedTask, Measured, Phases, Slice, Standstill, Stretch
 from wqtop.model.manager import Engine
 from wqtop.model.resources import Resources
 from wqtop.sources.logs import fields
@@ -17,10 +17,13 @@ from wqtop.sources.logs.state import (
     BATCH,
     BUSY,
     FAILED,
+    FETCHING,
     IDLE,
     LOST,
+    RETRIEVING,
     SUCCEEDED,
     TASK_IDS,
+    WORKER_TIMES,
     AttemptState,
     CategoryState,
     Request,
@@ -30,8 +33,9 @@ from wqtop.sources.logs.state import (
     Workers,
     WorkerState,
 )
+from wqtop.sources.logs.transfers import Transfers
 
-_IGNORED = frozenset((b"CATEGORY", b"TRANSFER", b"CACHE_UPDATE", b"APPLICATION", b"DUTY"))
+_IGNORED = frozenset((b"CATEGORY", b"TRANSFER", b"APPLICATION", b"DUTY"))
 _STAMPS = range(10**15, 10**16)
 _LONGEST_SILENCE = 366 * 86_400 * SECOND
 _TICK, _TICK_DIGITS = 10_000, 12
@@ -40,9 +44,9 @@ _AFTER_DIGITS = b":"
 
 MAX_RUNNING = 500_000
 _WALL_TIME = re.compile(rb'"wall_time":\[(\d{1,10}\.?\d{0,6})\d*,').search
-_WORKER_TIME = rb'"time_worker_[a-z]{3,5}":\[(\d{10}(?:\.\d{1,9})?),"s"\]'
-_WORKER_TIMES = re.compile(_WORKER_TIME + b"," + _WORKER_TIME).search
-"""A start and an end, in either order. Before 7.14, TaskVine gives a wall time only under the monitor."""
+"""Before 7.14, TaskVine gives a wall time only under the monitor."""
+_BRIEF_WAIT = 50_000
+_MOST_LAST = 20
 _CORES_BYTES = 27
 _MONITOR_SECONDS = 5
 _LIBRARY = Request(CategoryState("library"))
@@ -87,7 +91,7 @@ class Transactions:
 
     def _read_lines(self, lines: Iterable[bytes]) -> None:
         """Read the lines. Nearly all the time that a log takes is spent in this loop."""
-        tasks, running = self.tasks, self.tasks.running
+        tasks, running, transfers = self.tasks, self.tasks.running, self.tasks.transfers
         steps: dict[bytes, Callable[[int, int, bytes], None]] = {
             b"READY": tasks.wait,
             b"WAITING": tasks.wait,
@@ -101,7 +105,13 @@ class Transactions:
             try:
                 stamp, pid, kind, subject, state, rest = line.split(None, 5)
                 if kind != b"TASK":
-                    if state not in _IGNORED and kind not in _IGNORED:
+                    if state == b"TRANSFER":
+                        transfers.by_manager(rest)
+                    elif kind == b"TRANSFER":
+                        transfers.by_work_queue(subject, rest)
+                    elif state == b"CACHE_UPDATE":
+                        transfers.by_worker(rest)
+                    elif kind not in _IGNORED:
                         self._read_other(line)
                         next_tick = b""
                     continue
@@ -113,7 +123,7 @@ class Transactions:
                     else:
                         now = self._advance(stamp, pid, kind)
                 steps[state](now, int(subject), rest)
-            except (ValueError, KeyError):
+            except (ValueError, KeyError, OverflowError):
                 self._read_other(line)
                 next_tick = b""
         tasks.waiting.tidy()
@@ -170,6 +180,8 @@ class Transactions:
             case [name, b"DISCONNECTION", reason] | [_, name, b"DISCONNECTION", reason]:
                 if worker := workers.leave(now, name, reason, notes):
                     self.tasks.end_libraries(now, worker)
+            case [_, b"TRANSFER" | b"CACHE_UPDATE", *_]:
+                pass  # in a form that is not known, which changes no count
             case [_, b"CACHE-UPDATE", *_]:  # before its first release, TaskVine wrote all else as Work Queue does
                 self.engine = "vine"
             case _:
@@ -191,16 +203,25 @@ class Transactions:
             self.shift += self.now - now
             self.clock_steps += 1
         self.now = now = max(now, self.now)
-        if not self.tasks.running:
-            since, self._counted_still = max(self._counted_still, self.tasks.still_since), now
-            if now > since:
-                why = self._why_still(compare_sizes=now - since >= SECOND)  # that is too slow to do for every line
-                waiting, workers = self.tasks.waiting.count, len(self.tasks.workers.connected)
-                self.standstills.add(Stretch(since / SECOND, now / SECOND, why, waiting, workers))
+        if self.tasks.running:
+            self.standstills.close()
+        else:
+            self._count_standstill(now)
         if now >= self._slice_end:
             self.tasks.timeline.advance(now, self.counts())
             self._slice_end = self.tasks.timeline.slice_end
         return now
+
+    def _count_standstill(self, now: int) -> None:
+        tasks = self.tasks
+        since, self._counted_still = max(self._counted_still, tasks.still_since), now
+        transfers_began = now - tasks.transfers.unclaimed if tasks.transfers.unclaimed > _BRIEF_WAIT else now
+        waiting, workers = tasks.waiting.count, len(tasks.workers.connected)
+        if transfers_began > since:
+            why = self._why_still(compare_sizes=now - since >= SECOND)  # that is too slow to do for every line
+            self.standstills.add(Stretch(since / SECOND, transfers_began / SECOND, why, waiting, workers))
+        if now > (since := max(since, transfers_began)):
+            self.standstills.add(Stretch(since / SECOND, now / SECOND, Standstill.TRANSFERRING, waiting, workers))
 
     def _why_still(self, compare_sizes: bool) -> Standstill:
         """Why no task runs."""
@@ -245,7 +266,12 @@ class Tasks:
         self.still_since = 0
         """When the last running task ended."""
         self.succeeded = self.failed = self.lost = 0
+        self.last_succeeded: deque[tuple[int, AttemptState]] = deque(maxlen=_MOST_LAST)
+        self.transfers = Transfers()
+        self.transfer_time = 0
         self.good_core_time = 0.0
+        self.executing_core_seconds = self.retrieving_core_seconds = 0.0
+        """The parts of `good_core_time` that are not fetching."""
         self.other_core_time: dict[str, float] = defaultdict(float)
         self._cores: dict[bytes, float] = {}
 
@@ -262,10 +288,12 @@ class Tasks:
         if cores is None:
             cores = self._read_cores(line)
         request = self.waiting.take(task) or self._never_waited(now, task)
+        sending, self.transfers.unclaimed = self.transfers.unclaimed, 0
+        self.transfer_time += sending
         if request is _LIBRARY:
             self._add_library(task, AttemptState(request, worker, now, cores, line))
             return
-        self.running[task] = AttemptState(request, worker, now, cores, line)
+        self.running[task] = AttemptState(request, worker, now, cores, line, sending)
         category = request.category
         category.dispatched += 1
         category.last_dispatch = now
@@ -288,8 +316,10 @@ class Tasks:
                 self.timeline.state[worker.row] = IDLE
 
     def retrieve(self, now: int, task: int, line: bytes) -> None:
+        receiving, self.transfers.unclaimed = self.transfers.unclaimed, 0
+        self.transfer_time += receiving
         if attempt := self.ended.get(task) or self._end_early(now, task):
-            attempt.report = line
+            attempt.report, attempt.receiving = line, receiving
 
     def finish(self, now: int, task: int, line: bytes) -> None:
         if line[:11] != b"SUCCESS  0 " or task not in self.ended or task in self.notes.recoveries:
@@ -308,10 +338,16 @@ class Tasks:
         timed = _WALL_TIME(attempt.report)
         if timed:
             seconds = float(timed[1])
-        elif ends := _WORKER_TIMES(attempt.report):
+        elif ends := WORKER_TIMES(attempt.report):
             seconds = abs(float(ends[2]) - float(ends[1]))
         else:  # the lines' own times include transfers, and the wait for a manager that was busy
             seconds = held / SECOND
+        self.executing_core_seconds += attempt.cores * seconds
+        waited = held + attempt.sending + attempt.receiving - seconds * SECOND
+        if waited > _BRIEF_WAIT and (phases := self._draw_phases(attempt)):
+            self.good_core_time += attempt.cores * (attempt.sending + attempt.receiving)
+            self.retrieving_core_seconds += attempt.cores * phases.retrieving
+        self.last_succeeded.append((task, attempt))
         category.outcomes.append((now, seconds, None))
         category.durations.batch.append(seconds)
         worker.succeeded += 1
@@ -352,6 +388,16 @@ class Tasks:
         """End the libraries of a worker that has left. Before 7.7, no line does."""
         for task in list(worker.libraries):
             self._end_library(now, task)
+
+    def _draw_phases(self, attempt: AttemptState) -> Phases | None:
+        """Add an attempt's fetching and retrieving to the timeline. Returns its phases, if they are known."""
+        phases = attempt.phases()
+        if phases and attempt.worker and attempt.start and attempt.end:
+            sent, received = attempt.start - attempt.sending, attempt.end + attempt.receiving
+            row, running = attempt.worker.row, range(attempt.start, attempt.end)
+            self.timeline.add_phase(FETCHING, row, sent, sent + int(phases.fetching * SECOND), running)
+            self.timeline.add_phase(RETRIEVING, row, received - int(phases.retrieving * SECOND), received, running)
+        return phases
 
     def _add_library(self, task: int, library: AttemptState) -> None:
         self.libraries[task] = library
@@ -424,6 +470,7 @@ class Tasks:
         category.last_failure = now
         category.outcomes.append((now, None, failed.failure))
         self.other_core_time["failed"] += attempt.core_time(now)
+        self._draw_phases(attempt)
         _measure(attempt)
         if (worker := attempt.worker) and failed.failure:
             worker.failed_in_a_row, worker.succeeded_at_failure = worker.failure_streak + 1, worker.succeeded

@@ -114,11 +114,12 @@ KEYS: dict[type[Value], str] = {
         end_missing progress newest_only skipped clock_steps has_debug faults tasks categories failures retries
         rejections workers forgotten joined last_join departures libraries rules groups examples all_examples timeline
         stretches standstill core_seconds manager_time bytes_sent bytes_received
+        phases files transfer_seconds awaited_workers
         workers_expire keeps_library_logs quotes commands""",
     Quote: "text count file speaker offset lines tasks hosts category command at",
     log.Counts: "waiting running uncollected succeeded failed cancelled",
     log.LoggedCategory: """name tasks recent dispatched exited_badly last_dispatch last_success last_failure run_times
-        early_seconds request measured start_times""",
+        early_seconds request measured start_times cores_given""",
     log.Recent: "succeeded failed since seconds",
     log.RunTimes: "median p95 longest",
     log.Measured: "attempts most given",
@@ -132,9 +133,11 @@ KEYS: dict[type[Value], str] = {
     log.Libraries: "sent started exited",
     Rules: "at running complete failed total",
     log.LoggedTask: "id category attempts attempt_count failure",
-    log.Attempt: "worker host start end outcome cause exit_code",
+    log.Attempt: "worker host start end outcome cause exit_code phases",
+    log.Phases: "fetching executing retrieving",
+    log.MovedFile: "name way size copies seconds quickest shared",
     log.Timeline: "start step slices hosts",
-    log.Slice: "waiting running workers succeeded failed lost cells",
+    log.Slice: "waiting running workers succeeded failed lost cells fetching retrieving",
     log.Stretch: "start end why waiting workers",
     log.CoreSeconds: "offered succeeded failed evicted retried unfinished libraries",
     # batch

@@ -253,7 +253,7 @@ def _merged(lanes: Sequence[Lane]) -> Lane:
 def _activity_columns(timeline: Timeline, window: range, width: int) -> list[bytes]:
     """For each character across, a byte for each row, with all that happened in the slices which it covers."""
     rows = max(timeline.hosts, default=-1) + 1
-    cells = [int.from_bytes(timeline.slices[index].cells.encode()[:rows], "little") for index in window]
+    cells = [int.from_bytes(timeline.slices[index].cells.encode("latin-1")[:rows], "little") for index in window]
     edges = [len(cells) * x // width for x in range(width + 1)]
     return [
         reduce(or_, cells[edges[x] : max(edges[x + 1], edges[x] + 1)], 0).to_bytes(rows, "little") for x in range(width)

@@ -1,0 +1,96 @@
+"""The files that a run moved, and what each cost, in bounded memory. Times are in microseconds."""
+
+import re
+from dataclasses import dataclass
+
+from wqtop.model.log import MovedFile, Way
+from wqtop.sources.logs import fields
+from wqtop.sources.logs.debug import Notes
+from wqtop.sources.logs.fields import MEGABYTE, SECOND
+
+_SMALL = 100_000
+"""A copy of fewer bytes, that took fewer microseconds, is not worth a file's place in the tally."""
+_MOST_KEPT = 5000
+_MOST_LISTED = 10
+_OUTPUTS = (b"file-rnd-", b"buffer-rnd-", b"temp-")
+"""A worker announces an output as it does a download, with the task's run time in place of the download's."""
+_CACHE_NAME = re.compile(rb"(?:file|buffer|url|task|temp)-(?:meta|md5|rnd)-")
+
+
+@dataclass(slots=True)
+class _Tally:
+    copies: int
+    time: int
+    quickest: int
+
+
+class Transfers:
+    """Reads the lines of transfers. Files that have the same name and size are taken to be one."""
+
+    def __init__(self) -> None:
+        self.unclaimed = 0
+        """The time that the manager has spent on transfers since it last sent or retrieved a task. Its line follows."""
+        self._files: dict[tuple[Way, bytes, int], _Tally] = {}
+
+    def by_manager(self, line: bytes) -> None:
+        """Read the rest of a TRANSFER line of TaskVine's."""
+        what, size, took, start = line.rsplit(None, 3)
+        if b"." in start:  # early in 2023, the line ended with megabytes and seconds
+            direction, _, name = (what + b" " + size).partition(b" ")
+            self._add_in_megabytes(direction, name, took, start)
+            return
+        byte_count, time = int(size), int(took)
+        self.unclaimed += time
+        if byte_count > _SMALL or time > _SMALL:
+            direction, _, name = what.partition(b" ")
+            self._add(("sent" if direction == b"INPUT" else "received", name, byte_count), time)
+
+    def by_work_queue(self, direction: bytes, line: bytes) -> None:
+        """Read the rest of a TRANSFER line of Work Queue's, from after the task."""
+        _, megabytes, seconds, name = line.split(None, 3)
+        self._add_in_megabytes(direction, name.rstrip(), megabytes, seconds)
+
+    def by_worker(self, line: bytes) -> None:
+        """Read the rest of a CACHE_UPDATE line: a worker has downloaded a file, unpacked it, or had it from a peer."""
+        if line.startswith(_OUTPUTS):
+            return
+        name, size, took, *start = line.split()
+        byte_count, time = (int(size), int(took)) if start else (_whole(size, MEGABYTE), _whole(took, SECOND))
+        if time and (byte_count > _SMALL or time > _SMALL):  # one that it kept from an earlier run took no time
+            self._add(("unpacked" if name.startswith(b"task-") else "fetched", name, byte_count), time)
+
+    def costliest(self, notes: Notes) -> tuple[MovedFile, ...]:
+        # Before 7.11, a file has its own name where the manager sends it, and its cache name where a peer does.
+        plain_names = {size: name for way, name, size in self._files if way == "sent" and not _CACHE_NAME.match(name)}
+        files = []
+        for (way, name, size), tally in self._by_cost()[:_MOST_LISTED]:
+            plain_name = plain_names.get(size, name) if way == "fetched" else name
+            shown = notes.file_names.get(name) or fields.text(plain_name)
+            seconds, quickest = round(tally.time / SECOND, 1), round(tally.quickest / SECOND, 1)
+            files.append(MovedFile(shown, way, size, tally.copies, seconds, quickest, name in notes.shared))
+        return tuple(files)
+
+    def _add_in_megabytes(self, direction: bytes, name: bytes, megabytes: bytes, seconds: bytes) -> None:
+        byte_count, time = _whole(megabytes, MEGABYTE), _whole(seconds, SECOND)
+        self.unclaimed += time
+        if byte_count > _SMALL or time > _SMALL:
+            self._add(("sent" if direction == b"INPUT" else "received", name, byte_count), time)
+
+    def _add(self, key: tuple[Way, bytes, int], time: int) -> None:
+        if not (0 <= time < 2**45 and 0 <= key[2] < 2**60):
+            raise ValueError("not a transfer")
+        if tally := self._files.get(key):
+            tally.copies += 1
+            tally.time += time
+            tally.quickest = min(tally.quickest, time)
+            return
+        if len(self._files) >= _MOST_KEPT:
+            self._files = dict(self._by_cost()[: _MOST_KEPT // 10])
+        self._files[key] = _Tally(1, time, time)
+
+    def _by_cost(self) -> list[tuple[tuple[Way, bytes, int], _Tally]]:
+        return sorted(self._files.items(), key=lambda item: item[1].time, reverse=True)
+
+
+def _whole(amount: bytes, unit: int) -> int:
+    return round(float(amount) * unit)
