@@ -330,7 +330,7 @@ class RunLog(Value, frozen=True):
     groups: tuple[TaskGroup, ...] = ()
     """The unfinished tasks. Where the `oldest` of those that wait is not known, it is the `newest`."""
     examples: dict[int, LoggedTask] = {}
-    """By id: the first 1,000 to finish, the latest of each kind of failure or retry, each worker's longest, the last."""
+    """By id: the first 1,000 and last 20 to finish, the latest of each failure and retry, each worker's longest."""
     all_examples: bool = False
     """They are all the tasks that have been sent to a worker and were not cancelled."""
     timeline: Timeline = Timeline()
