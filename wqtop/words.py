@@ -1,5 +1,6 @@
 """Numbers, durations and untrusted text, as a person should read them."""
 
+import os
 import re
 import time
 import unicodedata
@@ -31,6 +32,16 @@ def category(text: str) -> str:
     """A category as its owner knows it: `load` for `<function load at 0x7f3c>`, which Dask's tasks are filed under."""
     function = _FUNCTION.search(text[:200])
     return function[1] if function else text
+
+
+def pastable(command: str) -> str:
+    """The shell command, with `printf` for each byte of a quoted name that is not UTF-8, and so cannot be shown."""
+
+    def printed(stray: re.Match[str]) -> str:
+        octal = "".join(f"\\{byte:o}" for byte in os.fsencode(stray[0]))
+        return f"""'"$(printf '{octal}')"'"""
+
+    return re.sub("[\udc80-\udcff]+", printed, command)
 
 
 def name(text: str) -> str:

@@ -1,17 +1,20 @@
+import os
 import threading
 import time
+from contextlib import closing
 from functools import partial
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 import pytest
 
 from tests.feeds.watching import monitor, some_rounds, watching
-from tests.servers import STARTED, FakeCatalog, FakeManager, closed_port, listed, silent, summary
+from tests.servers import STARTED, FakeCatalog, FakeManager, array, closed_port, listed, silent, summary
 from tests.sources.machine import WORK_QUEUE_LIBRARY, Machine
 from wqtop.feeds.local import ProcessPoller
 from wqtop.feeds.logs import LogPoller
 from wqtop.model import State
 from wqtop.sources.logs.reader import Follower
+from wqtop.sources.recording import Recorder, Recording
 
 NAMELESS = summary(project=None)
 
@@ -167,10 +170,10 @@ async def test_manager_is_asked_seldom_while_its_log_stands_still_and_at_once_wh
     rest = feed.rest
     feed.rest = lambda key, seconds: (rests.append(seconds), rest(key, seconds))
     async with watching(feed) as viewer:
-        await viewer.until(lambda: 20 in rests)
+        await viewer.until(lambda: 25 in rests)
         began, asked = feed.clock.now(), manager.requests.count("resources_status")
         await viewer.until(lambda: manager.requests.count("resources_status") >= asked + 3)
-        assert feed.clock.now() - began >= 39
+        assert feed.clock.now() - began >= 49
         assert {one.state for snapshot in viewer.snapshots[-5:] for one in snapshot.managers} == {State.IDLE}
         rests.clear()
         run.finish(1)
@@ -207,3 +210,93 @@ async def test_report_goes_on_without_a_log_that_hangs(machine, manager, monkeyp
     back.set()
     assert ([status.run.source for status in snapshot.managers], logs(snapshot)) == (["live"], {})
     assert [run.path in fault.message for fault in snapshot.errors] == [True]
+
+
+@pytest.mark.parametrize("reply", [b"HTTP/1.1 400 Bad Request\n\n", b"SSH-2.0-x\r\n", b'{"error": "what?"}', b""])
+async def test_port_that_answers_as_no_manager_has_no_row_and_is_not_asked_again(machine, manager, reply):
+    script = machine.work_queue_script(manager.port)
+    manager.replies["resources_status"] = manager.replies["queue_status"] = reply
+    async with watching(watch(machine)) as viewer:
+        await viewer.until(lambda: manager.requests and viewer.snapshot.answered and not viewer.snapshot.managers)
+        await viewer.until(lambda: [entry for entry in viewer.feed.entries.values() if entry.observed.trouble])
+        connections = manager.connections
+        viewer.control(refreshes=1)
+        await some_rounds()
+        await some_rounds()
+        assert (manager.connections, viewer.errors, viewer.snapshot.managers) == (connections, "", ())
+        script.end()
+        manager.replies["resources_status"] = array(NAMELESS)
+        machine.work_queue_script(manager.port)
+        await viewer.until(lambda: [status for status in viewer.snapshot.managers if status.run.observed.answered])
+
+
+async def test_listed_port_that_a_stranger_has_taken_is_not_asked_again(manager):
+    manager.replies["resources_status"] = b"HTTP/1.1 400 Bad Request\n\n"
+    with FakeCatalog(listed(summary(port=manager.port))) as catalog:
+        async with watching(monitor(catalogs=(catalog.target,))) as viewer:
+            await viewer.until(lambda: "web server" in viewer.errors)
+            await some_rounds()
+    assert (manager.connections, len(viewer.snapshot.managers)) == (1, 1)
+
+
+def failed(viewer):
+    return [status.run.log.tasks.failed for status in viewer.snapshot.managers if status.run.log]
+
+
+async def test_log_that_is_moved_away_is_still_followed(machine, manager):
+    run = Run(machine, manager.port)
+    async with watching(watch(machine)) as viewer:
+        await viewer.until(lambda: failed(viewer) == [0])
+        machine.scanner.scan = lambda: None  # links in the fake /proc do not follow a file
+        old = Path(run.path)
+        run.path = old.rename(old.with_suffix(".1"))
+        old.touch()
+        await some_rounds()
+        run.finish(1, exit_code=1)
+        await viewer.until(lambda: failed(viewer) == [1])
+
+
+async def test_log_that_stands_still_while_the_manager_works_is_set_aside_until_it_grows(machine, manager):
+    run = Run(machine, manager.port)
+    async with watching(watch(machine)) as viewer:
+        await viewer.until(lambda: failed(viewer) == [0])
+        asked = len(manager.requests)
+        await viewer.until(lambda: manager.requests[asked:].count("resources_status") > 4)
+        assert (failed(viewer), viewer.errors) == ([0], "")
+        manager.replies["resources_status"] = array(summary(project=None, tasks_done=777))
+        await viewer.until(lambda: "has stopped growing" in viewer.errors and not failed(viewer))
+        assert viewer.status.tasks.done == 777
+        run.finish(1, exit_code=1)
+        await viewer.until(lambda: failed(viewer) == [1] and not viewer.errors)
+
+
+async def test_report_sets_aside_a_log_that_lacks_a_listed_task(machine, manager):
+    Run(machine, manager.port)
+    began = int((time.time() + 600) * 1e6)
+    manager.replies["task_status"] = array({"task_id": 1, "state": "RUNNING", "time_when_commit_start": began})
+    snapshot = await watch(machine).read_once()
+    assert (logs(snapshot), ["has stopped growing" in fault.message for fault in snapshot.errors]) == ({}, [True])
+
+
+async def test_logs_of_an_ended_manager_are_closed(machine, manager):
+    def held():
+        return [link for link in Path("/proc/self/fd").iterdir() if link.resolve().parent == Path(run.path).parent]
+
+    run = Run(machine, manager.port)
+    async with watching(watch(machine)) as viewer:
+        await viewer.until(lambda: logs(viewer.snapshot) and held())
+        run.process.end()
+        await viewer.until(lambda: viewer.status.ended and not held())
+        await some_rounds()
+        assert (held(), bool(logs(viewer.snapshot))) == ([], True)
+
+
+async def test_folder_whose_name_is_not_utf8_is_read_and_recorded(machine, manager, tmp_path):
+    run = Run(machine, manager.port, os.fsdecode(b"caf\xe9"))
+    run.finish(1, exit_code=1)
+    with closing(watch(machine, recorder=Recorder(tmp_path / "saved", "user1", time.time()))) as feed:
+        snapshot = await feed.read_once()
+    assert (snapshot.managers[0].run.failed, snapshot.errors) == (1, ())
+    with closing(Recording(tmp_path / "saved")) as recording:
+        replayed = {type(reading).__name__: reading for reading in recording.readings()}
+    assert replayed["ProcessesReading"].managers[0].transactions_log == replayed["LogReading"].log.path == run.path

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.servers import CAPTURES, REQUESTS, FakeManager, captures, summary
+from tests.servers import CAPTURES, REQUESTS, FakeManager, array, captures, summary
 from wqtop.model import Lists
 from wqtop.sources.failure import SourceError
 from wqtop.sources.lists import with_tasks, with_workers
@@ -72,3 +72,13 @@ async def test_password_is_named_and_not_tried_again(tls: bool) -> None:
         server.replies["resources_status"] = b"auth password sha1\n"
         await line_to(server, tls=tls).summary(None)
     assert (raised.value.cause, server.connections) == ("password", 1)
+
+
+@pytest.mark.parametrize("count", [1, 500])
+@pytest.mark.parametrize(("before", "after"), [(b"send_results -1\n", b""), (b"check\ncheck\n", b"\nrelease\n")])
+async def test_orders_to_workers_around_a_reply_are_passed_over(before, after, count):
+    with FakeManager() as server:
+        workers = array(*({"address_port": f"192.0.2.1:{port}"} for port in range(count)))
+        server.replies["worker_status"] = before + workers + after
+        lists = with_workers(Lists(), (await line_to(server).workers()).data)
+    assert (len(lists.workers), lists.faults) == (count, ())

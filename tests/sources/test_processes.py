@@ -60,10 +60,40 @@ def test_notices_in_the_scripts_output_do_not_make_it_a_debug_log(machine):
     assert [found.debug_log for found in machine.managers()] == [debug_log]
 
 
-def test_queue_that_replaced_the_one_in_the_debug_log_is_found(machine):
+@pytest.mark.parametrize(("later", "ports"), [(9124, [9124]), (9125, [])], ids=["replaced", "deleted"])
+def test_port_of_a_process_whose_first_queue_is_gone_must_be_in_its_debug_log(machine, later, ports):
     script = machine.work_queue_script(9124)
-    script.write("log", script.debug_line("wq: Work Queue is listening on port 9123."))
+    first, last = (script.debug_line(f"wq: Work Queue is listening on port {port}.") for port in (9123, later))
+    script.write("log", first + script.debug_line("wq: Task 1 state change") * 5000 + last)
+    assert machine.ports() == ports
+
+
+def test_debug_log_too_long_to_read_through_rules_out_no_queue(machine):
+    script = machine.work_queue_script(9124)
+    first = script.debug_line("wq: Work Queue is listening on port 9123.")
+    script.write("log", first + script.debug_line("wq: Task 1 state change") * 100_000)
     assert machine.ports() == [9124]
+
+
+@pytest.mark.parametrize("disk_hangs", [False, True])
+@pytest.mark.parametrize(
+    ("name", "text", "flags"), [("notes", "hello\n", os.O_WRONLY), ("transactions", TRANSACTIONS_HEADER, os.O_RDONLY)]
+)
+def test_file_under_vine_logs_makes_no_manager(machine, name, text, flags, disk_hangs):
+    viewer = machine.start("python3", "dashboard.py")
+    viewer.listen(8000)
+    viewer.write(f"vine-logs/{name}", text, flags)
+    if disk_hangs:
+        machine.scanner.disks.read = lambda *_: None
+    assert machine.managers() == ()
+
+
+def test_taskvine_log_is_the_file_that_is_written_whatever_has_taken_its_name(machine):
+    script = machine.start("python3", "fit.py")
+    script.listen(9123)
+    moved = script.write("vine-logs/transactions.1", TRANSACTIONS_HEADER)
+    Path(moved).with_name("transactions").touch()
+    assert [(found.port, found.transactions_log) for found in machine.managers()] == [(9123, moved)]
 
 
 def test_look_alike_beside_taskvine_is_no_work_queue_although_both_are_imported(machine):
@@ -143,10 +173,11 @@ def test_makeflow_is_named_after_its_workflow(machine):
     assert (found.application, found.engine, found.name) == ("makeflow", "wq", "blast.mf (genome)")
 
 
-def test_names_that_are_not_utf8_become_text(machine):
+def test_names_that_are_not_utf8_keep_their_bytes(machine):
     machine.start("python3", os.fsdecode(b"caf\xe9.py"), folder=os.fsdecode(b"\xe9")).create_vine_manager(9123)
     [found] = machine.managers()
-    assert (found.name, found.port) == ("caf\ufffd.py (?)", 9123)
+    assert (os.fsencode(found.name), found.port) == (b"caf\xe9.py (\xe9)", 9123)
+    assert Path(found.transactions_log).read_text() == TRANSACTIONS_HEADER
 
 
 @pytest.mark.parametrize(
@@ -175,7 +206,7 @@ def test_settled_processes_are_not_searched_again(machine, monkeypatch):
 def test_manager_on_a_hung_disk_is_found_all_the_same_and_the_disk_is_named(machine, monkeypatch):
     script, released = machine.vine_script(), threading.Event()
     machine.scanner.disks = Disks(patience=0.01)
-    monkeypatch.setattr("wqtop.sources.processes.managers._head", lambda _: released.wait() and b"")
+    monkeypatch.setattr("wqtop.sources.processes.managers._head", lambda *_: released.wait() and b"")
     threads = threading.active_count()
     [found] = [machine.managers() for _ in range(3)][-1]
     assert (found.engine, found.port) == ("vine", 9123)

@@ -207,6 +207,8 @@ async def test_rate_has_one_value():
 def test_long_command_is_broken_so_that_it_still_pastes():
     lines = continued("vine_worker -M 'my run' --cores 16 --memory 64000", 25)
     assert lines == ["vine_worker -M 'my run' \\", "--cores 16 --memory \\", "64000"]
+    command = """cd 'caf'"$(printf '\\351')"' 1' && vine_factory"""
+    assert continued(command, 80) == [command]
 
 
 async def test_plus_and_minus_change_the_interval():

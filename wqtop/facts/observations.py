@@ -137,6 +137,18 @@ class Observations(Value, frozen=True):
         return self.process is not None and self.process_ended is None
 
     @property
+    def has_a_stranger(self) -> bool:
+        """Its port has answered as no manager, and nothing says that one has started there since."""
+        if self.trouble is None or not self.trouble.stranger or (self.runs_here and self.answered):
+            return False
+        return (self.manager.started or 0) < self.trouble.at
+
+    @property
+    def was_never_a_manager(self) -> bool:
+        """Its process only looked like a manager's."""
+        return self.has_a_stranger and self.heard is None and self.named is None
+
+    @property
     def gone_at(self) -> float | None:
         """When its process or its port was found gone."""
         return self.process_ended or self.closed_at
@@ -169,7 +181,7 @@ class Observations(Value, frozen=True):
         """None if no process holds its port now."""
         if process is None:
             return replace(self, process_ended=at)._combined() if self.runs_here else self
-        if self.process and self.process.pid != process.pid:
+        if self.process and (self.process.pid != process.pid or (self.has_a_stranger and not self.runs_here)):
             return replace(self._restarted(), process=process, process_ended=None, record=None, trouble=None)
         if process == self.process and self.runs_here:
             return self
@@ -179,7 +191,8 @@ class Observations(Value, frozen=True):
         return self if batch == self.batch else replace(self, batch=batch)
 
     def with_log(self, reading: LogReading) -> "Observations":
-        return replace(self, log=reading.log, log_heard=reading.at, log_says_alive=reading.alive)._combined()
+        log = None if reading.is_outdated else reading.log
+        return replace(self, log=log, log_heard=reading.at, log_says_alive=reading.alive)._combined()
 
     def with_summary(self, reading: SummaryReading) -> "Observations":
         answer = Figures(reading.manager, Source.LIVE, reading.at, reading.period)

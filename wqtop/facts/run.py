@@ -77,8 +77,8 @@ class Run:
     def manager(self) -> Manager:
         """Its summary. Its process tells the engine and the folder before it has answered."""
         manager, process = self.observed.manager, self.process
-        if process is None or manager.working_dir:
-            return manager
+        if process is None or (manager.working_dir and "\ufffd" not in manager.working_dir):
+            return manager  # a reply loses the bytes of a name that is not UTF-8
         return replace(manager, engine=process.engine, working_dir=process.folder)
 
     @property

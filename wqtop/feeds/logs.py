@@ -12,6 +12,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from wqtop import words
+from wqtop.facts.observations import Observations
 from wqtop.feeds.feed import Publish
 from wqtop.feeds.loop import Clock
 from wqtop.feeds.monitor import Monitor
@@ -32,7 +33,11 @@ _SECOND_READING_SECONDS = 1.5
 _OVERDUE_SECONDS = 10
 _REPEAT_SECONDS = 10
 _LEAST_REST = 5
-_LONGEST_REST = 20
+_LONGEST_REST = 25
+_MARGIN_SECONDS = 2
+_SHARED_DISK_LAG = 60
+"""NFS may show a line this many seconds after another machine has written it."""
+_OUTDATED = "the manager works on, but its transactions log has stopped growing, so that is not used"
 _RECORDED_BYTES = 115  # each second, which is 10 MB a day
 
 _MOST_OFFERED = 10
@@ -84,6 +89,7 @@ class LogWatcher:
     def _close_files(self) -> None:
         if self._follower:
             self._follower.close()
+            self._follower = None
 
     def _take_turn(self) -> bool | None:
         """Read on for a moment, in a thread of the disk. Returns whether the manager is alive, if anything tells."""
@@ -146,20 +152,35 @@ class _ManagerWatcher(LogWatcher):
         super().__init__(key, disks.threads(self._place), context)
         self.where = where
         self.round: asyncio.Task[None] | None = None
-        self._posted: tuple[RunLog | None, bool] = (None, False)
+        self._posted: LogReading | None = None
+        self._is_outdated = False
+        self._before_turn = Observations(key)
+        """What was known before the log was last read, all of which the log should show."""
+        self._last_line: float | None = None
+        self._counts_since: dict[object, float] = {}
+        """The counts that the manager has given since the log last grew, and when each was first heard."""
         self._pace = RequestPace(_RECORDED_BYTES)
         self._failures = 0
         self._activity: object = None
-        self._not_before = self._moved_at = context.clock.now()
+        self._not_before = self._moved_at = self._grew_at = context.clock.now()
 
     def begin_round(self, *, urgent: bool) -> None:
         """Start reading, unless the last round is under way: a hung disk holds one thread, not one for each round."""
         is_due = urgent or self._context.clock.now() >= self._not_before
-        is_finished = self._posted[1] and self._manager_has_ended()
+        has_told_the_end = self._posted is not None and self._posted.alive is False
+        is_finished = has_told_the_end and (self._manager_has_ended() or self._port_changed_hands())
         if self.round and not self.round.done():
             self.complain_if_overdue(_OVERDUE_SECONDS)
         elif is_due and not is_finished:
             self.round = asyncio.create_task(self._read(urgent))
+
+    def holds_a_deleted_log(self) -> bool:
+        """Whether its process no longer has a log with a name. The one that we have open may still be written."""
+        entry = self._context.entries.get(self.key)
+        process = entry.observed.process if entry else None
+        if process is None or not isinstance(self.where, _KnownLogs) or self._log is None or self._log.exited:
+            return False
+        return process.pid == self.where.pid and process.transactions_log is None
 
     def complain_if_overdue(self, seconds: float) -> None:
         if self._context.clock.now() - self._turn_began >= seconds:
@@ -173,6 +194,8 @@ class _ManagerWatcher(LogWatcher):
 
     async def _read(self, urgent: bool) -> None:
         fault = None
+        if entry := self._context.entries.get(self.key):
+            self._before_turn = entry.observed
         try:
             await self.catch_up(eager=urgent)
         except Exception as error:
@@ -184,6 +207,11 @@ class _ManagerWatcher(LogWatcher):
             self._report(fault)
             return
         self._failures = 0
+        if self.ended:
+            super().close()  # its row stays, but its files must not
+        if self._is_outdated and not self.ended:
+            self._report(_OUTDATED)
+            return
         # Each request adds to the manager's logs. While nothing moves, its answer would be the same.
         rest = min((now - self._moved_at) / 2, _LONGEST_REST)
         self._report(None, rest if self._log and rest >= _LEAST_REST else None)
@@ -203,11 +231,13 @@ class _ManagerWatcher(LogWatcher):
     def _is_alive(self, follower: Follower) -> bool | None:
         if self._manager_has_ended():
             return False
-        # Another program may have taken the port, so that we are never refused.
+        return False if self._port_changed_hands() and follower.is_abandoned() else None
+
+    def _port_changed_hands(self) -> bool:
+        """Whether another program may have taken the port, so that we are never refused."""
         entry = self._context.entries.get(self.key)
         trouble = entry.observed.trouble if entry and entry.observed.process is None else None
-        port_changed_hands = trouble is not None and trouble.cause == "nonsense"
-        return False if port_changed_hands and follower.is_abandoned() else None
+        return trouble is not None and trouble.cause == "nonsense"
 
     def _manager_has_ended(self) -> bool:
         entry = self._context.entries.get(self.key)
@@ -222,15 +252,32 @@ class _ManagerWatcher(LogWatcher):
         activity = log.tasks, log.joined, log.departures, sum(one.dispatched for one in log.categories.values())
         if activity != self._activity:
             self._activity, self._moved_at = activity, now
+        self._notice_outdating(log, now)
         if entry is None or (not self.ended and self._pace.wait(now) > 0):
             return
-        is_news = self._posted != (log, self.ended) or entry.observed.log is None
+        reading = LogReading(0, self.key, log, False if self.ended else None, self._is_outdated)
+        is_news = reading != self._posted or entry.observed.log_heard is None
         # Time passes for a manager only with its readings, and one that cannot be asked has no others.
         is_stale = entry.status.run.source is Source.LOG and now - (entry.observed.log_heard or now) >= _REPEAT_SECONDS
         if is_news or eager or is_stale:
-            self._posted = (log, self.ended)
-            size = await self._context.post(LogReading(now, self.key, log, alive=False if self.ended else None))
-            self._pace.recorded(size, now)
+            self._posted = reading
+            self._pace.recorded(await self._context.post(replace(reading, at=now)), now)
+
+    def _notice_outdating(self, log: RunLog, now: float) -> None:
+        """A log is outdated from when the manager tells of work that it lacks, until it grows again."""
+        if log.last != self._last_line:
+            self._last_line, self._grew_at, self._counts_since, self._is_outdated = log.last, now, {}, False
+        told = self._before_turn
+        if self._is_outdated or self.behind or told.source is not Source.LIVE or told.heard is None:
+            return
+        if told.heard > self._grew_at + _MARGIN_SECONDS:
+            self._counts_since.setdefault((told.manager.dispatched, told.manager.tasks.done), told.heard)
+        changes = list(self._counts_since.values())[1:]
+        if isinstance(self.where, _KnownLogs):
+            newest_task = max((group.newest or 0 for group in told.lists.groups or ()), default=0)
+            self._is_outdated = bool(changes) or newest_task > (log.last or 0) + _MARGIN_SECONDS
+        else:
+            self._is_outdated = bool(changes) and now - changes[0] > _SHARED_DISK_LAG
 
 
 class LogPoller(Poller):
@@ -271,8 +318,9 @@ class LogPoller(Poller):
 
     def _update_watchers(self) -> None:
         wanted = {key: where for key, entry in list(self.context.entries.items()) if (where := _where_to_look(entry))}
-        for key in [key for key, watcher in self._watchers.items() if watcher.where != wanted.get(key)]:
-            self._watchers.pop(key).close()
+        for key, watcher in list(self._watchers.items()):
+            if watcher.where != wanted.get(key) and not watcher.holds_a_deleted_log():
+                self._watchers.pop(key).close()
         for key, where in wanted.items():
             if key not in self._watchers:
                 self._watchers[key] = _ManagerWatcher(key, where, self._disks, self.context)

@@ -435,6 +435,8 @@ def _contact_facts(entry: Entry | None) -> object:
 def _may_be_asked(entry: Entry) -> bool:
     """Whether its port is surely a manager's. Once its process has ended, anything may take the port."""
     observed = entry.observed
+    if observed.has_a_stranger:
+        return False
     if observed.process is None:
         return not observed.opened
     return observed.runs_here and (observed.process.port is not None or observed.listing is not None)

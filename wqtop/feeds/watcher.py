@@ -14,7 +14,7 @@ from wqtop.facts.job_matching import is_loopback
 from wqtop.feeds.poller import PollContext
 from wqtop.model import Lists, ListsReading, Manager, SummaryReading, Target, Trouble
 from wqtop.model.manager import split_endpoint
-from wqtop.sources.failure import SourceError, unforeseen
+from wqtop.sources.failure import NoManager, SourceError, unforeseen
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.manager import Answer, ManagerClient, is_this_machine
 
@@ -285,7 +285,8 @@ class Watcher:
         self._wants_password = error.cause == "password"
         self._asked_at = self._clock.now()
         here = error.cause == "refused" and self._is_on_this_machine()
-        await self._context.post(Trouble(self._asked_at, self._key, error.cause, str(error), here))
+        is_stranger = isinstance(error, NoManager)
+        await self._context.post(Trouble(self._asked_at, self._key, error.cause, str(error), here, is_stranger))
 
     def _is_on_this_machine(self) -> bool:
         """Whether the manager runs here. In a catalog's record, a loopback address stands for the catalog's machine."""

@@ -95,6 +95,8 @@ class Ledger:
         return replace(self._snapshot, at=at)
 
     def _is_shown(self, observed: Observations) -> bool:
+        if observed.was_never_a_manager:
+            return False
         projects = self._options.projects
         if projects is None or observed.named in self._options.pinned:
             return True

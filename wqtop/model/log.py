@@ -389,3 +389,5 @@ class LogReading(Reading, frozen=True):
     log: RunLog
     alive: bool | None = None
     """Whether the manager still runs, where the one who read the log could tell."""
+    is_outdated: bool = False
+    """The manager has gone on working, and the log shows none of it."""

@@ -80,3 +80,5 @@ class Trouble(Reading, frozen=True):
     message: str
     here: bool = False
     """Its address is one of this machine's, so no firewall stands in between."""
+    stranger: bool = False
+    """What answered is surely no manager."""

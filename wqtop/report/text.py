@@ -88,7 +88,7 @@ def _other_runs(told: Status, others: Sequence[Status]) -> Iterator[str]:
         (one.run.log.path for one in others if one.run.log and one.run.log.path != told.run.log.path), None
     ):
         named = path if path.startswith("/") else f"./{path}"
-        yield words.printable(f"Or name another run's folder or log: wqtop {shlex.quote(named)} --once")
+        yield words.printable(f"Or name another run's folder or log: wqtop {words.pastable(shlex.quote(named))} --once")
 
 
 def _table(columns: Sequence[str], rows: Sequence[_Row], managers: Sequence[Status]) -> Iterator[str]:

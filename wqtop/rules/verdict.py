@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from wqtop import words
 from wqtop.facts import quotes
 from wqtop.facts.run import Run
 from wqtop.model import Code, Depth, Finding, GroupKey, State, Value
@@ -109,6 +110,8 @@ def judge(run: Run, before: Verdict | None = None) -> Verdict:
             else:
                 lasted = finding.at_least or 0
                 stuck_since.append(min(onset.at, run.at - (lasted if at_most is None else min(lasted, at_most))))
+        if finding.command:
+            finding = replace(finding, command=words.pastable(finding.command))
         findings.append(_quoted(finding, run))
     findings.sort(key=lambda finding: -finding.state)
     worst = findings[0].state if findings else State.NOTE

@@ -21,7 +21,7 @@ T = TypeVar("T")
 def mounts() -> dict[PurePath, str]:
     """The kind of file system at each mount point, from the kernel's table, which touches no disk."""
     try:
-        rows = [line.split(" ") for line in _MOUNT_TABLE.read_text(errors="replace").splitlines()]
+        rows = [line.split(" ") for line in os.fsdecode(_MOUNT_TABLE.read_bytes()).splitlines()]
     except OSError:
         return {}
     return {PurePath(row[1].replace("\\040", " ")): row[2] for row in rows}  # a later mount hides an earlier one

@@ -19,6 +19,10 @@ class SourceError(Exception):
         self.cause = cause
 
 
+class NoManager(SourceError):
+    """What answered is surely no manager."""
+
+
 def reason(error: BaseException) -> str:
     """The innermost cause of an error in a few words, without the wrappers' errno and addresses."""
     if isinstance(error, socket.gaierror | UnicodeError):

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 
 from wqtop import key_priority, words
 from wqtop.model import RESOURCES, Resources
-from wqtop.sources.failure import SourceError
+from wqtop.sources.failure import NoManager, SourceError
 
 Record = dict[str, Any]
 
@@ -67,11 +67,11 @@ def expect_records(data: bytes | bytearray) -> None:
     if not start:
         raise SourceError("closed the connection without a reply")
     if start.startswith(b"HTTP/"):
-        raise SourceError("this is a web server or a catalog, not a manager")
+        raise NoManager("this is a web server or a catalog, not a manager")
     if start.startswith(b"<"):
-        raise SourceError("sent HTML instead of records")
+        raise NoManager("sent HTML instead of records")
     if not start.startswith((b"[", b"{")):
-        raise SourceError(f"sent {start[:24].decode(errors='replace')!a} instead of records")
+        raise NoManager(f"sent {start[:24].decode(errors='replace')!a} instead of records")
 
 
 def _repair_escape(escape: re.Match[bytes]) -> bytes:

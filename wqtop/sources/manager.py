@@ -4,6 +4,7 @@ import asyncio
 import functools
 import ipaddress
 import logging
+import re
 import socket
 import ssl
 from collections.abc import Awaitable, Callable
@@ -14,7 +15,7 @@ from wqtop import words
 from wqtop.facts.job_matching import is_loopback
 from wqtop.model import Manager, Target, Value
 from wqtop.sources import jx
-from wqtop.sources.failure import SourceError, is_out_of_descriptors, reason
+from wqtop.sources.failure import NoManager, SourceError, is_out_of_descriptors, reason
 from wqtop.sources.summary import read_record, release
 
 MAX_LIST_BYTES = 512 * 2**20
@@ -22,6 +23,8 @@ _CHUNK = 2**20
 _READ_IN_A_THREAD = 2**16
 _FOR_EVER = 10**9
 _LEAST_PATIENCE = 0.5
+_ORDERS_TO_WORKERS = re.compile(rb"(?:(?:send_results -?\d+|check|release|exit)?\n)*+")
+"""A manager counts us among its workers until it has read the request, and may send us what it sends them."""
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +113,7 @@ class ManagerClient:
             if len(answer.data) > _READ_IN_A_THREAD:
                 return await asyncio.to_thread(_read_summary, answer.data), answer
             return _read_summary(answer.data), answer
-        raise SourceError("closed the connection without a reply")
+        raise NoManager("closed the connection without a reply")
 
     async def workers(self) -> Answer:
         return await self._ask("worker_status", self._speaks_tls(), MAX_LIST_BYTES)
@@ -211,22 +214,32 @@ class ManagerClient:
                         if buffer.data.startswith(b"auth password"):
                             raise SourceError("wants a password", "password")
                         if len(buffer.data) >= 1024:
-                            jx.expect_records(buffer.data)
+                            jx.expect_records(_without_orders(buffer.data[:1024]))
                         chunk = await reader.read(_CHUNK)
             except TimeoutError:
                 raise SourceError(f"the reply did not end in {words.duration(self._timeout)}") from None
             except OSError:
                 pass  # what arrived tells whether it is whole: a TLS manager closes without a goodbye
-            jx.expect_records(buffer.data)
-            return buffer.data
+        jx.expect_records(_without_orders(buffer.data))
+        return buffer.data
+
+
+def _without_orders(data: bytearray) -> bytearray:
+    """The same reply, from which the orders before and after its records have been deleted."""
+    if orders := _ORDERS_TO_WORKERS.match(data):
+        del data[: orders.end()]
+    end = data.rfind(b"]") + 1
+    if end and _ORDERS_TO_WORKERS.fullmatch(data, end):
+        del data[end:]
+    return data
 
 
 def _read_summary(data: bytearray) -> Manager:
     reply = jx.Reply(data, 1)
     manager = read_record(next(reply.records(), {}), typed=False)
-    if not isinstance(manager, Manager):
-        raise SourceError("; ".join(reply.faults) or "the reply is not a manager's summary")
-    return manager
+    if isinstance(manager, Manager):
+        return manager
+    raise SourceError("; ".join(reply.faults)) if reply.faults else NoManager("the reply is not a manager's summary")
 
 
 @functools.cache

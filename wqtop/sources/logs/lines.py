@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import os
+import re
 import stat
 import zlib
 from collections.abc import Iterator
@@ -20,8 +21,14 @@ MAX_PACKING = 200
 BLOCK_BYTES = 2**16
 """Small enough to stay in the processor's cache."""
 _GZIP = b"\x1f\x8b"
-_HEAD_BYTES = 4096
+HEAD_BYTES = 2**14
+_FIRST_BYTES = 4096
 _TAIL_BYTES = 8192
+_LINE_AFTER_BARE_CR = re.compile(rb"\r\d{16} +\d+ ")
+
+
+class RefusedLog(SourceError):
+    """It is a log, but one that wqtop does not read."""
 
 
 class LogFile:
@@ -41,7 +48,7 @@ class LogFile:
         self._skipping_a_line = False
         with _naming(path):
             self._raw = _open(path, allow_other_owners)
-            self._head = os.pread(self._raw.fileno(), _HEAD_BYTES, 0)
+            self._head = os.pread(self._raw.fileno(), _FIRST_BYTES, 0)
         self.packed = self._head.startswith(_GZIP)
         self._file = cast(BinaryIO, gzip.GzipFile(fileobj=self._raw)) if self.packed else self._raw
         self.unfinished = b""
@@ -73,13 +80,14 @@ class LogFile:
     def rewritten(self) -> bool:
         """Whether it was truncated, or begins otherwise than it did."""
         with _naming(self.path):
-            before, self._head = self._head, os.pread(self._raw.fileno(), _HEAD_BYTES, 0)
+            before, self._head = self._head, os.pread(self._raw.fileno(), _FIRST_BYTES, 0)
         return not self._head.startswith(before) or self.size < self.position
 
     def replaced(self) -> bool:
-        """Whether another file has taken its name, as after rsync."""
+        """Whether another file has taken its name, as after rsync. An empty one is a stand-in after `mv`."""
         try:
-            return not os.path.samestat(self.path.stat(), self.status())
+            named = self.path.stat()
+            return named.st_size > 0 and not os.path.samestat(named, self.status())
         except OSError:
             return False
 
@@ -110,6 +118,8 @@ class LogFile:
             elif self.offset == 0 and lines.startswith(codecs.BOM_UTF8):
                 start = len(codecs.BOM_UTF8)
             self.unfinished, self._skipping_a_line = fresh[cut:], False
+        elif self.offset == 0 and _LINE_AFTER_BARE_CR.search(fresh):
+            raise RefusedLog(f"the lines of {self.path.name} end in CR alone; convert them with: tr '\\r' '\\n'")
         else:
             self.unfinished += fresh
         self.end_of_block = self.offset = self.offset + len(lines)
@@ -163,11 +173,11 @@ def _check(path: Path, status: os.stat_result, allow_other_owners: bool) -> None
         raise SourceError(f"{path.name} belongs to another user")
 
 
-def head(path: Path, allow_other_owners: bool = False) -> bytes:
+def head(path: Path, allow_other_owners: bool = False, byte_count: int = HEAD_BYTES) -> bytes:
     """The first lines: enough to tell what kind of log it is, and of which run."""
     with LogFile(path, allow_other_owners) as file:
         lines = b""
-        while len(lines) < 2**14 and (block := file.block(2**17)) is not None:
+        while len(lines) < byte_count and (block := file.block(byte_count + 2 * BLOCK_BYTES)) is not None:
             lines += block
         return lines
 

@@ -4,7 +4,7 @@ A port that might be anything else is never offered for asking.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath
 
@@ -27,6 +27,7 @@ _KERNELS = ("ipykernel", "ipykernel_launcher")
 
 _USUAL_ENDINGS = ("/transactions", "/transaction_log", ".wqlog.tr")
 _MOST_FILES = 200
+_SHORT_LOG_BYTES = 4 * 2**20
 # Notices go to standard error as well, so only Work Queue's own lines mark its debug log.
 _WORK_QUEUE_LINE = re.compile(rb"^[\d/]{10} [\d:.]{11} \S+\[\d+\] ?wq: ", re.M)
 
@@ -56,6 +57,8 @@ class ProcessLogs(Value, frozen=True):
     wq: ManagerLogs = ManagerLogs()
     were_read: bool = False
     """Otherwise only their names are known, and any program may write a file called "transactions"."""
+    names_every_queue: bool = False
+    """Work Queue's debug log was read to its end, so a port that it does not name is no queue's."""
 
 
 def may_be_a_managers(listener: Listener) -> bool:
@@ -77,7 +80,8 @@ def managers_in(
     if queue.ports or (queue.transactions and logs.were_read):
         signs.append(("wq", queue))
     # A mapped library proves only an import, and Parsl imports both engines.
-    if not signs and (listens_only_as_a_manager or process.maps(_WORK_QUEUE_LIBRARY)):
+    may_have_a_queue = not signs and not logs.names_every_queue
+    if may_have_a_queue and (listens_only_as_a_manager or process.maps(_WORK_QUEUE_LIBRARY)):
         signs.append(("wq", queue))
 
     stated = {port for _, its_logs in signs for port in its_logs.ports}
@@ -148,50 +152,76 @@ def _file_ending(descriptors: dict[int, str], ending: str) -> str | None:
     return next((target for target in reversed(descriptors.values()) if target.endswith(ending)), None)
 
 
-def logs_by_name(descriptors: dict[int, str]) -> ProcessLogs:
+def logs_by_name(process: Process, descriptors: dict[int, str]) -> ProcessLogs:
     """The logs that have their usual names. It touches no disk."""
-    usual = (path for path in descriptors.values() if path.endswith(_USUAL_ENDINGS) and not _is_of_vine(path))
-    return ProcessLogs(_vine_logs(descriptors.values()), ManagerLogs(next(usual, None)))
+    usual = [path for fd, path in descriptors.items() if path.endswith(_USUAL_ENDINGS) and process.is_write_only(fd)]
+    vine = tuple(_vine_logs(folder, path) for path in usual if (folder := _vine_folder(path)))
+    return ProcessLogs(vine, ManagerLogs(next((path for path in usual if not _vine_folder(path)), None)))
 
 
-def logs_by_content(process: Process, descriptors: dict[int, str]) -> ProcessLogs:
-    """The logs that a process writes. An application can give them any name, so their first lines are read."""
-    written = (fd for fd, target in descriptors.items() if target.startswith("/") and process.is_write_only(fd))
-    paths = list(dict.fromkeys(filter(None, map(process.path_of, written))))[:_MOST_FILES]
+class _Written(Value, frozen=True):
+    """A file that a process has open for writing."""
 
-    # A later manager of the process takes the debug log over, but the first one's still has its port.
-    vine = tuple(
-        replace(logs, ports=debug.listening_ports(_head(logs.debug or ""), "vine", process.pid))
-        for logs in _vine_logs(paths)
-    )
-    deleted = () if vine else _vine_logs(descriptors.values())
+    path: str | None
+    """None if it has been deleted."""
+    vine_folder: str | None
+    head: bytes
+
+
+def logs_by_content(process: Process, descriptors: dict[int, str], listening: Container[int]) -> ProcessLogs:
+    """The logs of a process that is `listening` on these ports.
+
+    They can have any name, and be moved or deleted while it writes them, so their first lines are read.
+    """
+    numbers = {target: fd for fd, target in descriptors.items() if target.startswith("/") and process.is_write_only(fd)}
+    written = []
+    for target, fd in list(numbers.items())[:_MOST_FILES]:
+        path = process.path_of(fd)
+        written.append(_Written(path, _vine_folder(path or target), _head(process.link_of(fd))))
 
     by_kind: dict[runs.Kind | None, list[str]] = {"transactions": [], "debug": [], "performance": [], None: []}
     ports: tuple[int, ...] = ()
-    for path in paths:
-        if not _is_of_vine(path):
-            head = _head(path)
-            kind = runs.kind_of(head)
-            by_kind[None if kind == "debug" and not _WORK_QUEUE_LINE.search(head) else kind].append(path)
-            ports += debug.listening_ports(head, "wq", process.pid)
+    for file in written:
+        if file.vine_folder is None:
+            kind = runs.kind_of(file.head)
+            if file.path and (kind != "debug" or _WORK_QUEUE_LINE.search(file.head)):
+                by_kind[kind].append(file.path)
+            ports += debug.listening_ports(file.head, "wq", process.pid)
     only = {kind: alike[0] for kind, alike in by_kind.items() if len(alike) == 1}  # of two, nothing says which is whose
+
+    names_every_queue = False
+    if "debug" in only and not any(port in listening for port in ports):  # a later queue has a later line
+        text = _head(only["debug"], _SHORT_LOG_BYTES)
+        ports = debug.listening_ports(text, "wq", process.pid)
+        names_every_queue = bool(ports) and len(text) < _SHORT_LOG_BYTES
     queue = ManagerLogs(only.get("transactions"), only.get("debug"), only.get("performance"), ports)
-    return ProcessLogs(vine or deleted, queue, were_read=True)
+    return ProcessLogs(tuple(_proven_vine_logs(written, process.pid)), queue, True, names_every_queue)
 
 
-def _head(path: str) -> bytes:
+def _proven_vine_logs(written: list[_Written], pid: int) -> Iterator[ManagerLogs]:
+    """The logs in each `vine-logs` in which the process writes transactions, or has said that it listens."""
+    for folder in dict.fromkeys(file.vine_folder for file in written if file.vine_folder):
+        files = [file for file in written if file.vine_folder == folder]
+        transactions = [file.path for file in files if runs.kind_of(file.head) == "transactions"]
+        # A later manager of the process takes the debug log over, but the first one's still has its port.
+        heads = [_head(f"{folder}/debug"), *(file.head for file in files)]
+        ports = debug.listening_ports(b"".join(heads), "vine", pid)
+        if transactions or ports:
+            emptied = [file.path for file in files if file.path == f"{folder}/transactions"]
+            yield replace(_vine_logs(folder, next(iter(transactions + emptied), None)), ports=ports)
+
+
+def _head(path: str, byte_count: int = lines.HEAD_BYTES) -> bytes:
     with suppress(SourceError):
-        return lines.head(Path(path), allow_other_owners=True)
+        return lines.head(Path(path), allow_other_owners=True, byte_count=byte_count)
     return b""
 
 
-def _is_of_vine(path: str) -> bool:
-    return path.rpartition("/")[0].endswith("/vine-logs")
+def _vine_folder(path: str) -> str | None:
+    """The file's folder, if it is called `vine-logs`, as that of a TaskVine manager's logs always is."""
+    folder = path.rpartition("/")[0]
+    return folder if folder.endswith("/vine-logs") else None
 
 
-def _vine_logs(paths: Iterable[str]) -> tuple[ManagerLogs, ...]:
-    """The logs of each TaskVine manager, which always writes them into a folder called `vine-logs`."""
-    folders = dict.fromkeys(path.rpartition("/")[0] for path in paths if _is_of_vine(path))
-    return tuple(
-        ManagerLogs(f"{folder}/transactions", f"{folder}/debug", f"{folder}/performance") for folder in folders
-    )
+def _vine_logs(folder: str, transactions: str | None) -> ManagerLogs:
+    return ManagerLogs(transactions, f"{folder}/debug", f"{folder}/performance")

@@ -52,7 +52,7 @@ class Process:
         return self.read("comm").decode(errors="replace").rstrip("\n")
 
     def arguments(self) -> list[str]:
-        return self.read("cmdline").decode(errors="replace").rstrip("\0").split("\0")
+        return os.fsdecode(self.read("cmdline")).rstrip("\0").split("\0")
 
     def folder(self) -> str:
         return self._link("cwd")
@@ -61,7 +61,7 @@ class Process:
         """The folder in which it was started, by its shell's $PWD."""
         for variable in self.read("environ").split(b"\0"):
             if variable.startswith(b"PWD="):
-                return variable.removeprefix(b"PWD=").decode(errors="replace")
+                return os.fsdecode(variable.removeprefix(b"PWD="))
         return None
 
     def parent(self) -> "Process":
@@ -82,6 +82,10 @@ class Process:
     def target(self, descriptor: int) -> str:
         return self._link(f"fd/{descriptor}")
 
+    def link_of(self, descriptor: int) -> str:
+        """A path that leads to the open file while the process runs, even if the file has been deleted."""
+        return f"{self._home}/fd/{descriptor}"
+
     def is_non_blocking(self, descriptor: int) -> bool:
         return bool(self._flags(descriptor) & os.O_NONBLOCK)
 
@@ -98,7 +102,7 @@ class Process:
             if b"ino:" in info and b"ino:\t%d\n" % file.st_ino not in info:
                 continue
             with suppress(OSError):
-                if os.path.samestat(os.stat(f"{self._home}/fd/{descriptor}"), file):
+                if os.path.samestat(os.stat(self.link_of(descriptor)), file):
                     return True
         return False
 
@@ -107,7 +111,7 @@ class Process:
         target = self.target(descriptor)
         for path in (target, f"{self._home}/root{target}"):  # in a container it has other mounts than we
             with suppress(OSError):
-                opened = os.stat(f"{self._home}/fd/{descriptor}")
+                opened = os.stat(self.link_of(descriptor))
                 if stat.S_ISREG(opened.st_mode) and os.path.samestat(opened, os.stat(path)):
                     return path
         return None
@@ -123,8 +127,7 @@ class Process:
 
     def _link(self, name: str) -> str:
         with suppress(OSError):
-            # The surrogates in which Python keeps a name that is not UTF-8 cannot be written as JSON.
-            return os.readlink(f"{self._home}/{name}").encode(errors="replace").decode()
+            return os.readlink(f"{self._home}/{name}")
         return ""
 
     def read(self, name: str) -> bytes:

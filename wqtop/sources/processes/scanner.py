@@ -129,9 +129,10 @@ class Scanner:
         if not listening or process.title() == "vine_worker":  # it serves files to other workers
             holder.managers = ()
             return
-        logs = self.disks.read(process.folder(), partial(logs_by_content, process, descriptors))
+        numbers = {listener.port for listener in listening.values()}
+        logs = self.disks.read(process.folder(), partial(logs_by_content, process, descriptors, numbers))
         if logs is not None or changed:
-            holder.managers = managers_in(process, descriptors, listening, logs or logs_by_name(descriptors))
+            holder.managers = managers_in(process, descriptors, listening, logs or logs_by_name(process, descriptors))
 
     def _find_factories(self) -> None:
         found = {}

@@ -20,7 +20,7 @@ from wqtop.model.log import LogReading
 from wqtop.sources.failure import SourceError, reason
 from wqtop.sources.jx import LARGEST_NUMBER, MAX_DEPTH
 from wqtop.sources.recording import patch
-from wqtop.sources.recording.format import FORMAT, KINDS, NEWEST_VERSION, Decoder, Header, to_document
+from wqtop.sources.recording.format import FORMAT, KINDS, NEWEST_VERSION, Decoder, Header, storable, to_document
 
 _MAX_LINE_BYTES = 128 * 2**20
 _MAX_MEMORY = 384 * 2**20
@@ -69,7 +69,7 @@ class Recorder:
         self._documents[kind, reading.source] = document
         step = max(round(reading.at * 1000) - self._milliseconds, 0)
         self._milliseconds += step
-        return self._write((step, kind, reading.source, change))
+        return self._write((step, kind, storable(reading.source), change))
 
     def forget(self, source: str) -> None:
         """Frees what is kept of a manager that is gone. Should it return, its next line is a whole one."""

@@ -3,6 +3,7 @@
 `docs/recordings.md` describes it for users. Released kinds and keys never change: `tests/promises` holds them.
 """
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -101,7 +102,7 @@ KEYS: dict[type[Value], str] = {
     _Lists: "workers groups clock task_cost faults period",
     Worker: "address host size used largest machines running libraries done started cache",
     TaskGroup: "category phase size count library is_library first_id last_id oldest newest command host worker",
-    Trouble: "cause message here",
+    Trouble: "cause message here stranger",
     # processes
     local.ProcessesReading: "managers factories host addresses lists_managers",
     local.LocalManager: """pid engine name folder application address port ports transactions_log debug_log
@@ -109,7 +110,7 @@ KEYS: dict[type[Value], str] = {
     local.LocalFactory: """pid engine program folder scratch config_file configured batch_type project host port size
         max_workers started""",
     # log
-    log.LogReading: "log alive",
+    log.LogReading: "log alive is_outdated",
     log.RunLog: """path name engine pid port version application application_log started last exited start_missing
         end_missing progress newest_only skipped clock_steps has_debug faults tasks categories failures retries
         rejections workers forgotten joined last_join departures libraries rules groups examples all_examples timeline
@@ -152,6 +153,10 @@ KEYS: dict[type[Value], str] = {
 
 _Translate = Callable[[Any], Any]
 _LEFT_OUT = "..."
+# Python keeps each byte of a name that is not UTF-8 as a surrogate. A character for private use stands in for it.
+_STAND_INS = {0xDC00 + byte: 0x10FE00 + byte for byte in range(128, 256)}
+_SURROGATES = {stand_in: surrogate for surrogate, stand_in in _STAND_INS.items()}
+_STAND_IN = re.compile(rb"\xf4\x8f[\xba\xbb]")
 _PROGRAM = re.compile(r"[\w./+-]+(?=\s|$)")
 _SETS_ENVIRONMENT = re.compile(r"--export=|env(ironment)?\s*=", re.IGNORECASE)
 
@@ -209,7 +214,16 @@ def to_document(reading: Reading) -> tuple[str, Any]:
             content = reading
     if isinstance(content, Value) and (write := _writer(type(content))):
         content = write(content)
-    return _KIND_NAMES[type(reading)], msgspec.json.decode(msgspec.json.encode(content))
+    try:
+        text = msgspec.json.encode(content)
+    except UnicodeEncodeError:
+        text = storable(json.dumps(msgspec.to_builtins(content), ensure_ascii=False)).encode()
+    return _KIND_NAMES[type(reading)], msgspec.json.decode(text)
+
+
+def storable(text: str) -> str:
+    """The text as valid Unicode, although a file's name in it may not be UTF-8."""
+    return text.translate(_STAND_INS)
 
 
 class Decoder:
@@ -222,6 +236,9 @@ class Decoder:
         """Raises ValueError or MsgspecError if the document is not of that kind."""
         if kind not in KINDS:
             raise ValueError("a reading is of no known kind")
+        source = source.translate(_SURROGATES)
+        if KINDS[kind].local and _STAND_IN.search(text := msgspec.json.encode(document)):
+            document = json.loads(text.decode().translate(_SURROGATES))
         document_type = KINDS[kind].document or KINDS[kind].reading
         if read := _reader(document_type):
             document = read(document)

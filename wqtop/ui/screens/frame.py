@@ -1,6 +1,6 @@
 """What surrounds the panes of every screen: the summary, failing sources, keys, notices and a copied command."""
 
-import shlex
+import re
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -320,7 +320,7 @@ class Toast(Canvas):
 def continued(command: str, width: int) -> list[str]:
     """The command in lines, broken with backslashes, so that it still runs when they are pasted together."""
     lines = [""]
-    for word in map(shlex.quote, shlex.split(command)):
+    for word in re.findall(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|\S)+""", command):  # each with its quotes
         if lines[-1] and len(lines[-1]) + len(word) + 1 > width:
             lines[-1] += "\\"
             lines.append("")
