@@ -28,9 +28,11 @@ def factory(**fields) -> LocalFactory:
 
 
 class ClusterWatch(Watch):
-    def jobs(self, *jobs: Job, cluster=SLURM, factories=(), **fields) -> None:
-        self._ledger.apply(ProcessesReading(self.now, "processes", factories=tuple(factories)))
-        self._ledger.apply(BatchReading(self.now, "batch", cluster, MACHINE, jobs, **fields))
+    def jobs(self, *jobs: Job, cluster=SLURM, factories=(), managers=(), machine=MACHINE, **fields) -> None:
+        self._ledger.apply(
+            ProcessesReading(self.now, "processes", tuple(managers), tuple(factories), lists_managers=False)
+        )
+        self._ledger.apply(BatchReading(self.now, "batch", cluster, machine, jobs, **fields))
 
 
 def judged(state, *jobs: Job, **facts):

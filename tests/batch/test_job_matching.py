@@ -5,6 +5,7 @@ from tests.batch.scene import MACHINE, NOW, SLURM, factory, job
 from wqtop.facts.job_matching import Candidate, is_here, match_jobs
 from wqtop.model import Resources
 from wqtop.model.batch import BatchReading, Destination
+from wqtop.model.local import ProcessesReading
 
 MANAGERS = (
     Candidate("here", "wq", "genome", ("127.0.0.1",), 9123),
@@ -14,7 +15,8 @@ MANAGERS = (
 
 
 def owners(*jobs, factories=()):
-    ties = match_jobs(BatchReading(NOW, "batch", SLURM, MACHINE, jobs), factories, MANAGERS)
+    processes = ProcessesReading(NOW, "processes", factories=tuple(factories))
+    ties = match_jobs(BatchReading(NOW, "batch", SLURM, MACHINE, jobs), processes, MANAGERS)
     found = {one.id: manager.key for manager in MANAGERS for one in ties.of(manager.key).jobs}
     assert {one.id for one in ties.unmatched} == {one.id for one in jobs} - found.keys()
     return [found.get(one.id) for one in jobs]

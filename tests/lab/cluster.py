@@ -56,6 +56,8 @@ STAGES = {
     "held": without_workers(),
     "small": without_workers(large),
     "dying": without_workers(),
+    "dying-array": without_workers(),
+    "left": without_workers(),
     "astray": without_workers(),
     "factory": without_workers(),
     "small-factory": without_workers(large),

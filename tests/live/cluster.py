@@ -48,6 +48,20 @@ class Cluster:
         eventually(lagging, _PATIENCE)
         return reports[-1]
 
+    def kill(self, engine, stage):
+        (pid,) = (truth["pid"] for truth in self.lab.truths if (truth["engine"], truth["stage"]) == (engine, stage))
+        self.run(f"kill -9 {pid}")
+
+    def finding_once(self, engine, stage, code):
+        found = {}
+
+        def is_missing():
+            found.update({one["code"]: one for one in self.report()[engine, stage]["findings"]})
+            return code not in found
+
+        assert not eventually(is_missing), found
+        return found[code]
+
 
 @contextmanager
 def running(*, only="", inside=(), **variables):

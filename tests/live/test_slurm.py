@@ -1,4 +1,7 @@
-"""Against a real Slurm. One lab serves every test: first its node is full, then that job is cancelled."""
+"""Against the real Slurm that is first on the PATH.
+
+One lab serves every test: first its node is full, then that job is cancelled.
+"""
 
 import os
 import re
@@ -9,9 +12,11 @@ from pathlib import Path
 import pytest
 
 from tests.live.cluster import FACTORY, SMALL, WORKER, finding, running, verdict
-from tests.live.lab import LAB
+from tests.live.lab import LAB, eventually
 
 PARSL_PORT = {"wq": 9201, "vine": 9202}
+SPARSE = ",".join(str(number**2) for number in range(2, 32))
+PATTERNS = "%x-%u-%A-%3a-%j-%J-%N-%n-%t-%s-%%.out"
 
 pytestmark = pytest.mark.parametrize("engine", WORKER)
 
@@ -29,6 +34,10 @@ def submit_as_users_do(cluster, engine):
     cluster.run(f"sbatch --wrap '/nowhere/{worker} {at('dying')}'")
     cluster.run(f"sbatch --wrap '{worker} {SMALL} -M {engine}-astray -C 127.0.0.1:9'")
     cluster.run(f"sbatch --hold --wrap '{worker} -M {engine}-twin-.'")
+    cluster.run(f"sbatch -a 3,5 --wrap '/nowhere/{worker} {at('dying-array')}'")
+    cluster.run(f"sbatch --hold -a {SPARSE}%4 --wrap '{worker} {SMALL} {at('left')}'")
+    cluster.run(f"sbatch -o '{PATTERNS}' -a 12 --wrap '{worker} {SMALL} {at('left')}'")
+    cluster.run(f"sbatch --hold --wrap '{worker} {SMALL} -M {engine}-left'")
     cluster.lab.paste(f"{factory} {SMALL} {at('factory')}")
     cluster.lab.paste(f"{factory} {SMALL} -M {engine}-small-factory")
     settings = f'{{"manager-name": "{engine}-filed-factory", "cores": 2, "memory": 2000}}'
@@ -150,8 +159,9 @@ def test_slurm_is_asked_for_what_the_worker_claims(free, engine):
     assert (sizes["too-big"]["memory"], sizes["gpu"]["gpus"]) == (64_000, 1)
 
 
-def test_worker_that_dies_at_once_leads_to_its_output(cluster, free, engine):
-    found = finding(free[engine, "dying"])
+@pytest.mark.parametrize("stage", ["dying", "dying-array"])
+def test_worker_that_dies_at_once_leads_to_its_output(cluster, free, engine, stage):
+    found = finding(free[engine, stage])
     assert "exit code 127" in found["summary"]
     assert "not found" in cluster.run(found["command"])
 
@@ -162,3 +172,23 @@ def test_worker_that_runs_without_connecting_leads_to_its_output(cluster, free, 
     assert "but none is connected" in finding(manager)["summary"]
     assert Path(manager["batch"]["jobs"][0]["output"]).is_file()
     cluster.run(finding(manager)["command"])
+
+
+def test_sparse_array_is_counted_whole(full, engine):
+    assert full[engine, "left"]["batch"]["held"] == 30 + 1
+
+
+def test_every_pattern_in_the_name_of_an_output_is_filled_in(free, engine):
+    (job,) = (job for job in free[engine, "left"]["batch"]["jobs"] if job["state"] == "running")
+    assert Path(job["output"]).is_file()
+
+
+def test_workers_of_a_killed_manager_are_cancelled_but_not_one_that_seeks_its_name(cluster, free, engine):
+    jobs = free[engine, "left"]["batch"]["jobs"]
+    cluster.kill(engine, "left")
+    found = cluster.finding_once(engine, "left", "workers-left")
+    assert found["summary"].startswith("31 workers are left in Slurm")
+    cluster.run(found["command"])
+    listing = f"squeue -h -o %F -j {','.join(job['id'].partition('_')[0] for job in jobs)}"
+    by_name = [job["id"] for job in jobs if job["seeks"]["project"]]
+    assert not eventually(lambda: cluster.run(listing).split() != by_name)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from wqtop.model import Engine, Resources, Value
 from wqtop.model.batch import Batch, BatchReading, Destination, Job, Machine
-from wqtop.model.local import LocalFactory
+from wqtop.model.local import LocalFactory, ProcessesReading
 from wqtop.model.options import ProjectPattern
 
 _LONGEST_PATTERN = 256
@@ -23,7 +23,7 @@ _START_TIME_ERROR_SECONDS = 3
 
 
 class Candidate(Value, frozen=True):
-    """A manager that has not ended, with all that a worker could find it by."""
+    """A manager, with all that a worker could find it by."""
 
     key: str
     engine: Engine | None
@@ -33,6 +33,8 @@ class Candidate(Value, frozen=True):
     port: int | None
     watched: bool = True
     """It is the user's own, or was named. The scheduler is asked only for the sake of these."""
+    ended: float | None = None
+    """The last sign of life of one that has surely ended."""
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,13 @@ class JobMatches:
 
 
 def match_jobs(
-    reading: BatchReading | None, factories: Sequence[LocalFactory], managers: Iterable[Candidate]
+    reading: BatchReading | None, processes: ProcessesReading | None, managers: Iterable[Candidate]
 ) -> JobMatches:
     reading = reading or BatchReading(0, "")
-    candidates = list(managers)
+    factories = processes.factories if processes else ()
+    known = list(managers)
+    candidates = [one for one in known if one.ended is None]
+    gone = _gone_by_port(known, processes, reading.machine) if processes else {}
     managers_at = cache(lambda destination: _managers_at(destination, candidates, reading.machine))
 
     jobs_of: dict[str, list[Job]] = defaultdict(list)
@@ -59,6 +64,8 @@ def match_jobs(
     for listed in reading.jobs:
         job = _completed_by_its_factory(listed, factories)
         found = managers_at(job.destination)
+        if not found and (its_last := gone.get(job.destination.port)) and _was_left_by(its_last, job, reading.machine):
+            found = [its_last]
         if len(found) == 1:
             jobs_of[found[0].key].append(job)
         elif job.state != "ended":
@@ -71,8 +78,8 @@ def match_jobs(
 
     common = Batch(cluster=reading.cluster, machine=reading.machine)
     by_key = {}
-    for manager in candidates:
-        if manager.watched or manager.key in jobs_of or manager.key in factories_of:
+    for manager in known:
+        if (manager.watched and manager.ended is None) or manager.key in jobs_of or manager.key in factories_of:
             by_key[manager.key] = replace(
                 common,
                 at=reading.at if reading.cluster else None,
@@ -93,6 +100,27 @@ def _managers_at(destination: Destination, managers: list[Candidate], machine: M
     elif destination.project and (pattern := _pattern(destination.project)):
         found = [one for one in managers if one.project and pattern.matches(one.project)]
     return [one for one in found if one.engine == destination.engine] or found
+
+
+def _gone_by_port(
+    managers: list[Candidate], processes: ProcessesReading, machine: Machine
+) -> dict[int | None, Candidate]:
+    """The last manager to have ended on each port of this machine that no manager holds, and no factory serves."""
+    taken = {port for one in processes.managers for port in (one.port, *one.ports)}
+    taken |= {None, *(factory.port for factory in processes.factories)}
+    ended = sorted((one for one in managers if one.ended and one.port not in taken), key=lambda one: one.ended or 0)
+    return {one.port: one for one in ended if not one.hosts or _is_this_machine(one.hosts, machine)}
+
+
+def _was_left_by(manager: Candidate, job: Job, machine: Machine) -> bool:
+    """Whether a job that seeks this manager's port can be meant for no other."""
+    host, address = job.destination.host or "", job.destination.address or ""
+    seeks_its_own_node = is_loopback(host)
+    if job.state == "ended" or job.starter == "factory" or seeks_its_own_node:
+        return False
+    is_for_a_later_run = job.submitted is None or job.submitted > (manager.ended or 0)
+    is_its_engine = manager.engine == job.destination.engine
+    return is_its_engine and not is_for_a_later_run and _is_this_machine([host, address], machine)
 
 
 @lru_cache(maxsize=256)
@@ -155,13 +183,13 @@ def is_here(host: str, own_addresses: Collection[str]) -> bool:
     return host in own_addresses or is_loopback(host)
 
 
+def _is_this_machine(hosts: Sequence[str], machine: Machine) -> bool:
+    return any(is_here(host, machine.addresses) or _same_name(host, machine.host or "") for host in hosts if host)
+
+
 def _same_machine(some: Sequence[str], others: Sequence[str], this_machine: Machine) -> bool:
     """Whether two lists of names and addresses belong to one machine."""
-
-    def is_this_machine(hosts: Sequence[str]) -> bool:
-        return any(is_here(host, this_machine.addresses) or _same_name(host, this_machine.host or "") for host in hosts)
-
-    if is_this_machine(some) and is_this_machine(others):
+    if _is_this_machine(some, this_machine) and _is_this_machine(others, this_machine):
         return True
     return any(_same_name(one, other) for one in some for other in others)
 

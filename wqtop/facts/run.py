@@ -222,6 +222,16 @@ class Run:
         return None if is_undated else observed.heard
 
     @property
+    def gone_since(self) -> float | None:
+        """The last sign of life of a watched manager whose process, port or log shows that it has ended."""
+        observed = self.observed
+        is_shown = observed.gone_at is not None or observed.log_says_alive is False
+        if not (self.watched and is_shown and self.ending and self.ending.certain):
+            return None
+        signs = (self.heard, observed.answer and observed.answer.heard, observed.record and observed.record.heard)
+        return max(filter(None, signs), default=None)
+
+    @property
     def lists_lag(self) -> float:
         """Seconds by which the lists are older than the summary."""
         heard = self.observed.heard or 0

@@ -4,6 +4,7 @@ import asyncio
 
 from msgspec.structs import replace
 
+from wqtop.facts.run import Run
 from wqtop.feeds.logs import LogPoller
 from wqtop.feeds.poller import PollContext, Poller
 from wqtop.model.batch import BatchReading
@@ -15,6 +16,7 @@ from wqtop.sources.processes.scanner import Scanner
 _SCAN_SECONDS = 4
 _PATIENCE = 5
 
+_LATELY_SECONDS = 86_400
 BATCH_SECONDS = 60
 _SECONDS_BETWEEN_REFRESHES = 3
 
@@ -84,8 +86,9 @@ class BatchPoller(Poller):
 
     async def _ask_or_rest(self, reader: BatchReader, *, awaited: bool) -> None:
         """Ask for the jobs. With no reason to, withdraw those that were posted, as they would go out of date."""
-        running = [entry.status for entry in list(self.context.entries.values()) if not entry.status.ended]
-        if not reader.has_scheduler or not any(status.run.watched for status in running):
+        runs = [entry.status.run for entry in list(self.context.entries.values())]
+        runs = [run for run in runs if not run.ending or self._may_have_left_workers(run)]
+        if not reader.has_scheduler or not any(run.watched for run in runs):
             no_jobs = replace(reader.unasked(), awaited=awaited)
             if not self._is_resting and (no_jobs.cluster or awaited):
                 await self._post(no_jobs)
@@ -93,13 +96,18 @@ class BatchPoller(Poller):
             return
         self._is_resting = False
         try:
-            reading = await reader.read({status.run.port for status in running})
+            reading = await reader.read({run.port for run in runs})
         except Exception:
             await self._post(reader.unasked())  # no verdict may go on waiting for this answer
             raise
         finally:
             self._asked = self.context.clock.now()
         await self._post(reading)
+
+    def _may_have_left_workers(self, run: Run) -> bool:
+        """A run that has ended lately is worth one look, and more for as long as it has jobs."""
+        unseen_since = self._asked or self.context.clock.now() - _LATELY_SECONDS
+        return bool(run.batch.jobs) or (run.gone_since or 0) > unseen_since
 
     async def _post(self, reading: BatchReading) -> None:
         await self.context.post(replace(reading, at=self.context.clock.now()))

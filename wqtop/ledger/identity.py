@@ -139,9 +139,7 @@ class ThisMachine:
 
     def tied_to(self, entries: Iterable[Entry]) -> "ThisMachine":
         candidates = [candidate for entry in entries if (candidate := candidate_of(entry))]
-        return replace(
-            self, jobs=match_jobs(self.batch, self.processes.factories if self.processes else (), candidates)
-        )
+        return replace(self, jobs=match_jobs(self.batch, self.processes, candidates))
 
     @cached_property
     def _by_key(self) -> dict[str, LocalManager]:
@@ -153,10 +151,13 @@ class ThisMachine:
 
 
 def candidate_of(entry: Entry | None) -> Candidate | None:
-    """The manager as a worker could find it, unless it has ended."""
-    if entry is None or entry.status.ended:
+    """The manager as a worker could find it. Of those that have ended, only the user's that surely have."""
+    if entry is None or (entry.status.ended and entry.status.run.gone_since is None):
         return None
     status, process = entry.status, entry.observed.process
     engine = status.run.manager.engine or (process.engine if process else None)
     hosts = tuple(host for host in (status.run.host, split_endpoint(status.key)[0]) if host)
-    return Candidate(status.key, engine, status.run.manager.project, hosts, status.run.port, status.run.watched)
+    if entry.observed.opened:  # its key is a path, and a log names no host
+        hosts = ()
+    run = status.run
+    return Candidate(status.key, engine, run.manager.project, hosts, run.port, run.watched, run.gone_since)

@@ -61,6 +61,7 @@ class Code(StrEnum):
     WORKER_CHURN = "worker-churn"
     BAD_WORKER = "bad-worker"
     WORKERS_EXPIRING = "workers-expiring"
+    WORKERS_LEFT = "workers-left"
     FEW_FAILURES = "few-failures"
     FAST_WORKER = "fast-worker"
     SLOWED_DOWN = "slowed-down"

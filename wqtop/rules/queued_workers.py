@@ -31,6 +31,8 @@ _LEAST_JOB_SECONDS = 3600
 
 _JOB_ID = re.compile(r"\d+([._]\d+)?", re.ASCII)
 _MOST_IDS = 100
+_RELEASE = {"slurm": "scontrol release", "condor": "condor_release"}
+_CANCEL = {"slurm": "scancel", "condor": "condor_rm"}
 _REASON_WIDTH = 120
 _SAME_DAY_SECONDS = 12 * 3600
 
@@ -75,7 +77,7 @@ class _Wait:
         """The finding as revised by the first explanation that applies."""
         if self.batch.awaited:
             return replace(self.finding, state=min(self.finding.state, State.PENDING))
-        if not self.batch.jobs and not self.batch.factories:
+        if self.run.ending or not (self.batch.jobs or self.batch.factories):
             return self.finding
         found = (
             _not_connecting(self)
@@ -230,7 +232,7 @@ def _held(wait: _Wait) -> Finding | None:
     if not held or wait.left_out(wait.useful("held", "queued")):
         return None
     if releasable := [job for job in held if job.releasable]:
-        advice, command = Cause.HELD.cure, _release_command(releasable)
+        advice, command = Cause.HELD.cure, _command_for(releasable, _RELEASE)
     elif spent := [job for job in held if SPENT_ALLOCATION.fullmatch(job.reason or "")]:
         advice = "Their allocation has too little left. Ask your site for more, or use another. To see which it is"
         command = _show_command(spent[0])
@@ -360,6 +362,29 @@ def _advice_on_expiry(groups: list[WaitingGroup], task_seconds: float, run: Run)
     return f"{more.action.capitalize()} with more time", more.command
 
 
+# Workers that outlive their manager
+
+
+def workers_left(run: Run) -> Iterator[Finding]:
+    """An ended run has only the jobs that can be meant for no other. The grace leaves time to start it again."""
+    jobs = run.batch.jobs
+    if not jobs or run.gone_since is None or not run.is_past_grace((run.batch.at or 0) - run.gone_since):
+        return
+    brief = f"{_workers(jobs, 'is', 'are')} left in {_system(jobs)}"
+    command = _command_for(jobs, _CANCEL)
+    which = f"the first {_MOST_IDS} jobs, and look again" if len(jobs) > _MOST_IDS else "them"
+    yield Finding(
+        Code.WORKERS_LEFT,
+        State.WARNING,
+        brief,
+        f"{brief}, seeking {words.name(str(jobs[0].destination))}, where the manager has ended. "
+        "A worker that runs uses your allocation until it gives up.",
+        phrases.lead_in(f"Unless you will start a manager on that port again, cancel {which}", command),
+        command,
+        label="ended",
+    )
+
+
 # Words and commands for jobs
 
 
@@ -395,12 +420,14 @@ def _waiting(jobs: Sequence[Job], batch: Batch) -> str:
     return f"{told}, expected at {datetime.fromtimestamp(start + batch.machine.utc_offset, UTC):%H:%M}"
 
 
-def _release_command(jobs: Sequence[Job]) -> str | None:
+def _command_for(jobs: Sequence[Job], programs: dict[str, str]) -> str | None:
+    """The command for those of the jobs that are in the first one's system."""
     system = jobs[0].system
     ids = [job.id for job in jobs if job.system == system and _JOB_ID.fullmatch(job.id)][:_MOST_IDS]
-    if not ids:
+    if not ids or system not in programs:
         return None
-    return f"scontrol release {','.join(ids)}" if system == "slurm" else f"condor_release {' '.join(ids)}"
+    separator = "," if programs[system].startswith("scontrol") else " "
+    return f"{programs[system]} {separator.join(ids)}"
 
 
 def _show_command(job: Job) -> str | None:

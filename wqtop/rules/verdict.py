@@ -49,6 +49,7 @@ RULES = (
     Rule(Code.FAILING, failing.failing, after_the_end="always"),
     Rule(Code.RULES_LEFT, ended.rules_left, after_the_end="always"),
     Rule(Code.WORKERS_EXPIRING, queued_workers.workers_expiring, (Code.NO_WORKERS,), after_the_end="never"),
+    Rule(Code.WORKERS_LEFT, queued_workers.workers_left, after_the_end="always"),
     Rule(Code.MANAGER_BOUND, waiting.manager_bound, _NOTHING_MOVES),
     Rule(Code.STALLED, stalled.stalled, (*_NOTHING_MOVES, Code.FAILING, Code.MANAGER_BOUND)),
     Rule(Code.NOT_DISPATCHED, waiting.not_dispatched, _CANNOT_BE_SENT, weighs_grace=True),
