@@ -12,6 +12,8 @@ from wqtop.sources.failure import SourceError
 from wqtop.sources.read_ahead import ReadAhead
 
 _DEMO_BEGINS = 25  # by then its first manager is stuck
+_SECONDS_BEFORE_PAINTING = 0.1
+"""A path that is found this soon to hold no log gets its error without a screen."""
 
 
 def open_feed(settings: Settings, ahead: ReadAhead | None = None) -> Feed:
@@ -44,16 +46,17 @@ def _files(settings: Settings, clock: Clock) -> Feed:
 
     logs, readings = [], []
     for name in settings.files:
-        if name == "-" or not runs.is_log(Path(name)):
-            readings.append(read_file(name, clock.now()))
-            continue
-        try:
-            next(runs.logs_at(Path(name)))
-        except SourceError as error:
-            readings.append(FileReading(clock.now(), name, faults=(str(error),)))
-        else:
+        if name != "-" and runs.is_log(Path(name)):
             logs.append(Path(name))
-    return LogFeed(logs, readings, settings.options, clock) if logs else _fixed(readings, settings, clock)
+        else:
+            readings.append(read_file(name, clock.now(), settings.options.timeout))
+    if not logs:
+        return _fixed(readings, settings, clock)
+    feed = LogFeed(logs, readings, settings.options, clock)
+    if refusals := feed.refusals(_SECONDS_BEFORE_PAINTING):
+        feed.close()
+        return _fixed([*readings, *refusals], settings, clock)
+    return feed
 
 
 def _fixed(readings: list[FileReading], settings: Settings, clock: Clock) -> Feed:

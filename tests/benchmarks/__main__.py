@@ -43,6 +43,8 @@ _BENCHMARKS = {
     "recording": ("recording.recording", 90),
     "log": ("logs.report", 180),
     "log-tenfold": ("logs.tenfold", 300),
+    "growth": ("logs.growth", 300),
+    "home": ("logs.home", 120),
     "log-peers": ("logs.peers", 600, "--only=password", "--engine=wq"),
     "deep": ("harmless.deep", 300, "--only=deep"),
     "short-wq": ("harmless.throughput", 150, "--only=short-tasks", "--engine=wq"),

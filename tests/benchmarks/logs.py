@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import mean, median
 
 from tests.benchmarks.figure import Figure
-from tests.benchmarks.terminal import ENVIRONMENT, wqtop
-from tests.logs.written import long_run
+from tests.benchmarks.terminal import ENVIRONMENT, Terminal, wqtop
+from tests.logs.written import START, Lines, long_run
 
 _TASKS = 300_000
 _PEER_TASKS = 30_000
@@ -79,6 +79,55 @@ def tenfold():
         long_cpu, long_memory = reading_long.result()
     yield Figure("Ten times that log: CPU", long_cpu, "s", mean(short_cpu), times=11)
     yield Figure("Ten times that log: memory", long_memory, "MB", mean(short_memory), times=3)
+
+
+def _unlike_sizes(folder, count):
+    """A run that died with so many workers, and as many tasks that fit none, each of a size of its own."""
+    log = Lines()
+    lines = [log.start(), *(log.join(1, worker, memory=1000 + worker) for worker in range(count))]
+    lines += [log.submit(2, task + 1, size=f'"memory":[{100_000 + task},"MB"]') for task in range(count)]
+    Path(folder, "transactions").write_text("".join([*lines, log.join(900, count)]))
+
+
+def _parsl_runs(folder, count):
+    for number in range(count):
+        log, runinfo = Lines(start=START + 10 * number), Path(folder, "runinfo")
+        logs = runinfo / f"TaskVineExecutor/{number}/vine-logs"
+        for made in (logs, runinfo / f"{number:03}"):
+            made.mkdir(parents=True)
+        (runinfo / f"{number:03}/parsl.log").touch()
+        (logs / "transactions").write_text(log.start() + log.submit(1, 1) + log.end(2))
+
+
+def growth():
+    """CPU of a `--json` report beyond that on the least input, median of 3. Peer: a fifth of the input."""
+
+    def cpu(write, count):
+        with tempfile.TemporaryDirectory() as folder:
+            write(folder, count)
+            return median(_cost(wqtop("--file", folder, "--json"))[0] for _ in range(3))
+
+    inputs = (("task sizes and workers", _unlike_sizes, 5000), *(("Parsl runs", _parsl_runs, n) for n in (200, 1000)))
+    for what, write, count in inputs:
+        least = cpu(write, 1)
+        yield Figure(f"{count:,} {what}", cpu(write, count) - least, "s", cpu(write, count // 5) - least, times=6)
+
+
+def home():
+    """From the start of `wqtop FOLDER` to its first screen, beside 100,000 files. Median of 5. Peer: one run alone."""
+
+    def first_screen(folder):
+        with Terminal(wqtop("--file", folder)) as terminal:
+            return terminal.wait_for("(?i)quit")
+
+    with tempfile.TemporaryDirectory() as large, tempfile.TemporaryDirectory() as small:
+        for number in range(100_000):
+            Path(large, str(number // 200)).mkdir(exist_ok=True)
+            Path(large, f"{number // 200}/{number}.dat").touch()
+        for folder in (large, small):
+            _parsl_runs(folder, 1)
+        ours, peer = zip(*((first_screen(large), first_screen(small)) for _ in range(5)), strict=True)
+    yield Figure("Home of 100,000 files: first screen", median(ours), "s", median(peer), times=2)
 
 
 def peers():

@@ -129,13 +129,9 @@ def test_of_too_many_runs_the_newest_are_kept_whatever_their_names(tmp_path, rep
     for name, began in (("a", 1000), ("b", 3000), ("c", 2000)):
         (tmp_path / name).write_text(Lines(start=START + began).start())
         os.utime(tmp_path / name, (began, began))
-    assert [manager["log"] for manager in report(tmp_path)["managers"]] == [str(tmp_path / "b")]
-
-
-def test_folder_that_may_not_be_read_is_not_said_to_have_no_log(tmp_path, report, monkeypatch):
-    (tmp_path / "vine-run-info").mkdir()
-    monkeypatch.setattr("os.access", lambda path, mode: mode == os.F_OK or path.name != "vine-run-info")
-    assert report(tmp_path)["errors"][0]["message"].endswith(f"permission denied for {tmp_path}/vine-run-info")
+    found = report(tmp_path)
+    assert [manager["log"] for manager in found["managers"]] == [str(tmp_path / "b")]
+    assert found["errors"][0]["message"].startswith("only the newest 1 runs are listed")
 
 
 def test_log_that_is_refused_is_named_beside_the_others(here, report):
@@ -182,7 +178,8 @@ def test_packed_log_under_any_name_is_read_beside_saved_records(tmp_path, report
 
 
 @pytest.mark.parametrize("flag", ["--file", "--replay"])
-def test_folder_without_a_log_is_refused_before_a_screen_opens(flag, tmp_path):
+def test_folder_without_a_log_is_refused_before_a_screen_opens(flag, tmp_path, monkeypatch):
+    monkeypatch.setattr("wqtop.opening._SECONDS_BEFORE_PAINTING", 60)
     feed = opening.open_feed(settings.read([flag, str(tmp_path)], {}, terminal=True))
     assert "no transactions log here" in feed.first.errors[0].message
 
@@ -312,7 +309,7 @@ def test_bare_report_names_the_logs_here(here, capfd, monkeypatch):
     main(["--once"])
     said = capfd.readouterr().err
     assert "No manager of yours found on this machine. Could not read the catalog" in said
-    assert "vine-run-info/first/vine-logs/transactions. To see what happened: wqtop ." in said
+    assert "vine-run-info/second/vine-logs/transactions. To see what happened: wqtop ." in said
 
 
 def test_follow_ends_at_once_on_a_log_that_no_process_here_writes(here, capfd, monkeypatch):

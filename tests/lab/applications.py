@@ -92,6 +92,14 @@ def only_imports(engine, _):
     time.sleep(3600)
 
 
+def deleted(engine, _):
+    """A queue that has come and gone, and then a look-alike."""
+    create(engine, debug_log="debug")._free()
+    publish(_kept := [open_look_alike()])
+    Path("port").write_text("0")
+    time.sleep(3600)
+
+
 def parsl(engine, command):
     import parsl
     from parsl.executors import WorkQueueExecutor

@@ -83,6 +83,24 @@ def test_program_that_only_imports_work_queue_is_no_manager(lab):
     assert seen(lab, start(lab, "only-imports", "wq")) == []
 
 
+def test_look_alike_after_a_deleted_queue_is_never_touched(lab):
+    folder = start(lab, "deleted", "wq")
+    assert (seen(lab, folder), unanswered_connections(lab, folder)) == ([], [0])
+
+
+def test_moved_log_in_a_folder_whose_name_is_not_utf8_is_read(lab):
+    folder = start(lab, "logged", engines(lab)[-1])
+    port, log = port_of(folder), "$(find . -name a.txt -o -name transactions)"
+    lab.run(f"cd {folder} && log={log} && mv $log $log.1 && touch $log && mv {folder} {folder}$(printf '\\351')")
+
+    def differences():
+        managers = json.loads(lab.run(f"{BARE} --json").out)["managers"]
+        logs = [one["log"] or "" for one in managers if one["port"] == port]
+        return [] if [("\udce9" in log, log[-2:]) for log in logs] == [(True, ".1")] else [logs]
+
+    assert eventually(differences, 15) == []
+
+
 @pytest.mark.parametrize("engine", ["wq", "vine"])
 @pytest.mark.parametrize("with_parsl", [one for one in PREFIXES if one != DEBIAN][:1] or [None], ids=["conda"])
 def test_parsl_with_its_default_settings_is_found(with_parsl, engine):

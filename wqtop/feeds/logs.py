@@ -3,9 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, wait
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path, PurePath
 from typing import TypeVar
 
@@ -416,6 +415,8 @@ class _NamedLogs(_RunsPoller):
     def __init__(self, context: PollContext, paths: Sequence[Path], records: Sequence[FileReading]) -> None:
         super().__init__(context)
         self._searches = [runs.Search(path) for path in paths]
+        self._ahead = {one: self._disks.threads(one.path).submit(one.changed_runs) for one in self._searches}
+        """The first searches, which are under way while the screen is set up."""
         self._records = records
         self._has_begun = False
         self._next_search = 0.0
@@ -434,6 +435,14 @@ class _NamedLogs(_RunsPoller):
             await self._begin()
         await self._catch_up(show_progress=False)
 
+    def refusals(self, seconds: float) -> list[FileReading]:
+        """Why each path has no run to show, if that is known of them all within so many seconds."""
+        done, _ = wait(self._ahead.values(), seconds)
+        errors = {one.path: result.exception() for one, result in self._ahead.items() if result in done}
+        if sum(isinstance(error, SourceError) for error in errors.values()) < len(self._ahead):
+            return []
+        return [FileReading(self.context.clock.now(), str(path), faults=(str(why),)) for path, why in errors.items()]
+
     async def _begin(self) -> None:
         self._has_begun = True
         for reading in self._records:
@@ -444,12 +453,15 @@ class _NamedLogs(_RunsPoller):
         began, found = time.monotonic(), []
         followed = {watcher.run.files.transactions for watcher in self.following}
         for search in self._searches:
+            threads = self._disks.threads(search.path)
+            result = self._ahead.pop(search, None) or threads.submit(search.changed_runs, followed)
             try:
-                found += await self._on_disk(search.path, search.changed_runs, followed)
+                found += await asyncio.wrap_future(result)
             except SourceError as error:
                 self.context.complain(str(search.path), str(error))
             else:
-                self.context.complain(str(search.path), None)
+                for path, why in search.left_out.items():
+                    self.context.complain(path, why)
         await self._on_disk(Path(), self._add, found)
         rest = (time.monotonic() - began) / _SEARCH_SHARE
         self._next_search = self.context.clock.now() + max(rest, _SEARCH_SECONDS)
@@ -460,6 +472,7 @@ class LogFeed(Monitor):
 
     def __init__(self, paths: Sequence[Path], records: Sequence[FileReading], options: Options, clock: Clock) -> None:
         self._logs = _NamedLogs(self, paths, records)
+        self.refusals = self._logs.refusals
         super().__init__(replace(options, live="none"), clock, pollers=[lambda _: self._logs])
 
     async def follow(self, publish: Publish) -> None:
@@ -488,15 +501,13 @@ class OfferedRuns(_RunsPoller):
         return self.context.controls.interval if self.following else _NEVER
 
     def _add_runs_here(self) -> None:
-        found: list[runs.FoundRun] = []
-        for log in runs.last_written_first(runs.logs_under(Path(), allow_other_owners=False)):
-            with suppress(SourceError):
-                found += reversed(runs.runs_in(log))
-            if len(found) >= _MOST_OFFERED:
-                break
-        self._add(found[:_MOST_OFFERED])
+        search = runs.Search(Path(), allow_other_owners=False, most=_MOST_OFFERED)
+        with suppress(SourceError):  # nobody has asked for this folder
+            self._add(search.changed_runs())
+            for path, why in search.left_out.items():
+                self.context.complain(path, why)
 
 
 def logs_here() -> list[Path]:
     """The user's transactions logs in and below the current folder."""
-    return [log.transactions for log in islice(runs.logs_under(Path(), allow_other_owners=False), _MOST_OFFERED)]
+    return runs.Finder(allow_other_owners=False).logs_under(Path(), levels=1)

@@ -1,15 +1,20 @@
 """Saved records: JSON, a catalog's /query.text, or its detail page as pasted, whole or in part."""
 
+import os
 import re
+import select
 import sys
+import time
 from collections.abc import Iterable, Iterator
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 from wqtop import words
 from wqtop.model import Factory, FileReading, Manager, TaskCounts
 from wqtop.sources import jx
 from wqtop.sources.catalog import MAX_BYTES, MAX_RECORDS
-from wqtop.sources.failure import reason
+from wqtop.sources.failure import SourceError, reason
 from wqtop.sources.logs.fields import LINE as LOG_LINE
 from wqtop.sources.summary import read_record
 
@@ -19,6 +24,7 @@ _JSON_START = re.compile(rb'^[ \t]*+(?:\[\s*+[\[\]{]|\{\s*+")', re.MULTILINE)
 _PROMPT = re.compile(rb'}[\s\]]*+(?!,)([^"{}]*+)\Z')
 _LONGEST_PROMPT = 1024
 _LOG_HEAD = 8192
+_SECONDS_FOR_A_WRITER = 2
 
 _KEY = re.compile(r"[a-z][a-z0-9_]*")
 _ROW = re.compile(rf"({_KEY.pattern})(?:[ \xa0]*+[|\t]|[ \xa0]++(?=[\[{{\d]))\s*+(.*)")
@@ -31,21 +37,41 @@ _CATALOG_KEYS = {"name", "address", "lastheardfrom"}
 _MOST_ITEMS = 100_000
 
 
-def read_file(path: str, at: float) -> FileReading:
+def read_file(path: str, at: float, timeout: float = 30) -> FileReading:
     """The records in a file, or in standard input for "-". If it cannot be read, the reading has only the reason."""
     name = "standard input" if path == "-" else path
+    data = bytearray()
     try:
-        with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
+        chunks = iter(cast(BufferedReader, sys.stdin.buffer).read1, b"") if path == "-" else _chunks(path, timeout)
+        for chunk in chunks:
+            data += chunk
+            if len(data) > MAX_BYTES or LOG_LINE.search(data, 0, _LOG_HEAD):  # `tail -f` never ends
+                break
+    except (OSError, SourceError) as error:
         return FileReading(at, name, faults=(reason(error),))
     if len(data) > MAX_BYTES:
         return FileReading(at, name, faults=(f"larger than {words.size(MAX_BYTES)}",))
-    if LOG_LINE.search(data, 0, _LOG_HEAD) and (path == "-" or not Path(path).is_file()):
+    if LOG_LINE.search(data, 0, _LOG_HEAD):
         return FileReading(at, name, faults=("a log cannot be read from a pipe: name its file, gzipped or not",))
     if data.startswith(b"\x1f\x8b"):
         return FileReading(at, name, faults=("compressed, and no log: a recording needs --replay, and records gunzip",))
     return read_text(data.decode("utf-8-sig", errors="replace"), name, at)
+
+
+def _chunks(path: str, timeout: float) -> Iterator[bytes]:
+    """A file's bytes. It may be a pipe, to which nothing writes, or whose writer never ends."""
+    deadline = time.monotonic() + timeout
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:
+        has_a_writer = select.select([file], [], [], _SECONDS_FOR_A_WRITER)[0]
+        chunk = file.read(2**20)
+        if chunk == b"" and not has_a_writer:
+            raise SourceError("nothing writes to this pipe")
+        while chunk != b"":
+            yield chunk or b""
+            left = deadline - time.monotonic()
+            if not select.select([file], [], [], max(left, 0))[0] or (left < 0 and not Path(path).is_file()):
+                raise SourceError(f"the pipe did not end in {words.duration(timeout)}; --timeout waits longer")
+            chunk = file.read(2**20)
 
 
 def read_text(text: str, name: str, at: float) -> FileReading:

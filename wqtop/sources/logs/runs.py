@@ -1,19 +1,22 @@
 """Finds logs: which files belong together, which runs they hold, and which of them are a given manager's."""
 
+import glob
 import os
 import re
 from collections import deque
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from wqtop import words
 from wqtop.model.manager import Application
 from wqtop.model.value import Value
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import debug, fields, lines
 from wqtop.sources.logs.fields import SECOND
-from wqtop.sources.logs.lines import LogFile
+from wqtop.sources.logs.lines import LogFile, RefusedLog
 
 Kind = Literal["transactions", "debug", "performance"]
 
@@ -24,14 +27,18 @@ _NAMES: tuple[dict[Kind, str], ...] = (
 _PERFORMANCE_HEADER = re.compile(rb"^# ?timestamp .*workers_", re.MULTILINE)
 _TRANSACTIONS_HEADER = re.compile(rb"^# ?(?:date )?time (?:manager|master)[_-]pid ", re.MULTILINE)
 _ARCHIVES = (".tar", ".tar.gz", ".tgz", ".zip", ".bz2", ".xz", ".zst")
-_MOST_NEIGHBOURS = 200
+_COMPANIONS_NAME = {"debug": re.compile("debug"), "performance": re.compile("perf|stats|wqlog")}
+_BETWEEN_WORDS = re.compile(r"[._-]")
 
 MAX_RUNS = 200
 JOURNAL_SUFFIX = ".makeflowlog"
 _DEPTH = 5
-_MOST_FOLDERS = 2000
+_MOST_FOLDERS = 20_000
+_MOST_OTHER_FILES = 2000
+_LIKELY_NAME = re.compile(r"transaction|txn|\.tr\b", re.IGNORECASE)
+_KNOWN_OTHERS = ("debug", "performance", "taskgraph", "workflow.json", "debug_log", "master_log", "parsl.log")
 _HOLDERS = ("vine-run-info", "runinfo", "vine-logs")
-_WITHOUT_RUNS = ("staging", "vine-cache", "most-recent")
+_WITHOUT_RUNS = ("staging", "vine-cache", "task_logs", "submit_scripts", "function_data", "most-recent")
 """The last is a link to a run beside it, but in a copy of the folder it leads back to the original."""
 _PLAIN_NAMES = (
     *_HOLDERS,
@@ -99,34 +106,6 @@ def _is_journal(path: Path) -> bool:
     return path.suffix == JOURNAL_SUFFIX and path.is_file()
 
 
-def _logs_in(folder: Path, allow_other_owners: bool, named: dict[Path, Kind] | None = None) -> Iterator[LogFiles]:
-    """Each transactions log in a folder, with the logs that go with it. `named` are logs that are known already.
-
-    Whether they are of the same run is checked as they are read.
-    """
-
-    def unlikeliness(path: Path) -> tuple[bool, bool]:
-        name = path.name.lower()
-        return not re.search(r"trans|txn|\.tr\b|debug|perf|stats|wqlog", name), "log" not in name
-
-    kinds: dict[Path, Kind] = {}
-    for path in sorted(entries(folder), key=unlikeliness)[:_MOST_NEIGHBOURS]:
-        with suppress(SourceError):
-            if not _is_archive(path) and (kind := kind_of(lines.head(path, allow_other_owners))):
-                kinds[path] = kind
-    kinds |= named or {}
-    for path in (path for path, kind in kinds.items() if kind == "transactions"):
-        runinfo = next((parent for parent in path.absolute().parents[:5] if parent.name == "runinfo"), None)
-        application: Application | None = None
-        application_log = None
-        if ".wqlog.tr" in path.name:
-            application = "makeflow"
-        elif runinfo:
-            application, application_log = "parsl", _parsl_log(path.absolute(), runinfo)
-        debug_log, performance_log = _companion(path, kinds, "debug"), _companion(path, kinds, "performance")
-        yield LogFiles(path, debug_log, performance_log, application, application_log, allow_other_owners)
-
-
 def entries(folder: Path) -> list[Path]:
     try:
         return sorted(folder.iterdir())
@@ -134,156 +113,239 @@ def entries(folder: Path) -> list[Path]:
         return []
 
 
-def _companion(path: Path, neighbours: dict[Path, Kind], kind: Kind) -> Path | None:
-    """The log of that kind whose name is most like the transactions log's."""
-
-    def likeness(other: Path) -> tuple[bool, int]:
-        usual = any(path.name.startswith(names["transactions"]) and other.name == names[kind] for names in _NAMES)
-        return usual, len(set(re.split(r"[._-]", other.name)) & set(re.split(r"[._-]", path.name)))
-
-    return max((other for other, its_kind in neighbours.items() if its_kind == kind), key=likeness, default=None)
-
-
-def _parsl_log(path: Path, runinfo: Path) -> Path | None:
-    """The run's parsl.log. TaskVine's logs lie beside Parsl's numbered runs, so the nearest in time is taken."""
-    with suppress(OSError):
-        own = runinfo / path.relative_to(runinfo).parts[0] / "parsl.log"
-        if own.is_file():
-            return own
-        written = path.stat().st_mtime
-        candidates = [log for folder in entries(runinfo) if (log := folder / "parsl.log").is_file()]
-        return min(candidates, key=lambda log: abs(log.stat().st_mtime - written), default=None)
-    return None
-
-
 def is_log(path: Path) -> bool:
-    """Whether `logs_at` takes it: a folder, any of a manager's logs, or an archive, which it refuses with advice."""
+    """Whether a `Search` takes it: a folder, any of a manager's logs, or an archive, which it refuses with advice."""
     try:
         if path.is_dir() or _is_journal(path):
             return True
         return path.exists() if _is_archive(path) else kind_of(lines.head(path, allow_other_owners=True)) is not None
-    except (SourceError, OSError):
-        return False
+    except (SourceError, OSError) as error:
+        return isinstance(error, RefusedLog)
 
 
 def find_runs(path: Path) -> list[FoundRun]:
     """The runs at a path, the newest first and at most MAX_RUNS. With none, SourceError says what is needed."""
-    return _newest_runs(logs_at(path))
+    search = Search(path)
+    if runs := search.changed_runs():
+        return runs
+    raise SourceError(next(filter(None, search.left_out.values())))
 
 
 class Search:
     """Looks for runs at one path, again and again. Only a log that is new or has changed is read through."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, allow_other_owners: bool = True, most: int | None = None) -> None:
         self.path = path
+        self.left_out: dict[str, str | None] = {}
+        """By path, what the searches have passed over, and why. None where that is nothing any more."""
+        self._allow_other_owners = allow_other_owners
+        self._most = most or MAX_RUNS
+        self._has_too_many = False
         self._written: dict[Path, float] = {}
 
-    def changed_runs(self, followed: Container[Path]) -> list[FoundRun]:
-        """The runs in logs that have changed. One that is being `followed` is left out, as it changes all the time."""
-        logs = [log for log in logs_at(self.path) if log.transactions not in followed]
-        written = {log.transactions: _last_written(log) for log in logs}
-        changed = [log for log in logs if written[log.transactions] != self._written.get(log.transactions)]
-        self._written |= written
-        return _newest_runs(changed) if changed else []
+    def changed_runs(self, followed: Container[Path] = ()) -> list[FoundRun]:
+        """The newest runs in logs that have changed. One that is `followed` is left out, as it changes all the time."""
+        finder = Finder(self._allow_other_owners)
+        logs = finder.logs_at(self.path)
+        self._has_too_many |= len(logs) > self._most
+        runs: list[FoundRun] = []
+        for log in logs[: self._most]:
+            written = _modified(log)
+            if log in followed or written == self._written.get(log):
+                continue
+            self._written[log] = written
+            if str(log) in self.left_out:
+                self.left_out[str(log)] = None
+            if len(runs) > self._most:
+                continue
+            try:
+                runs += runs_in(finder.files_of(log))
+            except SourceError as error:
+                if len(logs) == 1:
+                    del self._written[log]  # so that the next search says the same
+                    raise
+                self.left_out[str(log)] = str(error)
+        self._has_too_many |= len(runs) > self._most
+        too_many = f"only the newest {self._most} runs are listed; to see another, name its folder or log"
+        self.left_out[str(self.path)] = "; ".join([too_many] * self._has_too_many + finder.passed_over()) or None
+        return sorted(runs, key=lambda run: -(run.started or 0))[: self._most]
 
 
-def _newest_runs(logs: Iterable[LogFiles]) -> list[FoundRun]:
-    """The newest runs in these logs. Beside others, a refused log counts as one run, so that reading it tells why."""
-    runs: list[FoundRun] = []
-    refusals = []
-    for log in last_written_first(logs):
+class Finder:
+    """One look for logs. It reads only their first and last lines, and notes what it has to pass over."""
+
+    def __init__(self, allow_other_owners: bool) -> None:
+        self._allow_other_owners = allow_other_owners
+        self._unreadable: list[Path] = []
+        self._caps: list[str] = []
+        self._kind = cache(self._read_kind)
+        self._entries = cache(entries)
+        self._parsl_logs = cache(_parsl_logs)
+
+    def passed_over(self) -> list[str]:
+        if not self._unreadable:
+            return self._caps
+        return [f"permission denied for {words.listing(map(str, self._unreadable), most=2)}", *self._caps]
+
+    def logs_at(self, path: Path) -> list[Path]:
+        """The transactions logs at a path that the user named, the newest first: at least one, or SourceError."""
+        if _is_journal(path):
+            path = path.parent
+        if not path.is_dir():
+            return self._logs_with(path)
+        if logs := self.logs_under(path, levels=1):
+            return logs
+        if passed_over := self.passed_over():
+            raise SourceError(f"no transactions log in what was searched: {'; '.join(passed_over)}")
+        raise SourceError(
+            "no transactions log here. TaskVine writes one under vine-run-info, Parsl under runinfo, "
+            'and Work Queue only when given transactions_log="transactions"'
+        )
+
+    def _logs_with(self, path: Path) -> list[Path]:
+        """The transactions logs with which one file goes."""
+        if _is_archive(path):
+            raise SourceError("unpack this archive first; wqtop reads a folder, or one log that is plain or gzipped")
+        kind = kind_of(lines.head(path, allow_other_owners=True))
+        if kind is None:
+            raise SourceError("not a transactions log of Work Queue or TaskVine")
+        if kind == "transactions":
+            return [path]
+        beside = (log for log in self.logs_under(path.parent, levels=0) if log.parent == path.parent)
+        logs = [log for log in beside if self._companion(log, kind) == path]
+        if not logs:
+            raise SourceError(f"this is a {kind} log; wqtop needs the run's transactions log, and none is beside it")
+        return logs
+
+    def logs_under(self, top: Path, levels: int) -> list[Path]:
+        """The transactions logs, the newest first. Of the files whose names do not tell, the newest are opened."""
+        likely: list[Path] = []
+        others: list[os.DirEntry[str]] = []
+        for file in self._files_under(top, levels):
+            if _LIKELY_NAME.search(file.name):
+                likely.append(Path(file))
+            elif file.name not in _KNOWN_OTHERS:
+                others.append(file)
+        if len(others) > _MOST_OTHER_FILES:
+            others.sort(key=lambda file: ("log" in file.name, _modified(file)), reverse=True)
+            self._caps.append(
+                f"of {len(others):,} files without 'transactions' in their name, only {_MOST_OTHER_FILES:,} were opened"
+            )
+        opened = [*likely, *map(Path, others[:_MOST_OTHER_FILES])]
+        logs = [path for path in opened if self._kind(path) == "transactions"]
+        self._unreadable += [path for path in likely if os.access(path, os.F_OK) and not os.access(path, os.R_OK)]
+        return sorted(logs, key=lambda log: (self._last_line(log), log), reverse=True)
+
+    def _files_under(self, top: Path, levels: int) -> Iterator[os.DirEntry[str]]:
+        """The files of all folders down to `levels` below `top`, and deeper of those in which applications keep logs.
+
+        Those folders come first, and among equals the newest, so that the cap takes the least likely.
+        """
+        folders = [(top, 0)]
+        seen: set[str] = set()
+        while folders:
+            folder, depth = folders.pop()
+            if (real := os.path.realpath(folder)) in seen:
+                continue
+            if len(seen) >= _MOST_FOLDERS:
+                self._caps.append(f"only {_MOST_FOLDERS:,} folders were searched")
+                return
+            seen.add(real)
+            children = []
+            try:
+                for entry in list(os.scandir(folder)):
+                    if not _is_folder(entry):
+                        yield entry
+                    elif depth < _DEPTH and not entry.name.startswith(".") and entry.name not in _WITHOUT_RUNS:
+                        children.append(entry)
+            except PermissionError:
+                self._unreadable.append(folder)
+            except OSError:
+                continue
+            is_within_a_holder = any(part in _HOLDERS for part in real.split("/")[-3:])
+            if depth >= levels and not (is_within_a_holder or _holds_runs(real)):
+                children = [child for child in children if _holds_runs(child.path)]
+            # A link comes last, so that a run is known by its own name.
+            children.sort(key=lambda child: (not child.is_symlink(), child.name in _HOLDERS, _modified(child)))
+            folders += [(Path(child), depth + 1) for child in children]
+
+    def _read_kind(self, path: Path) -> Kind | None:
         try:
-            runs += runs_in(log)
+            return None if _is_archive(path) else kind_of(lines.head(path, self._allow_other_owners))
         except SourceError as error:
-            refusals.append(error)
-            runs.append(_as_one_run(log))
-        if len(runs) >= MAX_RUNS:
-            break
-    if len(refusals) == len(runs):
-        raise refusals[0]
-    return sorted(runs, key=lambda run: -(run.started or 0))[:MAX_RUNS]
+            return "transactions" if isinstance(error, RefusedLog) else None  # reading it will tell why
+
+    def _last_line(self, log: Path) -> float:
+        """When the log was last written. Its own word comes first, since copies have new dates."""
+        with suppress(SourceError), LogFile(log, self._allow_other_owners) as file:
+            file.seek_to_last(lines.HEAD_BYTES)
+            if not file.packed and (stamps := fields.LINE.findall(file.block() or b"")):
+                return int(stamps[-1][0]) / SECOND
+        return _modified(log)
+
+    def files_of(self, log: Path) -> LogFiles:
+        """A transactions log with the logs that go with it. Whether they are of its run is checked as they are read."""
+        runinfo = next((parent for parent in log.absolute().parents[:5] if parent.name == "runinfo"), None)
+        application: Application | None = None
+        application_log = None
+        if ".wqlog.tr" in log.name:
+            application = "makeflow"
+        elif runinfo:
+            application, application_log = "parsl", self._parsl_log(log.absolute(), runinfo)
+        debug_log, performance_log = self._companion(log, "debug"), self._companion(log, "performance")
+        return LogFiles(log, debug_log, performance_log, application, application_log, self._allow_other_owners)
+
+    def _companion(self, log: Path, kind: Kind) -> Path | None:
+        """The log of that kind whose name is most like the transactions log's."""
+        usual = [names[kind] for names in _NAMES if log.name.startswith(names["transactions"])]
+        its_words = set(_BETWEEN_WORDS.split(log.name))
+
+        def likeness(other: Path) -> tuple[bool, int, bool]:
+            shared = its_words.intersection(_BETWEEN_WORDS.split(other.name))
+            return other.name in usual, len(shared), bool(_COMPANIONS_NAME[kind].search(other.name))
+
+        nearest = sorted(self._entries(log.parent), key=likeness, reverse=True)[:_MOST_OTHER_FILES]
+        return next((other for other in nearest if self._kind(other) == kind), None)
+
+    def _parsl_log(self, log: Path, runinfo: Path) -> Path | None:
+        """The run's parsl.log. TaskVine's logs lie beside Parsl's numbered runs, so the nearest in time is taken."""
+        own = runinfo / log.relative_to(runinfo).parts[0] / "parsl.log"
+        if _modified(own):
+            return own
+        written = _modified(log)
+        return min(self._parsl_logs(runinfo), key=lambda one: abs(one[0] - written), default=(0, None))[1]
 
 
-def logs_at(path: Path) -> Iterator[LogFiles]:
-    """The logs at a path that the user named: at least one, or SourceError. Only their first lines are read."""
-    if _is_journal(path):
-        path = path.parent
-    if not path.is_dir():
-        yield from _logs_with(path)
-        return
-    logs = logs_under(path, allow_other_owners=True)
-    if first := next(logs, None):
-        yield first
-        yield from logs
-        return
-    for folder in _folders(path, levels=1):
-        for entry in (folder, *entries(folder)):
-            if os.access(entry, os.F_OK) and not os.access(entry, os.R_OK):
-                raise SourceError(f"no transactions log that you may read: permission denied for {entry}")
-    raise SourceError(
-        "no transactions log here. TaskVine writes one under vine-run-info, Parsl under runinfo, "
-        'and Work Queue only when given transactions_log="transactions"'
-    )
+def _parsl_logs(runinfo: Path) -> list[tuple[float, Path]]:
+    return [(written, log) for folder in entries(runinfo) if (written := _modified(log := folder / "parsl.log"))]
 
 
-def _logs_with(path: Path) -> list[LogFiles]:
-    """The sets of logs to which one file belongs."""
-    if _is_archive(path):
-        raise SourceError("unpack this archive first; wqtop reads a folder, or one log that is plain or gzipped")
-    kind = kind_of(lines.head(path, allow_other_owners=True))
-    if kind is None:
-        raise SourceError("not a transactions log of Work Queue or TaskVine")
-    neighbours = _logs_in(path.parent, allow_other_owners=True, named={path: kind})
-    logs = [log for log in neighbours if path in (log.transactions, log.debug, log.performance)]
-    if not logs:
-        raise SourceError(f"this is a {kind} log; wqtop needs the run's transactions log, and none is beside it")
-    return logs
+def _holds_runs(folder: str) -> bool:
+    """Whether applications keep runs in it. TaskVine's folder can have any name, and is then known by its link."""
+    return folder.rpartition("/")[2] in _HOLDERS or os.path.lexists(f"{folder}/most-recent")
 
 
-def logs_under(top: Path, allow_other_owners: bool, levels: int = 1) -> Iterator[LogFiles]:
-    for folder in _folders(top, levels):
-        yield from _logs_in(folder, allow_other_owners)
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    with suppress(OSError):  # a link may lead in a circle, or where we may not look
+        return entry.is_dir()
+    return False
 
 
-def _folders(top: Path, levels: int) -> Iterator[Path]:
-    """The folders to search: all that are `levels` below `top`, and deeper those in which applications keep logs."""
-    folders = deque([(top, 0)])
-    seen: set[Path] = set()
-    while folders and len(seen) < _MOST_FOLDERS:
-        folder, depth = folders.popleft()
-        real = folder.resolve()
-        if real in seen:
-            continue
-        seen.add(real)
-        yield folder
-        if depth >= _DEPTH:
-            continue
-        children = [child for child in reversed(entries(folder)) if not child.name.startswith(".")]
-        if depth >= levels and not any(part in _HOLDERS for part in real.parts[-3:]):
-            children = [child for child in children if child.name in _HOLDERS]
-        children = [child for child in children if child.name not in _WITHOUT_RUNS and os.path.isdir(child)]  # noqa: PTH112
-        # A link comes last, so that a run is known by its own name.
-        children.sort(key=lambda child: (child.name not in _HOLDERS, child.is_symlink()))
-        folders += [(child, depth + 1) for child in children]
-
-
-def last_written_first(logs: Iterable[LogFiles]) -> list[LogFiles]:
-    return sorted(logs, key=_last_written, reverse=True)
-
-
-def _last_written(log: LogFiles) -> float:
+def _modified(path: Path | os.DirEntry[str]) -> float:
     with suppress(OSError):
-        return log.transactions.stat().st_mtime
+        return path.stat().st_mtime
     return 0
 
 
 def runs_in(log: LogFiles) -> list[FoundRun]:
     """The runs in the order of the file. Work Queue appends each run to the log of the one before."""
     with LogFile(log.transactions, log.allow_other_owners) as file:
-        beginnings = list(deque(_beginnings(file), MAX_RUNS))
+        if file.size > lines.MAX_UNPACKED_BYTES:
+            raise RefusedLog(f"{log.transactions.name} is larger than {words.size(lines.MAX_UNPACKED_BYTES)}")
+        beginnings = list(deque(_beginnings(file), MAX_RUNS + 1))  # one more shows that there are too many
     name, source = _name(log.transactions), str(log.transactions)
     if not beginnings:
-        return [_as_one_run(log)]
+        return [FoundRun(source, name, log, Span(name=name), None, None)]
     runs = []
     for (number, offset, started, pid), following in zip(beginnings, [*beginnings[1:], None], strict=True):
         mark = f" #{number}" if len(beginnings) > 1 else ""
@@ -291,11 +353,6 @@ def runs_in(log: LogFiles) -> list[FoundRun]:
         span = Span(offset, end, next_start, name + mark)
         runs.append(FoundRun(source + mark, name + mark, log, span, started, pid))
     return runs
-
-
-def _as_one_run(log: LogFiles) -> FoundRun:
-    name = _name(log.transactions)
-    return FoundRun(str(log.transactions), name, log, Span(name=name), None, None)
 
 
 def _beginnings(file: LogFile) -> Iterator[tuple[int, int, float, int]]:
@@ -325,13 +382,16 @@ def logs_of_manager(working_dir: str, started: float, port: int | None) -> LogFi
     """
     if not working_dir.startswith("/") or "\0" in working_dir:
         return None
-    found = []
+    found, finder = [], Finder(allow_other_owners=False)
     with suppress(OSError, RuntimeError, UnicodeError):  # RuntimeError is a loop of links
-        for log in logs_under(Path(working_dir), allow_other_owners=False, levels=0):
+        # A reply has U+FFFD for the bytes of a name that are not UTF-8.
+        folders = glob.iglob(glob.escape(working_dir).replace("\ufffd", "[\udc80-\udcff\ufffd]"))  # noqa: PTH207
+        for path in (log for folder in folders for log in finder.logs_under(Path(folder), levels=0)):
             with suppress(SourceError):
-                began = _last_start(log, written_since=started - _SECONDS_OF_SKEW)
+                began = _last_start(path, written_since=started - _SECONDS_OF_SKEW)
                 if began is None or abs(began - started) >= _SECONDS_APART:
                     continue
+                log = finder.files_of(path)
                 # Only TaskVine's debug log is surely of one run.
                 ports = debug.listening_ports(lines.head(log.debug), "vine") if log.debug else ()
                 if port is None or all(named == port for named in ports):
@@ -339,10 +399,10 @@ def logs_of_manager(working_dir: str, started: float, port: int | None) -> LogFi
     return found[0] if len(found) == 1 else None
 
 
-def _last_start(log: LogFiles, written_since: float) -> float | None:
+def _last_start(log: Path, written_since: float) -> float | None:
     """When the log's last run began. None, and without reading it, if the log has not been written since then."""
     last = None
-    with LogFile(log.transactions) as file:
+    with LogFile(log) as file:
         if file.status().st_mtime < written_since:
             return None
         while (block := file.block()) is not None:
