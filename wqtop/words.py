@@ -104,6 +104,16 @@ def duration(seconds: float) -> str:
     return f"{max(seconds, 0):.0f} s"
 
 
+def span(seconds: float) -> str:
+    """Finer than `duration`, for the parts of a run, which should add up to the whole: '2 min 42 s'."""
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if seconds < 120:
+        return duration(seconds)
+    parts = ((hours, "h"), (minutes, "min")) if seconds >= 600 else ((minutes, "min"), (rest, "s"))
+    return " ".join(f"{amount:,} {unit}" for amount, unit in parts if amount)
+
+
 def age(seconds: float | None) -> str:
     """For a column: '45s', '14m', '6d'."""
     if seconds is None:

@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from wqtop import words
 from wqtop.advice import cures
+from wqtop.explain import savings
 from wqtop.facts.failures import megabytes_to_ask
 from wqtop.facts.run import Run
 from wqtop.model.causes import Cause
@@ -26,11 +27,14 @@ _LEAST_PEAK = 4
 _SHORTEST_TAIL = 10
 
 _MOST_LINES = 6
+_MOST_FILES = 4
 _MOST_CATEGORIES = 12
 _LEAST_SHARE = 0.005
 _LEAST_TAIL = 0.05
 _TIMES = {
     "running": "tasks ran",
+    "fetching": "tasks waited for their inputs",
+    "retrieving": "results waited for the manager",
     Standstill.NO_WORKERS: "tasks waited for workers",
     Standstill.TOO_BIG: "no worker was big enough",
     Standstill.NOT_DISPATCHED: "tasks waited though workers were there",
@@ -41,6 +45,8 @@ _TIMES = {
     Standstill.TRANSFERRING: "only the manager moved files",
 }
 _CORES = {
+    "fetching": "waiting for inputs",
+    "retrieving": "retrieving results",
     "failed": "tasks that failed",
     "evicted": "work lost with workers that left",
     "retried": "attempts that were repeated",
@@ -97,13 +103,14 @@ class Account(Value, frozen=True):
     """What the workers offered, by what held it, and `idle`."""
     advised: dict[str, Advised]
     """For the categories whose use was measured."""
+    changes: list[savings.Change]
+    stragglers: list[savings.Straggler]
 
 
 def account(run: Run) -> Account | None:
     """None without a log, since nothing else has the past."""
     if (log := run.log) is None:
         return None
-    seconds = (log.last or 0) - (log.started or 0)
     still = {str(why): spent for why, spent in log.standstill.items()}
     held = asdict(log.core_seconds)
     offered = held.pop("offered")
@@ -111,12 +118,14 @@ def account(run: Run) -> Account | None:
         run=run,
         log=log,
         ending=run.ending.how if run.ending else "running",
-        seconds=round(seconds, 1),
-        time={"running": round(max(seconds - sum(still.values()), 0), 1), **still},
+        seconds=round(log.seconds, 1),
+        time={"running": round(max(log.seconds - sum(still.values()), 0), 1), **still},
         tail=_tail(log.timeline),
         eviction=_eviction(log),
         core_seconds={**held, "idle": round(max(offered - sum(held.values()), 0), 1)},
         advised={name: advised for name, one in log.categories.items() if (advised := _advised(one, run, log))},
+        changes=savings.changes(run, log),
+        stragglers=savings.stragglers(log),
     )
 
 
@@ -171,27 +180,47 @@ def sections(account: Account) -> tuple[Section, ...]:
     failures = sorted(log.failures.values(), key=lambda one: -one.tasks)
     retries = sorted(log.retries.values(), key=lambda one: -one.attempts)
     core_labels = _CORES | {"succeeded": f"tasks that {_succeeded(log)}"}
+    awaited = [one.evidence for one in savings.awaited_workers(log) if one.seconds >= 1 and one not in account.changes]
     every = (
+        Section("What would shorten it", tuple(_change(one, account) for one in account.changes)),
         Section("The run", (*_outcome(account), *account.run.log_caveats)),
         Section("Failures", _shortened([_failures(one) for one in failures])),
         Section("Sent again", _shortened([_retries(one, log) for one in retries])),
-        Section("Nothing ran", _stretches(log)),
-        Section("Where the time went", (*_shares(account.time, _TIMES, cores=False), *_tail_line(account))),
-        Section("Where the workers' cores went", tuple(_shares(account.core_seconds, core_labels, cores=True))),
+        Section("Nothing ran", (*_stretches(log), *awaited)),
+        Section("Where the time went", (*_shares(_time_by_phase(account), _TIMES, cores=False), *_tail_line(account))),
+        Section("Where the workers' cores went", tuple(_shares(_cores_by_phase(account), core_labels, cores=True))),
+        Section("Costliest files", _files(log)),
         _categories(log),
         Section("Measured use", _shortened([_use(log.categories[name], account) for name in account.advised])),
     )
     return tuple(section for section in every if section.lines or section.rows)
 
 
-def _duration(seconds: float) -> str:
-    """Finer than elsewhere, since the parts of a run should add up to the whole."""
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    if seconds < 120:
-        return words.duration(seconds)
-    parts = ((hours, "h"), (minutes, "min")) if seconds >= 600 else ((minutes, "min"), (rest, "s"))
-    return " ".join(f"{amount:,} {unit}" for amount, unit in parts if amount)
+def _change(change: savings.Change, account: Account) -> str:
+    share = words.percent(min(change.seconds / account.seconds, 1))
+    return f"At most {words.span(change.seconds)} ({share}): {change.evidence} {change.advice}"
+
+
+def _time_by_phase(account: Account) -> dict[str, float]:
+    fetching, retrieving = savings.seconds_lost(account.log)
+    executing = max(account.time["running"] - fetching - retrieving, 0)
+    return account.time | {"running": executing, "fetching": fetching, "retrieving": retrieving}
+
+
+def _cores_by_phase(account: Account) -> dict[str, float]:
+    if (phases := account.log.phases) is None:
+        return account.core_seconds
+    parts = {"succeeded": phases.executing, "fetching": phases.fetching, "retrieving": phases.retrieving}
+    return account.core_seconds | parts
+
+
+def _files(log: RunLog) -> tuple[str, ...]:
+    return tuple(
+        f'"{words.name(file.name)}", {words.size(file.size)}: {file.way} {words.count(file.copies, "time")}, '
+        f"in {words.span(file.seconds)}."
+        for file in log.files[:_MOST_FILES]
+        if file.seconds >= max(log.seconds * _LEAST_TAIL, 1)
+    )
 
 
 def _shortened(lines: list[str]) -> tuple[str, ...]:
@@ -201,7 +230,7 @@ def _shortened(lines: list[str]) -> tuple[str, ...]:
 
 
 def _ending(account: Account) -> str:
-    took = _duration(account.seconds)
+    took = words.span(account.seconds)
     if account.ending == "unknown" and account.log.end_missing:
         return f"Its log is cut short after {took}, and does not show how the run went on."
     if account.ending == "died" and account.log.waits_for_workers:
@@ -229,7 +258,7 @@ def _outcome(account: Account) -> Iterator[str]:
     yield f"Workers: {account.log.joined:,} joined{gone}."
     if eviction := account.eviction:
         yield (
-            f"About {_duration(eviction.at)} in, {eviction.lost:,} of {eviction.connected:,} workers "
+            f"About {words.span(eviction.at)} in, {eviction.lost:,} of {eviction.connected:,} workers "
             f"were lost within {_EVICTION_SECONDS} s."
         )
     if (libraries := account.log.libraries).sent:
@@ -280,15 +309,15 @@ def _stretches(log: RunLog) -> tuple[str, ...]:
 
 def _stretch(stretch: Stretch, log: RunLog) -> str:
     since = stretch.start - (log.started or 0)
-    when = f"From {_duration(since)} in" if since >= 1 else "From the start"
-    return f"{when}, for {_duration(stretch.end - stretch.start)}: {_TIMES[stretch.why]}."
+    when = f"From {words.span(since)} in" if since >= 1 else "From the start"
+    return f"{when}, for {words.span(stretch.end - stretch.start)}: {_TIMES[stretch.why]}."
 
 
 def _shares(seconds: Mapping[str, float], labels: Mapping[str, str], cores: bool) -> Iterator[str]:
     total = sum(seconds.values())
     for key, spent in sorted(seconds.items(), key=lambda item: -item[1]):
         if round(spent) and spent >= total * _LEAST_SHARE:
-            amount = _core_time(spent, total) if cores else _duration(spent)
+            amount = _core_time(spent, total) if cores else words.span(spent)
             yield f"{words.percent(spent / total):>4} {labels[key]} ({amount})"
 
 
@@ -301,7 +330,7 @@ def _core_time(seconds: float, total: float) -> str:
 def _tail_line(account: Account) -> Iterator[str]:
     if (tail := account.tail) and tail.seconds >= account.seconds * _LEAST_TAIL:
         share = words.percent(min(tail.seconds / max(account.seconds, 1), 1))
-        yield f"The last {_duration(tail.seconds)} ({share}) went on {words.count(tail.tasks, 'task')} at a time."
+        yield f"The last {words.span(tail.seconds)} ({share}) went on {words.count(tail.tasks, 'task')} at a time."
 
 
 def _categories(log: RunLog) -> Section:
@@ -322,7 +351,7 @@ def _category_row(category: LoggedCategory) -> tuple[str | float | None, ...]:
 
 
 def _run_time(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 10 else _duration(seconds)
+    return f"{seconds:.1f} s" if seconds < 10 else words.span(seconds)
 
 
 def _use(category: LoggedCategory, account: Account) -> str:

@@ -360,6 +360,11 @@ class RunLog(Value, frozen=True):
         return [worker for worker in self.workers.values() if worker.left is None]
 
     @property
+    def seconds(self) -> float:
+        """From its first line to its last."""
+        return (self.last or 0) - (self.started or 0)
+
+    @property
     def whole(self) -> bool:
         """The counts are those of the whole run."""
         return self.progress is None and not self.start_missing

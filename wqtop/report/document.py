@@ -218,6 +218,13 @@ def whole_run(account: Account) -> Json:
         "time": account.time,
         "tail": account.tail and asdict(account.tail),
         "core_seconds": account.core_seconds,
+        "phases": log.phases and asdict(log.phases),
+        "files": [
+            {**_fields(file, "name", "way", "copies", "seconds"), "megabytes": round(file.size / 2**20, 1)}
+            for file in log.files
+        ],
+        "stragglers": [_fields(one, "task", "host", "phase", "seconds") for one in account.stragglers],
+        "changes": [asdict(change) | {"seconds": round(change.seconds, 1)} for change in account.changes],
         "categories": categories,
         "whole": log.whole and not log.end_missing,
         "skipped_lines": log.skipped,

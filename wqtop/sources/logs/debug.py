@@ -91,7 +91,7 @@ class Notes(Struct):
     worker_errors: BoundedDict[tuple[str, Cause], WorkerError] = field(default_factory=BoundedDict)
     urls: BoundedDict[bytes, str | None] = field(default_factory=BoundedDict)
     file_names: BoundedDict[bytes, str] = field(default_factory=BoundedDict)
-    """By the name that a download, or a large file, has in the workers' caches."""
+    """By the name that a download, an output or a large input has in the workers' caches."""
     shared: BoundedDict[bytes, None] = field(default_factory=BoundedDict)
     """The files that a worker was told to get from another."""
     awaited_workers: int | None = None
@@ -311,6 +311,7 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b" version ", _WORKER + rb" running CCTools version ", _host),
     (b": puturl ", rb"tx to " + _WORKER + rb": puturl (?P<url>\S+) (?P<file>\S{1,200}) ", _url),
     (b" needs file ", rb".* needs file (?P<name>.+) as .*\n.*: put (?P<file>\S{1,200}) \d+ \d{6}", _file_name),
+    (b" sending back ", rb".* sending back (?P<file>\S{1,200}) to (?P<name>.+)", _file_name),
     (b" via mini task", rb".* will produce (?P<name>.+) via .*\n.*: mini_task \S+ (?P<file>task-\S+) ", _file_name),
     (b"Target number of", rb"Target number of workers reached \(" + _NUMBER, _awaited),
     (b"nvalid", _WORKER + rb" invalidated (?P<file>\S+) with error", _fetch_failed),

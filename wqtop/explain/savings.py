@@ -1,0 +1,234 @@
+"""What would shorten a run: the few changes that could save most, each with its evidence and an upper bound."""
+
+import statistics
+from collections.abc import Iterator
+
+from msgspec.structs import asdict
+
+from wqtop import words
+from wqtop.advice import cures
+from wqtop.facts.run import Run
+from wqtop.model.log import Attempt, MovedFile, RunLog, Standstill, Way
+from wqtop.model.value import Value
+
+_MOST_CHANGES = 3
+_LEAST_SHARE = 0.1
+_LEAST_SECONDS = 5
+_MOST_STRAGGLERS = 10
+_TIMES_THE_USUAL = 3
+_SHARE_IT = (
+    "Let workers copy it from each other: declare it with cache=True, leave peer transfers on, and let one task "
+    "that needs it finish before you submit the rest."
+)
+
+
+class Change(Value, frozen=True):
+    kind: str
+    seconds: float
+    """The most that it could save."""
+    evidence: str
+    advice: str
+
+
+class Straggler(Value, frozen=True):
+    """A task that took far longer than its like, and went on after the others were done."""
+
+    task: int
+    host: str | None
+    phase: str
+    seconds: float
+    """Of that phase, which was its longest."""
+    delay: float
+    """By how much it lengthened the run."""
+
+
+def changes(run: Run, log: RunLog) -> list[Change]:
+    """The largest first. They may overlap, so their savings do not add up."""
+    if not log.whole or not log.tasks.succeeded:
+        return []
+    found = [*_transfers(run, log), *_downloads(run, log), *_slow_tasks(run, log), *_whole_workers(run, log)]
+    found += [_application(log), _late_workers(log), *awaited_workers(log)]
+    found = [change for change in found if _is_worth_it(change.seconds, log)]
+    return sorted(found, key=lambda change: -change.seconds)[:_MOST_CHANGES]
+
+
+def seconds_lost(log: RunLog) -> tuple[float, float]:
+    """The run's time that went on fetching, and on retrieving. Each moment is shared among the tasks on workers."""
+    busy, step = [one for one in log.timeline.slices.values() if one.running], log.timeline.step
+    fetching = sum(min(one.fetching / one.running, 1) for one in busy)
+    return fetching * step, sum(min(one.retrieving / one.running, 1) for one in busy) * step
+
+
+def stragglers(log: RunLog) -> list[Straggler]:
+    """The costliest first."""
+    succeeded = [(task, task.attempts[-1]) for task in log.examples.values() if task.attempts]
+    succeeded = [(task, attempt) for task, attempt in succeeded if attempt.outcome == "succeeded"]
+    succeeded.sort(key=lambda pair: pair[1].end or 0, reverse=True)
+    slow = []
+    for task, attempt in succeeded[: _MOST_STRAGGLERS + 1]:
+        usual = statistics.median(_held(other) for like, other in succeeded if like.category == task.category)
+        if _held(attempt) < max(_TIMES_THE_USUAL * usual, usual + _LEAST_SECONDS):
+            break
+        slow.append((task, attempt, usual))
+    if log.tasks.left or len(slow) > min(_MOST_STRAGGLERS, len(succeeded) - 1):
+        return []
+    others_done = succeeded[len(slow)][1].end or 0
+    found = []
+    for task, attempt, usual in slow:
+        start, end = attempt.start or 0, attempt.end or 0
+        if start < others_done:  # one that began after the others, such as a merge, is another kind of work
+            phases = asdict(attempt.phases) if attempt.phases else {"executing": end - start}
+            phase, seconds = max(phases.items(), key=lambda item: item[1])
+            delay = end - max(others_done, start + usual)
+            found.append(Straggler(task.id, attempt.host, phase, round(seconds, 1), round(delay, 1)))
+    return sorted((one for one in found if one.delay >= _LEAST_SECONDS), key=lambda one: -one.delay)
+
+
+def _held(attempt: Attempt) -> float:
+    return attempt.end - attempt.start if attempt.start and attempt.end else 0
+
+
+def _is_worth_it(seconds: float, log: RunLog) -> bool:
+    return seconds >= max(_LEAST_SHARE * log.seconds, _LEAST_SECONDS)
+
+
+def _slack(log: RunLog) -> float:
+    """The most that quicker transfers could save: the time that the same workers did not need for executing."""
+    cores, slices = log.core_seconds, log.timeline.slices.values()
+    if cores.succeeded and cores.offered:
+        waiting = log.phases.fetching + log.phases.retrieving if log.phases else 0
+        busy_share = (cores.succeeded - waiting + cores.failed + cores.unfinished) / cores.offered
+    else:  # function calls hold no cores
+        places = max((max(one.running, one.workers) for one in slices), default=0) * len(slices)
+        busy_share = sum(one.running - one.fetching - one.retrieving for one in slices) / max(places, 1)
+    with_workers = log.seconds - log.standstill.get(Standstill.NO_WORKERS, 0)
+    longest = max((one.run_times.longest for one in log.categories.values() if one.run_times), default=0)
+    return with_workers - max(with_workers * busy_share, longest)
+
+
+def _main_files(log: RunLog, *ways: Way) -> list[MovedFile]:
+    """The costliest file that was moved in one of these ways, and the second if that cost a fifth as much."""
+    files = [file for file in log.files if file.way in ways][:2]
+    return [file for file in files if file.seconds >= files[0].seconds / 5]
+
+
+def _named(files: list[MovedFile]) -> str:
+    named = {f'"{words.name(one.name)}" ({words.size(one.size)}{_times(one.copies)})': None for one in files}
+    return f", most of all {words.listing(named)}" if files else ""
+
+
+def _times(copies: int) -> str:
+    return f", {copies:,} times" if copies > 1 else ""
+
+
+def _transfers(run: Run, log: RunLog) -> Iterator[Change]:
+    files = _main_files(log, "sent", "received")
+    evidence = f"The manager spent {words.span(log.transfer_seconds)} moving files{_named(files)}."
+    unused = sum(not (one.succeeded or one.failed or one.lost or one.running) for one in log.workers.values())
+    if unused and len(log.workers) == log.joined:
+        evidence += f" {unused:,} of {words.count(log.joined, 'worker')} never ran a task."
+    advice = "Let tasks use a shared file system for their files."
+    if run.application is None and files:
+        if log.engine == "vine" and files[0].way == "received":
+            advice = "Leave outputs that only other tasks need on the workers: declare_temp()."
+        elif log.engine == "vine":
+            advice = "It sends one copy at a time. Put large inputs on a web server: declare_url(URL, cache=True)."
+        elif files[0].way == "sent" and files[0].copies > log.joined:
+            advice = "If those are copies of one file, let workers keep it: specify_input_file(..., cache=True)."
+    yield Change("transfers", min(log.transfer_seconds, _slack(log)), evidence, advice)
+
+
+def _downloads(run: Run, log: RunLog) -> Iterator[Change]:
+    of_stragglers = max((one.delay for one in stragglers(log) if one.phase == "fetching"), default=0)
+    lost = seconds_lost(log)[0] - of_stragglers
+    if not _is_worth_it(lost, log):
+        return
+    any_waited = log.timeline.step * sum(1 for one in log.timeline.slices.values() if one.fetching)
+    most = min(any_waited, _slack(log)) - of_stragglers
+    # The time to unpack a file can include the wait for its download.
+    files, unpacked = _main_files(log, "fetched"), _main_files(log, "unpacked")
+    advice = "Make the inputs smaller, or fetch them before the run, to where workers or the manager can read them."
+    if unpacked and unpacked[0].seconds > 2 * sum(file.seconds for file in files):
+        files, advice = unpacked, "Each worker unpacks it. Make it smaller, or use fewer and larger workers."
+    elif files and files[0].copies > 1 and not files[0].shared and run.application is None:
+        sharing_saves = most - files[0].quickest  # one copy still comes from its source
+        if _is_worth_it(sharing_saves, log):
+            most = sharing_saves
+            advice = _SHARE_IT if log.has_debug else f"{_SHARE_IT} Only a debug log would show if they already do."
+    evidence = f"Waiting for inputs took {words.percent(lost / log.seconds)} of the run{_named(files)}."
+    yield Change("downloads", most, evidence, advice)
+
+
+def _slow_tasks(run: Run, log: RunLog) -> Iterator[Change]:
+    if not (slow := stragglers(log)):
+        return
+    worst, host = slow[0], slow[0].host or ""
+    evidence = (
+        f"Task {worst.task} spent {words.span(worst.seconds)} {worst.phase} on {words.name(host)}, and ended after "
+        f"{log.tasks.succeeded - len(slow):,} others were done."
+    )
+    if len(slow) > 1:
+        evidence += f" So did {len(slow) - 1:,} more."
+    advice = "If that host is slow, do without it."
+    if log.has_debug:  # without it, only the host's address is known
+        advice += f" {cures.keep_away(run, [host])}"
+    if worst.phase == "executing":
+        advice = f"If the task has more to do than the others, split it. {advice}"
+    yield Change("stragglers", worst.delay, evidence, advice)
+
+
+def _application(log: RunLog) -> Change:
+    submitting = log.standstill.get(Standstill.SUBMITTING, 0)
+    seconds = submitting + sum(log.standstill.get(why, 0) for why in (Standstill.NO_TASKS, Standstill.UNCOLLECTED))
+    # While the application computes, tasks that have ended still count as running.
+    seconds = max(seconds, min(seconds + seconds_lost(log)[1], dict(log.manager_time).get("application", 0)))
+    doing = "submitted tasks" if submitting > seconds / 2 else "had no task out or left results uncollected"
+    evidence = f"For {words.span(seconds)}, nothing executed while the application {doing}."
+    advice = "Move the work that it does itself into tasks, or do that while tasks run."
+    return Change("application", seconds, evidence, advice)
+
+
+def _whole_workers(run: Run, log: RunLog) -> Iterator[Change]:
+    busy = [one for one in log.timeline.slices.values() if one.running]
+    queued = log.timeline.step * sum(1 for one in busy if one.waiting and one.running >= one.workers)
+    for category in log.categories.values():
+        cores, used = category.cores_given or 0, category.measured.most.cores if category.measured else None
+        if not category.name or any(category.request) or cores < 2 or not category.run_times or (used or 0) > 1.5:
+            continue
+        held = category.tasks.succeeded * category.run_times.median * cores
+        share = min(held / max(log.core_seconds.succeeded, 1), 1)
+        evidence = (
+            f'Tasks of "{words.name(category.name)}" requested nothing, so each took a whole worker of '
+            f"{words.count(cores, 'core')} while others waited."
+        )
+        advice = f"If one core is enough, say so: {cures.request(run, 'cores', 1)}"
+        yield Change(
+            "whole-worker", min(queued, len(busy) * log.timeline.step * share * (1 - 1 / cores)), evidence, advice
+        )
+
+
+def _late_workers(log: RunLog) -> Change:
+    seconds = sum(log.standstill.get(why, 0) for why in (Standstill.NO_WORKERS, Standstill.TOO_BIG))
+    evidence = f"For {words.span(seconds)}, tasks waited and no worker that could take them was connected."
+    return Change("workers", seconds, evidence, "Start the workers earlier, and keep them until the end.")
+
+
+def awaited_workers(log: RunLog) -> Iterator[Change]:
+    """The wait that the setting wait-for-workers caused. It ends, and the first task is sent, as one more joins."""
+    first_sent = min((task.attempts[0].start or 0 for task in log.examples.values() if task.attempts), default=0)
+    stretch = next((one for one in log.stretches if one.why is Standstill.NOT_DISPATCHED), None)
+    if log.awaited_workers:
+        seconds = min(log.standstill.get(Standstill.NOT_DISPATCHED, 0), first_sent - (log.started or 0))
+        why = f"{log.awaited_workers:,} had joined, as wait-for-workers demands"
+    elif stretch and stretch.workers and first_sent >= stretch.end - 1:
+        round_counts = [count for count in (stretch.workers, stretch.workers + 1) if count % 5 == 0]
+        if not round_counts or not any(abs((one.joined or 0) - stretch.end) <= 2 for one in log.workers.values()):
+            return
+        seconds, why = (
+            stretch.end - stretch.start,
+            f"{round_counts[0]:,} had joined, likely because of wait-for-workers",
+        )
+    else:
+        return
+    evidence = f"Workers were idle for {words.span(seconds)}, until {why}."
+    yield Change("wait-for-workers", seconds, evidence, 'Take out manager.tune("wait-for-workers", ...).')
