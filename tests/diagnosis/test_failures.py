@@ -18,8 +18,8 @@ def failing(*ways, alive=True, **fields):
 @pytest.mark.parametrize(
     ("way", "said", "cure"),
     [
-        (failures(9), "exited with 1.", "task.output"),
-        (failures(9, exit_code=127), "exited with 127 (command not found).", "Send the program"),
+        (failures(9), "exited with 1.", "wqtop --run"),
+        (failures(9, exit_code=127), "exited with 127 (command not found).", "Correct its name"),
         (failures(9, Cause.INPUT_MISSING), "lacked their input.", "Create the input"),
         (
             failures(9, Cause.INPUT_MISSING, name="http://x/y"),
@@ -154,7 +154,11 @@ def test_quick_calls_get_no_note_after_their_library_has_gone():
 
 @pytest.mark.parametrize(
     ("counts", "waits", "said"),
-    [({"idled_out": 9}, 0, "lower its -w"), ({"idled_out": 9}, 5, "none that it could take"), ({"lost": 9}, 0, "wall")],
+    [
+        ({"idled_out": 9}, 0, "lower -W"),
+        ({"idled_out": 9}, 5, "none that it could take"),
+        ({"lost": 9}, 0, "would tell"),
+    ],
 )
 def test_fewer_workers_are_advised_for_churn_only_if_no_task_waits(counts, waits, said):
     state = queue(tasks=TaskCounts(waits, 0), counts={"joined": 9, **counts})

@@ -85,12 +85,12 @@ def test_manager_that_removes_worker_after_worker_is_told_in_a_single_report():
     assert first(status).brief == "the manager keeps removing workers"
 
 
-@pytest.mark.parametrize(("has_debug", "cause"), [(False, "manager-disk"), (True, None)])
-def test_counters_say_who_removed_the_workers_where_the_log_does_not(has_debug, cause):
+@pytest.mark.parametrize("has_debug", [False, True])
+def test_counters_say_who_removed_the_workers_where_the_log_does_not(has_debug):
     watch = Watch()
     watch.ask(removing(bytes_received=8e6))
     finding = departing([5, 9, 20], watch=watch, has_debug=has_debug)
-    assert (finding.cause, "The manager itself keeps removing" in finding.summary) == (cause, True)
+    assert (finding.cause, "The manager itself removed" in finding.summary) == (None, True)
 
 
 def test_run_that_still_loops_has_not_recovered():

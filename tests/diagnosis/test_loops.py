@@ -69,8 +69,8 @@ def test_log_tells_a_loop_from_bad_luck(lost, is_loop):
         (WALL_TIME | {"excess": None}, 'which reached their wall time. "work'),
         ({"cause": Cause.INPUT_FETCH, "name": "http://data/x"}, 'could not fetch the input "http://data/x".'),
         ({"cause": Cause.INPUT_FETCH}, "could not fetch their input."),
-        ({"cause": Cause.LIBRARY, "name": "fit"}, 'the library "fit", which fails'),
-        ({"cause": Cause.LIBRARY}, "their library, which fails"),
+        ({"cause": Cause.LIBRARY, "name": "fit"}, 'the library "fit", which keeps failing'),
+        ({"cause": Cause.LIBRARY}, "their library, which keeps failing"),
         ({"cause": Cause.WORKER_DISK}, "which outgrew their --disk"),
         ({"worker_left": True}, "Nothing shows why the workers leave."),
         ({}, '"work" tasks were sent again 40 times in all. Nothing has succeeded in 60 min. Nothing shows why.'),
@@ -82,7 +82,7 @@ def test_log_says_of_a_loop_what_it_knows(fields, said):
     assert said in f"{finding.summary} {finding.advice}"
 
 
-@pytest.mark.parametrize(("has_debug", "said"), [(True, "Look near a task's id"), (False, "debug log would tell")])
+@pytest.mark.parametrize(("has_debug", "said"), [(True, "Look near a task's id"), (False, "wqtop --run")])
 def test_unexplained_loop_points_to_the_debug_log(has_debug, said):
     assert said in in_log(retries(40, **LOOP), has_debug=has_debug).advice
 

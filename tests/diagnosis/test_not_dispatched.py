@@ -75,12 +75,12 @@ def test_task_list_that_comes_and_goes_does_not_renew_the_grace():
 
 def test_category_is_not_stuck_while_some_of_its_tasks_run():
     status = report(queue([waiting(10, cores=1), running(2)], [worker(tasks=2)], "vine"))
-    assert (verdict(status), first(status).brief) == (BUSY, "work has room but is not sent")
+    assert (verdict(status), first(status).brief) == (BUSY, "has room but is not sent: work")
 
 
 @pytest.mark.parametrize(
     ("engine", "expected", "brief"),
-    [("wq", STUCK, "work has room but is not sent"), ("vine", BUSY, "work may wait for inputs")],
+    [("wq", STUCK, "has room but is not sent: work"), ("vine", BUSY, "work may wait for inputs")],
 )
 def test_only_taskvine_tasks_may_wait_for_what_another_category_produces(engine, expected, brief):
     finding = first(status := report(beside_other_work(engine)))

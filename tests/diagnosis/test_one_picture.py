@@ -80,7 +80,7 @@ def test_log_of_an_ended_run_shows_tasks_that_were_not_sent_beside_an_idle_worke
     ending = [log.leave(420, 1, "EXPLICIT"), log.end(420)] if closes else [log.submit(420, 2)]
     manager = opened([log.start(), log.submit(0, 1), log.join(1, 1), *ending])
     assert (manager["state"], codes(manager)) == ("warning", ["stale", "not-dispatched"])
-    assert manager["findings"][1]["summary"].startswith("At its end: ")
+    assert manager["findings"][1]["summary"].startswith("At its end, ")
 
 
 def test_tasks_that_go_back_to_the_queue_as_a_run_closes_down_were_not_held_back(opened):
@@ -95,7 +95,7 @@ def test_watched_run_keeps_the_findings_of_its_last_moment():
     assert verdict(watch.ask(queue([waiting(500, cores=1)], [worker()]), times=2)) == "stuck not-dispatched"
     status = watch.fail("refused")
     assert verdict(status) == "warning stale not-dispatched"
-    assert status.why == "ended; work has room but is not sent"
+    assert status.why == "ended; has room but is not sent: work"
 
 
 def test_ended_run_gets_no_command_and_does_not_wait_its_turn():
@@ -109,7 +109,7 @@ def test_ended_run_gets_no_command_and_does_not_wait_its_turn():
 def test_every_cause_can_be_told_in_full(cause):
     run = asked(queue()).snapshot.managers[0].run
     failures = replace(logged.failures(3, cause), name="x")
-    for text in (cures.label(failures), cures.sentence(failures), cures.cure(failures, run)):
+    for text in (cures.label(failures), cures.sentence(failures, run), cures.cure(failures, run)):
         assert text
         assert not re.search(r"[{}]|SUCCESS|None", text)
 

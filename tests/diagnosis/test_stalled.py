@@ -67,10 +67,10 @@ def test_failures_do_not_count_as_signs_of_progress():
     [((8, 0), None, ("a",)), ((4, 4), "10.1.0.1:4000", ("b",)), ((7, 1), "10.1.0.1:4000", ())],
     ids=["the only busy one", "it has the oldest and half of all", "it has only the oldest"],
 )
-def test_worker_is_named_only_if_it_stands_out(tasks, oldest_on, hosts):
+def test_worker_is_named_only_if_it_holds_half_of_those_that_hang(tasks, oldest_on, hosts):
     workers = [worker(tasks=count, host=host) for count, host in zip(tasks, "ab", strict=True)]
     finding = stall(report(queue([waiting(9), running(8, since=LONG, worker=oldest_on)], workers, **DONE)))
-    assert (finding.hosts, "that worker" in finding.advice) == (hosts, bool(hosts))
+    assert (finding.hosts, "has the oldest" in finding.summary) == (hosts, bool(hosts))
 
 
 def holder(host="node", **fields):

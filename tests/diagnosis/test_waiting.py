@@ -151,7 +151,7 @@ def test_taskvine_record_shows_the_largest_worker_only_if_it_is_the_only_one(wor
 
 def test_too_big_is_only_likely_without_the_task_list():
     finding = first(report(without_tasks(queue([waiting(5)], [worker()], requested=(5 * 64, 0, 0, 0)))))
-    assert (finding.brief, finding.certain) == ("work likely needs more cores", False)
+    assert (finding.brief, finding.certain) == ("likely needs more cores: work", False)
 
 
 @pytest.mark.parametrize(

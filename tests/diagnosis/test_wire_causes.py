@@ -22,7 +22,7 @@ def test_totals_that_show_a_loop_are_told_in_a_single_report():
     status = report(
         full("vine", 28, succeeded=8, resent=40, bytes_received=8e6, counts={"joined": 11, "dismissed": 10})
     )
-    assert (verdict(status), first(status).cause, first(status).certain) == ("warning retrying", "manager-disk", False)
+    assert (verdict(status), first(status).cause, first(status).certain) == ("warning retrying", None, True)
 
 
 def test_one_mass_eviction_after_a_few_successes_is_no_loop():

@@ -109,7 +109,7 @@ def test_stopped_worker_stalls_its_category(engine, view):
     moments = [moment for moment in watched(f"{engine}-stopped-worker", view).moments if moment.at < 130]
     stalled = once_found("stalled", moments)
     assert states(stalled) == ["warning"]
-    assert view == "catalog" or (stalled[0].at < 50 and "stands out" in stalled[-1].status.findings[0].summary)
+    assert view == "catalog" or (stalled[0].at < 50 and "has the oldest" in stalled[-1].status.findings[0].summary)
 
 
 @both_engines

@@ -2,11 +2,13 @@
 
 import re
 
+from msgspec.structs import replace
+
 from wqtop import words
 from wqtop.facts.failures import megabytes_to_ask
 from wqtop.facts.run import Run
-from wqtop.model import Cause
-from wqtop.model.causes import EXIT_CODES, SIGNALS
+from wqtop.model import Cause, Finding
+from wqtop.model.causes import CRASHING_LIBRARY, EXIT_CODES, SIGNALS, Wording
 from wqtop.model.failures import Excess, Failures
 
 _JX_WORKFLOW = re.compile(r"\.(jx|json)( \(|\.wqlog)")
@@ -22,16 +24,20 @@ def label(failures: Failures) -> str:
     return failures.cause.label if failures.exit_code is None else f"{failures.cause.label} {failures.exit_code}"
 
 
-def sentence(failures: Failures) -> str:
+def sentence(failures: Failures, run: Run) -> str:
     """What follows a count of tasks, with the amounts: 'ran out of memory. Asked 30 MB, used 84.'"""
     if failures.cause is None:
         return f"ended with {words.name(failures.result)}."
     code = failures.exit_code
-    told = failures.cause.sentence.format(
+    told = _wording(failures.cause, failures, run).sentence.format(
         exit=f"{code} ({EXIT_CODES[code].sentence})" if code in EXIT_CODES else code,
         **{kind: _named(kind, failures) for kind in ("input", "output", "library")},
     )
     return f"{told}.{_asked_and_used(failures.excess)}"
+
+
+def _wording(cause: Cause, failures: Failures, run: Run) -> Cause | Wording:
+    return CRASHING_LIBRARY if cause is Cause.LIBRARY and run.has_crashed(failures.name) else cause
 
 
 def _named(kind: str, failures: Failures) -> str:
@@ -50,26 +56,43 @@ def _asked_and_used(excess: Excess | None) -> str:
     return f" Asked {words.number(excess.limit)} {_UNITS.get(excess.resource, excess.resource)}{used}."
 
 
+def with_cure(finding: Finding, failures: Failures, run: Run) -> Finding:
+    """The finding with its advice. Until a failed task's output is quoted, that also says how to see it."""
+    finding = replace(finding, advice=cure(failures, run))
+    if failures.cause not in (None, Cause.EXIT_CODE, Cause.LIBRARY):
+        return finding
+    finding = replace(finding, advice_if_quoted=finding.advice)
+    if where := _where_output_is(failures.cause, run):
+        return replace(finding, advice=f"{finding.advice} {where}".strip())
+    return with_rerun(finding, run, "its output" if failures.cause is Cause.LIBRARY else "what they printed")
+
+
+def with_rerun(finding: Finding, run: Run, hidden: str) -> Finding:
+    """The finding with the command that would show what is `hidden`, if there is one."""
+    if (command := run.rerun) is None:
+        return finding
+    lead = f"{finding.advice} To see {hidden},".lstrip()
+    if command.endswith(" COMMAND"):  # a placeholder, which cannot be pasted
+        return replace(finding, advice=f"{lead} start it as {command}, and watch it on its own machine.")
+    return replace(finding, advice=f"{lead} start it like this:", command=command)
+
+
 def cure(failures: Failures, run: Run) -> str:
     cause, code = failures.cause, failures.exit_code
     if cause is None:
-        return where_output_is(run)
+        return ""
     if cause is Cause.INPUT_MISSING and "://" in (failures.name or ""):
         cause = Cause.INPUT_FETCH
-    told = cause.cure.format(
-        where_output_is=where_output_is(run),
+    limit = (failures.excess and failures.excess.limit) or 0
+    told = _wording(cause, failures, run).cure.format(
         request=_larger_request(cause, failures, run),
-        longer_keepalive=tuning(run, "keepalive-timeout", max(_KEEPALIVE_SECONDS, 2 * _limit(failures))),
+        longer_keepalive=tuning(run, "keepalive-timeout", max(_KEEPALIVE_SECONDS, 2 * limit)),
     )
     if code in EXIT_CODES:
-        return f"{EXIT_CODES[code].cure} {told}"
+        return EXIT_CODES[code].cure
     if code in SIGNALS:
         return f"{told} The code may also stand for signal {code}, {SIGNALS[code]}."
     return told
-
-
-def _limit(failures: Failures) -> float:
-    return (failures.excess and failures.excess.limit) or 0
 
 
 def tuning(run: Run, setting: str, value: float) -> str:
@@ -98,16 +121,30 @@ def request(run: Run, resource: str, amount: int) -> str:
         # Its Work Queue executor wants all three keys, but None leaves the others to the manager.
         specification = {"cores": amount, "memory": None, "disk": None}
         return f"the app's parameter parsl_resource_specification={specification}"
+    if run.runs_dask:
+        return f'resources={{"{resource}": {amount}}} in the call of compute() or get()'
     return f"task.{run.manager.engine_facts.set_cores.replace('cores', resource)}({amount})"
 
 
-def where_output_is(run: Run) -> str:
-    """No log of CCTools holds what a task printed."""
+def _where_output_is(cause: Cause | None, run: Run) -> str | None:
+    """Where the application keeps what a failed task printed. No log of CCTools holds that."""
+    if cause is Cause.LIBRARY:
+        return "Its output is in library-logs, beside vine-logs." if run.keeps_library_logs else None
     if run.application == "makeflow":
         return "Makeflow prints each failed rule's output, and keeps its command in makeflow.failed.*."
     if run.application == "parsl":
         return f"Read {parsl_log(run)}."
-    return "Print a failed task's output in the application: task.output."
+    return None
+
+
+def factory_limit(run: Run) -> str:
+    """Where its factory is told the most workers. A script's own factory has a configuration file, and no -W."""
+    factory = next(iter(run.batch.factories), None)
+    if factory and "max-workers" not in factory.configured:
+        return "-W"
+    if run.application == "parsl":
+        return "max_workers in TaskVineFactoryConfig"
+    return "max-workers in its configuration, or a script's factory.max_workers" if factory else "-W"
 
 
 def parsl_log(run: Run) -> str:
@@ -116,7 +153,9 @@ def parsl_log(run: Run) -> str:
 
 def keep_away(run: Run, hosts: list[str]) -> str:
     """How to keep tasks off these hosts. Only a script has the manager at hand."""
+    them = "it" if len(hosts) == 1 else "them"
     if run.application is None:
         calls = "; ".join(f"manager.block_host({words.name(host)!r})" for host in hosts[:3])
-        return f"Block {'it' if len(hosts) == 1 else 'them'} in the application: {calls}"
-    return "Stop its workers, and exclude it in the batch system (sbatch --exclude)."
+        return f"{'Next time, block' if run.ending else 'Block'} {them} in the application: {calls}"
+    first = "Next time," if run.ending else "Stop its workers, and"
+    return f"{first} exclude {them} in the batch system (sbatch --exclude)."

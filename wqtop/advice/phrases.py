@@ -1,5 +1,6 @@
 """Pieces that several rules build their findings from."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
@@ -7,6 +8,12 @@ from msgspec.structs import replace
 from wqtop import words
 from wqtop.model import Finding, WaitingGroup
 from wqtop.model.lists import task_count
+
+_NARROW_BRIEF = 26
+_PAST = {"is": "was", "are": "were", "has": "had", "have": "had", "go": "went", "stand": "stood", "fit": "fitted"}
+_PAST |= {"goes": "went", "stands": "stood", "fits": "fitted", "holds": "held", "looks": "looked", "exists": "existed"}
+_PAST |= {verb + ending: f"{verb}ed" for verb in ("wait", "need", "work") for ending in ("", "s")}
+_QUOTED_OR_WORD = re.compile(r'"[^"]*"|(?<= )(?<!to )[a-z]+(?=[ ,:;]|\.(?: |$))')
 
 
 def tasks(amount: int, category: str | None = None) -> str:
@@ -20,8 +27,15 @@ def waiting(groups: Sequence[WaitingGroup], verb: str) -> str:
     return f"{tasks(count, names.pop() if len(names) == 1 else None)} {words.agree(count, verb)}"
 
 
-def subject(groups: Sequence[WaitingGroup]) -> str:
-    return words.name(groups[0].category) or "the queue"
+def brief(category: str, predicate: str) -> str:
+    """'assemble needs more memory'. Where a narrow column would cut that short, the category comes last."""
+    whole = f"{words.name(category) or 'the queue'} {predicate}"
+    return whole if len(whole) <= _NARROW_BRIEF or not category else f"{predicate}: {words.name(category)}"
+
+
+def in_the_past(summary: str) -> str:
+    """A finding's summary with its verbs in the past tense. Names in quotation marks stay as they are."""
+    return _QUOTED_OR_WORD.sub(lambda word: _PAST.get(word[0], word[0]), summary)
 
 
 def likely(phrase: str, certain: bool) -> str:

@@ -5,9 +5,10 @@ from enum import Enum, auto
 from statistics import median
 from typing import TYPE_CHECKING
 
-from wqtop.facts.history import TimeUse, room_key
+from wqtop.facts.history import TimeUse
 from wqtop.facts.pool import members
 from wqtop.model import Lists, Source, Task, TaskGroup, Value, WaitingGroup, Worker
+from wqtop.model.failures import Retries
 from wqtop.model.log import RunLog
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ CONTESTED_SECONDS = 10
 _OVERLONG_TIMES = 5
 _OVERLONG_SECONDS = 30
 _ENOUGH_TO_COMPARE = 5
+_PAUSE_SECONDS = 20
 
 
 class Pace(Value, frozen=True):
@@ -164,6 +166,27 @@ def busy_workers(run: "Run") -> list[BusyWorker]:
     return busy
 
 
+def running_ids(run: "Run", category: str, addresses: set[str]) -> tuple[int, ...]:
+    """Those that are known of a category's running tasks: on the workers with these addresses, or else on all."""
+    if (log := _telling_log(run)) is None:
+        groups = [group for group in run.running_tasks if group.category == category]
+        return tuple(sorted({task for group in groups for task in (group.first_id, group.last_id) if task}))
+    workers = {worker.id for worker in log.connected if not addresses or (worker.address or worker.id) in addresses}
+    latest = (
+        (task.id, task.attempts[-1]) for task in log.examples.values() if task.category == category and task.attempts
+    )
+    return tuple(sorted(task for task, attempt in latest if attempt.outcome == "running" and attempt.worker in workers))
+
+
+def just_handed_back(run: "Run", category: str) -> Retries | None:
+    """The lost attempts for which a category's tasks are about to be sent again. TaskVine first waits for 15 s."""
+    for retries in run.log.retries.values() if run.log else ():
+        is_recent = run.clock - retries.last < _PAUSE_SECONDS
+        if retries.category == category and retries.unfinished and is_recent and not retries.worker_left:
+            return retries
+    return None
+
+
 def _telling_log(run: "Run") -> RunLog | None:
     """The log, if it can tell what hangs. Results are collected only inside wait(), so a silent manager's cannot."""
     return run.log if run.knows_exit_codes and not run.is_silent else None
@@ -175,7 +198,7 @@ def unused_room(run: "Run", group: WaitingGroup) -> Room | None:
         return None
     if run.ending and run.source is Source.LOG:
         return _room_at_the_end(run, group)
-    room = run.history.unused_room.get(room_key(group))
+    room = run.history.room_of(group, run.lists)
     if room is None or room.readings < 2:
         return None
     lasted = run.at - room.since

@@ -157,6 +157,13 @@ class History(Value, frozen=True):
     def of(self, category: str) -> Progress:
         return self.categories.get(category, Progress())
 
+    def room_of(self, group: WaitingGroup, lists: Lists) -> UnusedRoom | None:
+        """Where the task list is too long to fetch, the group's size may have been told otherwise before."""
+        room = self.unused_room.get(room_key(group))
+        if room is None and lists.task_cost is not None:
+            return next((one for (category, _, _), one in self.unused_room.items() if category == group.category), None)
+        return room
+
 
 def room_key(group: WaitingGroup) -> RoomKey:
     return (group.category, group.size, group.library)
@@ -256,7 +263,7 @@ def after_lists(history: History, lists: Lists, waiting: tuple[WaitingGroup, ...
             workers=frozenset((worker.address, worker.done) for worker in with_room),
             outcomes=history.of(group.category).outcomes.total,
         )
-        rooms[room_key(group)] = _continued(history.unused_room.get(room_key(group)), room)
+        rooms[room_key(group)] = _continued(history.room_of(group, lists), room)
     return replace(
         history,
         list_readings=history.list_readings + 1,

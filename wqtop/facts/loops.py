@@ -71,7 +71,7 @@ def _logged(log: RunLog, run: "Run") -> Loop | None:
     # No debug line says why the workers left, but the counters or their ages may.
     workers = run.manager.workers
     if (workers.dismissed or 0) >= max(_DEPARTURES, workers.lost or 0):
-        return _removed_by_manager(loop, run)
+        return loop._replace(manager_removes_workers=True)
     return _leaving_at(_common_age(log), loop, run)
 
 
@@ -82,7 +82,8 @@ def _is_a_loop(retries: Retries, log: RunLog, now: float) -> bool:
     if now - retries.last >= max(CALM_SECONDS, 2 * attempt_seconds):
         return False  # its tasks have since run for longer than the lost attempts did
     if retries.cause in _SIZES:  # a size that is being learned takes a few attempts
-        return retries.same_limit >= _ATTEMPTS and not retries.recovered
+        failed_alike = retries.same_limit + (retries.most >= _ATTEMPTS)  # the first attempt repeats no limit
+        return failed_alike >= _ATTEMPTS and not retries.recovered
     few_recover = retries.recovered < retries.unfinished
     if retries.most >= _ATTEMPTS_BESIDE_SUCCESSES and few_recover:
         return True
@@ -120,13 +121,6 @@ def _leaving_at(age: float | None, loop: Loop, run: "Run") -> Loop:
     if age and any(limit and _LEAST_SHARE_OF_A_JOB * limit <= age <= limit + _KILL_DELAY_SECONDS for limit in limits):
         return loop._replace(cause=Cause.WORKER_WALL_TIME, common_age=age, certain=False)
     return loop._replace(common_age=age)
-
-
-def _removed_by_manager(loop: Loop, run: "Run") -> Loop:
-    """It does so when it cannot store an output, which a debug log would have said."""
-    if run.manager.bytes_received and not run.knows_why_attempts_end:
-        return loop._replace(cause=Cause.MANAGER_DISK, certain=False)
-    return loop._replace(manager_removes_workers=True)
 
 
 def counters_show_loop(run: "Run") -> bool:
@@ -171,7 +165,7 @@ def _counted(run: "Run") -> Loop:
     if resends.slow >= _DEPARTURES:
         return loop._replace(cause=Cause.SLOW_WORKER_GUARD)
     if resends.dismissed >= _DEPARTURES:
-        return _removed_by_manager(loop._replace(workers_left=resends.dismissed), run)
+        return loop._replace(workers_left=resends.dismissed, manager_removes_workers=True)
     if excess := _too_little_disk(run):
         return loop._replace(cause=Cause.DISK, excess=excess)
     return loop._replace(cause=Cause.LIBRARY) if manager.libraries_fail and not resends.lost else loop

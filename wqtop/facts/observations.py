@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from wqtop.facts.history import History, after_lists, after_summary
-from wqtop.facts.placement import groups_still_hold, waiting_groups
+from wqtop.facts.placement import as_listed, groups_still_hold, waiting_groups
 from wqtop.model import (
     Category,
     Factory,
@@ -192,7 +192,10 @@ class Observations(Value, frozen=True):
 
     def with_log(self, reading: LogReading) -> "Observations":
         log = None if reading.is_outdated else reading.log
-        return replace(self, log=log, log_heard=reading.at, log_says_alive=reading.alive)._combined()
+        observed = replace(self, log=log, log_heard=reading.at, log_says_alive=reading.alive)._combined()
+        if observed.lists.task_cost is None:
+            return observed
+        return replace(observed, waiting=observed._placed(observed.manager, observed.lists))
 
     def with_summary(self, reading: SummaryReading) -> "Observations":
         answer = Figures(reading.manager, Source.LIVE, reading.at, reading.period)
@@ -203,7 +206,7 @@ class Observations(Value, frozen=True):
 
     def with_lists(self, reading: ListsReading) -> "Observations":
         lists, at = reading.lists, reading.at
-        placed = waiting_groups(self.manager, lists)
+        placed = self._placed(self.manager, lists)
         keeps_tasks = lists.task_cost is not None and self.lists.tasks is not None  # the user asked for those rows
         return replace(
             self,
@@ -215,6 +218,12 @@ class Observations(Value, frozen=True):
             waiting=placed,
             history=after_lists(self.history, lists, placed, at),
         )
+
+    def _placed(self, manager: Manager, lists: Lists) -> tuple[WaitingGroup, ...]:
+        """The waiting tasks. Where the task list was too long to fetch, the log gives their sizes."""
+        if lists.task_cost is not None and self.log and self.log.whole:
+            lists = replace(lists, groups=as_listed(self.log.groups, manager))
+        return waiting_groups(manager, lists)
 
     def _combined(self) -> "Observations":
         figures = self._best_figures()
@@ -237,7 +246,7 @@ class Observations(Value, frozen=True):
             return replace(self, figures=figures, history=history)._with_lists_of_log(self.log, heard)
         lists = self.lists if figures.source is Source.LIVE and is_comparable else Lists()
         is_unchanged = lists is self.lists and groups_still_hold(self.manager, figures.manager, lists)
-        placed = self.waiting if is_unchanged else waiting_groups(figures.manager, lists)
+        placed = self.waiting if is_unchanged else self._placed(figures.manager, lists)
         return replace(self, figures=figures, lists=lists, waiting=placed, history=history)
 
     def _with_lists_of_log(self, log: RunLog, at: float) -> "Observations":

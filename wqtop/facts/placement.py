@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from wqtop.facts.pool import Pool, shared_out, without
-from wqtop.model import RESOURCES, Category, Lists, Manager, Resources, TaskCounts, WaitingGroup
+from wqtop.model import RESOURCES, Category, Lists, Manager, Resources, TaskCounts, TaskGroup, WaitingGroup
 
 _UNLISTED = Category("", TaskCounts())
 
@@ -36,6 +36,18 @@ def groups_still_hold(before: Manager, manager: Manager, lists: Lists) -> bool:
         return summary.engine, summary.allocation, summary.blocked_hosts, summary.tasks.waiting == 0, categories
 
     return lists.workers is not None and _has_tasks(lists) and what_matters(before) == what_matters(manager)
+
+
+def as_listed(logged: tuple[TaskGroup, ...], manager: Manager) -> tuple[TaskGroup, ...] | None:
+    """A log's waiting groups in place of the task list. None unless it has every category that waits.
+
+    A category's request that exceeds every worker is logged as the largest worker's size, so the summary's counts.
+    """
+    declared = {one.name: one.request for one in manager.categories if one.tasks.waiting}
+    groups = [group for group in logged if group.phase == "waiting" and group.category in declared]
+    if not groups or {group.category for group in groups} != declared.keys():
+        return None
+    return tuple(replace(one, size=Resources.most((one.size, declared[one.category]))) for one in groups)
 
 
 def _has_tasks(lists: Lists) -> bool:
@@ -75,6 +87,7 @@ def _placed(group: WaitingGroup, category: Category, pool: Pool, least_largest: 
     if pool.style not in ("whole", "unrequested"):  # older managers list only what a task requested itself
         group = _deflated(group, category.request, least_largest, pool.largest)
     too_small = pool.capacities.too_little(group.size, pool.everyone)
+    too_small["disk"] |= pool.without_disk
     if_empty = without(pool.everyone, too_small)
     ruled_out = tuple(workers.bit_count() for workers in too_small.values())
     group = replace(group, ruled_out=ruled_out, if_empty=if_empty, blocked=if_empty & pool.blocked)

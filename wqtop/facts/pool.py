@@ -129,6 +129,11 @@ class Pool:
         return self._those([worker.empty for worker in self.workers])
 
     @cached_property
+    def without_disk(self) -> int:
+        """Those that have told their size, and have no disk. Even a task that requests none needs some."""
+        return self.everyone & self._those([bool(size.cores) and size.disk == 0 for size in self.capacities.sizes])
+
+    @cached_property
     def largest(self) -> Resources:
         return Resources.most(worker.largest or worker.size for worker in self.workers)
 

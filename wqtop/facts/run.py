@@ -102,6 +102,11 @@ class Run:
         return (self.process and self.process.application) or (self.log and self.log.application) or None
 
     @property
+    def runs_dask(self) -> bool:
+        """DaskVine names each category after the function that its tasks call."""
+        return any(one.name.startswith(("<function_", "<built-in_function_")) for one in self.categories)
+
+    @property
     def parsl_log(self) -> str | None:
         return (self.process and self.process.parsl_log) or (self.log and self.log.application_log) or None
 
@@ -172,6 +177,11 @@ class Run:
     def log(self) -> RunLog | None:
         """For showing the past, which only a log has. Rules never read it: they ask for a merged fact."""
         return self.observed.log
+
+    @property
+    def rerun(self) -> str | None:
+        """The command that starts its application through `wqtop --run`. None where that would show no more."""
+        return None if self.application == "makeflow" else "wqtop --run COMMAND"
 
     @property
     def knows_exit_codes(self) -> bool:
@@ -431,6 +441,11 @@ class Run:
         return {worker.address or worker.id: worker for worker in workers}
 
     @property
+    def workers_may_expire(self) -> bool:
+        """False if the log shows that no worker has told of a time at which it will end."""
+        return not (self.log and self.log.whole and self.log.workers_expire is False)
+
+    @property
     def rejections(self) -> Rejections | None:
         return rejections_of(self)
 
@@ -501,6 +516,18 @@ class Run:
     @cached_property
     def _sizes_of_all_workers(self) -> Amounts:
         return Amounts([worker.size for worker in self.log.workers.values()] if self.log else [])
+
+    @property
+    def fit_nowhere(self) -> int:
+        """How many waiting tasks no worker could take, whichever of them a rule is shown."""
+        return task_count(
+            group for group in self.observed.waiting if group.ruled_out and group.if_empty == group.blocked
+        )
+
+    def start_times(self, category: str) -> tuple[float, float] | None:
+        """See `LoggedCategory.start_times`. None where no log tells."""
+        logged = self.log.categories.get(category) if self.log and self.log.whole else None
+        return logged.start_times if logged else None
 
     def unused_room(self, group: WaitingGroup) -> activity.Room | None:
         return activity.unused_room(self, group)
@@ -597,6 +624,15 @@ class Run:
             logged.failed if logged and self.knows_exit_codes else max(counted or 0, logged.failed if logged else 0)
         )
         return failed if failed or self.sees_failures else None
+
+    @property
+    def keeps_library_logs(self) -> bool:
+        return self.log is not None and self.log.keeps_library_logs
+
+    def has_crashed(self, library: str | None) -> bool:
+        """Whether the log shows calls that were lost because this library failed."""
+        retries = self.log.retries.values() if self.log else ()
+        return any(one.cause is Cause.LIBRARY and one.name in (library, None) for one in retries)
 
     def has_attempts_that_ended_by(self, cause: Cause | None) -> bool:
         """Whether the log has failures or retries of this cause."""

@@ -12,7 +12,6 @@ class Cause(StrEnum):
     - {exit}: the exit code and its meaning
     - {request}: how this application asks for enough of the resource that ran out
     - {longer_keepalive}: the call that tunes the manager so, where the application can make it
-    - {where_output_is}: how to see a failed task's output in this application
     """
 
     label: str
@@ -27,7 +26,7 @@ class Cause(StrEnum):
         return cause
 
     # Why tasks fail, or are sent again
-    EXIT_CODE = ("exit-code", "exit", "exited with {exit}", "{where_output_is}")
+    EXIT_CODE = ("exit-code", "exit", "exited with {exit}", "Mend what makes the command fail.")
     INPUT_MISSING = (
         "input-missing",
         "input missing",
@@ -57,9 +56,8 @@ class Cause(StrEnum):
     LIBRARY = (
         "library",
         "library failed",
-        "lacked {library}, which fails or is not installed",
-        "If it is installed, run its code by hand, or keep its output in library-logs: "
-        'manager.tune("watch-library-logfiles", 1)',
+        "could not run in {library}",
+        "Install it or, if it is installed, mend what makes it fail.",
     )
     MANAGER_DISK = (
         "manager-disk",
@@ -134,9 +132,12 @@ WORKERS_HAVE_IT = {
 }
 """The two mismatches the other way round."""
 
+CRASHING_LIBRARY = Wording("lost {library}, which keeps failing", "Mend what makes it fail.")
+"""Takes the place of `library`, where the library is known to be installed."""
+
 EXIT_CODES = {
     126: Wording("not executable", "Make the program executable, and check that it is built for the workers."),
-    127: Wording("command not found", "Send the program and its libraries as inputs, or install them on the workers."),
+    127: Wording("command not found", "Correct its name, send it as an input, or install it on the workers."),
     137: Wording("killed by signal 9", "The usual sender is the kernel or the batch system, when memory runs out."),
     139: Wording("segmentation fault", "Run one of the tasks by hand on a worker's host."),
 }

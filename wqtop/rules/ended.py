@@ -8,6 +8,14 @@ from wqtop.facts.run import Run
 from wqtop.model import Cause, Code, Finding, State
 
 _QUIET_SECONDS = 10  # before a retry, a rule is also written down as failed
+_BLOCKED = {
+    "sleep": "asleep",
+    "lock": "waiting for a lock or a thread",
+    "child": "waiting for a child process",
+    "disk": "waiting for a disk",
+    "suspended": "suspended",
+    "blocked": "blocked",
+}
 _RUN_AGAIN = "run the same makeflow command again. It keeps the rules that are complete."
 
 
@@ -53,13 +61,29 @@ def not_answering(run: Run) -> Iterator[Finding]:
         return
     if run.is_outside_wait and not run.tasks.unfinished:
         return  # an application with no task out has no reason to call wait()
+    doing = run.process.doing if run.process else None
+    brief, news = "not answering", ""
+    advice = "Tasks and workers move only inside wait(). "
+    if doing in _BLOCKED:
+        brief, news = f"not answering: {_BLOCKED[doing]}", f" Its process is {_BLOCKED[doing]}."
+        advice += (
+            "Resume it with fg or kill -CONT." if doing == "suspended" else "Have the application call that sooner."
+        )
+    elif run.shows_signs_of_work:
+        advice += "It shows signs of work, as one does that is flat out with short tasks."
+    elif doing:
+        news = " Its process is not blocked."
+        advice += "The application does other work, or calls only wait(0), which accepts no connection: use wait(1)."
+    else:
+        advice += (
+            "Nothing shows whether the application is outside it, or calls only wait(0), which accepts no connection."
+        )
     yield Finding(
         Code.NOT_ANSWERING,
         State.NOTE if run.shows_signs_of_work else State.WARNING,
-        "not answering",
-        f"The manager accepts connections but has given {run.trouble.message}.",
-        "Tasks and workers move only inside wait(). The application is outside it, calls only wait(0), which "
-        "accepts no connection, or is flat out with short tasks.",
+        brief,
+        f"The manager accepts connections but has given {run.trouble.message}.{news}",
+        advice,
     )
 
 

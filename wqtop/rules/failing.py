@@ -45,20 +45,19 @@ def _of_failures(code: Code, state: State, tally: Tally, run: Run) -> Finding:
         state,
         brief,
         f"{who} failed.",
-        "The counters do not say why: it may be a missing input or output, or a limit. "
-        "The transactions log would tell, as would task.result in the application.",
+        "The counters do not say why.",
         categories=(tally.category,) if tally.category else (),
         tasks=failed,
     )
     if main is None:
-        return finding
+        return cures.with_rerun(finding, run, "that")
     if tally.main_count < failed:
         who += f" failed, of which {tally.main_count:,}"
-    summary = f"{who} {cures.sentence(main)}"
+    summary = f"{who} {cures.sentence(main, run)}"
     if tally.only_host:  # too little to blame the host, as the others may have had no such task since
         summary += f" All ran on {words.name(tally.only_host)}; none did so on the other hosts."
     brief += f": {cures.label(main)}" if 2 * tally.main_count > failed else f": {cures.label(main)} and others"
-    return replace(finding, brief=brief, summary=summary, advice=cures.cure(main, run), cause=main.cause)
+    return cures.with_cure(replace(finding, brief=brief, summary=summary, cause=main.cause), main, run)
 
 
 def bad_worker(run: Run) -> Iterator[Finding]:
@@ -79,7 +78,7 @@ def bad_worker(run: Run) -> Iterator[Finding]:
     beside = f"and have run {bad.outlasting:,} for far longer" if bad.outlasting else f"of {bad.others.total:,}"
     summary = (
         f"{who} failed {bad.outcomes.failed:,} of {words.count(bad.outcomes.total, 'task')}, "
-        f"while the others failed {bad.others.failed:,} {beside}. They {cures.sentence(bad.main)}"
+        f"while the others failed {bad.others.failed:,} {beside}. They {cures.sentence(bad.main, run)}"
     )
 
     # A manager blocks hosts by name, and a transactions log has only their addresses.
@@ -90,6 +89,8 @@ def bad_worker(run: Run) -> Iterator[Finding]:
         summary += f" {'It is' if len(bad.hosts) == 1 else 'They are'} blocked now."
     elif bad.bad_hosts:
         advice = cures.keep_away(run, [names.get(host, host) for host in bad.bad_hosts])
+    elif run.ending:
+        advice = "Before the next run, compare how such a worker was started with the good ones on its host."
     else:
         advice = "Stop such a worker, and compare how it was started with the good ones on its host."
     if state is State.WARNING and not bad.certain:
@@ -123,7 +124,7 @@ def retrying(run: Run) -> Iterator[Finding]:
     subject = f'"{words.name(loop.categories[0])}" tasks' if len(loop.categories) == 1 else "Tasks"
     left = f", and {words.count(loop.workers_left, 'worker')} left" if loop.workers_left else ""
     brief, why, advice = _explained(loop, loop.cause, run) if loop.cause else _unexplained(loop, run)
-    yield Finding(
+    finding = Finding(
         Code.RETRYING,
         State.STUCK if run.is_past_grace(quiet) and not others_succeed else State.WARNING,
         brief,
@@ -135,56 +136,41 @@ def retrying(run: Run) -> Iterator[Finding]:
         certain=loop.certain,
         at_least=quiet,
     )
+    if loop.cause:
+        yield cures.with_cure(finding, _as_failures(loop), run)
+    else:
+        finding = replace(finding, advice_if_quoted="" if loop.common_age is None else None)
+        yield finding if run.knows_why_attempts_end else cures.with_rerun(finding, run, "the manager's own reasons")
+
+
+def _as_failures(loop: Loop) -> Failures:
+    category = loop.categories[0] if loop.categories else ""
+    return Failures(category, loop.cause, None, "", 1, 0, 0, name=loop.name, excess=loop.excess)
 
 
 def _explained(loop: Loop, cause: Cause, run: Run) -> tuple[str, str, str]:
-    """The brief, the reason and the cure of a loop whose cause is known."""
-    category = loop.categories[0] if loop.categories else ""
+    """The brief and the reason of a loop whose cause is known, and no advice yet."""
     tasks_limit = loop.excess if cause in (Cause.MEMORY, Cause.DISK) else None  # any other is the worker's
-    attempts = Failures(category, cause, None, "", 1, 0, 0, name=loop.name, excess=tasks_limit)
-    why = f"Tasks {phrases.likely(cures.sentence(attempts), loop.certain)}"
+    why = f"Tasks {phrases.likely(cures.sentence(replace(_as_failures(loop), excess=tasks_limit), run), loop.certain)}"
     if loop.common_age is not None:
         why += f" Every worker leaves after {words.duration(loop.common_age)}, near its job's time limit."
     elif cause in (Cause.WORKER_WALL_TIME, Cause.KEEPALIVE) and loop.excess and loop.excess.limit:
         why += f" They had {words.duration(loop.excess.limit)}."
-    elif cause is Cause.MANAGER_DISK and not loop.certain:
-        why += " The manager itself keeps removing workers, as it does then."
-    return (
-        f"resent: {phrases.likely(cause.label, loop.certain)}",
-        why,
-        cures.cure(replace(attempts, excess=loop.excess), run),
-    )
+    return f"resent: {phrases.likely(cause.label, loop.certain)}", why, ""
 
 
 def _unexplained(loop: Loop, run: Run) -> tuple[str, str, str]:
     """The brief, what is known, and what would tell more."""
+    unknown = "Look near a task's id in the debug log." if run.knows_why_attempts_end else "Nothing shows why."
     if loop.manager_removes_workers:
-        return (
-            "the manager keeps removing workers",
-            "The manager itself keeps removing workers.",
-            "Nothing shows why. It does so when a transfer fails: "
-            "check that it can create and write the outputs' folder.",
-        )
+        return "the manager keeps removing workers", "The manager itself removed their workers.", unknown
     if loop.common_age is not None:
         return (
             "tasks keep losing workers",
             f"Every worker leaves after {words.duration(loop.common_age)}.",
             "If the workers or their jobs have a time limit, raise it above a task's run time. "
-            "If they have none, a task may kill them: run one by hand.",
+            "If they have none, run one task by hand, to see whether it kills its worker.",
         )
     if loop.workers_left is None or loop.workers_left >= 2:
-        return (
-            "tasks keep losing workers",
-            "",
-            "Nothing shows why the workers leave. A task may kill them, or the batch system may, for time or memory. "
-            "A worker's own output would tell.",
-        )
-    tell = "The manager's debug log would tell."
-    if run.knows_why_attempts_end:
-        tell = "Look near a task's id in the debug log."
-    return (
-        "tasks are resent in a loop",
-        "",
-        "Nothing shows why. It may be an input that cannot be fetched, an output that cannot be stored, "
-        f"a limit, or a library that fails. {tell}",
-    )
+        return "tasks keep losing workers", "", "Nothing shows why the workers leave. A worker's own output would tell."
+    return "tasks are resent in a loop", "", unknown

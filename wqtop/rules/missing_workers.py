@@ -18,7 +18,7 @@ from wqtop.rules.queued_workers import with_queue
 _STRANGERS = 2
 _YOUNG_SECONDS = 120
 _RIVALS_TRIED = 100
-_READ_ITS_OUTPUT = "Read the factory's output: its jobs may die on start. "
+_READ_ITS_OUTPUT = "The factory's output would tell why none has come. "
 
 
 class _Story(NamedTuple):
@@ -133,6 +133,9 @@ def too_big(run: Run) -> Iterator[Finding]:
         largest = Resources.most(capacity(worker) for worker in run.lists.workers if worker.machines)
     smaller = [group for group in run.waiting if group.if_empty][:_RIVALS_TRIED]
     for groups in by_category(misfits).values():
+        if largest.disk == 0 and all(group.lacking == ("disk",) for group in groups):
+            yield phrases.about(groups, _no_disk(groups, run))
+            continue
         finding = phrases.about(groups, _too_big(groups, largest, smaller, run))
         if run.ending:
             yield replace(finding, advice="Next time, lower the request or start larger workers.", command=None)
@@ -140,10 +143,25 @@ def too_big(run: Run) -> Iterator[Finding]:
             yield with_queue(finding, groups, run)
 
 
+def _no_disk(groups: list[WaitingGroup], run: Run) -> Finding:
+    """A worker offers only the space that is free where it works, so neither a request nor --disk is at fault."""
+    who = "its only worker has" if run.machines == 1 else "every worker has"
+    return Finding(
+        Code.TOO_BIG,
+        State.STUCK,
+        "workers have no free disk",
+        f"{phrases.waiting(groups, 'wait')}, and {who} 0 MB of free disk. Every task needs some.",
+        f"{'Next time, start' if run.ending else 'Start'} workers with a --workdir on a disk that has room.",
+        resources=("disk",),
+    )
+
+
 def _too_big(groups: list[WaitingGroup], largest: Resources, smaller: list[WaitingGroup], run: Run) -> Finding:
     need = Resources.most(group.size for group in groups)
     lacking = tuple(resource for resource in RESOURCES if any(resource in group.lacking for group in groups))
     certain = run.lists.workers is not None and phrases.are_listed(groups)
+    if "disk" in lacking and not need.disk:  # as any task does
+        need = need._replace(disk=1)
     amount = f"{'up to ' if len(groups) > 1 else ''}{need.only(lacking).spelled()}"
 
     if None in map(largest.get, lacking):
@@ -174,7 +192,7 @@ def _too_big(groups: list[WaitingGroup], largest: Resources, smaller: list[Waiti
     return Finding(
         Code.TOO_BIG,
         State.STUCK,
-        f"{phrases.subject(groups)} {phrases.likely('needs', certain)} more {kinds}",
+        phrases.brief(groups[0].category, phrases.likely(f"needs more {kinds}", certain)),
         f"{phrases.waiting(groups, phrases.likely('need', certain))} {amount}. {shortfall}",
         phrases.lead_in(advice, more.command),
         more.command,
@@ -188,13 +206,16 @@ def workers_blocked(run: Run) -> Iterator[Finding]:
     for groups in by_category(one for one in run.waiting if one.blocked and one.blocked == one.if_empty).values():
         hosts = sorted({words.name(workers[index].host or "") for one in groups for index in members(one.blocked)})
         more = supply(groups, run)
+        advice = f"Call unblock_host() in the application, or {more.action} on another host"
+        if run.ending:
+            advice = "Next time, start workers on hosts that the application does not block"
         command = None if run.ending else more.command
         finding = Finding(
             Code.WORKERS_BLOCKED,
             State.STUCK,
-            f"{phrases.subject(groups)} fits only blocked hosts",
+            phrases.brief(groups[0].category, "fits only blocked hosts"),
             f"{phrases.waiting(groups, 'fit')} only workers on blocked hosts: {words.listing(hosts)}.",
-            phrases.lead_in(f"Call unblock_host() in the application, or {more.action} on another host", command),
+            phrases.lead_in(advice, command),
             command,
         )
         yield phrases.about(groups, finding)

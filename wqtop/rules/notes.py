@@ -24,11 +24,11 @@ def worker_churn(run: Run) -> Iterator[Finding]:
     if joined < _CHURN_JOINED or 2 * (idled_out + lost) <= joined:
         return
     if idled_out < lost:
-        advice = "Check the batch system's wall time and preemption, and the workers' memory."
+        advice = "The manager does not say why they were lost. Their own output, or their batch jobs' end, would tell."
     elif run.tasks.waiting:
         advice = "A worker idles out when it is sent nothing: either no task waited then, or none that it could take."
     else:
-        advice = "If a factory starts more workers than there is work for, lower its -w or -W."
+        advice = f"If a factory starts more workers than there is work for, lower {cures.factory_limit(run)}."
     summary = f"Of {joined:,} workers that joined, {idled_out:,} idled out and {lost:,} were lost."
     yield Finding(Code.WORKER_CHURN, State.NOTE, "workers come and go", summary, advice)
 
@@ -46,15 +46,16 @@ def instant_tasks(run: Run) -> Iterator[Finding]:
         return  # function calls are meant to be quick
     finished = [category.name for category in manager.categories if category.tasks.succeeded]
     milliseconds = words.number(round(1000 * manager.task_seconds / succeeded, 1))
-    yield Finding(
+    finding = Finding(
         Code.INSTANT_TASKS,
         State.NOTE,
         f"tasks end within {milliseconds} ms",
         f'{succeeded:,} tasks "succeeded" in {milliseconds} ms each on average, as a mistyped command does.',
-        "Check a task's exit code and output: the manager does not count a non-zero exit status as failure.",
+        "The manager does not count a non-zero exit status as failure.",
         categories=tuple(finished) if len(finished) == 1 else (),
         tasks=succeeded,
     )
+    yield cures.with_rerun(finding, run, "their exit codes")
 
 
 def fast_worker(run: Run) -> Iterator[Finding]:
@@ -79,15 +80,16 @@ def fast_worker(run: Run) -> Iterator[Finding]:
     times = rate(fastest, age(fastest), cores) / median(at_best)
     if times < _TIMES_AS_FAST or (fastest.done or 0) < _FAST_TASKS:
         return
-    yield Finding(
+    finding = Finding(
         Code.FAST_WORKER,
         State.NOTE,
         f"{words.name(fastest.host or fastest.address)} finishes implausibly many",
         f"Worker {words.name(fastest.address)} on {words.name(fastest.host or words.UNKNOWN)} has finished "
         f"{words.count(fastest.done or 0, 'task')}, {times:.0f} times as fast as the others.",
-        "Check the exit codes of its tasks: a node that fails them at once looks like this.",
+        "A node that fails its tasks at once looks like this.",
         hosts=(fastest.host,) if fastest.host else (),
     )
+    yield cures.with_rerun(finding, run, "their exit codes")
 
 
 def slowed_down(run: Run) -> Iterator[Finding]:
@@ -104,7 +106,7 @@ def slowed_down(run: Run) -> Iterator[Finding]:
                 f"{words.name(pace.category)} is {lately / early:.0f} times slower",
                 f'"{words.name(pace.category)}" tasks now take {words.number(round(lately, 1))} s; '
                 f"the first ones took {words.number(round(early, 2))} s.",
-                "Unless the later tasks are larger, look for a loaded file system or server that they share.",
+                "Nothing shows why. To tell larger tasks from a slower system, time an early one again by hand.",
                 categories=(pace.category,),
             )
 

@@ -54,7 +54,7 @@ def with_queue(finding: Finding, groups: Sequence[WaitingGroup], run: Run) -> Fi
     finding = phrases.about(impossible, replace(finding, summary=f"{finding.summary} {why}", command=None))
     if finding.state is not State.STUCK:
         return replace(finding, advice="No more workers of that size can be submitted.")
-    return replace(finding, brief=f"{phrases.subject(impossible)} fits no node", advice="Lower the request.")
+    return replace(finding, brief=phrases.brief(impossible[0].category, "fits no node"), advice="Lower the request.")
 
 
 class _Wait:

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from wqtop import words
+from wqtop.advice import phrases
 from wqtop.facts import quotes
 from wqtop.facts.run import Run
 from wqtop.model import Code, Depth, Finding, GroupKey, State, Value
@@ -155,13 +156,15 @@ def _quoted(finding: Finding, run: Run) -> Finding:
     if not (found := quotes.of_finding(run, finding)):
         return finding
     if finding.advice_if_quoted is not None and any(quote.speaker is not Speaker.COMMAND for quote in found):
-        finding = replace(finding, advice=finding.advice_if_quoted)
+        finding = replace(finding, advice=finding.advice_if_quoted, command=None)
     return replace(finding, quotes=found)
 
 
 def _in_retrospect(finding: Finding) -> Finding:
     """A finding of a run's last moment. Nothing is stuck once it has ended."""
-    summary = f"At its end: {finding.summary}" if finding.phase else finding.summary
+    summary = finding.summary
+    if finding.phase:
+        summary = f"At its end, {summary[0].lower()}{phrases.in_the_past(summary)[1:]}"
     return replace(finding, state=min(finding.state, State.WARNING), summary=summary)
 
 

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
+from msgspec.structs import replace
+
 from wqtop import words
 from wqtop.advice import cures, phrases
 from wqtop.advice.submit import supply
-from wqtop.facts.activity import CONTESTED_SECONDS, MOSTLY, TELLING_SECONDS, Room
+from wqtop.facts.activity import CONTESTED_SECONDS, MOSTLY, TELLING_SECONDS, Room, just_handed_back
 from wqtop.facts.history import TimeUse
 from wqtop.facts.pool import capacity, members
 from wqtop.facts.run import Run
-from wqtop.model import RESOURCES, Code, Finding, Manager, State, WaitingGroup
+from wqtop.model import RESOURCES, Cause, Code, Finding, Manager, State, WaitingGroup
 from wqtop.model.lists import by_category
 from wqtop.rules.queued_workers import with_queue
 
@@ -24,14 +26,8 @@ _LOST_WORKERS = 2
 _LONGEST_BRIEF = 39
 _SLOTS_ARE_BUSY = "all library slots are busy"
 _WORKERS_ARE_BUSY = "the workers are busy"
-_HIDDEN_CAUSES = (
-    "a required feature that no worker has (--feature NAME)",
-    "a start time",
-    "too little wall time left on the workers",
-    "draining workers",
-    "a concurrency limit",
-    "wait-for-workers",
-)
+_HEAD_OF_THE_QUEUE = 100
+"""How many tasks Work Queue tries at a time."""
 
 
 def manager_bound(run: Run) -> Iterator[Finding]:
@@ -96,7 +92,8 @@ def not_dispatched(run: Run) -> Iterator[Finding]:
     anything_runs = run.running.total() > 0 or run.history.dispatching
     for category, groups in by_category(rooms).items():
         certain = phrases.are_listed(groups)
-        category_runs = run.running[category] > 0 or (anything_runs and not certain)
+        category_flows = any(rooms[group].moved for group in groups)
+        category_runs = run.running[category] > 0 or category_flows or (anything_runs and not certain)
         # Any running task may be about to produce the file that they need.
         awaits_inputs = bool(run.manager.engine_facts.awaits_inputs) and anything_runs and not category_runs
         await_empty_worker = all(group.may_need_whole_worker for group in groups)
@@ -107,14 +104,39 @@ def not_dispatched(run: Run) -> Iterator[Finding]:
         finding = Finding(
             Code.NOT_DISPATCHED,
             State.STUCK if lasted is not None and lasted >= run.grace and not is_excused else State.BUSY,
-            f"{phrases.subject(groups)} {'may wait for inputs' if awaits_inputs else 'has room but is not sent'}",
+            phrases.brief(category, "may wait for inputs" if awaits_inputs else "has room but is not sent"),
             f"{phrases.waiting(groups, 'wait')} although {words.count(workers, 'worker')} {have} room.",
-            _candidates(groups, run),
+            _candidates(groups, run, category_runs=category_runs),
             certain=certain,
             at_least=lasted,
             has_room=True,
         )
+        finding = _explained(finding, groups, run) or cures.with_rerun(finding, run, "more")
         yield phrases.about(groups, finding)
+
+
+def _explained(finding: Finding, groups: list[WaitingGroup], run: Run) -> Finding | None:
+    """The finding with the reason for which these tasks are not sent, if the log or the queue shows one."""
+    category, wait = groups[0].category, phrases.waiting(groups, "wait")
+    earliest, latest = run.start_times(category) or (0, 0)
+    if earliest > run.clock and run.manager.engine == "vine":  # Work Queue ignores a start time
+        summary = f"{wait} for a start time, the last of which is {words.duration(latest - run.clock)} ahead."
+        advice = "Next time, submit them with an earlier start time." if run.ending else Cause.START_TIME.cure
+        finding = replace(finding, state=State.BUSY, brief="tasks wait for their start time", cause=Cause.START_TIME)
+        return replace(finding, summary=summary, advice=advice)
+    if retries := just_handed_back(run, category):
+        why = f" ({retries.cause.label})" if retries.cause else ""
+        summary = f"{wait} to be sent again, after {words.count(retries.attempts, 'lost attempt')}{why}."
+        advice = "TaskVine pauses for 15 s before it tries again." if run.manager.engine == "vine" else ""
+        return replace(finding, brief=f"to be sent again{why}", summary=summary, advice=advice)
+    looks_only_at_the_head = run.manager.engine == "wq" and run.manager.allocation == "shares"
+    if looks_only_at_the_head and run.fit_nowhere >= _HEAD_OF_THE_QUEUE:
+        cause, depth = Cause.QUEUE_ORDER, run.tasks.unfinished
+        summary = f"{phrases.waiting(groups, 'likely wait')} behind {run.fit_nowhere:,} {cause.sentence}."
+        advice = cause.cure + cures.tuning(run, "attempt-schedule-depth", depth)
+        brief = phrases.brief(category, f"likely {cause.label}")
+        return replace(finding, brief=brief, summary=summary, advice=advice, cause=cause, certain=False)
+    return None
 
 
 def _room_passed_over(group: WaitingGroup, run: Run) -> Room | None:
@@ -124,8 +146,11 @@ def _room_passed_over(group: WaitingGroup, run: Run) -> Room | None:
     if group.library:
         calls_run = any(running.library == group.library for running in run.running_tasks)
         return None if room.moved or calls_run else room
-    if room.moved and (not room.steady or _is_used(_NEARLY_FULL, "cores", run.manager)):
+    if room.moved and _is_used(_NEARLY_FULL, "cores", run.manager):
         return None
+    if room.moved and not room.steady:  # a manager that has time to spare would fill such gaps at once
+        has_time = dict(run.history.time_use.shares).get("waiting", 0) >= _MOST_OF_THE_RUN
+        return room if has_time and _is_underused(run.manager) else None
     return room
 
 
@@ -144,32 +169,43 @@ def _likely_held_back(run: Run) -> Iterator[Finding]:
         finding = Finding(
             Code.NOT_DISPATCHED,
             State.WARNING,
-            f"{phrases.subject(groups)} is likely held back",
+            phrases.brief(groups[0].category, "is likely held back"),
             f"{phrases.waiting(groups, 'wait')} beside {words.count(run.machines, 'worker')}, and {sign}: "
             "something likely holds them back.",
-            _candidates(groups, run),
+            _candidates(groups, run, category_runs=False),
             certain=False,
         )
-        yield phrases.about(groups, finding)
+        yield phrases.about(groups, cures.with_rerun(finding, run, "more"))
 
 
-def _candidates(groups: list[WaitingGroup], run: Run) -> str:
+def _candidates(groups: list[WaitingGroup], run: Run, *, category_runs: bool) -> str:
+    """What may hold these tasks back, without what the evidence rules out."""
     if library := next((group.library for group in groups if group.library), None):
         return (
             f'Check that the library "{words.name(library)}" is installed, that its cores and memory fit a worker, '
             "and that it has finished starting."
         )
-    causes = []
+    causes = ["a concurrency limit"] if category_runs else []
     blocked = [words.name(host) for host in run.manager.blocked_hosts if host != "unknown"]
     if blocked and run.lists.workers is None:
         causes.append(f"a blocked host ({words.listing(blocked)})")
     if run.manager.engine_facts.awaits_inputs is not False:
         causes.append("an input that is not produced yet or was lost")
-    if any(group.may_need_whole_worker for group in groups):
+    given = [one.size.cores or 0 for one in run.running_tasks if one.category == groups[0].category]
+    run_as_asked = any(cores <= (groups[0].size.cores or 0) for cores in given)
+    if any(group.may_need_whole_worker for group in groups) and not run_as_asked:
         causes.append("a category with only a minimum, whose tasks each wait for an empty worker")
     if not phrases.are_listed(groups):
         causes.append("a task or library larger than any worker")
-    causes += _HIDDEN_CAUSES
+    causes.append("a required feature that no worker has")
+    starts = run.start_times(groups[0].category)
+    if starts is None or starts[1] > run.clock:
+        causes.append("a start time")
+    if run.workers_may_expire:
+        causes.append("too little wall time left on the workers")
+    if not run.manager.dispatched:
+        causes.append("wait-for-workers")
+    causes.append("draining workers")
     return f"The manager does not say why. Look for {', '.join(causes[:-1])}, or {causes[-1]}."
 
 
@@ -180,7 +216,9 @@ def whole_worker(run: Run) -> Iterator[Finding]:
         group, certain = groups[0], phrases.are_listed(groups)
         waits_its_turn = run.running[category] or (group.key and run.tasks.running and not group.room)
         cores = _cores_taken(group, run)
-        if waits_its_turn and cores > 1:
+        # A category that allocates automatically gives a share to tasks that request nothing.
+        share_workers = run.running[category] > (run.machines or 0)
+        if waits_its_turn and cores > 1 and not share_workers:
             finding = Finding(
                 Code.WHOLE_WORKER,
                 State.BUSY,
@@ -216,6 +254,10 @@ def workers_full(run: Run) -> Iterator[Finding]:
         certain = all(group.ruled_out for group in groups)
         resources = (shortage,) if shortage in RESOURCES else ()
         use = _use(shortage, run.manager) if resources else shortage
+        wait = f"{phrases.waiting(groups, phrases.likely('wait', certain))} for room"
+        if shortage == _WORKERS_ARE_BUSY and any(group.room for group in groups) and _is_underused(run.manager):
+            wait = f"{phrases.waiting(groups, 'wait')} while others flow"
+            use = f"only {words.number(run.manager.used.cores)} of {run.manager.total.only(['cores']).spelled()} in use"
         advice, command = _reason_against_more_workers(groups, run), None
         if advice is None:
             more = supply(groups, run)
@@ -224,7 +266,7 @@ def workers_full(run: Run) -> Iterator[Finding]:
             Code.WORKERS_FULL,
             State.BUSY,
             use if len(use) <= _LONGEST_BRIEF else f"tasks wait for free {shortage}",
-            f"{phrases.waiting(groups, phrases.likely('wait', certain))} for room: {use}.{_factories(run)}",
+            f"{wait}: {use}.{_factories(run)}",
             advice,
             command,
             resources=resources,
@@ -254,6 +296,11 @@ def _shortage(group: WaitingGroup, run: Run) -> str | None:
 def _is_used(share: float, resource: str, manager: Manager) -> bool:
     used, total = manager.used.get(resource), manager.total.get(resource)
     return bool(used and total and used >= share * total)
+
+
+def _is_underused(manager: Manager) -> bool:
+    used, total = manager.used.cores, manager.total.cores
+    return used is not None and total is not None and 2 * used <= total
 
 
 def _use(resource: str, manager: Manager) -> str:
@@ -295,6 +342,6 @@ def _factories(run: Run) -> str:
     factories = run.factories or ()
     for factory in factories:
         if factory.max_workers and (factory.submitted or 0) >= factory.max_workers:
-            return f" Its factory is at max_workers ({factory.max_workers:,}), which -W raises."
+            return f" Its factory is at max_workers ({factory.max_workers:,}): raise {cures.factory_limit(run)}."
     coming = sum(factory.to_connect or 0 for factory in factories)
     return f" Its factory has {words.count(coming, 'worker')} on the way." if coming else ""
