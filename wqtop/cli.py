@@ -1,6 +1,7 @@
 """Flags to settings; then the screen, or a report.
 
-Each step imports what it needs when it begins, so that --version does not wait for the model, nor a report for Textual.
+Each step imports what it needs when it begins, so that --run and --version do not wait for the settings, nor a report
+for Textual.
 """
 
 import os
@@ -8,12 +9,12 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
-from typing import TYPE_CHECKING
 
-from wqtop import process
-from wqtop.settings import Settings, UsageError, read
+from wqtop import VERSION_LINE, launch, process
 
+TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
+    from wqtop.settings import Settings
     from wqtop.sources.read_ahead import ReadAhead
 
 _FAILED = 1
@@ -22,22 +23,32 @@ _WRONG_CALL = 2
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    not_run = launch.run(arguments) if "--run" in arguments else None
     process.open_closed_streams()
     try:
+        if not_run:
+            return _fail(*not_run, arguments[: arguments.index("--run")])
+        if list(arguments) == ["--version"]:
+            print(VERSION_LINE)
+            return 0
         return _run(arguments)
-    except UsageError as error:
-        return _fail(str(error), _WRONG_CALL, arguments)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
         return 0
     except Exception as error:
+        from wqtop.settings import UsageError
+
+        if isinstance(error, UsageError):
+            return _fail(str(error), _WRONG_CALL, arguments)
         return _fail(_what_failed(error), _FAILED, arguments)
     finally:
         process.discard_unwritable()
 
 
 def _run(arguments: Sequence[str]) -> int:
+    from wqtop.settings import read
+
     # Textual draws on standard error.
     has_terminal = all(map(os.isatty, (0, 1, 2))) and os.environ.get("TERM") != "dumb"
     settings = read(arguments, os.environ, terminal=has_terminal)
@@ -55,7 +66,7 @@ def _run(arguments: Sequence[str]) -> int:
         return _show(settings, ahead)
 
 
-def _show(settings: Settings, ahead: "ReadAhead | None") -> int:
+def _show(settings: "Settings", ahead: "ReadAhead | None") -> int:
     from wqtop.feeds.feed import Feed
     from wqtop.opening import open_feed
 
@@ -100,6 +111,7 @@ def _what_failed(error: Exception) -> str:
 def _log_to(name: str) -> None:
     import logging
 
+    from wqtop.settings import UsageError
     from wqtop.sources.failure import reason
 
     stream = {":stderr": sys.stderr, ":stdout": sys.stdout}.get(name)

@@ -4,6 +4,7 @@ import math
 import shlex
 from collections.abc import Iterable
 
+from wqtop import words
 from wqtop.facts.route import Route
 from wqtop.model import Manager, Resources
 
@@ -11,9 +12,11 @@ _MOST_KEPT_WORKERS = 10
 _LEAST_MEMORY = 1000  # a tiny request is often a first guess, after which a task is retried with more
 
 
-def worker_command(manager: Manager, route: Route | None, sizes: Iterable[Resources]) -> str | None:
+def worker_command(
+    manager: Manager, route: Route | None, sizes: Iterable[Resources], extra: Iterable[str] = ()
+) -> str | None:
     """A worker that fits every one of `sizes`."""
-    return _command(manager, "worker", route, size_flags(worker_size(sizes)))
+    return _command(manager, "worker", route, [*size_flags(worker_size(sizes)), *extra])
 
 
 def factory_command(
@@ -50,6 +53,10 @@ def worker_size(sizes: Iterable[Resources]) -> Resources:
     """With no disk: --disk can only lower the real one, which must also hold a cache of unknown size."""
     size = Resources.most(sizes)
     return size._replace(memory=size.memory and max(size.memory, _LEAST_MEMORY), disk=None)
+
+
+def feature_flags(features: Iterable[str]) -> list[str]:
+    return [word for feature in features for word in ("--feature", words.printable(feature))]
 
 
 def size_flags(size: Resources) -> list[str]:

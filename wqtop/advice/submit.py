@@ -9,9 +9,11 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from wqtop import words
 from wqtop.advice import commands, phrases
-from wqtop.advice.commands import size_flags
+from wqtop.advice.commands import feature_flags, size_flags
 from wqtop.facts.job_matching import factory_offers, is_loopback
 from wqtop.facts.route import Route
 from wqtop.facts.run import Run
@@ -57,15 +59,27 @@ class Supply(Value, frozen=True):
         return f"{self.action} that {words.agree(self.count, 'fit')}"
 
 
-def supply(groups: Sequence[WaitingGroup], run: Run, seconds: float | None = None) -> Supply:
-    """Workers for these tasks: a plain one, or on a cluster some jobs that may run for `seconds`."""
+def supply(
+    groups: Sequence[WaitingGroup],
+    run: Run,
+    seconds: float | None = None,
+    features: tuple[str, ...] = (),
+    count: int | None = None,
+) -> Supply:
+    """Workers for these tasks: a plain one, or on a cluster some jobs that may run for `seconds`.
+
+    Unless told which `features`, they offer all that the tasks' categories are known to need.
+    """
     manager, batch = run.manager, run.batch
     groups = servable(groups, batch.cluster)
     if not groups or run.route is None or manager.engine is None:
         return Supply(None)
+    features = features or run.features_needed(groups)
     if batch.cluster is None:
-        return Supply(commands.worker_command(manager, run.route, [group.size for group in groups]))
+        sizes = [group.size for group in groups]
+        return Supply(commands.worker_command(manager, run.route, sizes, feature_flags(features)))
     order = order_for(groups, batch.cluster, seconds)
+    order = replace(order, features=features, count=count or order.count)
     route = route_from_a_node(run.route, manager, batch)
     return Supply(submit_command(manager, route, order, batch.cluster), "submit", order.count)
 
@@ -128,6 +142,7 @@ class Order(Value, frozen=True):
     partition: str | None = None
     """Set only if the default one cannot hold them."""
     seconds: float | None = None
+    features: tuple[str, ...] = ()
 
 
 def order_for(groups: Sequence[WaitingGroup], cluster: Cluster, seconds: float | None = None) -> Order:
@@ -209,7 +224,7 @@ def route_from_a_node(route: Route, manager: Manager, batch: Batch) -> NodeRoute
 def submit_command(manager: Manager, route: NodeRoute, order: Order, cluster: Cluster) -> str:
     if cluster.system == "condor":
         return _condor_command(manager, route, order, cluster)
-    worker = commands.worker_command(manager, route.arguments, [order.size]) or ""
+    worker = commands.worker_command(manager, route.arguments, [order.size], feature_flags(order.features)) or ""
     reads_better_in_double_quotes = "'" in worker and _SAFE_IN_DOUBLE_QUOTES.fullmatch(worker)
     worker = f'"{worker}"' if reads_better_in_double_quotes else shlex.quote(worker)
     cores, memory = order.size.cores or 1, order.size.memory or 0
@@ -248,8 +263,8 @@ def _condor_command(manager: Manager, route: NodeRoute, order: Order, cluster: C
     command = [*commands.environment(manager, route.arguments), *program]
     command += [word for word in commands.without_spaces(route.options) if word not in server_name]
     command += size_flags(order.size._replace(gpus=None))
-    if unknown_to_script := server_name + size_flags(order.size.only(["gpus"])):
-        command += ["-E", " ".join(unknown_to_script)]
+    if unknown_to_script := server_name + size_flags(order.size.only(["gpus"])) + feature_flags(order.features):
+        command += ["-E", shlex.join(unknown_to_script)]
     amounts = {"request_gpus": order.size.gpus, "allowed_execute_duration": order.seconds}
     for line in (*cluster.options, *(f"{name}={amount:.0f}" for name, amount in amounts.items() if amount)):
         command += ["--class-ad", line]
@@ -263,9 +278,9 @@ def cluster_factory(run: Run, group: WaitingGroup) -> str | None:
         return None
     order = order_for([group], cluster)
     batch_type: str = cluster.system
-    extra = []
+    extra = feature_flags(run.features_needed([group]))
     if cluster.system == "condor":
-        extra = size_flags(order.size.only(["disk"]))
+        extra += size_flags(order.size.only(["disk"]))
         batch_options = r"\n".join(cluster.options)
     elif cluster.system == "slurm":
         batch_options = shlex.join([*cluster.options, *_slurm_extras(order)])

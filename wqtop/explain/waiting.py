@@ -85,23 +85,24 @@ class Explainer:
     def explain(self, group: WaitingGroup) -> Explanation:
         would_help = group.key not in self._held_back and servable([group], self._run.batch.cluster)
         route = self._run.route if would_help else None
-        factory, hint = self._factory(group, route)
+        features = commands.feature_flags(self._run.features_needed([group]))
+        factory, hint = self._factory(group, route, features)
         return Explanation(
             group=group,
             workers=None if group.ruled_out is None else self._pool.everyone.bit_count(),
             ruled_out=dict(zip(RESOURCES, group.ruled_out, strict=True)) if group.ruled_out else None,
             nearest_miss=None if group.room else self._nearest_miss(group),
-            worker_command=commands.worker_command(self._run.manager, route, [group.size]),
+            worker_command=commands.worker_command(self._run.manager, route, [group.size], features),
             factory_command=factory,
             factory_hint=hint,
         )
 
-    def _factory(self, group: WaitingGroup, route: Route | None) -> tuple[str | None, str]:
+    def _factory(self, group: WaitingGroup, route: Route | None, features: list[str]) -> tuple[str | None, str]:
         """The command, and the words that lead into it."""
         cluster = self._run.batch.cluster
         if cluster and route:
             return cluster_factory(self._run, group), f"A factory for them, in {SYSTEM_NAMES[cluster.system]}:"
-        return commands.factory_command(self._run.manager, route, [group.size]), FACTORY_HINT
+        return commands.factory_command(self._run.manager, route, [group.size], extra=features), FACTORY_HINT
 
     def _nearest_miss(self, group: WaitingGroup) -> Miss | None:
         """A worker that lacks only a small part of the request: when empty if none fits, otherwise as it is now."""

@@ -34,8 +34,9 @@ from wqtop.model import (
 )
 from wqtop.model.batch import Batch
 from wqtop.model.failures import Rejections, Rules
+from wqtop.model.inside import Inside
 from wqtop.model.lists import by_category, task_count
-from wqtop.model.local import LocalManager
+from wqtop.model.local import ANY_RERUN, LocalManager
 from wqtop.model.log import Counts, LoggedWorker, RunLog
 from wqtop.model.manager import Application, split_endpoint
 from wqtop.model.options import Options
@@ -179,9 +180,16 @@ class Run:
         return self.observed.log
 
     @property
+    def inside(self) -> Inside | None:
+        return self.log.inside if self.log else None
+
+    @property
     def rerun(self) -> str | None:
         """The command that starts its application through `wqtop --run`. None where that would show no more."""
-        return None if self.application == "makeflow" else "wqtop --run COMMAND"
+        launch = self.process.launch if self.process else None
+        if self.inside or self.application == "makeflow" or (self.process and self.process.is_foreman):
+            return None
+        return launch.again if launch else ANY_RERUN
 
     @property
     def knows_exit_codes(self) -> bool:
@@ -342,11 +350,12 @@ class Run:
                 ports = " or ".join(map(str, process.ports[:4])) or "a port"
                 yield f"It is not asked, because it may listen on {ports}. Name the manager's: wqtop PORT"
             is_work_queue_script = process.engine == "wq" and process.application is None and not process.is_foreman
-            if is_work_queue_script and process.transactions_log is None:
-                yield (
-                    "It writes no log, so exit codes and causes are hidden. "
-                    'To see them: WorkQueue(..., transactions_log="transactions", debug_log="debug")'
-                )
+            if process.launch and process.launch.is_through_wqtop:
+                if self.tasks.unfinished and not self.inside and (self.knows_exit_codes or not self.log):
+                    yield "wqtop --run has left no notes: it cannot write beside the logs, or Python has -E, -I or -S."
+            elif is_work_queue_script and process.transactions_log is None:
+                cure = f"start it so: {self.rerun}" if self.rerun else "give it a transactions log."
+                yield f"It writes no log, so exit codes and causes are hidden. To see them, {cure}"
         if self.trouble and self.observed.heard is not None:
             why = _TROUBLES.get(self.trouble.cause) or f"Asked directly: {self.trouble.message}"
             yield f"{why}, so these are {_WHOSE[self.source]} figures."
@@ -528,6 +537,11 @@ class Run:
         """See `LoggedCategory.start_times`. None where no log tells."""
         logged = self.log.categories.get(category) if self.log and self.log.whole else None
         return logged.start_times if logged else None
+
+    def features_needed(self, groups: Iterable[WaitingGroup]) -> tuple[str, ...]:
+        """By any unfinished task of these groups' categories, as far as `wqtop --run` has noted it."""
+        categories, needs = {group.category for group in groups}, self.inside.needs if self.inside else ()
+        return tuple(sorted({name for need in needs if need.category in categories for name in need.features}))
 
     def unused_room(self, group: WaitingGroup) -> activity.Room | None:
         return activity.unused_room(self, group)

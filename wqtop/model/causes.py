@@ -105,6 +105,26 @@ class Cause(StrEnum):
         "that fit no worker: Work Queue looks only at the head of its queue",
         "Cure those, or have the manager look further",
     )
+    FEATURE = ("feature", "feature", "need a feature", "Where a machine has that, {action} to offer it")
+    TIME_LEFT = ("time-left", "time left", "need more time", "Lower that least time, or {action} with more")
+    CONCURRENCY_LIMIT = (
+        "concurrency-limit",
+        "concurrency limit",
+        "because their category has a concurrency limit",
+        "More workers will not help. To go faster, raise the category's max_concurrent in the application.",
+    )
+    INPUT_NOT_PRODUCED = (
+        "input-not-produced",
+        "input not made",
+        "for a file that",
+        "Mend what failed and run it again. To go on without it, have the application cancel the tasks that wait.",
+    )
+    WAIT_FOR_WORKERS = (
+        "wait-for-workers",
+        "awaits workers",
+        "because the manager's wait-for-workers",
+        "Lower it, or add",
+    )
 
     # How a manager ended
     EXITED = (

@@ -7,8 +7,17 @@ from wqtop.model.reading import Reading
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
 
+ANY_RERUN = "wqtop --run COMMAND"
 Doing = Literal["awake", "sleep", "lock", "child", "disk", "suspended", "blocked"]
 """What a process has done for the last seconds. All but `awake` are ways of being blocked."""
+
+
+class Launch(Value, frozen=True):
+    """How an application was started. Never recorded, since an argument may be a secret."""
+
+    again: str | None = None
+    """The shell command that starts it through `wqtop --run`, unless that would not help."""
+    is_through_wqtop: bool = False
 
 
 class LocalManager(Value, frozen=True):
@@ -30,6 +39,7 @@ class LocalManager(Value, frozen=True):
     performance_log: str | None = None
     parsl_log: str | None = None
     is_foreman: bool = False
+    launch: Launch | None = None
     doing: Doing | None = None
 
     @property

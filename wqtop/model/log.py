@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Failures, Rejections, Retries, Rules
+from wqtop.model.inside import Inside
 from wqtop.model.lists import TaskGroup
 from wqtop.model.manager import Application, Engine
 from wqtop.model.quotes import Quote
@@ -351,6 +352,8 @@ class RunLog(Value, frozen=True):
     """From the performance log, as `Manager.time`."""
     bytes_sent: int | None = None
     bytes_received: int | None = None
+    inside: Inside | None = None
+    """None unless it runs through `wqtop --run`."""
     quotes: tuple[Quote, ...] = ()
     commands: dict[int, str] = {}
     """By id, of the latest tasks that failed and the oldest that run. Like `quotes`, a recording lacks them."""

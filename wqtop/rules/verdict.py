@@ -12,7 +12,7 @@ from wqtop.facts import quotes
 from wqtop.facts.run import Run
 from wqtop.model import Code, Depth, Finding, GroupKey, State, Value
 from wqtop.model.quotes import Speaker
-from wqtop.rules import ended, failing, missing_workers, notes, queued_workers, stalled, waiting
+from wqtop.rules import ended, failing, held_back, missing_workers, notes, queued_workers, stalled, waiting
 
 _NO_CATEGORY = ""
 _UNWATCHED_SECONDS = 150
@@ -53,7 +53,8 @@ RULES = (
     Rule(Code.WORKERS_LEFT, queued_workers.workers_left, after_the_end="always"),
     Rule(Code.MANAGER_BOUND, waiting.manager_bound, _NOTHING_MOVES),
     Rule(Code.STALLED, stalled.stalled, (*_NOTHING_MOVES, Code.FAILING, Code.MANAGER_BOUND)),
-    Rule(Code.NOT_DISPATCHED, waiting.not_dispatched, _CANNOT_BE_SENT, weighs_grace=True),
+    Rule(Code.NOT_DISPATCHED, held_back.at_their_limit, _CANNOT_BE_SENT, weighs_grace=True),
+    Rule(Code.NOT_DISPATCHED, waiting.not_dispatched, (*_CANNOT_BE_SENT, Code.NOT_DISPATCHED), weighs_grace=True),
     Rule(Code.WHOLE_WORKER, waiting.whole_worker, _NOT_THEIR_TURN, after_the_end="never"),
     Rule(Code.WORKERS_FULL, waiting.workers_full, _NOT_THEIR_TURN + _MORE_WOULD_NOT_HELP, after_the_end="never"),
     Rule(Code.NOT_ANSWERING, ended.not_answering, after_the_end="never"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NoReturn, get_args
 
-from wqtop import __version__
+from wqtop import VERSION_LINE
 
 Theme = Literal["auto", "dark", "light", "terminal"]
 Sort = Literal["state", "project", "owner", "waiting", "running", "done", "workers"]
@@ -19,8 +19,8 @@ _EXAMPLES = """examples:
   wqtop --demo                  try it, without a network
   wqtop login.example.edu 9123  one manager, asked directly
   wqtop .                       what became of the runs in this folder
+  wqtop --run python fit.py     run a command, noting what only it knows
   wqtop -M genome --explain     why its tasks wait
-  wqtop 9123 -W --csv           its workers, for a spreadsheet
 Settings: ~/.config/wqtop/config.toml. The manual: press ? on the screen."""
 
 
@@ -118,7 +118,7 @@ def parser() -> argparse.ArgumentParser:
     add("--bell", action="store_true", help="ring when a manager of yours is stuck or finishes")
     add("-o", "--debug-file", metavar="FILE", help="log each request with its duration")
     add("-d", "--debug", metavar="SUBSYSTEM", help=argparse.SUPPRESS)
-    add("-v", "--version", action="version", version=f"wqtop {__version__}", help="print the version")
+    add("-v", "--version", action="version", version=VERSION_LINE, help="print the version")
     add("-h", "--help", action="help", help=argparse.SUPPRESS)
     return root
 

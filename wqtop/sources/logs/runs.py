@@ -37,7 +37,7 @@ _MOST_FOLDERS = 20_000
 _MOST_OTHER_FILES = 2000
 _LIKELY_NAME = re.compile(r"transaction|txn|\.tr\b", re.IGNORECASE)
 _KNOWN_OTHERS = ("debug", "performance", "taskgraph", "workflow.json", "debug_log", "master_log", "parsl.log")
-_HOLDERS = ("vine-run-info", "runinfo", "vine-logs")
+_HOLDERS = ("vine-run-info", "runinfo", "vine-logs", "wqtop-run-info")
 _WITHOUT_RUNS = ("staging", "vine-cache", "task_logs", "submit_scripts", "function_data", "most-recent")
 """The last is a link to a run beside it, but in a copy of the folder it leads back to the original."""
 _PLAIN_NAMES = (
@@ -199,7 +199,7 @@ class Finder:
             raise SourceError(f"no transactions log in what was searched: {'; '.join(passed_over)}")
         raise SourceError(
             "no transactions log here. TaskVine writes one under vine-run-info, Parsl under runinfo, "
-            'and Work Queue only when given transactions_log="transactions"'
+            'and Work Queue only under wqtop --run, or when given transactions_log="transactions"'
         )
 
     def _logs_with(self, path: Path) -> list[Path]:

@@ -11,10 +11,11 @@ from pathlib import Path, PurePath
 from msgspec.structs import replace
 
 from wqtop.model import Engine, Value
-from wqtop.model.local import LocalManager
+from wqtop.model.local import Launch, LocalManager
 from wqtop.model.manager import Application
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import debug, lines, runs
+from wqtop.sources.processes.launch import launch_of
 from wqtop.sources.processes.proc import Listener, Process
 
 _BACKLOG = 5
@@ -59,6 +60,7 @@ class ProcessLogs(Value, frozen=True):
     """Otherwise only their names are known, and any program may write a file called "transactions"."""
     names_every_queue: bool = False
     """Work Queue's debug log was read to its end, so a port that it does not name is no queue's."""
+    launch: Launch | None = None
 
 
 def may_be_a_managers(listener: Listener) -> bool:
@@ -105,6 +107,7 @@ def managers_in(
             performance_log=known.performance,
             parsl_log=owner.parsl_log,
             is_foreman=owner.is_foreman,
+            launch=logs.launch,
         )
         found += [replace(manager, address=_LOOPBACK_FOR[each.address], port=each.port) for each in sure]
         if unclaimed and not (sure or its_logs.ports):
@@ -195,7 +198,8 @@ def logs_by_content(process: Process, descriptors: dict[int, str], listening: Co
         ports = debug.listening_ports(text, "wq", process.pid)
         names_every_queue = bool(ports) and len(text) < _SHORT_LOG_BYTES
     queue = ManagerLogs(only.get("transactions"), only.get("debug"), only.get("performance"), ports)
-    return ProcessLogs(tuple(_proven_vine_logs(written, process.pid)), queue, True, names_every_queue)
+    vine = tuple(_proven_vine_logs(written, process.pid))
+    return ProcessLogs(vine, queue, True, names_every_queue, launch_of(process))
 
 
 def _proven_vine_logs(written: list[_Written], pid: int) -> Iterator[ManagerLogs]:

@@ -31,6 +31,7 @@ from wqtop.model import (
     log,
 )
 from wqtop.model.failures import Excess, Failures, Rejections, Retries, Rules
+from wqtop.model.inside import Inside, Need
 from wqtop.model.quotes import Quote
 from wqtop.sources.jx import LARGEST_NUMBER, Record
 from wqtop.sources.summary import newest, read_manager, read_record
@@ -116,7 +117,9 @@ KEYS: dict[type[Value], str] = {
         rejections workers forgotten joined last_join departures libraries rules groups examples all_examples timeline
         stretches standstill core_seconds manager_time bytes_sent bytes_received
         phases files transfer_seconds awaited_workers
-        workers_expire keeps_library_logs quotes commands""",
+        workers_expire keeps_library_logs inside quotes commands""",
+    Inside: "needs limits libraries workers_awaited drains_workers has_raised",
+    Need: "category count features seconds library awaits producer",
     Quote: "text count file speaker offset lines tasks hosts category command at",
     log.Counts: "waiting running uncollected succeeded failed cancelled",
     log.LoggedCategory: """name tasks recent dispatched exited_badly last_dispatch last_success last_failure run_times

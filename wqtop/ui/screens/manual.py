@@ -25,6 +25,7 @@ PAGES = {
     "Flags": "command-line.md",
     "Sources": "sources.md",
     "Logs": "logs.md",
+    "Run": "run.md",
     "Clusters": "clusters.md",
     "JSON": "json.md",
     "Tables": "status-tools.md",

@@ -1,0 +1,166 @@
+"""Why tasks with room are not sent, where only the application knows that and `wqtop --run` has noted it."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from wqtop import words
+from wqtop.advice import phrases
+from wqtop.advice.submit import supply
+from wqtop.facts.run import Run
+from wqtop.model import Cause, Code, Finding, State, WaitingGroup
+from wqtop.model.inside import Inside, Need
+from wqtop.model.lists import by_category, task_count
+
+_TIMES_THE_LEAST = 2
+
+
+def at_their_limit(run: Run) -> Iterator[Finding]:
+    """As many of a category's tasks run as may, so it does not matter whether a worker has room."""
+    cause, limits = Cause.CONCURRENCY_LIMIT, run.inside.limits if run.inside else {}
+    for category, groups in by_category(run.waiting).items():
+        if category in limits and run.running[category] >= limits[category] and not run.is_outside_wait:
+            is_stuck = not run.running[category] and run.is_past_grace(run.uptime)
+            finding = Finding(
+                Code.NOT_DISPATCHED,
+                State.STUCK if is_stuck else State.BUSY,
+                f"{phrases.subject(groups)} is at its {cause.label}",
+                f"{phrases.waiting(groups, 'wait')} {cause.sentence} of {limits[category]:,}.",
+                cause.cure,
+                cause=cause,
+                has_room=True,
+            )
+            yield phrases.about(groups, finding)
+
+
+def with_causes(finding: Finding, groups: list[WaitingGroup], run: Run) -> Iterator[Finding]:
+    """A finding for each cause that the notes show. `finding` says only that these tasks of one category have room."""
+    inside, category, waiting = run.inside, groups[0].category, task_count(groups)
+    if inside is None or finding.cause:
+        yield finding
+        return
+    if inside.workers_awaited > (run.machines or 0) and not run.manager.dispatched:
+        yield _awaits_workers(finding, groups, run, inside.workers_awaited)
+        return
+
+    needs = [need for need in inside.needs if need.category == category]
+    all_wait = sum(need.count for need in needs) >= waiting
+    alike: dict[tuple[Cause, object], list[Need]] = {}
+    for need in needs:
+        may_all_be_running = need.count <= run.running[category] and not all_wait
+        if not may_all_be_running and (obstacle := _obstacle(need, inside, run)):
+            alike.setdefault(obstacle, []).append(need)
+    explained = 0
+    for (cause, _), same in alike.items():
+        count = sum(need.count for need in same)
+        explained += count
+        named = replace(finding, cause=cause, tasks=min(count, waiting), command=None, advice_if_quoted=None)
+        if cause is Cause.INPUT_NOT_PRODUCED:
+            yield _awaits_files(named, same, run, inside)
+        elif cause is Cause.LIBRARY:
+            yield _lacks_library(named, same[0], run)
+        else:
+            yield _lacks_a_worker(named, same, groups, run, some_run=count > waiting)
+    if not explained or (explained < waiting and finding.state is State.STUCK):
+        yield finding
+
+
+def _obstacle(need: Need, inside: Inside, run: Run) -> tuple[Cause, object] | None:
+    """What keeps such tasks from a worker with room, and what tells them from others of that cause."""
+    if need.awaits:
+        return Cause.INPUT_NOT_PRODUCED, need.awaits
+    if need.library and need.library not in inside.libraries:
+        return Cause.LIBRARY, need.library
+    if inside.drains_workers:  # what a worker lacks shows only in its taking no task, and a draining one takes none
+        return None
+    if need.features:
+        return Cause.FEATURE, need.features
+    return (Cause.TIME_LEFT, None) if need.seconds and run.workers_may_expire else None
+
+
+def _they(finding: Finding, verb: str) -> str:
+    return f"{phrases.tasks(finding.tasks or 0, finding.category)} {words.agree(finding.tasks or 0, verb)}"
+
+
+def _stuck_if_lasting(finding: Finding, run: Run) -> State:
+    """For tasks that will never be sent, whatever else runs."""
+    return State.STUCK if finding.at_least is not None and finding.at_least >= run.grace else State.BUSY
+
+
+def _awaits_workers(finding: Finding, groups: list[WaitingGroup], run: Run, wanted: int) -> Finding:
+    cause, missing = Cause.WAIT_FOR_WORKERS, wanted - (run.machines or 0)
+    command = supply(groups, run, count=missing).command
+    return replace(
+        finding,
+        cause=cause,
+        brief=f"waits for {words.count(missing, 'more worker')}",
+        summary=f"{_they(finding, 'wait')} {cause.sentence} is {wanted:,}, and it has {run.machines or 0:,}.",
+        advice=phrases.lead_in(f"{cause.cure} {words.count(missing, 'more worker')}", command),
+        command=command,
+    )
+
+
+def _awaits_files(finding: Finding, needs: list[Need], run: Run, inside: Inside) -> Finding:
+    cause = Cause.INPUT_NOT_PRODUCED
+    if needs[0].awaits == "unfinished":
+        consumers = sum(need.count for need in inside.needs if need.awaits == "unfinished")
+        others = (run.tasks.unfinished or 0) - consumers
+        whose = "another task has yet to make" if others > 0 else "no task is making"
+        return replace(
+            finding,
+            state=State.BUSY if others > 0 else finding.state,
+            brief=f"{words.name(needs[0].category)} waits for inputs",
+            summary=f"{_they(finding, 'wait')} {cause.sentence} {whose}.",
+            advice="They start when it has. More workers will not help them."
+            if others > 0
+            else "Submit the task that has it as an output.",
+        )
+    producers = sorted({need.producer for need in needs if need.producer})
+    whose = f"task {producers[0]} was to make; it failed" if producers else "another task was to make; it failed"
+    if len(producers) > 1:
+        whose = f"one of tasks {words.listing(map(str, producers))} was to make; they failed"
+    return replace(
+        finding,
+        state=_stuck_if_lasting(finding, run),
+        brief=f"{words.name(needs[0].category)}'s input was not made",
+        summary=f"{_they(finding, 'wait')} {cause.sentence} {whose}.",
+        advice=cause.cure,
+        task_ids=tuple(producers[:5]),
+    )
+
+
+def _lacks_library(finding: Finding, need: Need, run: Run) -> Finding:
+    name = words.name(need.library or "")
+    return replace(
+        finding,
+        state=_stuck_if_lasting(finding, run),
+        brief=f"library {name} is not installed",
+        summary=f'{_they(finding, "call")} the library "{name}", which the application has not installed.',
+        advice="Correct the name, or pass that library to manager.install_library().",
+    )
+
+
+def _lacks_a_worker(
+    finding: Finding, needs: list[Need], groups: list[WaitingGroup], run: Run, some_run: bool
+) -> Finding:
+    """The manager does not tell a worker's features or time. One with room that takes no such task lacks them."""
+    assert finding.cause
+    features, times = needs[0].features, [need.seconds for need in needs]
+    names = words.listing(map(words.name, features))
+    lacked = [f"the feature{'s' * (len(features) > 1)} {names}"] if features else []
+    if min(times) and run.workers_may_expire:
+        lacked.append(f"a running time of at least {words.duration(min(times))}")
+    all_have_room = not some_run and any(one.room.bit_count() == len(run.lists.workers or ()) for one in groups)
+    certain = finding.certain and (bool(features) or run.knows_why_attempts_end)
+    nobody = phrases.likely("no worker" if all_have_room else "no worker with room", certain)
+    has = "has together" if len(features) + len(lacked) > 2 else "has" if features else "has left"
+    more = supply(groups, run, seconds=_TIMES_THE_LEAST * max(times) or None, features=features)
+    return replace(
+        finding,
+        state=_stuck_if_lasting(finding, run) if all_have_room else finding.state,
+        brief=f"{phrases.subject(groups)} needs {f'feature {names}' if features else 'more time than is left'}",
+        summary=f"{_they(finding, 'need')} {' and '.join(lacked)}, which {nobody} {has}.",
+        advice=phrases.lead_in(finding.cause.cure.format(action=more.action), more.command),
+        command=more.command,
+        certain=certain,
+    )

@@ -1,0 +1,29 @@
+"""How a Python application was started, so that the user can be told to start it through `wqtop --run`."""
+
+import os
+import shlex
+from pathlib import PurePath
+
+from wqtop.inside.sitecustomize import VARIABLE
+from wqtop.model.local import ANY_RERUN, Launch
+from wqtop.sources.processes.proc import Process
+
+
+def launch_of(process: Process) -> Launch:
+    """How it was started. This touches the disk of its folder, which may hang."""
+    arguments = process.arguments()
+    if arguments[0].startswith("parsl: ") or "--multiprocessing-fork" in arguments:
+        process = process.parent()
+        arguments = process.arguments()
+    if not PurePath(arguments[0]).name.startswith(("python", "pypy")):
+        return Launch()
+    if f"\0{VARIABLE}=".encode() in b"\0" + process.read("environ"):
+        return Launch(is_through_wqtop=True)
+
+    # It may have changed its folder since, but $PWD is out of date if no shell started it.
+    folder, first_folder = process.folder(), process.starting_folder()
+    script = next((word for word in arguments[1:] if not word.startswith("-")), "")
+    if first_folder and not os.path.exists(f"{folder}/{script}") and os.path.exists(f"{first_folder}/{script}"):  # noqa: PTH110
+        folder = first_folder
+    command = f"cd {shlex.quote(folder)} && wqtop --run {shlex.join(arguments)}"
+    return Launch(command if command.isprintable() and "ipykernel_launcher" not in arguments else ANY_RERUN)
