@@ -43,10 +43,11 @@ def test_every_real_log_is_understood_adds_up_and_survives_a_recording():
         assert msgspec.json.decode(msgspec.json.encode(log), type=RunLog) == log, name
 
 
-def test_no_command_or_secret_leaves_the_debug_log():
+def test_no_secret_leaves_the_debug_log_and_no_command_but_as_a_quote():
     for name in real.names():
-        encoded = msgspec.json.encode(real.run_log(name))
-        assert not any(secret in encoded for secret in (b"hunter2", b"reader:", b"sleep ", b"sesame")), name
+        log = real.run_log(name)
+        assert not any(secret in msgspec.json.encode(log) for secret in (b"hunter2", b"reader:", b"sesame")), name
+        assert b"sleep " not in msgspec.json.encode(msgspec.structs.replace(log, commands={})), name
 
 
 @pytest.mark.parametrize(

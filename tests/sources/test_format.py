@@ -17,7 +17,7 @@ from wqtop.sources.failure import SourceError
 from wqtop.sources.recording import Recorder, Recording, format
 
 # Fields of recorded types that are left out on purpose. All others must have a key in `format.KEYS`.
-NOT_RECORDED = {"LocalManager.launch", "LocalFactory.options"}
+NOT_RECORDED = {"LocalManager.launch", "LocalManager.outputs", "LocalFactory.outputs", "LocalFactory.options"}
 
 
 def structs_in(described, *, in_reach=True):

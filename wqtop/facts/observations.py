@@ -26,6 +26,7 @@ from wqtop.model import (
 from wqtop.model.batch import Batch
 from wqtop.model.local import LocalManager
 from wqtop.model.log import Counts, Departure, LoggedCategory, LoggedWorker, LogReading, RunLog
+from wqtop.model.quotes import OutputReading
 
 FRESH_SECONDS = 300
 """A running manager reports every minute, so an older record says little of the present."""
@@ -101,6 +102,7 @@ class Observations(Value, frozen=True):
     opened: bool = False
     """The user opened its log as a file."""
     batch: Batch = Batch()
+    output: OutputReading | None = None
 
     # What follows
     figures: Figures = Figures()
@@ -189,6 +191,9 @@ class Observations(Value, frozen=True):
 
     def with_batch(self, batch: Batch) -> "Observations":
         return self if batch == self.batch else replace(self, batch=batch)
+
+    def with_output(self, reading: OutputReading) -> "Observations":
+        return replace(self, output=reading)
 
     def with_log(self, reading: LogReading) -> "Observations":
         log = None if reading.is_outdated else reading.log
@@ -316,7 +321,7 @@ def _summary_of(log: RunLog, told: Manager) -> Manager:
         started=told.started,
         allocation=told.allocation,
         tasks=_task_counts(log.tasks, sum(category.exited_badly for category in categories)),
-        submitted=log.tasks.left + log.tasks.outcomes + log.tasks.cancelled,
+        submitted=log.tasks.left + log.tasks.outcomes + log.tasks.repeated + log.tasks.cancelled,
         dispatched=sum(category.dispatched for category in categories),
         uncollected=log.tasks.uncollected,
         resent=sum(retries.attempts for retries in log.retries.values()),
@@ -345,7 +350,8 @@ def category_of(logged: LoggedCategory) -> Category:
 
 
 def _task_counts(tasks: Counts, exited_badly: int) -> TaskCounts:
-    return TaskCounts(tasks.waiting, tasks.running, tasks.outcomes, tasks.failed - exited_badly, tasks.succeeded)
+    done = tasks.outcomes + tasks.repeated
+    return TaskCounts(tasks.waiting, tasks.running, done, tasks.failed - exited_badly, tasks.succeeded)
 
 
 def _sum(sizes: Iterable[Resources]) -> Resources:

@@ -33,7 +33,7 @@ from wqtop.model import (
     WaitingGroup,
 )
 from wqtop.model.batch import Batch
-from wqtop.model.failures import Rejections, Rules
+from wqtop.model.failures import Rejections, Rules, SystemErrors
 from wqtop.model.inside import Inside
 from wqtop.model.lists import by_category, task_count
 from wqtop.model.local import ANY_RERUN, LocalManager
@@ -491,7 +491,7 @@ class Run:
 
     def _without_bad_exits(self, tasks: TaskCounts, logged: Counts, exited_badly: int) -> TaskCounts:
         """The manager counts a non-zero exit as a success. A part of a log shows only some of them."""
-        if self.knows_exit_codes and exited_badly:
+        if self.knows_exit_codes and (exited_badly or logged.repeated):
             return replace(tasks, succeeded=logged.succeeded)
         return replace(tasks, succeeded=max(tasks.succeeded - exited_badly, 0)) if tasks.succeeded else tasks
 
@@ -662,7 +662,22 @@ class Run:
     @property
     def quotes(self) -> tuple[Quote, ...]:
         """All its own words that tell of a fault. `facts/quotes.py` says which belong to what."""
-        return self.log.quotes if self.log else ()
+        output = self.observed.output
+        return (self.log.quotes if self.log else ()) + (output.quotes if output else ())
+
+    @property
+    def ends_in_traceback(self) -> bool:
+        """The application's output does."""
+        return self.observed.output is not None and self.observed.output.ends_in_traceback
+
+    @property
+    def hides_exceptions(self) -> bool:
+        """Parsl hands an app's exception back as the result of a task that succeeded. Only parsl.log shows it."""
+        return self.application == "parsl" and not (self.log and self.log.application_log_read)
+
+    @property
+    def system_errors(self) -> dict[str, SystemErrors]:
+        return self.log.system_errors if self.log else {}
 
     @cached_property
     def bad_workers(self) -> BadWorkers | None:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from wqtop.facts.run import Run
 from wqtop.feeds.logs import LogPoller
+from wqtop.feeds.outputs import OutputPoller
 from wqtop.feeds.poller import PollContext, Poller
 from wqtop.model.batch import BatchReading
 from wqtop.model.local import ProcessesReading
@@ -116,4 +117,4 @@ class BatchPoller(Poller):
 def pollers(options: Options) -> list[type[Poller]]:
     if not options.local:
         return []
-    return [ProcessPoller, LogPoller] if options.batch == "none" else [ProcessPoller, LogPoller, BatchPoller]
+    return [ProcessPoller, LogPoller, *([] if options.batch == "none" else [BatchPoller]), OutputPoller]

@@ -15,6 +15,7 @@ from wqtop.facts.observations import Observations
 from wqtop.feeds.feed import Publish
 from wqtop.feeds.loop import Clock
 from wqtop.feeds.monitor import Monitor
+from wqtop.feeds.outputs import OutputPoller
 from wqtop.feeds.poller import PollContext, Poller, retry_after
 from wqtop.feeds.watcher import RequestPace
 from wqtop.ledger.entry import Entry
@@ -353,7 +354,7 @@ class _FileWatcher(LogWatcher):
         return self._real_path, self.run.span.begin, int(started or 0)
 
     def _open(self) -> Follower:
-        return Follower(self.run.files, self.run.span)
+        return Follower(replace(self.run.files, may_be_quoted=self._context.options.local), self.run.span)
 
     def _is_alive(self, follower: Follower) -> bool | None:
         return follower.alive(look_at_processes=self._context.options.local)
@@ -473,7 +474,8 @@ class LogFeed(Monitor):
     def __init__(self, paths: Sequence[Path], records: Sequence[FileReading], options: Options, clock: Clock) -> None:
         self._logs = _NamedLogs(self, paths, records)
         self.refusals = self._logs.refusals
-        super().__init__(replace(options, live="none"), clock, pollers=[lambda _: self._logs])
+        outputs = [OutputPoller] if options.local else []
+        super().__init__(replace(options, live="none"), clock, pollers=[lambda _: self._logs, *outputs])
 
     async def follow(self, publish: Publish) -> None:
         """Publish until every run has ended."""

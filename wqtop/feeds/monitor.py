@@ -153,7 +153,8 @@ class Monitor(Feed):
         last = [one for one in self._schedules if not one.poller.finds_managers]
         if any(entry.observed.runs_here and entry.status.run.is_silent for entry in list(self.entries.values())):
             last += [one for one in self._schedules if one.poller.name == "processes"]  # to see whether it is blocked
-        await asyncio.gather(*(one.read_once() for one in last))
+        await asyncio.gather(*(one.read_once() for one in last if not one.poller.comes_last))
+        await asyncio.gather(*(one.read_once() for one in last if one.poller.comes_last))
         return await self._snapshot()
 
     async def _find_managers(self) -> None:

@@ -53,6 +53,8 @@ class Poller:
     """The source under which a fault of our own is shown."""
     finds_managers = False
     """A report runs such a poller before it asks managers. Any other runs after, and whenever a manager appears."""
+    comes_last = False
+    """A report runs it after all others, since it needs what they have found."""
 
     def __init__(self, context: PollContext) -> None:
         self.context = context

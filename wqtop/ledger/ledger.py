@@ -18,6 +18,7 @@ from wqtop.model.batch import BatchReading
 from wqtop.model.local import ProcessesReading
 from wqtop.model.log import LogReading
 from wqtop.model.options import Options
+from wqtop.model.quotes import OutputReading
 
 MAX_EVENTS = 1000
 
@@ -171,6 +172,8 @@ class Ledger:
             case LogReading():
                 self._answered = True
                 self._judge(observed.with_log(reading), reading.at)
+            case OutputReading():
+                self._judge(observed.with_output(reading), reading.at)
 
     def _read_summary(self, observed: Observations, reading: SummaryReading) -> None:
         self._answered = True

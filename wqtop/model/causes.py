@@ -27,6 +27,7 @@ class Cause(StrEnum):
 
     # Why tasks fail, or are sent again
     EXIT_CODE = ("exit-code", "exit", "exited with {exit}", "Mend what makes the command fail.")
+    EXCEPTION = ("exception", "exception", "raised an exception", "Mend what raises it.")
     INPUT_MISSING = (
         "input-missing",
         "input missing",

@@ -82,6 +82,13 @@ class Rejections(Value, frozen=True):
     """The worker's and the manager's."""
 
 
+class SystemErrors(Value, frozen=True):
+    """How often the manager has met one error of the operating system."""
+
+    count: int
+    last: float
+
+
 class Rules(Value, frozen=True):
     """Makeflow's count of its rules. A rule has failed once its retries are used up."""
 

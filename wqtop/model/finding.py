@@ -67,6 +67,7 @@ class Code(StrEnum):
     SLOWED_DOWN = "slowed-down"
     HIDDEN_ERRORS = "hidden-errors"
     RULES_LEFT = "rules-left"
+    MANAGER_ERRORS = "manager-errors"
 
 
 class Finding(Value, frozen=True):

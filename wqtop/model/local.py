@@ -40,6 +40,8 @@ class LocalManager(Value, frozen=True):
     parsl_log: str | None = None
     is_foreman: bool = False
     launch: Launch | None = None
+    outputs: tuple[str, ...] = ()
+    """The files to which it prints. Never recorded."""
     doing: Doing | None = None
 
     @property
@@ -74,6 +76,7 @@ class LocalFactory(Value, frozen=True):
     size: Resources = Resources()
     max_workers: int | None = None
     started: float | None = None
+    outputs: tuple[str, ...] = ()
 
 
 class ProcessesReading(Reading, frozen=True):

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from wqtop.model.causes import Cause
-from wqtop.model.failures import Failures, Rejections, Retries, Rules
+from wqtop.model.failures import Failures, Rejections, Retries, Rules, SystemErrors
 from wqtop.model.inside import Inside
 from wqtop.model.lists import TaskGroup
 from wqtop.model.manager import Application, Engine
@@ -38,6 +38,8 @@ class Counts(Value, frozen=True):
     failed: int = 0
     """Non-zero exits too."""
     cancelled: int = 0
+    repeated: int = 0
+    """They raised, and the application submitted them again. The manager counts them as successes."""
 
     @property
     def left(self) -> int:
@@ -354,8 +356,11 @@ class RunLog(Value, frozen=True):
     bytes_received: int | None = None
     inside: Inside | None = None
     """None unless it runs through `wqtop --run`."""
+    application_log_read: bool = False
+    system_errors: dict[str, SystemErrors] = {}
+    """By their names, such as EMFILE: those that the manager has met, and that no other cause accounts for."""
     quotes: tuple[Quote, ...] = ()
-    commands: dict[int, str] = {}
+    commands: dict[int, Quote] = {}
     """By id, of the latest tasks that failed and the oldest that run. Like `quotes`, a recording lacks them."""
 
     @property

@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from wqtop.model.reading import Reading
 from wqtop.model.value import Value
 
 
@@ -17,6 +18,8 @@ class Speaker(StrEnum):
     FACTORY = "factory"
     MANAGER = "manager"
     APPLICATION = "application"
+    EXIT = "exit"
+    """The traceback or complaint in which the application's output ends."""
 
 
 class Quote(Value, frozen=True):
@@ -39,3 +42,17 @@ class Quote(Value, frozen=True):
     command: str | None = None
     at: float | None = None
     """When the latest was written."""
+
+    @property
+    def line(self) -> str:
+        """As a report prints it."""
+        is_command = self.speaker is Speaker.COMMAND
+        lead = f"task {', '.join(map(str, self.tasks))} ran:" if is_command else f"{self.count:,}×"  # noqa: RUF001
+        return f"{lead} {self.text}  {self.file}"
+
+
+class OutputReading(Reading, frozen=True):
+    """What a manager's application, factories and workers' jobs have printed. `source` is the manager's key."""
+
+    quotes: tuple[Quote, ...] = ()
+    ends_in_traceback: bool = False

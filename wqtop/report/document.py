@@ -129,6 +129,7 @@ def _finding(finding: Finding) -> Json:
         "summary": finding.summary,
         "advice": finding.full_advice,
         "command": finding.command,
+        "quotes": [_fields(quote, "text", "count", "file") for quote in finding.quotes],
     }
 
 

@@ -136,6 +136,7 @@ def _verdict(status: Status) -> Iterator[str]:
     yield words.printable(f"{status.name} ({status.place}): {status.state.word}" if status.place else status.name)
     for finding in status.findings:
         yield f"  {'ended' if finding is status.end else finding.code}: {words.printable(finding.summary)}"
+        yield from (f"    {words.printable(quote.line)}" for quote in finding.quotes)
         if finding.advice:
             yield f"    {words.printable(finding.advice)}"
         if finding.command:

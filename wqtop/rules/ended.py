@@ -42,9 +42,15 @@ def stale(run: Run) -> Iterator[Finding]:
         advice = (ending.cause or Cause.EXITED).cure
     elif ending.counts_are_final and ending.cause:
         advice = ""
+    if run.ends_in_traceback:
+        brief, outcome = f"{verb} on an exception", f"{outcome} Its output ends in a traceback."
+        advice = "Mend what the traceback names, and start it again."
+    elif brief == verb and run.failed_for_good:
+        failed = phrases.tasks(run.failed_for_good)
+        brief, outcome = f"{verb} with {failed} failed", f"{outcome} {failed} failed."
     yield Finding(
         Code.STALE,
-        State.WARNING if left and not ending.may_have_finished else State.IDLE,
+        State.WARNING if run.ends_in_traceback or (left and not ending.may_have_finished) else State.IDLE,
         brief,
         f"The manager has {verb}: {ending.sign}. {outcome}",
         advice,

@@ -112,8 +112,7 @@ def slowed_down(run: Run) -> Iterator[Finding]:
 
 
 def hidden_errors(run: Run) -> Iterator[Finding]:
-    """Parsl catches an app's exception, and hands it back as the result of a task that succeeded."""
-    if run.application == "parsl" and run.tasks.succeeded:
+    if run.hides_exceptions and run.tasks.succeeded:
         yield Finding(
             Code.HIDDEN_ERRORS,
             State.NOTE,

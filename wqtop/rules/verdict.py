@@ -12,7 +12,17 @@ from wqtop.facts import quotes
 from wqtop.facts.run import Run
 from wqtop.model import Code, Depth, Finding, GroupKey, State, Value
 from wqtop.model.quotes import Speaker
-from wqtop.rules import ended, failing, held_back, missing_workers, notes, queued_workers, stalled, waiting
+from wqtop.rules import (
+    ended,
+    failing,
+    held_back,
+    manager_errors,
+    missing_workers,
+    notes,
+    queued_workers,
+    stalled,
+    waiting,
+)
 
 _NO_CATEGORY = ""
 _UNWATCHED_SECONDS = 150
@@ -34,7 +44,8 @@ class Rule:
     """It needs no list, so one that a first list brings has only just begun."""
 
 
-_NOTHING_MOVES = (Code.NO_WORKERS, Code.RETRYING)
+_WORKERS_ARE_LOST = (Code.MANAGER_ERRORS, Code.RETRYING)
+_NOTHING_MOVES = (Code.NO_WORKERS, *_WORKERS_ARE_LOST)
 _CANNOT_BE_SENT = (*_NOTHING_MOVES, Code.MANAGER_BOUND, Code.TOO_BIG, Code.WORKERS_BLOCKED)
 _NOT_THEIR_TURN = (*_CANNOT_BE_SENT, Code.STALLED, Code.NOT_DISPATCHED)
 _MORE_WOULD_NOT_HELP = (Code.FAILING, Code.BAD_WORKER, Code.WORKERS_EXPIRING, Code.WHOLE_WORKER)
@@ -42,8 +53,9 @@ _MORE_WOULD_NOT_HELP = (Code.FAILING, Code.BAD_WORKER, Code.WORKERS_EXPIRING, Co
 RULES = (
     Rule(Code.STALE, ended.stale, after_the_end="always", whole_manager=True),
     Rule(Code.UNREACHABLE, ended.unreachable, after_the_end="never"),
+    Rule(Code.MANAGER_ERRORS, manager_errors.manager_errors, after_the_end="always", whole_manager=True),
     Rule(Code.RETRYING, failing.retrying, after_the_end="always", whole_manager=True, weighs_grace=True),
-    Rule(Code.NO_WORKERS, missing_workers.no_workers, (Code.RETRYING,), whole_manager=True, shows_in_summary=True),
+    Rule(Code.NO_WORKERS, missing_workers.no_workers, _WORKERS_ARE_LOST, whole_manager=True, shows_in_summary=True),
     Rule(Code.TOO_BIG, missing_workers.too_big, (Code.NO_WORKERS,), after_the_end="always"),
     Rule(Code.WORKERS_BLOCKED, missing_workers.workers_blocked, (Code.NO_WORKERS,)),
     Rule(Code.BAD_WORKER, failing.bad_worker, after_the_end="always"),

@@ -1,7 +1,7 @@
 """Takes notes from a debug log, and keeps them until the transactions log needs them.
 
 The log's wording is no interface, so nothing depends on finding a phrase. It holds commands and environments in
-clear: only what a pattern's groups capture leaves this module.
+clear: beyond what a pattern's groups capture, only `quotes` takes text from the notes, and makes that safe.
 """
 
 import calendar
@@ -24,6 +24,10 @@ from wqtop.sources.logs import fields
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 _MOST_NOTES = 50_000
+_MOST_UNTAKEN = 1000
+_MOST_LIBRARY_LOGS = 20
+_LONGEST_COMMAND = 2000
+_MOST_COMMANDS = 5000
 _MOST_TIMES = 10_000
 _SECONDS_APART = 30
 _PAUSE_SECONDS = 60
@@ -77,6 +81,12 @@ class WorkerError(Struct, frozen=True, gc=False):
     why: Why
 
 
+class Sent(Struct, frozen=True, gc=False):
+    command: str
+    category: str
+    is_call: bool
+
+
 class Notes(Struct):
     """What a debug log says, by task or by worker's address."""
 
@@ -104,6 +114,15 @@ class Notes(Struct):
     """The tasks that make a lost temporary file again."""
     started: BoundedDict[str, int] = field(default_factory=BoundedDict)
     """How many tasks and libraries each worker last said that it runs."""
+    sent: BoundedDict[int, Sent] = field(default_factory=BoundedDict)
+    variables: BoundedDict[tuple[str, str], None] = field(default_factory=BoundedDict)
+    """The names and values in the tasks' environments."""
+    # The newest that `quotes` has not taken yet:
+    complaints: deque[tuple[float, str, bool]] = field(default_factory=lambda: deque(maxlen=_MOST_UNTAKEN))
+    """When, the line, and whether a phrase has given it a cause."""
+    results: deque[tuple[float, int, str, str]] = field(default_factory=lambda: deque(maxlen=_MOST_UNTAKEN))
+    """When, the task, its host, and the name of its file in `staging/outputs`."""
+    library_logs: deque[str] = field(default_factory=lambda: deque(maxlen=_MOST_LIBRARY_LOGS))
     _rejections: dict[str, tuple[Rejections, deque[float]]] = {}
 
     def add_worker_error(self, at: float, address: str, cause: Cause, name: str | None) -> None:
@@ -262,8 +281,9 @@ def _end_time(notes: Notes, found: Found) -> None:
     notes.workers_expire = notes.workers_expire or found.number() > 0
 
 
-def _library_log(notes: Notes, _: Found) -> None:
+def _library_log(notes: Notes, found: Found) -> None:
     notes.keeps_library_logs = True
+    notes.library_logs.append(found.text("name"))
 
 
 def _idle(notes: Notes, found: Found) -> None:
@@ -299,6 +319,21 @@ def _greeted(notes: Notes, found: Found) -> None:
     notes.started.keep(found.text("address"), 0)
 
 
+def _sent(notes: Notes, found: Found) -> None:
+    command = found.match["rest"][: min(found.number(), _LONGEST_COMMAND)].decode(errors="replace")
+    sent = Sent(command, found.text("category"), b"): needs_library " in found.match["rest"])
+    notes.sent.keep(found.number("task"), sent, _MOST_COMMANDS)
+
+
+def _variable(notes: Notes, found: Found) -> None:
+    notes.variables.keep((found.text("name"), found.text("value")), None, _MOST_UNTAKEN)
+
+
+def _result(notes: Notes, found: Found) -> None:
+    notes.results.append((found.at, found.number("task"), found.text("host"), found.text("name")))
+
+
+_COMMAND = rb"\n.*: cmd " + _NUMBER + rb"\n.*?(?:vine|wq): (?P<rest>(?:.*\n){1,40}?).*\): category (?P<category>.*)"
 _STRANGER = rb"Invalid message from worker unknown \(" + _ADDRESS + rb"\): "
 _DROPPED = _SOON + rb"Failed to receive output from worker " + _WORKER
 _DISK_FULL = rb"(?:No space left|Disk quota exceeded)"
@@ -344,7 +379,7 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b"is taking too long", rb"Task " + _TASK + rb" is taking too long", _too_slow),
     (b"Removing worker", rb"Removing worker " + _WORKER + rb": hasn't responded to keepalive\D+" + _NUMBER, _keepalive),
     (b"worker-end-time", rb"rx from " + _WORKER + rb": info worker-end-time " + _NUMBER, _end_time),
-    (b"library log file", rb", check the library log file ", _library_log),
+    (b"library log file", rb", check the library log file (?P<name>.+)", _library_log),
     (b"disconnect", rb"rx from " + _WORKER + rb": info idle-disconnect", _idle),
     (b"disconnect", rb"Rejecting disconnect request from worker " + _WORKER, _stays),
 )
@@ -352,7 +387,18 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
 _FREQUENT_PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b"): info ", rb"rx from " + _WORKER + rb": info tasks_running " + _NUMBER, _started),
     (b"): info ", rb"rx from " + _WORKER + rb": info worker-id ", _greeted),
+    (b"): task ", rb"tx to " + _WORKER + rb": task " + _TASK + _COMMAND, _sent),
+    (b"): env ", rb"tx to .*: env \d+\n.*?(?:\): |vine: |wq: )(?P<name>\w{1,80})=(?P<value>.{1,200})", _variable),
+    (b" sending back ", _WORKER + rb" sending back \S+ to .*/staging/outputs/(?P<name>[\w-]+)" + _NEXT_TASK, _result),
 )
+_COMPLAINING = (b"rror", b"ail", b"ould", b"annot", b"n't ", b"nvalid", b"nable", b"exceed", b"exhaust", b" too ")
+"""Parts of words, of which a line that complains has one."""
+_CHANNELS = (b"vine: ", b"wq: ", b"notice: ", b"error: ", b"fatal: ")
+_ROUTINE = re.compile(
+    rb"[tr]x (to|from) |.* busy on '|Failed to (insert key|read from worker)|This usually means|Setting transfer fail"
+    rb"|.* access requested file .*No such file|.* failed ssl|.*\): \x16\x03|(will retry failed )?job "
+)
+"""The protocol, commands, what status requests cause, and what only repeats an outcome."""
 
 
 @lru_cache
@@ -421,14 +467,28 @@ class DebugReader:
                 self.notes.application = "makeflow"
         # A phrase can span lines, so the end of the block before is searched again.
         text, already_read = self._last_lines + block, len(self._last_lines)
+        explained = set()
         for words, phrases in _table(newest).items():
             for prefix in self._lines_with(words, text):
                 for pattern, handler in phrases:
                     match = pattern.match(text, prefix.end())
                     if match and match.end() > already_read and (at := self._time(prefix)):
                         handler(self.notes, Found(at, match))
+                        explained.add(prefix.start())
+        if newest:
+            self._note_complaints(text, already_read, explained)
         is_long = len(text) > _LOOK_BACK_BYTES
         self._last_lines = text[text.index(b"\n", -_LOOK_BACK_BYTES) + 1 :] if is_long else text
+
+    def _note_complaints(self, text: bytes, start: int, explained: set[int]) -> None:
+        prefixes = {prefix.start(): prefix for words in _COMPLAINING for prefix in self._lines_with(words, text)}
+        for begin, prefix in sorted(prefixes.items()):
+            if begin < start or not prefix[0].endswith(_CHANNELS) or _ROUTINE.match(text, prefix.end()):
+                continue
+            is_command = b"): cmd " in text[text.rfind(b"\n", 0, max(begin - 1, 0)) + 1 : begin]
+            if not is_command and (at := self._time(prefix)):
+                line = text[prefix.end() : text.index(b"\n", begin)].decode(errors="replace")
+                self.notes.complaints.append((at, line, begin in explained))
 
     def skip(self) -> None:
         """Forget the last block, because the next does not follow it."""

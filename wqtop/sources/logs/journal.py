@@ -39,7 +39,7 @@ class Journal:
         return log
 
     @cached_property
-    def _path(self) -> Path | None:
+    def path(self) -> Path | None:
         """Makeflow's journal. None if a folder has several, and the log's name does not tell which is this run's."""
         transactions = self._files.transactions
         workflow, is_named_after_it, _ = transactions.name.partition(".wqlog.tr")
@@ -54,7 +54,7 @@ class Journal:
     def _rules_since(self, began: int) -> Rules | None:
         """How far the workflow that `began` then has got. Only the journal knows of rules that never became tasks."""
         try:
-            tail = lines.tail(self._path, self._files.allow_other_owners) if self._path else []
+            tail = lines.tail(self.path, self._files.allow_other_owners) if self.path else []
         except SourceError:
             return None
         rules = None

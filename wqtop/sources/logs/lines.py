@@ -77,6 +77,11 @@ class LogFile:
         """How much of `size` has been read."""
         return self._raw.tell()
 
+    def read_at(self, offset: int, byte_count: int) -> bytes:
+        """The bytes as they are stored, whatever they hold."""
+        with _naming(self.path):
+            return os.pread(self._raw.fileno(), byte_count, offset)
+
     def rewritten(self) -> bool:
         """Whether it was truncated, or begins otherwise than it did."""
         with _naming(self.path):

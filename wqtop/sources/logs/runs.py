@@ -64,6 +64,7 @@ class LogFiles(Value, frozen=True):
     application_log: Path | None = None
     allow_other_owners: bool = False
     """Set where the user named the path: then the files need not be the user's own."""
+    may_be_quoted: bool = True
 
 
 class Span(Value, frozen=True):

@@ -4,13 +4,15 @@ They are read here alone, for live and opened runs alike. To add one, give `Side
 `SideFiles.read`, and put it into the RunLog in `SideFiles.add_to`.
 """
 
+import os
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from wqtop.model.failures import Rules
 from wqtop.model.log import RunLog
-from wqtop.model.quotes import Quote
 from wqtop.model.value import Value
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import lines
@@ -18,7 +20,7 @@ from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.journal import Journal
 from wqtop.sources.logs.runs import LogFiles
 from wqtop.sources.logs.transactions import Transactions
-from wqtop.sources.quotes.picking import Collector
+from wqtop.sources.quotes.beside_log import BesideLog
 from wqtop.sources.summary import read_manager
 
 _BUFFER_BYTES = 4096
@@ -31,7 +33,7 @@ class SideFacts(Value, frozen=True):
 
     rules: Rules | None = None
     ran_exit_handlers: bool = False
-    quotes: tuple[Quote, ...] = ()
+    words: object = None
 
 
 class SideFiles:
@@ -39,27 +41,40 @@ class SideFiles:
 
     def __init__(self, files: LogFiles) -> None:
         self.facts = SideFacts()
-        self.collector = Collector()
+        self.words: BesideLog | None = None
+        """None unless the run is the user's own, and may be quoted."""
         self._files = files
         self._journal = Journal(files)
 
     def read(self, run: Transactions, *, may_have_exited: bool) -> None:
         """Bring `facts` up to date. It is called once a poll, after the logs have been read."""
+        if self.words and self.words.notes is not run.tasks.notes:  # another run has begun in the same log
+            self.words = None
+        if self.words is None and self._may_be_quoted:
+            self.words = BesideLog(self._files, run.tasks.notes)
         self.facts = SideFacts(
             rules=self._journal.read(run),
             ran_exit_handlers=may_have_exited and self._ran_exit_handlers(),
-            quotes=self.collector.quotes(),
+            words=self.words.read(run.first / SECOND) if self.words and run.first else None,
         )
 
     def add_to(self, log: RunLog, *, is_live: bool, is_last_in_file: bool) -> RunLog:
         """The log with what the side files add. All runs of a folder append to them, so later runs are left out."""
         log = self._journal.add_to(log, is_live=is_live)
+        if self.words:
+            log = self.words.add_to(log, self._journal.path if log.rules else None)
         if self._files.performance and is_last_in_file:
             try:  # it grows with every event, so it is read only when there is a new RunLog anyway
                 log = _with_performance(log, self._files.performance, self._files.allow_other_owners)
             except SourceError as error:
                 log = replace(log, faults=(*log.faults, f"The performance log was not read: {error}."))
         return log
+
+    @cached_property
+    def _may_be_quoted(self) -> bool:
+        with suppress(OSError):
+            return self._files.may_be_quoted and self._files.transactions.stat().st_uid == os.getuid()
+        return False
 
     def _ran_exit_handlers(self) -> bool:
         """Whether a TaskVine manager exited in order, although it wrote no closing line.

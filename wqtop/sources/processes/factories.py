@@ -75,6 +75,7 @@ def from_arguments(process: Process, engine: Engine) -> LocalFactory:
         size=Resources(*(_whole_number(given.get(f"--{resource}")) for resource in RESOURCES)),
         max_workers=_whole_number(given.get("--max-workers")),
         started=round(time.time() - process.age()),
+        outputs=process.outputs(),
     )
 
 

@@ -108,6 +108,7 @@ def managers_in(
             parsl_log=owner.parsl_log,
             is_foreman=owner.is_foreman,
             launch=logs.launch,
+            outputs=process.outputs(),
         )
         found += [replace(manager, address=_LOOPBACK_FOR[each.address], port=each.port) for each in sure]
         if unclaimed and not (sure or its_logs.ports):

@@ -19,6 +19,7 @@ from wqtop.model import Value
 
 PROC = Path("/proc")
 
+_DEVICES = ("/dev/null", "/dev/pts/", "/dev/tty")
 _FLAGS = re.compile(rb"^flags:\s*([0-7]+)", re.MULTILINE)
 
 # From linux/netlink.h, linux/sock_diag.h and linux/inet_diag.h.
@@ -85,6 +86,11 @@ class Process:
     def link_of(self, descriptor: int) -> str:
         """A path that leads to the open file while the process runs, even if the file has been deleted."""
         return f"{self._home}/fd/{descriptor}"
+
+    def outputs(self) -> tuple[str, ...]:
+        """The files that its standard output and error go to."""
+        targets = dict.fromkeys((self.target(1), self.target(2)))
+        return tuple(path for path in targets if path.startswith("/") and not path.startswith(_DEVICES))
 
     def is_non_blocking(self, descriptor: int) -> bool:
         return bool(self._flags(descriptor) & os.O_NONBLOCK)

@@ -39,16 +39,21 @@ _COMPLAINT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _NO_COMPLAINT = re.compile(r"\b(0|no) (error|fail)\w*|\b(error|fail\w*)\s*[:=]\s*(0\b|\d*\.\d)", re.IGNORECASE)
-_ASIDE = re.compile(r"warn(ing)?\b|\bINFO\b|\bDEBUG\b", re.IGNORECASE)
+_CHATTER = re.compile(r"\b(INFO|DEBUG)\b")
+_WARNING = re.compile(r"warn(ing)?\b", re.IGNORECASE)
 _ECHO = re.compile(
     r"exit(ed)?( with)? (code|status)|non-?zero|\bhalted\b|MPI_ABORT|^Aborted|\*\*\* .*Error \d|another exception"
-    r"|above exception|^\W*$",
+    r"|above exception|retry attempts|^\W*$",
     re.IGNORECASE,
 )
-TRACEBACK = "Traceback (most recent call last):"
+_TRACEBACK = "Traceback (most recent call last):"
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
-_VARIABLE = re.compile(r"[^\s'\"]*[/\d][^\s'\"]*")
+_STAMP = re.compile(
+    r"^(?:\d{10}\.\d+ .*? (?=[A-Z]+: )|\[?\d{4}[/-]\d\d[/-]\d\d[ T][\d:.,]+Z?\]? (?:\S+\[\d+\] ?\w+: )?)", re.MULTILINE
+)
+"""The time and the writer, with which a line of a log begins."""
+_VARIABLE = re.compile(r"[/\d]|-rnd-")
 _SECRET_NAME = r"[\w-]{0,40}(?:passw(?:or)?d|secret|token|credential|(?:api|access)[_-]?key)[\w-]{0,40}"
 _VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s;]+)"""
 _SECRETS = re.compile(
@@ -83,6 +88,8 @@ class Piece(Value, frozen=True):
     host: str | None = None
     at: float | None = None
     command: str | None = None
+    count: int = 1
+    """How many alike it stands for."""
 
 
 class _Line(NamedTuple):
@@ -96,21 +103,33 @@ def is_secret(variable: str, value: str) -> bool:
 
 
 def weigh(line: str) -> Weight:
+    if _CHATTER.search(line):
+        return Weight.PLAIN
     if _SIGNAL.search(line) or SYSTEM_ERROR.search(line):
         return Weight.ERROR
     if _ECHO.search(line):
         return Weight.ECHO
     if _EXCEPTION.search(line):
         return Weight.ERROR
-    is_complaint = _COMPLAINT.search(_NO_COMPLAINT.sub("", line)) and not _ASIDE.search(line)
+    is_complaint = _COMPLAINT.search(_NO_COMPLAINT.sub("", line)) and not _WARNING.search(line)
     return Weight.COMPLAINT if is_complaint else Weight.PLAIN
+
+
+def last_traceback(text: str) -> str | None:
+    """The traceback in which the text ends. Python's notice of one that it ignored while exiting does not count."""
+    before, found, traceback = re.split(r"\n?Exception ignored ", text)[0].rpartition(_TRACEBACK)
+    if not found or "Exception in thread" in before.rstrip().rpartition("\n")[2]:
+        return None
+    message = [line for line in _lines(traceback) if line.strip() and not line[0].isspace()]
+    goes_on = any(weigh(line) is Weight.PLAIN for line in message[1:])
+    return None if goes_on or not message else found + traceback
 
 
 def _weighed(lines: list[str]) -> Iterator[_Line]:
     """Each line with its weight. Of a traceback only the last counts, and a heading takes in the line below it."""
     in_traceback, heading = False, None
     for number, line in enumerate(lines):
-        if line.endswith(TRACEBACK):
+        if line.endswith(_TRACEBACK):
             in_traceback = True
             continue
         if not line.strip() or (in_traceback and line[0].isspace()):
@@ -164,7 +183,7 @@ class Collector:
     def _add(self, line: _Line, lines: list[str], piece: Piece) -> None:
         key = piece.speaker, piece.category, _shape(line.text)
         _, before = self._groups.pop(key, (None, Quote("", count=0)))
-        quote = Quote(self.safe(line.text), before.count + 1, piece.file, piece.speaker, piece.offset)
+        quote = Quote(self.safe(line.text), before.count + piece.count, piece.file, piece.speaker, piece.offset)
         self._groups[key] = (
             line.weight,
             replace(
@@ -182,9 +201,9 @@ class Collector:
 
 
 def _lines(text: str) -> list[str]:
-    return [line[:_LONGEST_LINE] for line in _COLOURS.sub("", text).rstrip().splitlines()]
+    return [line[:_LONGEST_LINE] for line in _STAMP.sub("", _COLOURS.sub("", text)).rstrip().splitlines()]
 
 
 def _shape(line: str) -> str:
     """What lines have in common that differ only in numbers, paths and ids."""
-    return " ".join("#" if _VARIABLE.fullmatch(word.strip("'\":,")) else word for word in line.split())
+    return " ".join("#" if _VARIABLE.search(word) else word for word in line.split())

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from wqtop import words
 from wqtop.model import Reading, Value
 from wqtop.model.log import LogReading
+from wqtop.model.quotes import OutputReading
 from wqtop.sources.failure import SourceError, reason
 from wqtop.sources.jx import LARGEST_NUMBER, MAX_DEPTH
 from wqtop.sources.recording import patch
@@ -64,6 +65,8 @@ class Recorder:
             return 0
         if isinstance(reading, LogReading) and not self.keeps_quotes:
             reading = replace(reading, log=replace(reading.log, quotes=(), commands={}))
+        if isinstance(reading, OutputReading) and not self.keeps_quotes:
+            reading = replace(reading, quotes=())
         kind, document = to_document(reading)
         change = patch.diff(self._documents.get((kind, reading.source)), document)
         self._documents[kind, reading.source] = document

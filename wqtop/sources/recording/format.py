@@ -30,9 +30,9 @@ from wqtop.model import (
     local,
     log,
 )
-from wqtop.model.failures import Excess, Failures, Rejections, Retries, Rules
+from wqtop.model.failures import Excess, Failures, Rejections, Retries, Rules, SystemErrors
 from wqtop.model.inside import Inside, Need
-from wqtop.model.quotes import Quote
+from wqtop.model.quotes import OutputReading, Quote
 from wqtop.sources.jx import LARGEST_NUMBER, Record
 from wqtop.sources.summary import newest, read_manager, read_record
 
@@ -89,6 +89,7 @@ KINDS = {
     "trouble": Kind(Trouble, 1),
     "processes": Kind(local.ProcessesReading, 2, local=True),
     "log": Kind(log.LogReading, 3, local=True),
+    "output": Kind(OutputReading, 3, local=True),
     "batch": Kind(batch.BatchReading, 2, local=True),
 }
 NEWEST_VERSION = max(kind.version for kind in KINDS.values())
@@ -117,11 +118,13 @@ KEYS: dict[type[Value], str] = {
         rejections workers forgotten joined last_join departures libraries rules groups examples all_examples timeline
         stretches standstill core_seconds manager_time bytes_sent bytes_received
         phases files transfer_seconds awaited_workers
-        workers_expire keeps_library_logs inside quotes commands""",
+        workers_expire keeps_library_logs inside quotes commands application_log_read system_errors""",
+    SystemErrors: "count last",
+    OutputReading: "quotes ends_in_traceback",
     Inside: "needs limits libraries workers_awaited drains_workers has_raised",
     Need: "category count features seconds library awaits producer",
     Quote: "text count file speaker offset lines tasks hosts category command at",
-    log.Counts: "waiting running uncollected succeeded failed cancelled",
+    log.Counts: "waiting running uncollected succeeded failed cancelled repeated",
     log.LoggedCategory: """name tasks recent dispatched exited_badly last_dispatch last_success last_failure run_times
         early_seconds request measured start_times cores_given""",
     log.Recent: "succeeded failed since seconds",

@@ -1,0 +1,79 @@
+"""Reads what the user's own applications, factories and workers' jobs print to files, and posts the quotes."""
+
+import asyncio
+from collections.abc import Iterator
+from functools import partial
+from math import inf
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from wqtop.facts import quotes
+from wqtop.facts.run import Run
+from wqtop.feeds.poller import PollContext, Poller
+from wqtop.model.quotes import OutputReading, Speaker
+from wqtop.sources.disks import Disks
+from wqtop.sources.quotes.outputs import read_outputs, written_between
+
+_SECONDS = 3
+_MOST_JOBS = 5
+_SECONDS_APART = 5
+_HOLDERS = ("vine-run-info", "runinfo")
+
+
+class OutputPoller(Poller):
+    """A run is read while it has a finding that quotes could go with, and once more when it has ended."""
+
+    name = "the outputs"
+    comes_last = True
+
+    def __init__(self, context: PollContext) -> None:
+        super().__init__(context)
+        self._disks = Disks()
+        self._ended: set[str] = set()
+
+    async def poll(self, *, urgent: bool) -> float:
+        ended = set()
+        for key, entry in list(self.context.entries.items()):
+            run, status = entry.status.run, entry.status
+            if not run.mine or not (run.process or run.log or run.batch.jobs) or not quotes.are_wanted(status.findings):
+                continue
+            if run.ending and not entry.observed.runs_here and not run.is_loading:
+                ended.add(key)
+                if key in self._ended and not urgent:
+                    continue
+            place = run.log.path if run.log else run.manager.working_dir or "/"
+            found = await asyncio.to_thread(self._disks.read, place, partial(_read, run))
+            before = entry.observed.output or OutputReading(0, key)
+            if found is None:
+                ended.discard(key)
+            elif (found.quotes, found.ends_in_traceback) != (before.quotes, before.ends_in_traceback):
+                await self.context.post(replace(found, at=self.context.clock.now(), source=key))
+        self._ended = ended
+        return _SECONDS
+
+    def close(self) -> None:
+        self._disks.close()
+
+
+def _read(run: Run) -> OutputReading:
+    started = (run.log.started if run.log else None) or run.manager.started or 0
+    return read_outputs(dict(_outputs(run, started)).items(), started, is_makeflow=run.application == "makeflow")
+
+
+def _outputs(run: Run, started: float) -> Iterator[tuple[Path, Speaker]]:
+    for factory in run.batch.factories:
+        yield from ((Path(path), Speaker.FACTORY) for path in factory.outputs)
+    jobs = [job for job in run.batch.jobs if job.state not in ("queued", "held")]
+    yield from ((Path(job.output), Speaker.WORKER) for job in jobs[-_MOST_JOBS:] if job.output)
+    if run.parsl_log:
+        yield Path(run.parsl_log), Speaker.FACTORY  # its provider submits the workers
+        blocks = written_between(Path(run.parsl_log).with_name("submit_scripts"), started, inf)
+        yield from ((path, Speaker.WORKER) for path in blocks)
+    if run.process:
+        yield from ((Path(path), Speaker.APPLICATION) for path in run.process.outputs)
+    elif run.log and run.log.last and run.ending:  # no process says where its output went, but both ended together
+        log = Path(run.log.path).absolute()
+        folder = next((holder.parent for holder in log.parents if holder.name in _HOLDERS), log.parent)
+        beside = written_between(folder, run.log.last - _SECONDS_APART, run.log.last + _SECONDS_APART)
+        yield from ((path, Speaker.APPLICATION) for path in beside)

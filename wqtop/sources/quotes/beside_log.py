@@ -1,0 +1,136 @@
+"""The words in and beside one run's logs: the manager's complaints, commands, results, and the logs of libraries."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from wqtop import words
+from wqtop.model.failures import SystemErrors
+from wqtop.model.log import RunLog
+from wqtop.model.quotes import Quote, Speaker
+from wqtop.model.value import Value
+from wqtop.sources.failure import SourceError
+from wqtop.sources.logs import lines
+from wqtop.sources.logs.debug import Notes
+from wqtop.sources.logs.runs import LogFiles
+from wqtop.sources.quotes import files
+from wqtop.sources.quotes.exceptions import Raised
+from wqtop.sources.quotes.parsl import ParslLog
+from wqtop.sources.quotes.picking import SYSTEM_ERROR, SYSTEM_ERRORS, Collector, Piece, is_secret
+
+_OF_THE_NETWORK = re.compile(r"ECONN|EHOST|ENET|EPIPE|ETIMEDOUT|ENOTCONN|EAGAIN|EINTR|EINPROGRESS")
+"""A manager meets these whenever a worker or a catalog goes away."""
+_FAILED_RULE = re.compile(rb"\d{16} (?P<rule>\d+) 3 (?P<task>\d{1,12}) ")
+
+
+class _Rule(Value, frozen=True):
+    command: str
+
+
+class BesideLog:
+    """Gathers quotes and exceptions as the run goes on. Another source may add to `collector` and `raised`."""
+
+    def __init__(self, logs: LogFiles, notes: Notes) -> None:
+        self.notes = notes
+        self.collector, self.raised = Collector(), Raised()
+        self._logs = logs
+        self._folder = logs.transactions.absolute().parent.parent
+        self._parsl = logs.application_log and ParslLog(
+            logs.application_log, logs.transactions, self.collector, self.raised
+        )
+        self._errors: dict[str, SystemErrors] = {}
+        self._commands: dict[int, Quote] = {}
+        self._results_read = Counter[str]()
+
+    def read(self, started: float) -> object:
+        """Read what is new. Returns a value that changes whenever there is something new to say."""
+        notes = self.notes
+        self.collector.secrets |= {value for variable, value in notes.variables if is_secret(variable, value)}
+        self._read_complaints(notes)
+        self._read_results(notes)
+        for name in list(notes.library_logs):
+            if log := files.tail(self._folder / "library-logs" / Path(name).name, Speaker.LIBRARY):
+                self.collector.add_failure(log)
+                notes.library_logs.remove(name)
+        if self._parsl:
+            with suppress(SourceError):
+                self._parsl.read(started)
+        return self.collector.quotes(), self.raised.failed.total(), self.raised.tries.total()
+
+    def add_to(self, log: RunLog, journal: Path | None) -> RunLog:
+        faults = list(log.faults)
+        if self._parsl and self._parsl.skipped_start:
+            faults.append("Only the newest part of parsl.log was read, so earlier exceptions are not counted.")
+        calls = [
+            log.categories[name].tasks.succeeded - read
+            for name, read in self._results_read.items()
+            if name in log.categories
+        ]
+        if (unseen := sum(calls)) > 0 and not self._parsl:
+            faults.append(f"Not looked into for exceptions: the results of {words.count(unseen, 'task')}.")
+        log = self.raised.add_to(log)
+        self._keep_commands(log, journal)
+        return replace(
+            log,
+            quotes=self.collector.quotes(),
+            commands=self._commands,
+            system_errors=dict(self._errors),
+            application_log_read=self._parsl is not None and self._parsl.is_read,
+            faults=tuple(faults),
+        )
+
+    def _read_complaints(self, notes: Notes) -> None:
+        while notes.complaints:
+            at, line, is_explained = notes.complaints.popleft()
+            self.collector.add_output(Piece(line, str(self._logs.debug), Speaker.MANAGER, at=at))
+            error = SYSTEM_ERROR.search(line)
+            if error and not is_explained and not _OF_THE_NETWORK.match(name := SYSTEM_ERRORS[error[0]]):
+                self._errors[name] = SystemErrors(self._errors[name].count + 1 if name in self._errors else 1, at)
+
+    def _read_results(self, notes: Notes) -> None:
+        """Look into the newest results of function calls. An orderly exit deletes them."""
+        while notes.results:
+            at, task, host, name = notes.results.popleft()
+            if (sent := notes.sent.get(task)) is None or not sent.is_call:
+                continue
+            self._results_read[sent.category] += 0
+            with suppress(SourceError):
+                piece = files.exception_of_call(self._folder / "staging" / "outputs" / name)
+                self._results_read[sent.category] += 1
+                if piece and self.raised.add(task, sent.category, at):
+                    self.collector.add_failure(replace(piece, task=task, category=sent.category, host=host, at=at))
+
+    def _keep_commands(self, log: RunLog, journal: Path | None) -> None:
+        """Keep the commands of the examples that have not simply succeeded. Parsl's show only its own wrapper."""
+        if log.application == "parsl":
+            return
+        wanted = [
+            one for one in log.examples.values() if one.attempt_count > 1 or one.attempts[-1].outcome != "succeeded"
+        ]
+        has_failed_rules = journal is not None and log.tasks.failed > 0 and not log.has_debug
+        of_rules = _commands_of_failed_rules(journal) if journal and has_failed_rules else {}
+        before, self._commands = self._commands, {}
+        for task in wanted:
+            sent = self.notes.sent.get(task.id)
+            command, file = (sent.command, self._logs.debug) if sent else of_rules.get(task.id, ("", None))
+            if task.id in before:
+                self._commands[task.id] = before[task.id]
+            elif command:
+                quote = Quote(self.collector.safe(command), 1, str(file), Speaker.COMMAND, tasks=(task.id,))
+                self._commands[task.id] = replace(quote, category=task.category)
+
+
+def _commands_of_failed_rules(journal: Path) -> dict[int, tuple[str, Path]]:
+    """By task, of the rules that failed last: each with the file in makeflow.failed.N that holds it."""
+    commands = {}
+    with suppress(SourceError):
+        for failed in list(filter(None, map(_FAILED_RULE.match, lines.tail(journal, False))))[-10:]:
+            path = journal.with_name(f"makeflow.failed.{int(failed['rule'])}") / "INFO.json"
+            with suppress(SourceError, msgspec.MsgspecError, ValueError, RecursionError), lines.LogFile(path) as file:
+                rule = msgspec.json.decode(file.read_at(0, lines.BLOCK_BYTES), type=_Rule)
+                commands[int(failed["task"])] = rule.command, path
+    return commands

@@ -1,0 +1,39 @@
+"""Bounded reads of the user's own regular files. A file that cannot be read has nothing to say."""
+
+import re
+from pathlib import Path
+
+from wqtop.model.quotes import Speaker
+from wqtop.sources.failure import SourceError
+from wqtop.sources.logs.lines import LogFile
+from wqtop.sources.quotes.picking import Piece
+
+_TAIL_BYTES = 2**15
+_RAISED = re.compile(rb"Result\x94N\x8c\x07Success\x94\x89\x8c\x06Reason\x94(?:\x8c.|X.{4})", re.DOTALL)
+"""How the pickle of {'Result': None, 'Success': False, 'Reason': 'Traceback...'} begins."""
+_HEAD_BYTES = 64
+
+
+def tail(path: Path, speaker: Speaker) -> Piece | None:
+    """The last whole lines, and the time of the last write. None if the file is empty or cannot be read."""
+    try:
+        with LogFile(path) as file:
+            status = file.status()
+            offset = max(status.st_size - _TAIL_BYTES, 0)
+            data = file.read_at(offset, _TAIL_BYTES)
+    except (SourceError, ValueError):  # a path from a log may hold a null byte
+        return None
+    whole_lines = data[data.find(b"\n") + 1 :] if offset else data
+    text = whole_lines.replace(b"\0", b"").decode(errors="replace")
+    return Piece(text, str(path), speaker, offset, at=status.st_mtime) if text.strip() else None
+
+
+def exception_of_call(result: Path) -> Piece | None:
+    """The traceback in a function call's result, if it raised. Unpickling would run code, so bytes are matched."""
+    with LogFile(result) as file:
+        raised = _RAISED.search(file.read_at(0, _HEAD_BYTES))
+        if raised is None:
+            return None
+        offset = max(file.size - _TAIL_BYTES, raised.end())
+        text = file.read_at(offset, _TAIL_BYTES).rpartition(b"\x94")[0].decode(errors="replace")
+    return Piece(text, str(result), offset=offset)

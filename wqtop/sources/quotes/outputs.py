@@ -1,0 +1,62 @@
+"""What an application, its factories and its workers' jobs have printed, where that went to a file."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from wqtop.model.quotes import OutputReading, Speaker
+from wqtop.sources.quotes import files
+from wqtop.sources.quotes.picking import Collector, Piece, last_traceback
+
+_MOST_NEIGHBOURS = 1000
+_MOST_FOUND = 4
+_LAST_LINES = 2
+_NAME_OF_OUTPUT = re.compile(r"(\b|_)(std)?(out|err|log|txt|output|[oe]\d+)$")
+_MAKEFLOWS_OWN = re.compile(
+    r"^(?:job (?P<task>\d{1,12}) completed"
+    r"(?P<failed>\n.* (?:failed with exit code|crashed with signal|did not create file) )?"
+    r"|submitt(?:ing|ed) job|deleted |rule \d+ failed, |.*notice: (?:will retry failed )?job ).*",
+    re.MULTILINE,
+)
+
+
+def read_outputs(outputs: Iterable[tuple[Path, Speaker]], since: float, *, is_makeflow: bool) -> OutputReading:
+    """The quotes from the ends of those files that were written `since` the run began. The caller says whose."""
+    collector, ends_in_traceback = Collector(), False
+    for path, speaker in outputs:
+        piece = files.tail(path, speaker)
+        if piece is None or (piece.at or 0) < since:
+            continue
+        if speaker is Speaker.APPLICATION:
+            traceback = last_traceback(piece.text)
+            ends_in_traceback |= traceback is not None
+            piece = _without_rules(piece, collector) if is_makeflow else piece
+            last_lines = "\n".join(piece.text.rstrip().splitlines()[-_LAST_LINES:])
+            collector.add_output(replace(piece, text=traceback or last_lines, speaker=Speaker.EXIT))
+        collector.add_output(piece)
+    return OutputReading(0, "", collector.quotes(), ends_in_traceback)
+
+
+def _without_rules(piece: Piece, collector: Collector) -> Piece:
+    """Quote the output of each failed rule, which Makeflow prints just before "job 7 completed". Return the rest."""
+    rest, start = [], 0
+    for own in _MAKEFLOWS_OWN.finditer(piece.text):
+        before, start = piece.text[start : own.start()], own.end()
+        if own["failed"]:
+            collector.add_failure(replace(piece, text=before, speaker=Speaker.TASK, task=int(own["task"])))
+        elif not own["task"]:
+            rest.append(before)
+    return replace(piece, text="".join([*rest, piece.text[start:]]))
+
+
+def written_between(folder: Path, earliest: float, latest: float) -> Iterator[Path]:
+    """A few files in the folder that are named like a program's output, and were last written between these times."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        named = (entry for entry in islice(entries, _MOST_NEIGHBOURS) if _NAME_OF_OUTPUT.search(entry.name))
+        timely = (entry for entry in named if entry.is_file() and earliest <= entry.stat().st_mtime <= latest)
+        yield from (Path(entry.path) for entry in islice(timely, _MOST_FOUND))

@@ -1,0 +1,110 @@
+"""Follows parsl.log, which alone shows that an app has raised. Its task ids are not the manager's."""
+
+import os
+import re
+from collections import Counter, deque
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from wqtop.model.quotes import Speaker
+from wqtop.sources.logs.debug import BoundedDict
+from wqtop.sources.logs.lines import LogFile
+from wqtop.sources.quotes import files
+from wqtop.sources.quotes.exceptions import Raised
+from wqtop.sources.quotes.picking import Collector, Piece
+
+_NEWEST_BYTES = 64 * 2**20
+_BLOCK_BYTES = 2**20
+_RECORD_BYTES = 2**16
+_STREAMS_BYTES = 2048
+_MOST_QUOTED = 200
+_STAMP = re.compile(rb"\d{10}\.\d+(?= )")
+_EVENT = re.compile(
+    rb": Task (?P<task>\d{1,12}) (?:submitted for App (?P<app>[^\s,]+)|will be sent to executor (?P<executor>.+)"
+    rb"|try \d+ failed(?P<type>.*)|failed after \d+ retry attempts\n(?P<trace>(?:(?!\d{10}\.).*\n)*))"
+)
+_STREAM = re.compile(rb"Standard \w+ for task (\d+) will be redirected to (.+?)(?: with mode \w+)?\n")
+_NOT_THE_APPS = re.compile(rb"TaskFailure|DependencyError|BadStateException")
+"""The manager itself has seen such a task fail, or has never had it."""
+
+
+class ParslLog:
+    """Hands the exceptions of one manager's apps to `raised`, and their words to the collector."""
+
+    def __init__(self, path: Path, transactions: Path, collector: Collector, raised: Raised) -> None:
+        self.is_read = False
+        self.skipped_start = False
+        self._path, self._collector, self._raised = path, collector, raised
+        self._folders = {part.encode(errors="replace") for part in transactions.absolute().parts}
+        self._offset = 0
+        self._apps = BoundedDict[bytes, str]()
+        self._executors = BoundedDict[bytes, bytes]()
+        self._knows_its_executor = False
+        self._streams = deque[tuple[str | None, Path]](maxlen=_MOST_QUOTED)
+
+    def read(self, started: float) -> None:
+        """Read what is new. Raises SourceError."""
+        with LogFile(self._path) as file:
+            first = _STAMP.match(file.read_at(0, 32))
+            if first is None or float(first[0]) > started:
+                return  # it is another run's: Parsl starts before its manager
+            self.is_read, size = True, file.size
+            if size - self._offset > _NEWEST_BYTES:
+                self._offset, self.skipped_start = size - _NEWEST_BYTES, True
+            failures: list[Piece] = []
+            while self._offset < size:
+                block = file.read_at(self._offset, _BLOCK_BYTES)
+                # A record that begins near the end of a full block is left to the next, which has all of it.
+                end = len(block) - _RECORD_BYTES if len(block) == _BLOCK_BYTES else block.rfind(b"\n") + 1
+                if not end:
+                    break
+                for event in _EVENT.finditer(block):
+                    if event.start() < end and (failure := self._note(event, started)):
+                        failures.append(failure)
+                self._offset += end
+        self._quote(failures)
+
+    def _note(self, event: re.Match[bytes], started: float) -> Piece | None:
+        """Count the event. Returns the traceback, if an app has failed for good."""
+        task, block = event["task"], event.string
+        if event["app"]:
+            self._apps.keep(task, event["app"].decode(errors="replace"))
+            return None
+        if event["executor"]:  # its logs lie in a folder of its name, unless they were moved
+            self._executors.keep(task, event["executor"])
+            self._knows_its_executor |= event["executor"] in self._folders
+            return None
+        stamp = _STAMP.match(block, block.rfind(b"\n", 0, event.start()) + 1)
+        is_anothers = (
+            self._knows_its_executor and task in self._executors and self._executors[task] not in self._folders
+        )
+        if stamp is None or float(stamp[0]) < started or is_anothers:
+            return None
+        app, at, trace = self._apps.get(task), float(stamp[0]), event["trace"]
+        if trace is None:
+            self._raised.tries[app] += not _NOT_THE_APPS.search(event["type"])
+            return None
+        if not _NOT_THE_APPS.search(trace):
+            self._raised.add(None, app, at)
+        if stream := _last_stream(task, block[event.end() : event.end() + _STREAMS_BYTES]):
+            self._streams.append((app, self._path.absolute().parent.parent.parent / stream))
+        offset = self._offset + event.start()
+        return Piece(trace.decode(errors="replace"), str(self._path), offset=offset, category=app, at=at)
+
+    def _quote(self, failures: list[Piece]) -> None:
+        """Quote the latest kinds of traceback, and the output of the latest apps that have kept theirs."""
+        counts = Counter((one.category, one.text) for one in failures)
+        latest = {(one.category, one.text): one for one in failures}
+        for kind, one in list(latest.items())[-_MOST_QUOTED:]:
+            self._collector.add_failure(replace(one, count=counts[kind]))
+        while self._streams:
+            app, path = self._streams.popleft()
+            if output := files.tail(path, Speaker.TASK):
+                self._collector.add_failure(replace(output, category=app))
+
+
+def _last_stream(task: bytes, records: bytes) -> str | None:
+    """The file with the app's standard error or, if it keeps only that, its standard output."""
+    paths = [path for its_task, path in _STREAM.findall(records) if its_task == task]
+    return os.fsdecode(paths[-1]) if paths else None
