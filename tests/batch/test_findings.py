@@ -126,6 +126,12 @@ def test_other_engines_workers_excuse_nothing():
     assert said(status) == ("stuck", "no-workers", "protocol")
 
 
+def test_spent_allocation_is_named():
+    found = first(judged(BARE, job("held", reason="AssocGrpBillingMinutes")))
+    assert (found.state.word, found.command) == ("stuck", "scontrol show job 11")
+    assert found.advice.startswith("Their allocation has too little left")
+
+
 def test_untied_job_is_shown_and_excuses_nothing():
     watch = ClusterWatch()
     watch.jobs(stray := job(destination=Destination("wq", "other")))

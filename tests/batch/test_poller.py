@@ -4,6 +4,7 @@ from tests.batch.schedulers import row
 from tests.feeds.watching import monitor, some_rounds, watching
 from tests.servers import FakeManager
 from wqtop.feeds.local import BATCH_SECONDS, BatchPoller, pollers
+from wqtop.model import Trouble
 from wqtop.model.options import Options
 
 
@@ -39,6 +40,17 @@ async def test_scheduler_is_asked_once_a_minute_however_often_the_poller_is_woke
         await poller.poll(urgent=False)
         await feed.clock.sleep(1)
     assert feed.clock.now() - start >= 2 * BATCH_SECONDS
+
+
+async def test_manager_that_has_ended_is_worth_one_more_question(manager, schedulers):
+    schedulers.slurm()
+    feed = polling(named=(manager.target,))
+    await feed.read_once()
+    await feed.post(Trouble(feed.clock.now(), str(manager.target), "refused", "refused", True))
+    poller = BatchPoller(feed)
+    for _ in range(3):
+        await poller.read_once()
+    assert len(schedulers.calls("squeue")) == 1 + 1
 
 
 async def test_refresh_asks_again(manager, schedulers):

@@ -152,6 +152,13 @@ async def test_jobs_that_show_nothing_are_sampled_and_likely_workers_all_read(sc
     assert (await reader.read(())).unread == 50
 
 
+@pytest.mark.parametrize(("place", "state"), [(1, "PENDING"), (61, "PENDING"), (30, "RUNNING")])
+async def test_worker_is_found_before_after_or_running_among_jobs_of_its_name_and_size(schedulers, place, state):
+    schedulers.slurm(*(row(n, State=state if n == place else "PENDING") for n in range(1, 62)))
+    schedulers.program("scontrol", f"[ $3 = {place} ] && exec cat scontrol.txt; echo blastp")
+    assert [one.id for one in (await read()).jobs] == [str(place)]
+
+
 async def test_ten_thousand_workers_are_all_read(schedulers):
     schedulers.condor(*[{}] * 10_000)
     assert len((await read()).jobs) == 10_000

@@ -246,8 +246,8 @@ class Run:
         is_shown = observed.gone_at is not None or observed.log_says_alive is False
         if not (self.watched and is_shown and self.ending and self.ending.certain):
             return None
-        signs = (self.heard, observed.answer and observed.answer.heard, observed.record and observed.record.heard)
-        return max(filter(None, signs), default=None)
+        signs = [one.heard or 0 for one in (observed.answer, observed.record) if one]
+        return max([self.heard or 0, *signs]) or None
 
     @property
     def lists_lag(self) -> float:

@@ -154,10 +154,9 @@ def candidate_of(entry: Entry | None) -> Candidate | None:
     """The manager as a worker could find it. Of those that have ended, only the user's that surely have."""
     if entry is None or (entry.status.ended and entry.status.run.gone_since is None):
         return None
-    status, process = entry.status, entry.observed.process
-    engine = status.run.manager.engine or (process.engine if process else None)
-    hosts = tuple(host for host in (status.run.host, split_endpoint(status.key)[0]) if host)
+    status, run, process = entry.status, entry.status.run, entry.observed.process
+    engine = run.manager.engine or (process.engine if process else None)
+    hosts = tuple(host for host in (run.host, split_endpoint(status.key)[0]) if host)
     if entry.observed.opened:  # its key is a path, and a log names no host
         hosts = ()
-    run = status.run
     return Candidate(status.key, engine, run.manager.project, hosts, run.port, run.watched, run.gone_since)

@@ -97,7 +97,7 @@ class Scheduler(ABC):
             if key not in workers and key not in self._failed_scripts:
                 by_kind.setdefault(kind, []).append(key)
         # One of each kind after another, so that thousands of other jobs do not hide a few workers.
-        turns = zip_longest(*(keys[:SCRIPTS_PER_READING] for keys in by_kind.values()))
+        turns = zip_longest(*(_from_both_ends(keys)[:SCRIPTS_PER_READING] for keys in by_kind.values()))
         untried = [key for key in chain.from_iterable(turns) if key is not None]
 
         seconds = self._timeout / 2
@@ -144,6 +144,11 @@ class Scheduler(ABC):
         if status := process.get_returncode():
             raise SchedulerError(f"{program} failed: {first_line(output.text(_STDERR)) or f'exit status {status}'}")
         return output.text(_STDOUT)
+
+
+def _from_both_ends(keys: list[str]) -> list[str]:
+    """The first, the last, the second and so on: workers are mostly submitted before or after a batch of other jobs."""
+    return list(dict.fromkeys(chain.from_iterable(zip(keys, reversed(keys), strict=True))))
 
 
 class _Output(asyncio.SubprocessProtocol):

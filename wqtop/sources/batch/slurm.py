@@ -79,7 +79,7 @@ class Row(NamedTuple):
     @property
     def kind(self) -> tuple[str, ...]:
         """The same for jobs that look alike."""
-        return self.Name.rstrip("0123456789"), self.tres_alloc
+        return self.Name.rstrip("0123456789"), self.tres_alloc, self.State
 
     @property
     def hints_at_a_worker(self) -> bool:
