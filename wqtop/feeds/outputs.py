@@ -16,6 +16,7 @@ from wqtop.sources.disks import Disks
 from wqtop.sources.quotes.outputs import read_outputs, written_between
 
 _SECONDS = 3
+_PATIENCE_SECONDS = 1
 _MOST_JOBS = 5
 _SECONDS_APART = 5
 _HOLDERS = ("vine-run-info", "runinfo")
@@ -29,7 +30,7 @@ class OutputPoller(Poller):
 
     def __init__(self, context: PollContext) -> None:
         super().__init__(context)
-        self._disks = Disks()
+        self._disks = Disks(_PATIENCE_SECONDS)
         self._ended: set[str] = set()
 
     async def poll(self, *, urgent: bool) -> float:

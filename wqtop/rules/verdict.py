@@ -26,6 +26,8 @@ from wqtop.rules import (
 
 _NO_CATEGORY = ""
 _UNWATCHED_SECONDS = 150
+_STATE_NO_CAUSE = (Speaker.COMMAND, Speaker.APPLICATION)
+"""What the application prints may be mere chatter."""
 
 
 @dataclass(frozen=True)
@@ -165,10 +167,10 @@ def _find_in_the_rest(rule: Rule, better: list[Finding], run: Run) -> list[Findi
 
 
 def _quoted(finding: Finding, run: Run) -> Finding:
-    """The finding with the run's own words. A command alone states no cause."""
+    """The finding with the run's own words."""
     if not (found := quotes.of_finding(run, finding)):
         return finding
-    if finding.advice_if_quoted is not None and any(quote.speaker is not Speaker.COMMAND for quote in found):
+    if finding.advice_if_quoted is not None and any(quote.speaker not in _STATE_NO_CAUSE for quote in found):
         finding = replace(finding, advice=finding.advice_if_quoted, command=None)
     return replace(finding, quotes=found)
 

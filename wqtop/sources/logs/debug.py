@@ -115,8 +115,8 @@ class Notes(Struct):
     started: BoundedDict[str, int] = field(default_factory=BoundedDict)
     """How many tasks and libraries each worker last said that it runs."""
     sent: BoundedDict[int, Sent] = field(default_factory=BoundedDict)
-    variables: BoundedDict[tuple[str, str], None] = field(default_factory=BoundedDict)
-    """The names and values in the tasks' environments."""
+    variables: BoundedDict[str, None] = field(default_factory=BoundedDict)
+    """The values in the tasks' environments."""
     # The newest that `quotes` has not taken yet:
     complaints: deque[tuple[float, str, bool]] = field(default_factory=lambda: deque(maxlen=_MOST_UNTAKEN))
     """When, the line, and whether a phrase has given it a cause."""
@@ -326,7 +326,7 @@ def _sent(notes: Notes, found: Found) -> None:
 
 
 def _variable(notes: Notes, found: Found) -> None:
-    notes.variables.keep((found.text("name"), found.text("value")), None, _MOST_UNTAKEN)
+    notes.variables.keep(found.text("value"), None, _MOST_UNTAKEN)
 
 
 def _result(notes: Notes, found: Found) -> None:
@@ -388,7 +388,7 @@ _FREQUENT_PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b"): info ", rb"rx from " + _WORKER + rb": info tasks_running " + _NUMBER, _started),
     (b"): info ", rb"rx from " + _WORKER + rb": info worker-id ", _greeted),
     (b"): task ", rb"tx to " + _WORKER + rb": task " + _TASK + _COMMAND, _sent),
-    (b"): env ", rb"tx to .*: env \d+\n.*?(?:\): |vine: |wq: )(?P<name>\w{1,80})=(?P<value>.{1,200})", _variable),
+    (b"): env ", rb"tx to .*: env \d+\n.*?(?:\): |vine: |wq: )(?!CATEGORY=)\w{1,80}=(?P<value>.{1,200})", _variable),
     (b" sending back ", _WORKER + rb" sending back \S+ to .*/staging/outputs/(?P<name>[\w-]+)" + _NEXT_TASK, _result),
 )
 _COMPLAINING = (b"rror", b"ail", b"ould", b"annot", b"n't ", b"nvalid", b"nable", b"exceed", b"exhaust", b" too ")

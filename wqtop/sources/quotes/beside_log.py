@@ -20,7 +20,7 @@ from wqtop.sources.logs.runs import LogFiles
 from wqtop.sources.quotes import files
 from wqtop.sources.quotes.exceptions import Raised
 from wqtop.sources.quotes.parsl import ParslLog
-from wqtop.sources.quotes.picking import SYSTEM_ERROR, SYSTEM_ERRORS, Collector, Piece, is_secret
+from wqtop.sources.quotes.picking import SYSTEM_ERROR, SYSTEM_ERRORS, Collector, Piece
 
 _OF_THE_NETWORK = re.compile(r"ECONN|EHOST|ENET|EPIPE|ETIMEDOUT|ENOTCONN|EAGAIN|EINTR|EINPROGRESS")
 """A manager meets these whenever a worker or a catalog goes away."""
@@ -49,7 +49,7 @@ class BesideLog:
     def read(self, started: float) -> object:
         """Read what is new. Returns a value that changes whenever there is something new to say."""
         notes = self.notes
-        self.collector.secrets |= {value for variable, value in notes.variables if is_secret(variable, value)}
+        self.collector.secrets |= notes.variables.keys()
         self._read_complaints(notes)
         self._read_results(notes)
         for name in list(notes.library_logs):
@@ -70,7 +70,7 @@ class BesideLog:
             for name, read in self._results_read.items()
             if name in log.categories
         ]
-        if (unseen := sum(calls)) > 0 and not self._parsl:
+        if (unseen := sum(calls)) > 0 and not self._parsl and log.inside is None:
             faults.append(f"Not looked into for exceptions: the results of {words.count(unseen, 'task')}.")
         log = self.raised.add_to(log)
         self._keep_commands(log, journal)
@@ -111,7 +111,7 @@ class BesideLog:
         wanted = [
             one for one in log.examples.values() if one.attempt_count > 1 or one.attempts[-1].outcome != "succeeded"
         ]
-        has_failed_rules = journal is not None and log.tasks.failed > 0 and not log.has_debug
+        has_failed_rules = journal is not None and log.tasks.failed > 0 and not self.notes.sent
         of_rules = _commands_of_failed_rules(journal) if journal and has_failed_rules else {}
         before, self._commands = self._commands, {}
         for task in wanted:

@@ -65,14 +65,14 @@ class Raised:
         key = f"{Cause.EXCEPTION} None {category.name}"
         before = log.failures.get(key) or Failures(category.name, Cause.EXCEPTION, None, "SUCCESS", 0, times[0], 0)
         failures = replace(before, tasks=before.tasks + failed, recent=before.recent + lately, last=times[-1])
-        return self._in_the_past(replace(log, failures={**log.failures, key: failures}), key, times)
+        return self._in_the_past(replace(log, failures={**log.failures, key: failures}), key, failed, times)
 
-    def _in_the_past(self, log: RunLog, key: str, times: list[float]) -> RunLog:
+    def _in_the_past(self, log: RunLog, key: str, failed: int, times: list[float]) -> RunLog:
         """The log with the failures of that kind in its timeline and, where their ids are known, its examples."""
         timeline, failures, slices = log.timeline, log.failures[key], {}
         for number, one in timeline.slices.items():
             later = len(times) - bisect_right(times, timeline.start + (number + 1) * timeline.step)
-            so_far = min(failures.tasks - (later if number + 1 < len(timeline.slices) else 0), one.succeeded)
+            so_far = min(failed - (later if number + 1 < len(timeline.slices) else 0), one.succeeded)
             slices[number] = replace(one, succeeded=one.succeeded - so_far, failed=one.failed + so_far)
         examples, workers, hosts = dict(log.examples), dict(log.workers), Counter[str]()
         for task in log.examples.values():

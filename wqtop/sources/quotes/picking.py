@@ -20,7 +20,6 @@ from wqtop.model.value import Value
 _WIDTH = 240
 _LONGEST_LINE = 2000
 _LAST_LINES = 8
-_LINES_OF_A_FAILURE = 2
 _MOST_GROUPS = 200
 _MOST_TASKS = 100
 _MOST_HOSTS = 20
@@ -43,9 +42,10 @@ _CHATTER = re.compile(r"\b(INFO|DEBUG)\b")
 _WARNING = re.compile(r"warn(ing)?\b", re.IGNORECASE)
 _ECHO = re.compile(
     r"exit(ed)?( with)? (code|status)|non-?zero|\bhalted\b|MPI_ABORT|^Aborted|\*\*\* .*Error \d|another exception"
-    r"|above exception|retry attempts|^\W*$",
+    r"|above exception|retry attempts",
     re.IGNORECASE,
 )
+_WORD = re.compile(r"\w")
 _TRACEBACK = "Traceback (most recent call last):"
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
@@ -55,6 +55,7 @@ _STAMP = re.compile(
 """The time and the writer, with which a line of a log begins."""
 _VARIABLE = re.compile(r"[/\d]|-rnd-")
 _SECRET_NAME = r"[\w-]{0,40}(?:passw(?:or)?d|secret|token|credential|(?:api|access)[_-]?key)[\w-]{0,40}"
+_IS_SECRET = re.compile(_SECRET_NAME, re.IGNORECASE).fullmatch
 _VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s;]+)"""
 _SECRETS = re.compile(
     rf"""(?P<kept>://(?=\S*@)|\b[A-Z_][A-Z\d_]+=|\bexport\ \w+=|\b(?:Bearer|Basic)\ |\s(?:-u|--user)\ (?=\S+:)
@@ -98,16 +99,13 @@ class _Line(NamedTuple):
     text: str
 
 
-def is_secret(variable: str, value: str) -> bool:
-    return len(value) >= _SHORTEST_SECRET and re.fullmatch(_SECRET_NAME, variable, re.IGNORECASE) is not None
-
-
 def weigh(line: str) -> Weight:
     if _CHATTER.search(line):
         return Weight.PLAIN
     if _SIGNAL.search(line) or SYSTEM_ERROR.search(line):
         return Weight.ERROR
-    if _ECHO.search(line):
+    echo = _ECHO.search(line)
+    if echo and not re.search(r": +\S+ +\S", line[echo.end() :]):  # unless it goes on to say why
         return Weight.ECHO
     if _EXCEPTION.search(line):
         return Weight.ERROR
@@ -126,18 +124,25 @@ def last_traceback(text: str) -> str | None:
 
 
 def _weighed(lines: list[str]) -> Iterator[_Line]:
-    """Each line with its weight. Of a traceback only the last counts, and a heading takes in the line below it."""
-    in_traceback, heading = False, None
+    """Each line with its weight.
+
+    Of a traceback only the last counts. A heading takes in the line below it. Plain lines after an echo are an
+    epilogue, such as mpirun's.
+    """
+    in_traceback, has_echoed, heading = False, False, None
     for number, line in enumerate(lines):
         if line.endswith(_TRACEBACK):
             in_traceback = True
             continue
-        if not line.strip() or (in_traceback and line[0].isspace()):
+        if not _WORD.search(line) or (in_traceback and line[0].isspace()):
             continue
         text = f"{heading} {line.strip()}" if heading else line.strip()
         weight = weigh(text)
-        if in_traceback and weight is not Weight.ECHO:
-            weight = Weight.ERROR
+        if in_traceback:
+            weight = Weight.COMPLAINT if weight is Weight.ECHO else Weight.ERROR
+        elif has_echoed and weight is Weight.PLAIN:
+            weight = Weight.ECHO
+        has_echoed |= weight is Weight.ECHO
         is_heading = weight >= Weight.COMPLAINT and text.endswith(":") and not heading and number + 1 < len(lines)
         in_traceback, heading = False, text if is_heading else None
         if not is_heading:
@@ -148,7 +153,7 @@ class Collector:
     """Takes pieces of text, and gives their quotes. It keeps a bounded number, so it can be fed for ever."""
 
     def __init__(self) -> None:
-        self.secrets = {value for variable, value in os.environ.items() if is_secret(variable, value)}
+        self.secrets = {value for variable, value in os.environ.items() if _IS_SECRET(variable)}
         """Values that no quote may show, wherever in a line they stand."""
         self._groups: dict[tuple[Speaker, str | None, str], tuple[Weight, Quote]] = {}
 
@@ -156,9 +161,13 @@ class Collector:
         """Take the words of one thing that has failed. If none of them complains, its last line is quoted."""
         lines = _lines(piece.text)
         different = {_shape(line.text): line for line in _weighed(lines)}
-        best = sorted(different.values(), reverse=True)[:_LINES_OF_A_FAILURE]
-        for line in best[:1] + [other for other in best[1:] if other.weight >= Weight.COMPLAINT]:
-            self._add(line, lines, piece)
+        if (best := max(different.values(), default=None)) is None:
+            return
+        self._add(best, lines, piece)
+        # The first complaint is often the cause of the last.
+        others = [line for line in different.values() if line is not best and line.weight >= Weight.COMPLAINT]
+        if others:
+            self._add(max(others, key=lambda line: line.weight), lines, piece)
 
     def add_output(self, piece: Piece) -> None:
         """Take what a program has printed, which may all be well. Each line that complains is quoted."""
@@ -175,7 +184,8 @@ class Collector:
     def safe(self, text: str) -> str:
         """The text as it may be shown: without secrets, printable and short."""
         for secret in self.secrets:
-            text = text.replace(secret, "...")
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "...")
         text = _QUERY.sub(r"\1...", _SECRETS.sub(r"\g<kept>...", text[:_LONGEST_LINE]))
         text = words.printable(text.replace("\t", " ").replace("\n", " ").rstrip())
         return text if len(text) <= _WIDTH else f"{text[: _WIDTH // 2]}...{text[3 - _WIDTH // 2 :]}"
