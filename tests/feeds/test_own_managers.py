@@ -212,7 +212,9 @@ async def test_report_goes_on_without_a_log_that_hangs(machine, manager, monkeyp
     assert [run.path in fault.message for fault in snapshot.errors] == [True]
 
 
-@pytest.mark.parametrize("reply", [b"HTTP/1.1 400 Bad Request\n\n", b"SSH-2.0-x\r\n", b'{"error": "what?"}', b""])
+@pytest.mark.parametrize(
+    "reply", [b"HTTP/1.1 400 Bad Request\n\n", b"SSH-2.0-x\r\n", b'{"error": "what?"}', b"[1, 2]", b""]
+)
 async def test_port_that_answers_as_no_manager_has_no_row_and_is_not_asked_again(machine, manager, reply):
     script = machine.work_queue_script(manager.port)
     manager.replies["resources_status"] = manager.replies["queue_status"] = reply

@@ -1,10 +1,11 @@
+import asyncio
 import json
 
 import pytest
 
 from tests.servers import CAPTURES, REQUESTS, FakeManager, array, captures, summary
-from wqtop.model import Lists
-from wqtop.sources.failure import SourceError
+from wqtop.model import Lists, Target
+from wqtop.sources.failure import NoManager, SourceError
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.manager import ManagerClient
 from wqtop.sources.summary import read_manager
@@ -82,3 +83,20 @@ async def test_orders_to_workers_around_a_reply_are_passed_over(before, after, c
         server.replies["worker_status"] = before + workers + after
         lists = with_workers(Lists(), (await line_to(server).workers()).data)
     assert (len(lists.workers), lists.faults) == (count, ())
+
+
+@pytest.mark.parametrize(
+    ("reply", "timeout", "is_stranger"),
+    [(b"-ERR unknown\r\n", 3600, True), (b'{"error": 1}', 1, True), (b"[{", 1, False), (b"check\n", 1, False)],
+)
+async def test_stranger_that_never_hangs_up_is_told_from_a_manager_that_stalls(reply, timeout, is_stranger):
+    async def answer(reader, writer):
+        writer.write(reply)
+        await asyncio.gather(reader.read(), return_exceptions=True)
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        client = ManagerClient(Target(*server.sockets[0].getsockname()), timeout, lambda _: asyncio.sleep(0))
+        with pytest.raises(SourceError) as raised:
+            await client.summary(None)
+    assert isinstance(raised.value, NoManager) == is_stranger

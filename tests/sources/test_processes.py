@@ -88,6 +88,14 @@ def test_file_under_vine_logs_makes_no_manager(machine, name, text, flags, disk_
     assert machine.managers() == ()
 
 
+def test_deleted_log_is_read_through_proc(machine, monkeypatch):
+    machine.vine_script()
+    monkeypatch.setattr(Process, "path_of", lambda *_: None)
+    [found] = machine.managers()
+    assert Path(found.transactions_log).is_relative_to(machine.proc)
+    assert (found.port, Path(found.transactions_log).read_text()) == (9123, TRANSACTIONS_HEADER)
+
+
 def test_taskvine_log_is_the_file_that_is_written_whatever_has_taken_its_name(machine):
     script = machine.start("python3", "fit.py")
     script.listen(9123)

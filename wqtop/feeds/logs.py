@@ -174,14 +174,6 @@ class _ManagerWatcher(LogWatcher):
         elif is_due and not is_finished:
             self.round = asyncio.create_task(self._read(urgent))
 
-    def holds_a_deleted_log(self) -> bool:
-        """Whether its process no longer has a log with a name. The one that we have open may still be written."""
-        entry = self._context.entries.get(self.key)
-        process = entry.observed.process if entry else None
-        if process is None or not isinstance(self.where, _KnownLogs) or self._log is None or self._log.exited:
-            return False
-        return process.pid == self.where.pid and process.transactions_log is None
-
     def complain_if_overdue(self, seconds: float) -> None:
         if self._context.clock.now() - self._turn_began >= seconds:
             self._report(f"no answer in {words.duration(seconds)} from the disk of {self._place}")
@@ -319,7 +311,7 @@ class LogPoller(Poller):
     def _update_watchers(self) -> None:
         wanted = {key: where for key, entry in list(self.context.entries.items()) if (where := _where_to_look(entry))}
         for key, watcher in list(self._watchers.items()):
-            if watcher.where != wanted.get(key) and not watcher.holds_a_deleted_log():
+            if watcher.where != wanted.get(key):
                 self._watchers.pop(key).close()
         for key, where in wanted.items():
             if key not in self._watchers:

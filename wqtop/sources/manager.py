@@ -25,6 +25,8 @@ _FOR_EVER = 10**9
 _LEAST_PATIENCE = 0.5
 _ORDERS_TO_WORKERS = re.compile(rb"(?:(?:send_results -?\d+|check|release|exit)?\n)*+")
 """A manager counts us among its workers until it has read the request, and may send us what it sends them."""
+_MANAGERS_START = re.compile(rb'\s*+(?:\[\s*+\{\s*+"|[\[{\s]*+\Z)')
+"""How a manager's reply begins, even if it is cut off."""
 
 log = logging.getLogger(__name__)
 
@@ -206,6 +208,7 @@ class ManagerClient:
             await self._on_silence(waited)
 
     async def _receive(self, reader: asyncio.StreamReader, chunk: bytes, limit: int) -> bytearray:
+        start = bytearray()
         with jx.ReplyBuffer(limit) as buffer:
             try:
                 async with asyncio.timeout(self._timeout):
@@ -213,11 +216,13 @@ class ManagerClient:
                         buffer.add(chunk)
                         if buffer.data.startswith(b"auth password"):
                             raise SourceError("wants a password", "password")
-                        if len(buffer.data) >= 1024:
-                            jx.expect_records(_without_orders(buffer.data[:1024]))
+                        start = _without_orders(buffer.data[:1024]).lstrip()
+                        if b"\n" in start or len(buffer.data) >= 1024:  # a stranger may never hang up
+                            jx.expect_records(start)
                         chunk = await reader.read(_CHUNK)
             except TimeoutError:
-                raise SourceError(f"the reply did not end in {words.duration(self._timeout)}") from None
+                kind = SourceError if _MANAGERS_START.match(start) else NoManager
+                raise kind(f"the reply did not end in {words.duration(self._timeout)}") from None
             except OSError:
                 pass  # what arrived tells whether it is whole: a TLS manager closes without a goodbye
         jx.expect_records(_without_orders(buffer.data))
@@ -239,7 +244,8 @@ def _read_summary(data: bytearray) -> Manager:
     manager = read_record(next(reply.records(), {}), typed=False)
     if isinstance(manager, Manager):
         return manager
-    raise SourceError("; ".join(reply.faults)) if reply.faults else NoManager("the reply is not a manager's summary")
+    kind = SourceError if reply.faults and _MANAGERS_START.match(data) else NoManager
+    raise kind("; ".join(reply.faults) or "the reply is not a manager's summary")
 
 
 @functools.cache

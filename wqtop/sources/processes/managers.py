@@ -166,8 +166,8 @@ def logs_by_name(process: Process, descriptors: dict[int, str]) -> ProcessLogs:
 class _Written(Value, frozen=True):
     """A file that a process has open for writing."""
 
-    path: str | None
-    """None if it has been deleted."""
+    path: str
+    """In /proc, if it has been deleted."""
     vine_folder: str | None
     head: bytes
 
@@ -181,14 +181,14 @@ def logs_by_content(process: Process, descriptors: dict[int, str], listening: Co
     written = []
     for target, fd in list(numbers.items())[:_MOST_FILES]:
         path = process.path_of(fd)
-        written.append(_Written(path, _vine_folder(path or target), _head(process.link_of(fd))))
+        written.append(_Written(path or process.link_of(fd), _vine_folder(path or target), _head(process.link_of(fd))))
 
     by_kind: dict[runs.Kind | None, list[str]] = {"transactions": [], "debug": [], "performance": [], None: []}
     ports: tuple[int, ...] = ()
     for file in written:
         if file.vine_folder is None:
             kind = runs.kind_of(file.head)
-            if file.path and (kind != "debug" or _WORK_QUEUE_LINE.search(file.head)):
+            if kind != "debug" or _WORK_QUEUE_LINE.search(file.head):
                 by_kind[kind].append(file.path)
             ports += debug.listening_ports(file.head, "wq", process.pid)
     only = {kind: alike[0] for kind, alike in by_kind.items() if len(alike) == 1}  # of two, nothing says which is whose
