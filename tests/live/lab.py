@@ -74,11 +74,11 @@ def eventually(faults: Callable[[], list[str]], seconds: float = 40) -> list[str
 
 
 @contextmanager
-def running(prefix: str | None, stages: str, only: str = "", settle: float = 4) -> Iterator[Lab]:
+def running(prefix: str | None, stages: str, only: str = "", settle: float = 4, through: str = "") -> Iterator[Lab]:
     if prefix is None:
         pytest.skip("no CCTools: set WQTOP_CCTOOLS to its prefixes, separated by colons")
     flags = [f"--stages={LAB / stages}", f"--settle={settle}", f"--only={only}", *["--engine=wq"] * (prefix == DEBIAN)]
-    command = [sys.executable, LAB / "lab.py", *flags, "--", sys.executable, LAB / "agent.py"]
+    command = [sys.executable, LAB / "lab.py", *flags, f"--through={through}", "--", sys.executable, LAB / "agent.py"]
     environment = os.environ | {"CCTOOLS_PREFIX": prefix, "LANG": "C.UTF-8", "XDG_CONFIG_HOME": str(LAB)}
     environment.pop("WQTOP_NO_LOCAL", None)  # the lab's processes are its own
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment) as agent:

@@ -69,6 +69,8 @@ def of_finding(run: "Run", finding: Finding) -> tuple[Quote, ...]:
         found = [quote for quote in found if quote.speaker is Speaker.EXIT or quote.text not in of_tasks]
     elif any(quote.speaker is Speaker.TASK for quote in found):  # the application would only repeat them
         found = [quote for quote in found if quote.speaker is not Speaker.APPLICATION]
+    if finding.cause is Cause.INPUT_NOT_PRODUCED:
+        speakers, found = _OF_FAILURES, [quote for task in finding.task_ids for quote in of_task(run, task)]
     different: dict[str, Quote] = {}
     for quote in sorted(found, key=lambda quote: speakers.index(quote.speaker)):
         different.setdefault(quote.text, quote)

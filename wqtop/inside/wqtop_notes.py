@@ -33,7 +33,7 @@ _LONGEST_COMMAND = 500
 _PICKLE_HEAD = 400
 _LARGEST_TRACEBACK = 2**16
 _RAISED_IN_A_CALL = re.compile(rb"Result.{0,3}N.{1,5}Success.{0,3}\x89.{1,5}Reason", re.DOTALL)
-_PICKLED_OBJECT = re.compile(rb"\x80.(\x95.{8})?\x8c.[\w.]+\x94\x8c.\w+\x94\x93", re.DOTALL)
+_PICKLED_OBJECT = re.compile(rb"\x80.(\x95.{8})?\x8c.[\w.]+\x94\x8c.\w+\x94\x93\x94[^.]", re.DOTALL)
 _NUMBER_OR_ID = re.compile(r"[\da-f-]*\d[\da-f-]*")
 _PYTHON_TASK = re.compile(r"\bw_[\da-f-]{36} f_")
 
@@ -205,7 +205,9 @@ class Listener:
             for name in names.split():
                 full_name = ("vine_" if self.is_vine else "work_queue_") + name
                 if hasattr(self.c, full_name):
-                    before = self.about_to_wait if name.startswith("wait") else None
+                    before = (
+                        self.about_to_wait if hear == self.returned else self.turn_logs_on if name == "submit" else None
+                    )
                     setattr(self.c, full_name, _wrapped(getattr(self.c, full_name), before, hear))
 
     def task(self, pointer: Any) -> Task:
@@ -242,10 +244,11 @@ class Listener:
         self.managers[_address(manager)].has_performance_log = True
 
     def about_to_wait(self, manager: Any, *_: Any) -> None:
-        self.notes_with_logs(manager).write()
+        self.turn_logs_on(manager)
+        self.managers[_address(manager)].write()
 
-    def notes_with_logs(self, manager: Any) -> Notes:
-        """A manager's notes. Where Work Queue has no log by its first task, this turns them on.
+    def turn_logs_on(self, manager: Any, *_: Any) -> None:
+        """Give Work Queue its logs, if it has none by its first task.
 
         Not the debug log: a failed write to that one aborts the process, and it holds the tasks' environments.
         """
@@ -258,7 +261,6 @@ class Listener:
                 self.c.work_queue_specify_log(manager, f"{folder}/performance")
             self.c.work_queue_specify_transactions_log(manager, f"{folder}/transactions")
             notes.own_folder = folder
-        return notes
 
     def tuned(self, _: int, manager: Any, name: str, value: float) -> None:
         if name == "wait-for-workers":
@@ -320,7 +322,7 @@ class Listener:
             self.task(pointer).pickled_result = path
 
     def submitted(self, number: int, manager: Any, pointer: Any) -> None:
-        notes, task = self.notes_with_logs(manager), self.tasks.get(_address(pointer))
+        notes, task = self.managers[_address(manager)], self.tasks.get(_address(pointer))
         if task and number:
             task.category = (self.c.vine_task_get_category(pointer) if self.is_vine else pointer.category) or "default"
             task.count(notes)
@@ -437,11 +439,11 @@ def _address(pointer: Any) -> int:
 
 
 def _wrapped(function: Any, before: Callable[..., None] | None, after: Callable[..., None]) -> Callable[..., Any]:
-    def wrapper(*arguments: Any) -> Any:
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
         try:
             if before:
                 _harmlessly(before, *arguments)
-            result = function(*arguments)
+            result = function(*arguments, **keywords)
             _harmlessly(after, result, *arguments)
             return result
         except BaseException as error:  # such as ctrl-c, whose traceback is then as it would have been without us
@@ -460,7 +462,7 @@ def _harmlessly(function: Callable[..., None], *arguments: Any) -> None:
         if any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__)):
             raise
         for notes in _latest[-1:]:
-            notes.put("fault", f"{function.__name__}: {type(error).__name__}", 1)
+            notes.put("fault", str(error) if isinstance(error, AttributeError) else type(error).__name__, 1)
 
 
 def _at_exit(pid: int, began: float) -> None:

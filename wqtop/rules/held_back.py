@@ -24,7 +24,7 @@ def at_their_limit(run: Run) -> Iterator[Finding]:
             finding = Finding(
                 Code.NOT_DISPATCHED,
                 State.STUCK if is_stuck else State.BUSY,
-                f"{phrases.subject(groups)} is at its {cause.label}",
+                phrases.brief(category, f"is at its {cause.label}"),
                 f"{phrases.waiting(groups, 'wait')} {cause.sentence} of {limits[category]:,}.",
                 cause.cure,
                 cause=cause,
@@ -43,12 +43,9 @@ def with_causes(finding: Finding, groups: list[WaitingGroup], run: Run) -> Itera
         yield _awaits_workers(finding, groups, run, inside.workers_awaited)
         return
 
-    needs = [need for need in inside.needs if need.category == category]
-    all_wait = sum(need.count for need in needs) >= waiting
     alike: dict[tuple[Cause, object], list[Need]] = {}
-    for need in needs:
-        may_all_be_running = need.count <= run.running[category] and not all_wait
-        if not may_all_be_running and (obstacle := _obstacle(need, inside, run)):
+    for need in _needs_that_wait(inside, category, waiting, run.running[category]):
+        if obstacle := _obstacle(need, inside, run):
             alike.setdefault(obstacle, []).append(need)
     explained = 0
     for (cause, _), same in alike.items():
@@ -63,6 +60,16 @@ def with_causes(finding: Finding, groups: list[WaitingGroup], run: Run) -> Itera
             yield _lacks_a_worker(named, same, groups, run, some_run=count > waiting)
     if not explained or (explained < waiting and finding.state is State.STUCK):
         yield finding
+
+
+def _needs_that_wait(inside: Inside, category: str, waiting: int, running: int) -> list[Need]:
+    """The notes count running tasks too, so only the numbers can tell which kinds wait."""
+    needs = [need for need in inside.needs if need.category == category]
+    if sum(need.count for need in needs) == waiting:
+        return needs
+    as_many = [need for need in needs if need.count == waiting]
+    cannot_all_run = [need for need in needs if need.count > running or need.awaits]
+    return cannot_all_run or (as_many if len(as_many) == 1 else [])
 
 
 def _obstacle(need: Need, inside: Inside, run: Run) -> tuple[Cause, object] | None:
@@ -109,7 +116,7 @@ def _awaits_files(finding: Finding, needs: list[Need], run: Run, inside: Inside)
         return replace(
             finding,
             state=State.BUSY if others > 0 else finding.state,
-            brief=f"{words.name(needs[0].category)} waits for inputs",
+            brief=phrases.brief(needs[0].category, "waits for inputs"),
             summary=f"{_they(finding, 'wait')} {cause.sentence} {whose}.",
             advice="They start when it has. More workers will not help them."
             if others > 0
@@ -122,7 +129,7 @@ def _awaits_files(finding: Finding, needs: list[Need], run: Run, inside: Inside)
     return replace(
         finding,
         state=_stuck_if_lasting(finding, run),
-        brief=f"{words.name(needs[0].category)}'s input was not made",
+        brief=phrases.brief(needs[0].category, "lacks a failed task's file"),
         summary=f"{_they(finding, 'wait')} {cause.sentence} {whose}.",
         advice=cause.cure,
         task_ids=tuple(producers[:5]),
@@ -151,14 +158,17 @@ def _lacks_a_worker(
     if min(times) and run.workers_may_expire:
         lacked.append(f"a running time of at least {words.duration(min(times))}")
     all_have_room = not some_run and any(one.room.bit_count() == len(run.lists.workers or ()) for one in groups)
-    certain = finding.certain and (bool(features) or run.knows_why_attempts_end)
+    has_lasted = some_run or finding.at_least is not None
+    certain = finding.certain and has_lasted and (bool(features) or run.knows_why_attempts_end)
     nobody = phrases.likely("no worker" if all_have_room else "no worker with room", certain)
     has = "has together" if len(features) + len(lacked) > 2 else "has" if features else "has left"
     more = supply(groups, run, seconds=_TIMES_THE_LEAST * max(times) or None, features=features)
     return replace(
         finding,
         state=_stuck_if_lasting(finding, run) if all_have_room else finding.state,
-        brief=f"{phrases.subject(groups)} needs {f'feature {names}' if features else 'more time than is left'}",
+        brief=phrases.brief(
+            needs[0].category, f"needs feature {names}" if features else "needs more time than is left"
+        ),
         summary=f"{_they(finding, 'need')} {' and '.join(lacked)}, which {nobody} {has}.",
         advice=phrases.lead_in(finding.cause.cure.format(action=more.action), more.command),
         command=more.command,

@@ -15,6 +15,7 @@ from wqtop.facts.pool import capacity, members
 from wqtop.facts.run import Run
 from wqtop.model import RESOURCES, Cause, Code, Finding, Manager, State, WaitingGroup
 from wqtop.model.lists import by_category
+from wqtop.rules import held_back
 from wqtop.rules.queued_workers import with_queue
 
 _MOST_OF_THE_RUN = 0.8
@@ -112,7 +113,7 @@ def not_dispatched(run: Run) -> Iterator[Finding]:
             has_room=True,
         )
         finding = _explained(finding, groups, run) or cures.with_rerun(finding, run, "more")
-        yield phrases.about(groups, finding)
+        yield from held_back.with_causes(phrases.about(groups, finding), groups, run)
 
 
 def _explained(finding: Finding, groups: list[WaitingGroup], run: Run) -> Finding | None:
@@ -185,7 +186,7 @@ def _candidates(groups: list[WaitingGroup], run: Run, *, category_runs: bool) ->
             f'Check that the library "{words.name(library)}" is installed, that its cores and memory fit a worker, '
             "and that it has finished starting."
         )
-    causes = ["a concurrency limit"] if category_runs else []
+    causes = ["a concurrency limit"] if category_runs and (not run.inside or run.inside.limits) else []
     blocked = [words.name(host) for host in run.manager.blocked_hosts if host != "unknown"]
     if blocked and run.lists.workers is None:
         causes.append(f"a blocked host ({words.listing(blocked)})")
@@ -197,13 +198,14 @@ def _candidates(groups: list[WaitingGroup], run: Run, *, category_runs: bool) ->
         causes.append("a category with only a minimum, whose tasks each wait for an empty worker")
     if not phrases.are_listed(groups):
         causes.append("a task or library larger than any worker")
-    causes.append("a required feature that no worker has")
+    if not run.inside or run.features_needed(groups):
+        causes.append("a required feature that no worker has")
     starts = run.start_times(groups[0].category)
     if starts is None or starts[1] > run.clock:
         causes.append("a start time")
     if run.workers_may_expire:
         causes.append("too little wall time left on the workers")
-    if not run.manager.dispatched:
+    if not run.manager.dispatched and (not run.inside or run.inside.workers_awaited):
         causes.append("wait-for-workers")
     causes.append("draining workers")
     return f"The manager does not say why. Look for {', '.join(causes[:-1])}, or {causes[-1]}."

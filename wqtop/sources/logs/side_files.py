@@ -55,7 +55,7 @@ class SideFiles:
         self.facts = SideFacts(
             rules=self._journal.read(run),
             ran_exit_handlers=may_have_exited and self._ran_exit_handlers(),
-            words=self.words.read(run.first / SECOND) if self.words and run.first else None,
+            words=self.words.read(run.pid, run.first / SECOND) if self.words and run.first else None,
         )
 
     def add_to(self, log: RunLog, *, is_live: bool, is_last_in_file: bool) -> RunLog:

@@ -19,6 +19,7 @@ from wqtop.sources.logs.debug import Notes
 from wqtop.sources.logs.runs import LogFiles
 from wqtop.sources.quotes import files
 from wqtop.sources.quotes.exceptions import Raised
+from wqtop.sources.quotes.inside import InsideNotes
 from wqtop.sources.quotes.parsl import ParslLog
 from wqtop.sources.quotes.picking import SYSTEM_ERROR, SYSTEM_ERRORS, Collector, Piece
 
@@ -32,7 +33,7 @@ class _Rule(Value, frozen=True):
 
 
 class BesideLog:
-    """Gathers quotes and exceptions as the run goes on. Another source may add to `collector` and `raised`."""
+    """Gathers quotes and exceptions as the run goes on."""
 
     def __init__(self, logs: LogFiles, notes: Notes) -> None:
         self.notes = notes
@@ -42,15 +43,17 @@ class BesideLog:
         self._parsl = logs.application_log and ParslLog(
             logs.application_log, logs.transactions, self.collector, self.raised
         )
+        self._inside = InsideNotes(logs.transactions, self.collector, self.raised)
         self._errors: dict[str, SystemErrors] = {}
         self._commands: dict[int, Quote] = {}
         self._results_read = Counter[str]()
 
-    def read(self, started: float) -> object:
+    def read(self, pid: int | None, started: float) -> object:
         """Read what is new. Returns a value that changes whenever there is something new to say."""
         notes = self.notes
         self.collector.secrets |= notes.variables.keys()
         self._read_complaints(notes)
+        self._inside.read(pid, started)
         self._read_results(notes)
         for name in list(notes.library_logs):
             if log := files.tail(self._folder / "library-logs" / Path(name).name, Speaker.LIBRARY):
@@ -59,9 +62,10 @@ class BesideLog:
         if self._parsl:
             with suppress(SourceError):
                 self._parsl.read(started)
-        return self.collector.quotes(), self.raised.failed.total(), self.raised.tries.total()
+        return self.collector.quotes(), self.raised.failed.total(), self.raised.tries.total(), self._inside.offset
 
     def add_to(self, log: RunLog, journal: Path | None) -> RunLog:
+        log = self._inside.add_to(log)
         faults = list(log.faults)
         if self._parsl and self._parsl.skipped_start:
             faults.append("Only the newest part of parsl.log was read, so earlier exceptions are not counted.")
@@ -95,7 +99,7 @@ class BesideLog:
         """Look into the newest results of function calls. An orderly exit deletes them."""
         while notes.results:
             at, task, host, name = notes.results.popleft()
-            if (sent := notes.sent.get(task)) is None or not sent.is_call:
+            if (sent := notes.sent.get(task)) is None or not sent.is_call or self._inside.inside:
                 continue
             self._results_read[sent.category] += 0
             with suppress(SourceError):
@@ -117,6 +121,8 @@ class BesideLog:
         for task in wanted:
             sent = self.notes.sent.get(task.id)
             command, file = (sent.command, self._logs.debug) if sent else of_rules.get(task.id, ("", None))
+            if not command:
+                command, file = self._inside.commands.get(task.id, ""), self._inside.path
             if task.id in before:
                 self._commands[task.id] = before[task.id]
             elif command:

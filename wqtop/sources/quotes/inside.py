@@ -1,0 +1,145 @@
+"""Reads the notes that `wqtop --run` keeps beside a transactions log. `docs/run.md` describes their format."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from wqtop import words
+from wqtop.inside.wqtop_notes import FORMAT, SUFFIX, VERSION
+from wqtop.model.causes import Cause
+from wqtop.model.inside import Inside, Need
+from wqtop.model.log import Moment, RunLog
+from wqtop.model.quotes import Speaker
+from wqtop.sources.failure import SourceError
+from wqtop.sources.logs.lines import LogFile
+from wqtop.sources.quotes.exceptions import Raised
+from wqtop.sources.quotes.picking import Collector, Piece
+
+_MOSTLY = 0.8
+_SECONDS_APART = 10
+_MOST_THINGS = 100_000
+_FAILURES = ("failure", "traceback", "exception")
+
+
+class _Description(Need, frozen=True):
+    """A line that is an object: a run's header, or a thing of any kind."""
+
+    format: str = ""
+    version: int = 0
+    pid: int = 0
+    at: Moment = 0
+    index: int | None = None
+    kind: str = ""
+    name: str = ""
+    output: str = ""
+    host: str | None = None
+    command: str | None = None
+
+
+class _Number(NamedTuple):
+    """A line that is a list. A failure's also tells of its latest task."""
+
+    thing: int
+    value: Annotated[int, msgspec.Meta(ge=-(2**31), le=2**40)]
+    task: int | None = None
+    at: Moment | None = None
+
+
+_decode = msgspec.json.Decoder(_Description | _Number).decode
+
+
+class InsideNotes:
+    """Follows one run's notes. The file also has those of the other runs in the same log."""
+
+    def __init__(self, transactions: Path, collector: Collector, raised: Raised) -> None:
+        self.path = Path(f"{transactions}{SUFFIX}")
+        self.inside: Inside | None = None
+        self.commands: dict[int, str] = {}
+        """Of the first tasks that failed."""
+        self.offset = 0
+        self._collector, self._raised = collector, raised
+        self._is_ours = False
+        self._faults: dict[str, None] = {}
+        self._things: dict[int | None, _Description] = {}
+        self._values = Counter[int | None]()
+
+    def read(self, pid: int | None, started: float) -> None:
+        """Read what is new of the run that this process began then."""
+        if not self.path.exists():
+            return
+        offset, values, latest = self.offset, self._values.copy(), {}
+        try:
+            with LogFile(self.path) as file:
+                file.seek(self.offset)
+                while (block := file.block()) is not None:
+                    self.offset = file.offset
+                    for line in filter(None, block.splitlines()):
+                        if failure := self._take(line, pid, started):
+                            latest[failure.thing] = failure
+        except SourceError as error:
+            self._faults[f"were not read: {error}"] = None
+        for index, failure in latest.items():
+            thing, count = self._things[index], failure.value - values[index]
+            piece = Piece(thing.output, str(self.path), category=thing.category or None, host=thing.host)
+            self._collector.add_failure(replace(piece, task=failure.task, at=failure.at, count=max(count, 1)))
+            if thing.command and failure.task is not None:
+                self.commands[failure.task] = thing.command
+        if self.inside is not None and self.offset != offset:
+            self.inside = self._summary()
+
+    def _take(self, line: bytes, pid: int | None, started: float) -> _Number | None:
+        """Returns the line if it tells of more failures."""
+        try:
+            note = _decode(line)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            if self._is_ours:
+                self._faults["have lines that make no sense"] = None
+            return None
+        if isinstance(note, _Description) and note.format == FORMAT:
+            self._is_ours = self.inside is None and note.pid == pid and 0 <= note.at - started < _SECONDS_APART
+            if self._is_ours and note.version > VERSION:
+                self._is_ours = False
+                self._faults[f"are of version {note.version}, which takes a newer wqtop"] = None
+            self.inside = Inside() if self._is_ours else self.inside
+        elif self._is_ours and isinstance(note, _Description) and len(self._things) < _MOST_THINGS:
+            self._things[note.index] = note
+            if note.kind == "fault":
+                self._faults[f"lack something ({words.printable(note.name[:200])})"] = None
+            elif note.kind == "uncaught":
+                self._collector.add_failure(Piece(note.output, str(self.path), Speaker.EXIT, at=note.at))
+        elif self._is_ours and isinstance(note, _Number) and (thing := self._things.get(note.thing)):
+            more, self._values[note.thing] = note.value - self._values[note.thing], note.value
+            if more > 0 and thing.kind == "exception":
+                self._raised.add(note.task, thing.category or None, note.at or started, more)
+            return note if more > 0 and thing.kind in _FAILURES else None
+        return None
+
+    def _of_kind(self, kind: str, least: int = 1) -> list[tuple[_Description, int]]:
+        things = ((self._things[index], value) for index, value in self._values.items() if value >= least)
+        return [(thing, value) for thing, value in things if thing.kind == kind]
+
+    def _summary(self) -> Inside:
+        needs = (replace(thing, count=count) for thing, count in self._of_kind("need"))
+        return Inside(
+            needs=tuple(msgspec.convert(msgspec.to_builtins(need), Need) for need in needs),
+            limits={thing.name: most for thing, most in self._of_kind("limit", least=0)},
+            libraries=tuple(thing.name for thing, _ in self._of_kind("library")),
+            workers_awaited=sum(workers for _, workers in self._of_kind("wait-for-workers")),
+            drains_workers=bool(self._of_kind("draining")),
+            has_raised=any(thing.kind == "uncaught" for thing in self._things.values()),
+        )
+
+    def add_to(self, log: RunLog) -> RunLog:
+        """The log with the notes. TaskVine logs a Python task that raises as exiting with 1, or lacking its output."""
+        tracebacks, failures = Counter[str](), dict(log.failures)
+        for thing, count in self._of_kind("traceback"):
+            tracebacks[thing.category] += count
+        for key, one in log.failures.items():
+            may_have_raised = one.cause is Cause.OUTPUT_MISSING or one.exit_code == 1
+            if may_have_raised and tracebacks[one.category] >= _MOSTLY * one.tasks:
+                failures[key] = replace(one, cause=Cause.EXCEPTION, exit_code=None, name=None)
+        faults = [f"The notes of wqtop --run {fault}." for fault in list(self._faults)[:5]]
+        return replace(log, inside=self.inside, failures=failures, faults=(*log.faults, *faults))
