@@ -10,6 +10,7 @@ from wqtop.facts.run import Run
 from wqtop.model import Cause, Finding
 from wqtop.model.causes import CRASHING_LIBRARY, EXIT_CODES, SIGNALS, Wording
 from wqtop.model.failures import Excess, Failures
+from wqtop.model.local import ANY_RERUN
 
 _JX_WORKFLOW = re.compile(r"\.(jx|json)( \(|\.wqlog)")
 """In the name of a process, "blast.jx (genome)", or of a log, "blast.jx.wqlog.tr"."""
@@ -72,8 +73,9 @@ def with_rerun(finding: Finding, run: Run, hidden: str) -> Finding:
     if (command := run.rerun) is None:
         return finding
     lead = f"{finding.advice} To see {hidden},".lstrip()
-    if command.endswith(" COMMAND"):  # a placeholder, which cannot be pasted
-        return replace(finding, advice=f"{lead} start it as {command}, and watch it on its own machine.")
+    if command == ANY_RERUN:  # it cannot be pasted
+        elsewhere = "" if run.process or run.knows_exit_codes else ", and watch it on its own machine"
+        return replace(finding, advice=f"{lead} start it as {command}{elsewhere}.")
     return replace(finding, advice=f"{lead} start it like this:", command=command)
 
 

@@ -198,7 +198,7 @@ class Run:
     @property
     def sees_failures(self) -> bool:
         """Whether `failed` is the whole count. A manager counts no non-zero exit, and Parsl hides its exceptions."""
-        return self.knows_exit_codes and self.application != "parsl"
+        return self.knows_exit_codes and not self.hides_exceptions
 
     @property
     def knows_why_attempts_end(self) -> bool:

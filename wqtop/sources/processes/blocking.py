@@ -1,7 +1,7 @@
 """Whether a process is blocked, and on what. Inside wait(), a manager wakes every second."""
 
 import re
-import time
+from time import monotonic
 
 from wqtop.model.local import Doing
 from wqtop.sources.processes.proc import Process
@@ -24,7 +24,7 @@ class Blocking:
         """What it does. None until two looks lie far enough apart, or where /proc does not tell."""
         if (status := _STATUS.search(process.read("status"))) is None:
             return None
-        state, sleeps, now = status[1], status[2], time.monotonic()
+        state, sleeps, now = status[1], status[2], monotonic()
         if sleeps != self._sleeps:
             self._doing = None if self._sleeps is None else "awake"
             self._sleeps, self._since = sleeps, now
