@@ -34,7 +34,7 @@ HELD = queue([waiting(10, cores=1)], [worker()], "vine")
 def on_this_machine(*factories, **fields):
     watch = Watch()
     process = LocalManager(7, "vine", "fit.py", "/data", None, TARGET.host, TARGET.port, launch=Launch(AGAIN))
-    watch.read(ProcessesReading(NOW, "processes", (replace(process, **fields),), factories))
+    watch.read(ProcessesReading(NOW, "processes", (replace(process, **fields),), factories, addresses=(TARGET.host,)))
     return watch
 
 
@@ -227,7 +227,8 @@ def test_factorys_limit_is_raised_where_it_was_set(application, configured, wher
     local = LocalFactory(8, "vine", "vine_factory", configured=configured, project="genome")
     watch = on_this_machine(local, application=application)
     state = queue([waiting(9, cores=1), running(8)], [worker(tasks=8)], "vine")
-    assert first(watch.catalog(state, factories=[factory(submitted=1, max_workers=1)])).summary.endswith(where)
+    watch.catalog(state, factories=[replace(factory(submitted=1, max_workers=1), engine="vine")], after=0)
+    assert first(watch.ask(state)).summary.endswith(where)
 
 
 @pytest.mark.parametrize(

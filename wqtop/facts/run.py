@@ -220,7 +220,8 @@ class Run:
             return Depth.NOTHING
         if self.lists.workers is None:
             return Depth.SUMMARY
-        return Depth.WORKERS if self.lists.groups is None else Depth.TASKS
+        knows_sizes = self.lists.groups is not None or any(group.key for group in self.observed.waiting)
+        return Depth.TASKS if knows_sizes else Depth.WORKERS
 
     @property
     def at(self) -> float:

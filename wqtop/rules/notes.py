@@ -6,7 +6,7 @@ from statistics import median
 from wqtop import words
 from wqtop.advice import cures
 from wqtop.facts.run import Run
-from wqtop.model import Code, Depth, Finding, State, Worker
+from wqtop.model import Code, Finding, State, Worker
 
 _CHURN_JOINED = 5
 _INSTANT_TASKS = 20
@@ -41,7 +41,7 @@ def instant_tasks(run: Run) -> Iterator[Finding]:
     if not manager.task_seconds or manager.task_seconds > succeeded * _INSTANT_SECONDS:
         return
     # A library shows in the task list, or as a dispatch that nobody submitted.
-    may_have_library = run.history.uses_libraries or (run.depth < Depth.TASKS and manager.resent > 0)
+    may_have_library = run.history.uses_libraries or (run.lists.groups is None and manager.resent > 0)
     if may_have_library and manager.engine_facts.has_libraries is not False:
         return  # function calls are meant to be quick
     finished = [category.name for category in manager.categories if category.tasks.succeeded]

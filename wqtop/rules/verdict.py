@@ -190,6 +190,8 @@ def _onset(finding: Finding, run: Run, before: Verdict | None) -> Onset:
     earlier = [onset for name, onset in before.onsets.items() if name in names or not finding.categories]
     if earlier:
         return min(earlier, key=lambda onset: (onset.at, onset.witnessed))
+    if RULE_OF[finding.code].weighs_grace:
+        return Onset(run.at, witnessed=False)  # it has outlasted the grace, so a better cause is not new either
     was_watched = run.at - before.at < _UNWATCHED_SECONDS
     # A finding that only deeper evidence has revealed did not begin just now, unless its tasks are new.
     would_have_shown = before.depth >= run.depth or RULE_OF[finding.code].shows_in_summary

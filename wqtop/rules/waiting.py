@@ -187,6 +187,8 @@ def _candidates(groups: list[WaitingGroup], run: Run, *, category_runs: bool) ->
             "and that it has finished starting."
         )
     causes = ["a concurrency limit"] if category_runs and (not run.inside or run.inside.limits) else []
+    if run.fit_nowhere >= _HEAD_OF_THE_QUEUE:
+        causes.append(f"time lost on the {run.fit_nowhere:,} tasks that fit no worker")
     blocked = [words.name(host) for host in run.manager.blocked_hosts if host != "unknown"]
     if blocked and run.lists.workers is None:
         causes.append(f"a blocked host ({words.listing(blocked)})")
