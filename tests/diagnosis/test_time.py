@@ -38,7 +38,7 @@ def test_queue_that_empties_by_failing_has_not_recovered():
     watch = Watch()
     watch.ask(STUCK)
     watch.ask(queue(failed=10), times=20)
-    assert watch.told == ["stuck", "finished"]
+    assert watch.told == ["stuck", "warning", "finished"]
 
 
 def test_manager_that_was_idle_all_along_does_not_finish():
@@ -87,7 +87,7 @@ def test_restart_is_told_and_yields_no_absurd_rate():
     watch = Watch()
     rates = [watch.ask(flowing(5000 + 10 * step)).per_minute for step in range(30)]
     rates += [watch.ask(flowing(10 * step, started=NOW + 60)).per_minute for step in range(30)]
-    assert watch.told == ["restarted"]
+    assert watch.told == ["ended", "restarted"]
     assert all(250 < rate <= 300 for rate in rates[3:])
 
 

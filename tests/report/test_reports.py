@@ -124,6 +124,8 @@ def test_demo_tells_its_story_and_reports_its_end(wqtop):
         ("force-fit", "recovered"),
         ("classifier", "stuck"),
         ("render", "finished"),
+        ("docking", "warning"),
+        ("model-search", "warning"),
     }
     states = {found["project"]: found["state"] for found in wqtop("--demo", "--json").json["managers"]}
     assert states.items() >= {"genome": "stuck", "classifier": "stuck", "skim": "busy", "render": "idle"}.items()

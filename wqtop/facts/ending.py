@@ -106,7 +106,7 @@ def _without_log(run: "Run") -> Ending | None:
         cause = Cause.EXITED if is_shut else None
         return Ending("its last record shows the workers released", cause, certain=is_shut, counts_are_final=True)
     if observed.process_ended is not None:
-        return Ending("its process is gone")
+        return Ending("its process is gone" if observed.process else "another run has its port")
     if observed.closed_at is not None:
         return Ending("it no longer accepts connections")
     if run.unheard_seconds > FRESH_SECONDS:

@@ -1,5 +1,6 @@
 """All that has been observed of one manager, and how each kind of reading changes it."""
 
+import math
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -96,6 +97,8 @@ class Observations(Value, frozen=True):
     # From this machine
     process: LocalManager | None = None
     process_ended: float | None = None
+    former_key: str | None = None
+    """The key that it had until another run took its port."""
     log: RunLog | None = None
     log_heard: float | None = None
     log_says_alive: bool | None = None
@@ -184,7 +187,7 @@ class Observations(Value, frozen=True):
         if process is None:
             return replace(self, process_ended=at)._combined() if self.runs_here else self
         if self.process and (self.process.pid != process.pid or (self.has_a_stranger and not self.runs_here)):
-            return replace(self._restarted(), process=process, process_ended=None, record=None, trouble=None)
+            return Observations(self.key, self.named, process=process, batch=self.batch)
         if process == self.process and self.runs_here:
             return self
         return replace(self, process=process, process_ended=None)
@@ -234,7 +237,8 @@ class Observations(Value, frozen=True):
         figures = self._best_figures()
         if figures is self.figures or figures.heard is None:
             return self
-        if has_restarted(self.manager, figures.manager):
+        began_after_its_end = (figures.manager.started or 0) > (self.process_ended or math.inf)
+        if began_after_its_end or has_restarted(self.manager, figures.manager):
             answer = self.answer if self.answer and self.answer.manager.run == figures.manager.run else None
             return replace(self._restarted(), answer=answer)._combined()
         observed = self._with_figures(figures, figures.heard)

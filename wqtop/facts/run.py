@@ -87,6 +87,10 @@ class Run:
         return self.observed.process
 
     @property
+    def pid(self) -> int | None:
+        return self.process.pid if self.process else None
+
+    @property
     def name(self) -> str:
         """What its owner knows it by: the project, or else the script and its folder."""
         project, folder = self.manager.project, self.manager.working_dir
@@ -138,7 +142,7 @@ class Run:
             return observed.process.address, observed.process.port
         found = observed.listing.manager if observed.listing else observed.manager
         if found.key is None and self.source is Source.LIVE:  # it has left the catalog, and still answers
-            return split_endpoint(observed.key)
+            return split_endpoint(observed.former_key or observed.key)
         return found.address, found.port
 
     @property

@@ -15,6 +15,7 @@ from wqtop.sources.batch.reader import TIMEOUT, BatchReader
 from wqtop.sources.processes.scanner import Scanner
 
 _SCAN_SECONDS = 4
+_NEW_PORT_SECONDS = 1
 _PATIENCE = 5
 
 _LATELY_SECONDS = 86_400
@@ -33,9 +34,17 @@ class ProcessPoller(Poller):
         self._scanner = scanner or Scanner()
         self._scan: asyncio.Task[ProcessesReading | None] | None = None
         self._posted: ProcessesReading | None = None
+        self._due = 0.0
 
     async def poll(self, *, urgent: bool) -> float:
-        """Scan once. /proc can hang on a process that waits for a disk: then the same scan is waited for again."""
+        """Scan if that is due, or if there is a new port: a short run would otherwise come and go unseen.
+
+        /proc can hang on a process that waits for a disk: then the same scan is waited for again.
+        """
+        is_due = urgent or self._scan or self.context.clock.now() >= self._due
+        if not is_due and not await asyncio.to_thread(self._scanner.has_new_port):
+            return _NEW_PORT_SECONDS
+        self._due = self.context.clock.now() + _SCAN_SECONDS
         scan = self._scan = self._scan or asyncio.create_task(asyncio.to_thread(self._scanner.scan))
         await asyncio.wait([scan], timeout=_PATIENCE)
         self.context.complain("/proc", None if scan.done() else "no answer, so new managers are not found")
@@ -43,12 +52,12 @@ class ProcessPoller(Poller):
             self._scan = None
             found = scan.result()
             if found is not None and found != self._posted:
-                self._posted = found
+                self._posted, self._due = found, 0  # a new manager may be about to open its logs
                 now, discover = self.context.clock.now(), self.context.options.discover
                 await self.context.post(replace(found, at=now, lists_managers=discover))
         stuck = self._scanner.disks.stuck
         self.context.complain("disk", f"no answer on {', '.join(stuck)}" if stuck else None)
-        return _SCAN_SECONDS
+        return _NEW_PORT_SECONDS
 
     def close(self) -> None:
         self._scanner.disks.close()
@@ -96,6 +105,8 @@ class BatchPoller(Poller):
             self._is_resting = True
             return
         self._is_resting = False
+        if awaited and self._asked is None:  # no verdict advises a worker before the queue has been seen
+            await self._post(replace(reader.unasked(), awaited=True))
         try:
             reading = await reader.read({run.port for run in runs})
         except Exception:

@@ -174,6 +174,10 @@ class _ManagerWatcher(LogWatcher):
         elif is_due and not is_finished:
             self.round = asyncio.create_task(self._read(urgent))
 
+    def move_to(self, key: str) -> None:
+        self._report(None)
+        self.key = key
+
     def complain_if_overdue(self, seconds: float) -> None:
         if self._context.clock.now() - self._turn_began >= seconds:
             self._report(f"no answer in {words.duration(seconds)} from the disk of {self._place}")
@@ -216,7 +220,7 @@ class _ManagerWatcher(LogWatcher):
     def _open(self) -> Follower | None:
         where = self.where
         if isinstance(where, _KnownLogs):
-            return Follower(where.files, newest_first=True)
+            return Follower(where.files, newest_first=True, pid=where.pid)
         files = runs.logs_of_manager(where.working_dir, where.started, where.port)
         return Follower(files, newest_first=True) if files else None
 
@@ -235,7 +239,7 @@ class _ManagerWatcher(LogWatcher):
         entry = self._context.entries.get(self.key)
         if entry is None:
             return False
-        return not entry.observed.runs_here if entry.observed.process else entry.observed.closed
+        return not entry.observed.runs_here if entry.observed.process else entry.observed.gone_at is not None
 
     async def _post(self, log: RunLog, alive: bool | None, eager: bool) -> None:
         """Post what is new. While recording, that waits until the last reading is earned back; the end never waits."""
@@ -310,6 +314,11 @@ class LogPoller(Poller):
 
     def _update_watchers(self) -> None:
         wanted = {key: where for key, entry in list(self.context.entries.items()) if (where := _where_to_look(entry))}
+        for key in wanted.keys() - self._watchers.keys():  # a run that has lost its port takes its watcher along
+            former = self.context.entries[key].observed.former_key if key in self.context.entries else None
+            if former in self._watchers and self._watchers[former].where == wanted[key]:
+                self._watchers[key] = self._watchers.pop(former)
+                self._watchers[key].move_to(key)
         for key, watcher in list(self._watchers.items()):
             if watcher.where != wanted.get(key):
                 self._watchers.pop(key).close()

@@ -439,7 +439,7 @@ def _may_be_asked(entry: Entry) -> bool:
     if observed.has_a_stranger:
         return False
     if observed.process is None:
-        return not observed.opened
+        return not (observed.opened or observed.former_key)
     return observed.runs_here and (observed.process.port is not None or observed.listing is not None)
 
 

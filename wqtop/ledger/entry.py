@@ -12,8 +12,6 @@ from wqtop.model import Depth, Finding, Resources, Source, State, TaskCounts, Va
 from wqtop.model.lists import by_category
 from wqtop.rules.verdict import RULE_OF, Verdict, judge
 
-_OPENING_SECONDS = 10
-
 
 class Entry(Value, frozen=True):
     """What is shown of a manager, and what its next verdict and events depend on."""
@@ -29,9 +27,6 @@ class Entry(Value, frozen=True):
 
 
 def judged(run: Run, before: Entry | None, now: float, watched_since: float) -> tuple[Entry, list[Event]]:
-    earlier_process = before.observed.process if before else None
-    if earlier_process and run.process and earlier_process.pid != run.process.pid:
-        before = None  # the script was run again on the same port: it owes nothing to the run before
     same_run = before if before and before.observed.history.first_seen == run.history.first_seen else None
     verdict = judge(run, same_run.verdict if same_run else None)
 
@@ -47,9 +42,8 @@ def judged(run: Run, before: Entry | None, now: float, watched_since: float) -> 
     announced = before.announced if before else Announced()
     if run.is_loading:
         return Entry(status, verdict, announced, samples), []  # what is read now happened long ago
-    # What the first readings reveal was so before we came, unless we saw it begin.
-    is_news = now - watched_since > _OPENING_SECONDS or any(onset.witnessed for onset in verdict.onsets.values())
-    announced, happened = events(announced, before.status if before else None, status, now, run.options, is_news)
+    saw_onset = any(onset.witnessed for onset in verdict.onsets.values())
+    announced, happened = events(announced, before.status if before else None, status, now, watched_since, saw_onset)
     return Entry(status, verdict, announced, samples), happened
 
 

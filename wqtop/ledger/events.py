@@ -1,29 +1,34 @@
-"""Which changes of a manager are worth telling. A state that flaps is told once."""
+"""Which changes of a run are worth telling. A state that flaps is told once."""
 
 from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.facts.observations import has_restarted
 from wqtop.facts.resends import rise
+from wqtop.facts.run import Run
 from wqtop.ledger.snapshot import Event, EventKind, Status
 from wqtop.model import Code, Depth, Finding, Source, State, Value
-from wqtop.model.options import Options
 
 _QUIET_SECONDS = 600
 _SETTLE_SECONDS = 10
+_OPENING_SECONDS = 10
+_FIRST_SCAN_SECONDS = 2
 _LOSS_SECONDS = 120
 _LOSS_SHARE = 0.2
 
 
 class Announced(Value, frozen=True):
-    """What has been told of a manager, and what may be once it has lasted."""
+    """What has been told of a run, and what may be once it has lasted."""
 
-    last: dict[EventKind, float] = {}
-    """When each kind was last announced."""
+    last: dict[tuple[EventKind, Code | None], float] = {}
+    """When each kind, and each warning, was last announced."""
     stuck: bool = False
+    warnings: dict[Code, tuple[str, float]] = {}
+    """Those that were told and have not cleared: the brief of each, and when it last held."""
     working: bool = False
+    end_was_told: bool = False
     held_back_since: float | None = None
-    """It is stuck, and the announcement waits for its lists."""
+    """There is something to tell, which waits for more evidence."""
     calm_since: float | None = None
     empty_since: float | None = None
     lost: int = 0
@@ -46,40 +51,94 @@ class _Announcer:
         self.at = at
         self.news = news
 
-    def announce(self, kind: EventKind, text: str, command: str | None = None) -> bool:
-        if kind in self.last and self.at - self.last[kind] < _QUIET_SECONDS:
+    def announce(self, kind: EventKind, text: str, finding: Finding | None = None, code: Code | None = None) -> bool:
+        """Returns whether it was told. Warnings of one `code` do not hold back those of another."""
+        if self.at - self.last.get((kind, code), -_QUIET_SECONDS) < _QUIET_SECONDS:
             return False
-        self.last[kind], status = self.at, self.status
-        watched, project = status.run.watched, status.run.manager.project
-        self.found.append(Event(self.at, status.key, status.name, kind, text, project, watched, self.news, command))
+        self.last[kind, code], run = self.at, self.status.run
+        event = Event(self.at, run.key, run.name, kind, text, run.manager.project, run.watched, self.news)
+        event = replace(event, former_key=run.observed.former_key, pid=run.pid)
+        self.found.append(replace(event, command=finding.command, quotes=finding.quotes) if finding else event)
         return True
 
 
 def events(
-    announced: Announced, before: Status | None, status: Status, at: float, options: Options, news: bool
+    announced: Announced, before: Status | None, status: Status, at: float, watched_since: float, saw_onset: bool
 ) -> tuple[Announced, list[Event]]:
-    announcer = _Announcer(announced, status, at, news)
-    if before and has_restarted(before.run.manager, status.run.manager):
+    """What to tell of a run that was `before`, and now has this `status`. `saw_onset`: we saw it become stuck."""
+    run = status.run
+    began = run.manager.started or (run.log and run.log.started) or 0
+    saw_it_begin = watched_since < began and not (run.source is Source.FILE or run.observed.opened)
+    # What the first readings reveal was so before we came, unless we saw it begin.
+    announcer = _Announcer(announced, status, at, at - watched_since > _OPENING_SECONDS or saw_onset or saw_it_begin)
+    if before and has_restarted(before.run.manager, run.manager):
         announcer.announce("restarted", "restarted")
+        announcer.last = {("restarted", None): announcer.last["restarted", None]}
         announced = Announced()
     elif before:
         announced = _losses(announced, before, announcer)
-    if status.end:
-        announced = _ending(announced, status.end, announcer)
-    elif status.run.depth is not Depth.NOTHING:
-        announced = _finishing(_sticking(announced, announcer, options), announcer, options.grace)
+
+    if _has_work(status) and not status.ended:
+        announced = replace(announced, working=True)
+    elif saw_it_begin and not announced.end_was_told:  # a short run may do all its work between two readings
+        had_tasks = run.tasks.unfinished or run.tasks.done or run.failed or run.cancelled
+        announced = replace(announced, working=announced.working or bool(had_tasks))
+
+    since = announced.held_back_since or at
+    is_opening = run.options.local and at - watched_since < _FIRST_SCAN_SECONDS
+    if _has_news(announced, status) and at - since < _SETTLE_SECONDS and _evidence_is_coming(run, is_opening):
+        announced = replace(announced, held_back_since=since)
+    elif status.end:
+        announced = _ending(replace(announced, held_back_since=None), status.end, announcer)
+    elif run.depth is not Depth.NOTHING:
+        announced = _sticking(replace(announced, held_back_since=None), announcer)
+        announced = _finishing(_clearing(_warning(announced, announcer), announcer), announcer)
     return replace(announced, last=announcer.last), announcer.found
+
+
+def _has_work(status: Status) -> bool:
+    """Makeflow's queue is also empty while it runs a rule itself, and when a failed rule blocks the rest."""
+    rules = status.run.makeflow_rules
+    return bool(status.tasks.unfinished or (rules and rules.left))
+
+
+def _has_news(announced: Announced, status: Status) -> bool:
+    if status.ended:
+        return announced.working
+    return (status.state is State.STUCK and not announced.stuck) or bool(_new_warnings(announced, status))
+
+
+def _evidence_is_coming(run: Run, is_opening: bool) -> bool:
+    """Whether a source has yet to speak that could give an event its cause, its command or its outcome.
+
+    While wqtop `is_opening`, it does not yet know of a manager's process, and so of its log.
+    """
+    observed, live = run.observed, run.options.live
+    if run.source is Source.FILE or observed.opened:
+        return False
+    writes_log = run.process is not None and run.process.transactions_log is not None
+    if run.ending:
+        return writes_log and observed.log_says_alive is not False and not (run.log and run.log.exited)
+    if run.batch.awaited or (is_opening and run.watched) or (writes_log and run.log is None):
+        return True
+    is_asked = live == "all" or (live == "auto" and run.watched)
+    return is_asked and run.depth is Depth.SUMMARY and not run.trouble
 
 
 def _ending(announced: Announced, end: Finding, announcer: _Announcer) -> Announced:
     """`finished` is said only where the last counts show that nothing was left."""
-    if end.provisional:
+    if end.provisional or not announced.working:
         return announced
-    if announced.working and end.tasks:
+    _warning(announced, announcer)
+    announcer.last.pop(("finished", None), None)  # a run ends only once, and its last counts are never held back
+    rules = announcer.status.run.makeflow_rules
+    if end.tasks:
         announcer.announce("ended", end.brief)
-    elif announced.working:
-        announcer.announce("finished", _finished(announcer.status))
-    return Announced()
+    elif rules and rules.left:
+        announcer.announce("ended", f"{end.brief} with {words.count(rules.left, 'rule')} left")
+    else:
+        announcer.announce("finished", _finished(announcer.status.run))
+    return Announced(end_was_told=True)
 
 
 def _losses(announced: Announced, before: Status, announcer: _Announcer) -> Announced:
@@ -95,25 +154,42 @@ def _losses(announced: Announced, before: Status, announcer: _Announcer) -> Anno
     return replace(announced, lost=held_back, lost_at=announcer.at)
 
 
-def _sticking(announced: Announced, announcer: _Announcer, options: Options) -> Announced:
-    if announcer.status.state is State.STUCK and not announced.stuck:
-        return _becoming_stuck(announced, announcer, options)
-    return _recovering(replace(announced, held_back_since=None), announcer)
+def _new_warnings(announced: Announced, status: Status) -> list[Finding]:
+    """While a run is stuck, that is all the news."""
+    if status.state is not State.WARNING or announced.stuck:
+        return []
+    warnings = (one for one in status.findings if one.state is State.WARNING and one is not status.end)
+    return [one for one in warnings if one.code not in announced.warnings]
 
 
-def _becoming_stuck(announced: Announced, announcer: _Announcer, options: Options) -> Announced:
-    since = announced.held_back_since or announcer.at
-    if _lists_are_coming(announcer.status, options) and announcer.at - since < _SETTLE_SECONDS:
-        return replace(announced, held_back_since=since)  # only they give the command its sizes
+def _warning(announced: Announced, announcer: _Announcer) -> Announced:
+    warnings = dict(announced.warnings)
+    for finding in _new_warnings(announced, announcer.status):
+        if announcer.announce("warning", f"has a warning: {finding.summary}", finding, finding.code):
+            warnings[finding.code] = (finding.brief, announcer.at)
+    return replace(announced, warnings=warnings)
+
+
+def _clearing(announced: Announced, announcer: _Announcer) -> Announced:
+    """A warning has cleared once the run has gone on for a while without it. An empty queue is no recovery."""
+    status, warnings = announcer.status, {}
+    holding = {finding.code for finding in status.findings if finding.state >= State.WARNING}
+    for code, (brief, held_at) in announced.warnings.items():
+        if code in holding or status.state in (State.STUCK, State.PENDING):
+            warnings[code] = (brief, announcer.at)
+        elif announcer.at - held_at < _SETTLE_SECONDS:
+            warnings[code] = (brief, held_at)
+        elif status.tasks.unfinished:
+            announcer.announce("cleared", f"no longer has the warning: {brief}", code=code)
+    return replace(announced, warnings=warnings)
+
+
+def _sticking(announced: Announced, announcer: _Announcer) -> Announced:
+    if announcer.status.state is not State.STUCK or announced.stuck:
+        return _recovering(announced, announcer)
     worst = announcer.status.findings[0]
     text = f"{'became' if announcer.news else 'is'} stuck: {worst.summary}"
-    return replace(announced, held_back_since=None, stuck=announcer.announce("stuck", text, worst.command))
-
-
-def _lists_are_coming(status: Status, options: Options) -> bool:
-    if status.run.depth is not Depth.SUMMARY or status.run.source is Source.FILE or status.run.trouble:
-        return False
-    return options.live == "all" or (options.live == "auto" and status.run.watched)
+    return replace(announced, stuck=announcer.announce("stuck", text, worst))
 
 
 def _recovering(announced: Announced, announcer: _Announcer) -> Announced:
@@ -135,19 +211,24 @@ def _recovered(status: Status) -> str:
     return f"{'recovered' if is_clear else 'is no longer stuck'}: {status.why}"
 
 
-def _finishing(announced: Announced, announcer: _Announcer, grace: float) -> Announced:
-    status = announcer.status
-    if status.tasks.unfinished or not announced.working:
-        return replace(announced, working=bool(status.tasks.unfinished), empty_since=None)
+def _finishing(announced: Announced, announcer: _Announcer) -> Announced:
+    run = announcer.status.run
+    if _has_work(announcer.status) or not announced.working:
+        return replace(announced, empty_since=None)
     # Where a factory serves it, an empty queue may only be the lull before the next wave.
-    lull = grace if status.run.factories else min(grace, _SETTLE_SECONDS)
+    lull = run.grace if run.factories else min(run.grace, _SETTLE_SECONDS)
     since = announcer.at if announced.empty_since is None else announced.empty_since
-    if announcer.at - since >= lull and announcer.announce("finished", _finished(status)):
-        return replace(announced, working=False, empty_since=None)
+    if announcer.at - since >= lull and announcer.announce("finished", _finished(run)):
+        return replace(announced, working=False, end_was_told=True, empty_since=None)
     return replace(announced, empty_since=since)
 
 
-def _finished(status: Status) -> str:
-    # Only a log shows a non-zero exit, and not even that shows what Parsl's apps raised.
-    verb = "succeeded" if status.run.log and status.run.application != "parsl" else "done"
-    return f"finished: {words.number(status.tasks.succeeded)} {verb}, {words.number(status.run.failed_for_good)} failed"
+def _finished(run: Run) -> str:
+    if rules := run.makeflow_rules:
+        return f"finished: {words.count(rules.complete, 'rule')} complete, {rules.failed:,} failed"
+    succeeded, failed = words.number(run.tasks.succeeded), run.failed_for_good
+    if run.sees_failures:
+        counts = f"{succeeded} succeeded, {words.number(failed)} failed"
+    else:
+        counts = f"{succeeded} done, at least {failed:,} failed" if failed else f"{succeeded} done, failures unknown"
+    return f"finished: {counts}, {run.cancelled:,} cancelled" if run.cancelled else f"finished: {counts}"

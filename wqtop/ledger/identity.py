@@ -5,17 +5,21 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from msgspec import structs
+
 from wqtop.facts.job_matching import Candidate, JobMatches, is_here, match_jobs
-from wqtop.facts.observations import FRESH_SECONDS, Listing, Observations
+from wqtop.facts.observations import FRESH_SECONDS, Listing, Observations, has_restarted
 from wqtop.ledger.entry import Entry
 from wqtop.model import CatalogReading, Factory, FileReading, Manager, Source
 from wqtop.model.batch import BatchReading
 from wqtop.model.local import LocalManager, ProcessesReading
+from wqtop.model.log import RunLog
 from wqtop.model.manager import split_endpoint
 from wqtop.model.reading import CATALOG_PORT, PUBLIC_CATALOGS
 
 _STILL_ANSWERING_SECONDS = 120
 _ENDED_KEPT = 100
+_NEXT_SCAN_SECONDS = 10
 
 _PUBLIC = {f"{host}:{CATALOG_PORT}" for host in PUBLIC_CATALOGS}
 
@@ -33,9 +37,9 @@ def keys_of_our_own(known: Iterable[Observations]) -> dict[object, str]:
     """The keys that did not come from a catalog, by their managers' runs and, on this machine, their ports."""
     keys: dict[object, str] = {}
     for one in known:
-        if one.manager.run and (one.named or one.process):
+        if one.manager.run and (one.named or one.process or one.former_key):
             keys[one.manager.run] = one.key
-        if one.process and one.process.port:
+        if one.process and one.process.port and not one.former_key:
             keys[one.process.port] = one.key
     return keys
 
@@ -43,7 +47,39 @@ def keys_of_our_own(known: Iterable[Observations]) -> dict[object, str]:
 def stand_in_for(observed: Observations) -> str | None:
     """The key under which its process would be listed, were the manager not known otherwise."""
     process = observed.process
-    return process.key if process and process.key != observed.key else None
+    return process.key if process and process.key != observed.key and not observed.former_key else None
+
+
+def is_another_run(before: Observations, now: Observations) -> bool:
+    """Whether a later run has taken the port. A process that replaces its own manager is still the same run."""
+    if before.process:
+        return now.process is None or now.process.pid != before.process.pid
+    is_later = (now.manager.started or 0) > (before.manager.started or 0)
+    return has_restarted(before.manager, now.manager) and is_later and now.source is not Source.FILE
+
+
+def awaits_next_scan(before: Observations, now: Observations, at: float) -> bool:
+    """Whether another manager answers at a process's port, and no scan has had time to show whose it is."""
+    has_same_process = before.runs_here and before.process == now.process
+    is_recent = at - (before.closed_at or at) < _NEXT_SCAN_SECONDS
+    return has_same_process and is_recent and has_restarted(before.manager, now.manager)
+
+
+def displaced(observed: Observations, number: int, at: float) -> Observations:
+    """A run whose port another has taken. The key goes with the port, since it is where a manager is asked."""
+    ended = observed.with_process(None, at) if observed.process else structs.replace(observed, process_ended=at)
+    return structs.replace(ended, key=f"{observed.key} #{number}", former_key=observed.key, named=None, listing=None)
+
+
+def writer_of(log: RunLog, source: Observations, known: Iterable[Observations]) -> Observations:
+    """The run that wrote a log. One that lost its port while the log was being read is no longer its `source`."""
+
+    def wrote_it(one: Observations) -> bool:
+        return one.process.pid == log.pid if one.process else one.log is not None and one.log.started == log.started
+
+    if source.opened or wrote_it(source):
+        return source
+    return next((one for one in known if one.former_key == source.key and wrote_it(one)), source)
 
 
 def long_ended(known: Iterable[Observations]) -> list[str]:
@@ -67,7 +103,7 @@ def is_named_twice(observed: Observations, twin: Observations) -> bool:
 
 def outlives_its_record(observed: Observations, at: float) -> bool:
     """Whether a manager stays on the list although the catalog does not have it."""
-    if observed.named or observed.process or observed.opened or observed.source is Source.FILE:
+    if observed.named or observed.process or observed.opened or observed.former_key or observed.source is Source.FILE:
         return True
     if observed.trouble:
         return observed.trouble.cause == "silent"

@@ -40,6 +40,7 @@ class Ledger:
         self._catalog = str(options.catalogs[0]) if options.catalogs else None
         self._catalog_heard: float | None = None
         self._answered = False
+        self._displaced = 0
         self._machine = ThisMachine()
         self._ties_are_outdated = False
         self._snapshot: Snapshot | None = None
@@ -111,6 +112,11 @@ class Ledger:
 
     def _judge(self, observed: Observations, at: float) -> None:
         before, observed = self.entries.get(observed.key), self._machine.added_to(observed, at)
+        if before and identity.awaits_next_scan(before.observed, observed, at):
+            observed = replace(before.observed, closed_at=before.observed.closed_at or at)
+        elif before and before.status.run.mine and identity.is_another_run(before.observed, observed):
+            self._displace(before, at)
+            before = None if before.observed.process else before  # only processes tell a restart from a newcomer
         entry, happened = judged(Run(observed, self._options, self._catalog_heard), before, at, self._start)
         self.entries[observed.key] = entry
         self._drop_stand_in(observed)
@@ -119,6 +125,18 @@ class Ledger:
         if happened and self._is_shown(observed):
             self._events += happened
             self.event_count += len(happened)
+
+    def _displace(self, entry: Entry, at: float) -> None:
+        """Keep a run whose port another has taken under a key of its own, with what has been told of it."""
+        self._displaced += 1
+        observed = identity.displaced(entry.observed, self._displaced, at)
+        self.entries[observed.key] = entry
+        self._judge(observed, at)
+        self._forget_long_ended()
+
+    def _forget_long_ended(self) -> None:
+        for key in identity.long_ended(self._all_observed()):
+            del self.entries[key]
 
     def _drop_stand_in(self, observed: Observations) -> None:
         key = identity.stand_in_for(observed)
@@ -136,8 +154,7 @@ class Ledger:
         for process in reading.managers:
             if process not in listed:
                 self._judge(self._observed(process.key), reading.at)
-        for key in identity.long_ended(self._all_observed()):
-            del self.entries[key]
+        self._forget_long_ended()
 
     def _read_batch(self, reading: BatchReading) -> None:
         self._faults["scheduler"] = tuple(Fault(reading.source, fault) for fault in reading.faults)
@@ -165,13 +182,14 @@ class Ledger:
         match reading:
             case SummaryReading():
                 self._read_summary(observed, reading)
-            case ListsReading() if observed.answered:
+            case ListsReading() if observed.answered and not observed.closed:
                 self._judge(observed.with_lists(reading), reading.at)
             case Trouble():
                 self._judge(observed.with_trouble(reading), reading.at)
             case LogReading():
                 self._answered = True
-                self._judge(observed.with_log(reading), reading.at)
+                writer = identity.writer_of(reading.log, observed, self._all_observed())
+                self._judge(writer.with_log(reading), reading.at)
             case OutputReading():
                 self._judge(observed.with_output(reading), reading.at)
 
@@ -189,6 +207,8 @@ class Ledger:
     def _read_catalog(self, reading: CatalogReading) -> None:
         self._faults["catalog"] = tuple(Fault(*fault) for fault in reading.faults)
         self._catalog = self._catalog or reading.source
+        for entry in [entry for entry in self.entries.values() if entry.announced.held_back_since]:
+            self._judge(entry.observed, reading.at)  # what it waits for may never come
         if reading.clock is None:
             return
         self._answered, self._catalog, self._catalog_heard = True, reading.source, reading.at

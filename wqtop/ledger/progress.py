@@ -64,7 +64,7 @@ def outcome_of(run: Run) -> Outcome | None:
         return Outcome("failed", f"{left:,} left")
     if run.cancelled and not run.tasks.succeeded:
         return Outcome("unknown", f"{run.cancelled:,} cancelled")
-    is_sure = ending.counts_are_final and failed is not None
+    is_sure = ending.counts_are_final and run.sees_failures
     return Outcome("done" if is_sure else "unknown", f"{words.number(run.tasks.succeeded)} done")
 
 

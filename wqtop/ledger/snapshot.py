@@ -8,10 +8,11 @@ from wqtop.ledger.trend import Sample
 from wqtop.model.batch import Job
 from wqtop.model.finding import Code, Depth, Finding, State
 from wqtop.model.manager import TaskCounts, endpoint
+from wqtop.model.quotes import Quote
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
 
-EventKind = Literal["stuck", "recovered", "finished", "ended", "restarted", "workers-lost"]
+EventKind = Literal["stuck", "recovered", "warning", "cleared", "finished", "ended", "restarted", "workers-lost"]
 
 
 class Fault(Value, frozen=True):
@@ -30,6 +31,15 @@ class Event(Value, frozen=True):
     news: bool
     """It happened while we watched, rather than being so when we began."""
     command: str | None = None
+    quotes: tuple[Quote, ...] = ()
+    former_key: str | None = None
+    pid: int | None = None
+    """Of a manager on this machine. It tells apart the runs that have had one port."""
+
+    @property
+    def said(self) -> str:
+        """Its text, and the run's own words on it."""
+        return f'{self.text} It says: "{self.quotes[0].text}"' if self.quotes else self.text
 
 
 class CategoryStatus(Value, frozen=True):

@@ -33,10 +33,13 @@ def event(happened: Event) -> Json:
         "schema": SCHEMA,
         "time": happened.at,
         "event": happened.kind,
-        "manager": happened.key,
+        "manager": happened.former_key or happened.key,
+        "name": happened.name,
+        "pid": happened.pid,
         "project": happened.project,
         "text": happened.text,
         "command": happened.command,
+        "quotes": [_fields(quote, "text", "count", "file") for quote in happened.quotes],
     }
 
 
@@ -47,6 +50,7 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
         "id": status.key,
         "project": manager.project,
         "name": status.name,
+        "pid": status.run.pid,
         "application": status.run.application,
         "log": status.run.log.path if status.run.log else None,
         "host": status.run.host,

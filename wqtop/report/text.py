@@ -187,4 +187,4 @@ def _commands(alike: Sequence[Explanation], status: Status) -> Iterator[str]:
 def event(happened: Event) -> str:
     moment = datetime.fromtimestamp(happened.at).isoformat(" ", "seconds")
     fix = f" Try: {happened.command}" if happened.command else ""
-    return words.printable(f"{moment} {happened.name} {happened.text}{fix}")
+    return words.printable(f"{moment} {happened.name} {happened.said}{fix}")

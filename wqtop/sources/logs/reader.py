@@ -52,11 +52,11 @@ class Reader:
 
     Debug lines explain the transactions that follow them, so the debug log is always read to its end first.
 
-    With a `span` it reads that run alone. Without one it reads on to the file's last run, and then stays with
-    that run's process: another that takes over the file is another manager.
+    With a `span` it reads that run alone. Without one it reads on to the run of `pid`, or else the file's last, and
+    then stays with that run's process: another that takes over the file is another manager.
     """
 
-    def __init__(self, files: LogFiles, span: Span | None, newest_only: bool = False) -> None:
+    def __init__(self, files: LogFiles, span: Span | None, newest_only: bool = False, pid: int | None = None) -> None:
         self.files = files
         self.file = LogFile(files.transactions, files.allow_other_owners)
         self.run = Transactions(Notes())
@@ -65,7 +65,7 @@ class Reader:
         """Goes up whenever a block has been read."""
         self.superseded = False
         """Another manager has begun to write the file."""
-        self._span, self._newest_only = span, newest_only
+        self._span, self._newest_only, self._pid = span, newest_only, pid
         self._may_restart = span is None
         self._name = span.name if span else None
         self._end_is_in_doubt = span is not None and span.end is None
@@ -162,7 +162,8 @@ class Reader:
         if not another_run:
             return not self._unread
         start = fields.starts(another_run)[0]
-        is_another_process = self._caught_up and int(start[2]) != self.run.pid
+        has_its_run = self._caught_up or self.run.pid == self._pid
+        is_another_process = has_its_run and int(start[2]) != self.run.pid
         if is_another_process or not self._may_restart:
             self.superseded = True
         else:
@@ -310,10 +311,12 @@ class Follower:
     With `newest_first`, a long log's end is read and followed at once, until the whole has been read as well.
     """
 
-    def __init__(self, files: LogFiles, run: Span | None = None, newest_first: bool = False) -> None:
+    def __init__(
+        self, files: LogFiles, run: Span | None = None, newest_first: bool = False, pid: int | None = None
+    ) -> None:
         self.behind = True
         """There is more to read right now."""
-        self._whole = Reader(files, run)
+        self._whole = Reader(files, run, pid=pid)
         self._newest: Reader | None = None
         if newest_first and not self._whole.file.packed:
             size = self._whole.file.size

@@ -84,6 +84,11 @@ class Scanner:
             0, SOURCE, managers, tuple(self._factories.values()), socket.gethostname(), self._addresses
         )
 
+    def has_new_port(self) -> bool:
+        """Whether a manager may have begun since the last scan. It costs far less than one."""
+        ports = self._list_ports(self._proc) if self._pids else ()
+        return any(one.uid == self._uid and may_be_a_managers(one) and one.inode not in self._traced for one in ports)
+
     def _is_new(self, since: int) -> bool:
         return self._scan - since < _SCANS_WHILE_NEW
 
