@@ -9,7 +9,8 @@ from tests.diagnosis.test_own_managers import FULL, HERE, PROCESS, processes
 from wqtop.model import CatalogReading, Cause, ListsReading, SummaryReading
 from wqtop.model.failures import Rejections, Rules
 from wqtop.model.log import Counts, LogReading
-from wqtop.report import document
+from wqtop.model.quotes import OutputReading, Quote, Speaker
+from wqtop.report import document, text
 
 WITH_LOG = replace(PROCESS, transactions_log="log")
 NO_WORKERS = queue([waiting(10, cores=1)])
@@ -48,6 +49,28 @@ def test_warning_that_ends_with_the_queue_has_not_cleared():
     watch.ask(busy(failed=100), times=3)
     watch.ask(queue(succeeded=10_000, failed=100), times=100)
     assert watch.told == ["warning", "finished"]
+
+
+def test_warning_comes_with_its_quote():
+    watch = Watch()
+    quote = Quote("KeyError: 'energy'", 12, "parsl.log", category="work")
+    read(run(category(failed=12, running=4), failed=[failures(12)], quotes=(quote,)), watch)
+    [event] = watch.snapshot.events
+    assert "KeyError: 'energy'" in text.event(event)
+    assert document.event(event)["quotes"] == [{"text": "KeyError: 'energy'", "count": 12, "file": "parsl.log"}]
+
+
+def test_end_waits_for_the_traceback_in_the_output():
+    watch = Watch()
+    processes(watch, replace(WITH_LOG, outputs=("nohup.out",)))
+    log(watch, run(category(running=2)))
+    processes(watch)
+    log(watch, run(category(succeeded=2), exited=True), alive=False)
+    raised = Quote("KeyError: 'energy'", file="nohup.out", speaker=Speaker.EXIT)
+    status = watch.read(OutputReading(watch.now + 1, HERE, (raised,), ends_in_traceback=True))
+    [event] = watch.snapshot.events
+    assert (event.kind, event.text, event.quotes) == ("ended", "exited on an exception", (raised,))
+    assert status.outcome.kind == "failed"
 
 
 def test_first_event_waits_for_the_log_that_names_its_cause():
@@ -97,7 +120,7 @@ def test_makeflow_with_rules_left_has_not_finished():
         read(blocked, watch)
     read(replace(blocked, exited=True), watch, alive=False)
     assert ("finished" in watch.told, "stuck" in watch.told) == (False, True)
-    assert texts(watch)[-1][1] == "exited with 1 rule left"
+    assert texts(watch)[-1][1] == "ended with 1 rule left"
 
 
 def test_cancelled_tasks_are_told():

@@ -133,7 +133,9 @@ async def test_second_run_on_the_same_port_tells_its_own_end(machine):
         for number in (1, 2):
             run = Run(machine, port, f"run{number}")
             run.log("TASK 1 READY fit FIRST_RESOURCES 1 {}")
-            await viewer.until(lambda run=run: run.path in [log.path for log in logs(viewer.snapshot).values()])
+            await viewer.until(
+                lambda run=run: any(one.run.log and one.run.log.path == run.path for one in viewer.snapshot.managers)
+            )
             run.process.end()
             await viewer.until(lambda number=number: len(deaths(viewer.snapshot)) == number)
 

@@ -36,19 +36,20 @@ class OutputPoller(Poller):
     async def poll(self, *, urgent: bool) -> float:
         ended = set()
         for key, entry in list(self.context.entries.items()):
-            run, status = entry.status.run, entry.status
-            if not run.mine or not (run.process or run.log or run.batch.jobs) or not quotes.are_wanted(status.findings):
+            run, event_waits = entry.status.run, entry.announced.held_back_since is not None
+            is_wanted = event_waits or quotes.are_wanted(entry.status.findings)
+            if not run.mine or not (run.process or run.log or run.batch.jobs) or not is_wanted:
                 continue
             if run.ending and not entry.observed.runs_here and not run.is_loading:
                 ended.add(key)
-                if key in self._ended and not urgent:
+                if key in self._ended and not (urgent or event_waits):
                     continue
             place = run.log.path if run.log else run.manager.working_dir or "/"
             found = await asyncio.to_thread(self._disks.read, place, partial(_read, run))
             before = entry.observed.output or OutputReading(0, key)
             if found is None:
                 ended.discard(key)
-            elif (found.quotes, found.ends_in_traceback) != (before.quotes, before.ends_in_traceback):
+            elif event_waits or (found.quotes, found.ends_in_traceback) != (before.quotes, before.ends_in_traceback):
                 await self.context.post(replace(found, at=self.context.clock.now(), source=key))
         self._ended = ended
         return _SECONDS

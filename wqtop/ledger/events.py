@@ -86,7 +86,7 @@ def events(
 
     since = announced.held_back_since or at
     is_opening = run.options.local and at - watched_since < _FIRST_SCAN_SECONDS
-    if _has_news(announced, status) and at - since < _SETTLE_SECONDS and _evidence_is_coming(run, is_opening):
+    if _has_news(announced, status) and at - since < _SETTLE_SECONDS and _evidence_is_coming(run, since, is_opening):
         announced = replace(announced, held_back_since=since)
     elif status.end:
         announced = _ending(replace(announced, held_back_since=None), status.end, announcer)
@@ -108,14 +108,16 @@ def _has_news(announced: Announced, status: Status) -> bool:
     return (status.state is State.STUCK and not announced.stuck) or bool(_new_warnings(announced, status))
 
 
-def _evidence_is_coming(run: Run, is_opening: bool) -> bool:
-    """Whether a source has yet to speak that could give an event its cause, its command or its outcome.
+def _evidence_is_coming(run: Run, since: float, is_opening: bool) -> bool:
+    """Whether a source has yet to speak that could give an event that is due `since` then its cause or its quote.
 
     While wqtop `is_opening`, it does not yet know of a manager's process, and so of its log.
     """
     observed, live = run.observed, run.options.live
     if run.source is Source.FILE or observed.opened:
         return False
+    if run.process and run.process.outputs and (observed.output is None or observed.output.at < since):
+        return True
     writes_log = run.process is not None and run.process.transactions_log is not None
     if run.ending:
         return writes_log and observed.log_says_alive is not False and not (run.log and run.log.exited)
@@ -131,13 +133,13 @@ def _ending(announced: Announced, end: Finding, announcer: _Announcer) -> Announ
         return announced
     _warning(announced, announcer)
     announcer.last.pop(("finished", None), None)  # a run ends only once, and its last counts are never held back
-    rules = announcer.status.run.makeflow_rules
-    if end.tasks:
-        announcer.announce("ended", end.brief)
-    elif rules and rules.left:
-        announcer.announce("ended", f"{end.brief} with {words.count(rules.left, 'rule')} left")
+    run = announcer.status.run
+    if end.tasks or run.ends_in_traceback:
+        announcer.announce("ended", end.brief, end)
+    elif (rules := run.makeflow_rules) and rules.left:
+        announcer.announce("ended", f"ended with {words.count(rules.left, 'rule')} left", end)
     else:
-        announcer.announce("finished", _finished(announcer.status.run))
+        announcer.announce("finished", _finished(run))
     return Announced(end_was_told=True)
 
 

@@ -58,6 +58,8 @@ def outcome_of(run: Run) -> Outcome | None:
         return Outcome("failed", f"{rules.failed:,} failed")
     if failed and not rules:  # Makeflow tries a failed rule again, as a new task
         return Outcome("failed", f"{failed:,} failed")
+    if run.ends_in_traceback:
+        return Outcome("failed", "exception")
     if ending.how == "unknown":
         return Outcome("unknown", "unknown")
     if left := rules.left if rules else ending.left:

@@ -39,7 +39,7 @@ class Event(Value, frozen=True):
     @property
     def said(self) -> str:
         """Its text, and the run's own words on it."""
-        return f'{self.text} It says: "{self.quotes[0].text}"' if self.quotes else self.text
+        return f"{self.text} [{self.quotes[0].line}]" if self.quotes else self.text
 
 
 class CategoryStatus(Value, frozen=True):

@@ -36,7 +36,9 @@ def _text(worst: Status, managers: Sequence[Status]) -> str:
     if worst.state in _LEVELS:
         others = sum(one.state in _LEVELS for one in managers) - 1
         more = f" ({others:,} more with problems)" if others else ""
-        return f"{lead}: {worst.findings[0].summary}{more}"
+        finding = worst.findings[0]
+        quote = f" [{finding.quotes[0].line}]" if finding.quotes else ""
+        return f"{lead}: {finding.summary}{quote}{more}"
     if len(managers) == 1:
         return f"{lead}: {worst.why}"
     return f"{len(managers):,} managers, none worse than {worst.state.word}"

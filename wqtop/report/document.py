@@ -11,6 +11,7 @@ from wqtop.ledger.snapshot import CategoryStatus, Event, Snapshot, Status
 from wqtop.model import Cause, Factory, Finding
 from wqtop.model.batch import Batch, Job
 from wqtop.model.log import RunLog
+from wqtop.model.quotes import Quote
 
 SCHEMA = 1
 Json = dict[str, Any]
@@ -39,7 +40,7 @@ def event(happened: Event) -> Json:
         "project": happened.project,
         "text": happened.text,
         "command": happened.command,
-        "quotes": [_fields(quote, "text", "count", "file") for quote in happened.quotes],
+        "quotes": _quotes(happened.quotes),
     }
 
 
@@ -133,8 +134,12 @@ def _finding(finding: Finding) -> Json:
         "summary": finding.summary,
         "advice": finding.full_advice,
         "command": finding.command,
-        "quotes": [_fields(quote, "text", "count", "file") for quote in finding.quotes],
+        "quotes": _quotes(finding.quotes),
     }
+
+
+def _quotes(quotes: tuple[Quote, ...]) -> list[Json]:
+    return [_fields(quote, "text", "count", "file") for quote in quotes]
 
 
 def _factory(factory: Factory) -> Json:
