@@ -3,6 +3,7 @@
 Each writes the port of its manager to the file `port`, and goes on until it is ended.
 """
 
+import gc
 import http.server
 import os
 import socket
@@ -94,7 +95,8 @@ def only_imports(engine, _):
 
 def deleted(engine, _):
     """A queue that has come and gone, and then a look-alike."""
-    create(engine, debug_log="debug")._free()
+    create(engine, debug_log="debug")
+    gc.collect()
     publish(_kept := [open_look_alike()])
     Path("port").write_text("0")
     time.sleep(3600)
