@@ -16,6 +16,7 @@ from wqtop.model import Controls, Seek, Source
 from wqtop.settings import Settings
 from wqtop.ui import palette
 from wqtop.ui.feed_thread import FeedThread
+from wqtop.ui.pager import PagerError, pager_command, run_pager
 from wqtop.ui.screens.frame import Copied, Notice, Refused, View, alert
 from wqtop.ui.screens.overview import Dismissed, Overview, Selected
 from wqtop.ui.workarounds import SteadyApp, bind
@@ -45,6 +46,8 @@ class Wqtop(SteadyApp):
         bind("question_mark,f1", "manual"),
         bind("e", "events"),
         bind("y", "copy"),
+        bind("o", "page"),
+        bind("R", "record"),
         bind("p,space", "pause"),
         bind("r", "refresh"),
         bind("T", "all_tasks"),
@@ -193,6 +196,28 @@ class Wqtop(SteadyApp):
             self.push_screen(Copied(command))
         else:
             self._show_notice(Notice("No command is advised here."))
+
+    def action_page(self) -> None:
+        place = self.screen.place() if isinstance(self.screen, View) else None
+        if place is None:
+            self._show_notice(Notice("No file is named here."))
+            return
+        try:
+            command = pager_command(place)
+        except PagerError as error:
+            self._show_notice(Notice(str(error), 8, "warning"))
+            return
+        with self.suspend():
+            trouble = run_pager(command)
+        self._show_notice(Notice(trouble, 8, "warning") if trouble else None)
+
+    async def action_record(self) -> None:
+        from wqtop.ui.screens.record import RecordScreen
+
+        if isinstance(self.screen, RecordScreen):
+            await self.pop_screen()
+        elif isinstance(self.screen, View) and (status := self.screen.manager()):
+            await self.push_screen(RecordScreen(status.key))
 
     async def action_events(self) -> None:
         from wqtop.ui.screens.events import EventsScreen

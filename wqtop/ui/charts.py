@@ -3,16 +3,22 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
+from math import ceil
 from statistics import median
 
 from wqtop import words
 from wqtop.ledger import trend
 from wqtop.ledger.snapshot import Status
 from wqtop.ledger.trend import Sample
-from wqtop.ui.spans import Faded, Line, heading
+from wqtop.ui.spans import Faded, Line, block_width, grid, heading
 
 Series = list[tuple[float, float | None]]
 
+LEAST_GRAPH = 5
+"""The lines that a graph needs, with its heading and the empty line above it."""
+
+_TALLEST_GRAPH = 11
+_NARROWEST_GRAPH = 35
 _LEVELS = " ▁▂▃▄▅▆▇█"
 _GAP_SECONDS = 200
 _RATE_SECONDS = 10
@@ -56,9 +62,14 @@ def _levels(points: Series, width: int, highest: int) -> list[int]:
     return [0 if value is None else max(round(highest * value / top), 1) for value in values]
 
 
+def varies(points: Series) -> bool:
+    """Whether a graph would show more than one figure does."""
+    return len({value for _, value in points if value is not None}) > 1
+
+
 def sparkline(points: Series, width: int) -> str:
     """A graph of one line. It never has a full block, which would run into the row above."""
-    return "".join(_LEVELS[level] for level in _levels(points, width, 6)) if len(points) > 1 else ""
+    return "".join(_LEVELS[level] for level in _levels(points, width, 6)) if varies(points) else ""
 
 
 def graph(title: str, points: Series, now: float | None, role: str, width: int, height: int) -> list[Line]:
@@ -79,8 +90,8 @@ def graph(title: str, points: Series, now: float | None, role: str, width: int, 
     return lines
 
 
-def trends(status: Status, width: int, height: int) -> list[list[Line]]:
-    """A manager's four graphs. Each ends in the present figure, but for the rate, whose figure is an average."""
+def graph_lines(status: Status, width: int, height: int) -> list[Line]:
+    """Graphs of those figures that have changed, as many as fit. The rate is an average, and so has no `now`."""
     samples, tasks = status.trend, status.tasks
     graphs: tuple[tuple[str, Series, float | None, str], ...] = (
         ("Waiting", [(one.at, one.waiting) for one in samples], tasks.waiting, "pending"),
@@ -88,6 +99,16 @@ def trends(status: Status, width: int, height: int) -> list[list[Line]]:
         ("Done/min", finished_per_minute(samples), None, "running"),
         ("Workers", [(one.at, one.workers) for one in samples], status.run.manager.workers.connected, "accent"),
     )
-    return [
-        graph(title, points, None if status.ended else now, role, width, height) for title, points, now, role in graphs
+    changing = [(title, points, now, role) for title, points, now, role in graphs if varies(points)]
+    if not changing:
+        return []
+    columns = min(len(changing), max(width // _NARROWEST_GRAPH, 1))
+    if len(changing) == 4 and (columns == 3 or height >= 3 * LEAST_GRAPH):
+        columns = min(columns, 2)
+    rows = max(min(ceil(len(changing) / columns), height // LEAST_GRAPH), 1)
+    each_width, each_height = block_width(width, columns), min(height // rows, _TALLEST_GRAPH) - 1
+    blocks = [
+        graph(title, points, None if status.ended else now, role, each_width, each_height)
+        for title, points, now, role in changing[: rows * columns]
     ]
+    return grid(blocks, columns, each_width)

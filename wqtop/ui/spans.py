@@ -59,6 +59,10 @@ def tone(state: State) -> str:
     return state.word if state >= State.PENDING else ""
 
 
+def text_of(line: Line) -> str:
+    return "".join(text for text, _ in line)
+
+
 def width_of(line: Line) -> int:
     return sum(cell_len(text) for text, _ in line)
 

@@ -1,7 +1,7 @@
 """One table for every pane, and its columns. It draws only the rows in view, so their number hardly matters."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, Generic, TypeVar
@@ -16,9 +16,11 @@ from wqtop.ui.workarounds import bind
 
 Row = TypeVar("Row")
 
+FRAME = 3
+"""The lines of a table that are no rows: its borders and its titles."""
+
 _SORTED_AT_ONCE = 2000
 _MEASURED_ROWS = 100
-_FRAME = 3
 _TALLEST = 200
 
 
@@ -36,6 +38,8 @@ class Column(Generic[Row]):
     """Set for a column that widens to its longest text, where there is room."""
     only_if: Callable[[Row], object] | None = None
     """Set for a column that is left out unless this holds for some row."""
+    insists: Callable[[Row], bool] | None = None
+    """Set for a column whose text, in the rows for which this holds, pushes others out rather than be cut."""
 
 
 def text_column(
@@ -88,25 +92,40 @@ def problem_column(title: str, count: Callable[[Row], float | None], rank: int) 
     return count_column(title, 5, count, "warning", rank=rank, only_if=count)
 
 
+def failed_column(failed: Callable[[Row], int | None]) -> Column[Row]:
+    """Failed tasks. It takes no room only while there are known to be none, so that unknown never reads as 0."""
+    known = problem_column("FAILED", failed, rank=1)
+
+    def cell(row: Row, room: int) -> Line:
+        return plain("?", "dim") if failed(row) is None else known.cell(row, room)
+
+    return replace(known, cell=cell, only_if=lambda row: failed(row) != 0)
+
+
 def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap: int) -> list[tuple[Column[Row], int]]:
     """The columns that fit, with their widths. The last one takes what is left."""
     longest = {id(one): max((len(one.text(row)) for row in rows), default=0) for one in columns if one.text}
 
     def least(column: Column[Row]) -> int:
-        """Its narrowest width. A name of rank 0 may claim a quarter of the table."""
-        wish = min(longest.get(id(column), 0), width // 4) if column.rank == 0 and column is not columns[-1] else 0
-        return max(column.width, wish)
+        """Its narrowest width. One that insists may claim half the table."""
+        if not (column.insists and column.text):
+            return column.width
+        wish = max((len(column.text(row)) for row in rows if column.insists(row)), default=0)
+        return max(column.width, min(wish, width // 2))
 
     shown = [column for column in columns if column.only_if is None or any(map(column.only_if, rows))]
-    while len(shown) > 1 and sum(map(least, shown)) + sum(_gaps(shown, gap)) > width:
+    narrowest = {id(column): least(column) for column in shown}
+    while len(shown) > 1 and sum(narrowest[id(column)] for column in shown) + sum(_gaps(shown, gap)) > width:
         spare = max(shown[:-1], key=lambda column: column.rank)
         if not spare.rank:
             break
         shown.remove(spare)
-    widths = [least(column) for column in shown]
+    widths = [narrowest[id(column)] for column in shown]
     left = width - sum(widths) - sum(_gaps(shown, gap))
     for index, column in sorted(enumerate(shown[:-1]), key=lambda pair: pair[1].rank):
-        growth = max(min(longest.get(id(column), 0) - widths[index], left * 2 // 3), 0)
+        last_is_whole = longest.get(id(shown[-1]), width) <= widths[-1]
+        room = left if last_is_whole else left * 2 // 3
+        growth = max(min(longest.get(id(column), 0) - widths[index], room), 0)
         widths[index] += growth
         left -= growth
     widths[-1] = max(widths[-1] + left, 0)
@@ -204,7 +223,7 @@ class Table(Scroller, Generic[Row]):
 
     def needs_rows(self, count: int | None) -> None:
         """Leave any further height to the other panes. None asks for all that there is."""
-        self.styles.max_height = _FRAME + (_TALLEST if count is None else min(max(count, 1), _TALLEST))
+        self.styles.max_height = FRAME + (_TALLEST if count is None else min(max(count, 1), _TALLEST))
 
     def narrow(self, name: str, condition: Callable[[Row], bool]) -> None:
         """Add a named condition, or drop it if it is there."""

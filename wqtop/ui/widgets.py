@@ -139,27 +139,30 @@ class TextPane(Scroller):
 
 
 class Age(Canvas):
-    """An age that ticks, over the bottom right corner of its parent, which leaves WIDTH cells free there.
+    """A source and its age, which ticks, over the bottom right corner of its parent.
 
     It is a widget of its own because Textual repaints a line from its widget's left edge.
     """
 
     WIDTH = 10
+    WITH_SOURCE = 19
 
-    def __init__(self) -> None:
+    def __init__(self, width: int = WIDTH, fill: str = " ") -> None:
         super().__init__()
-        self.styles.width, self.styles.height, self.display = self.WIDTH, 1, False
+        self.styles.width, self.styles.height, self.display = width, 1, False
+        self._fill = fill
         self._line: Line = ()
 
-    def show(self, seconds: float | None, role: str = "dim") -> None:
-        self.display = seconds is not None
+    def show(self, seconds: float | None, role: str = "dim", source: str = "") -> None:
+        self.display = seconds is not None or bool(source)
         if seconds is not None and seconds > 10:  # repainting each second is most of an idle screen's cost
             seconds -= seconds % 5
-        self._line = ((f"{words.age(seconds)} ago ", role),)
+        age = "" if seconds is None else f"{words.age(seconds)} ago"
+        self._line = ((f" {source} {age}".rstrip() + " ", role),)
         self.redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:
-        return [fitted(self._line, width, right=True)]
+        return [((self._fill * (width - width_of(self._line)), "rule"), *self._line)]
 
 
 class Tabs(Canvas):

@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from wqtop import words
-from wqtop.advice import phrases
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Failures, Retries
 from wqtop.model.log import Attempt, LoggedTask, RunLog
 from wqtop.ui.panes.status import NO_LOG, Page
-from wqtop.ui.spans import Line, plain, wrapped
+from wqtop.ui.spans import Line, plain
 from wqtop.ui.table import Column, Table, count_column, name_column, text_column
 
 _UNITS = {"memory": " MB", "disk": " MB", "wall_time": " s"}
@@ -98,16 +97,6 @@ def _kinds(log: RunLog | None) -> list[FailureKind]:
     """Failures before retries, each with the commonest first."""
     found = [FailureKind(*pair) for groups in (log.failures, log.retries) for pair in groups.items()] if log else []
     return sorted(found, key=lambda kind: (not kind.is_final, -kind.amount))
-
-
-def failure_lines(status: Status, width: int) -> list[Line]:
-    """The commonest causes in a line or two, unless there is only one and a finding tells it."""
-    failures = [kind for kind in _kinds(status.run.log) if kind.is_final]
-    told = any(status.run.has_attempts_that_ended_by(finding.cause) for finding in status.findings)
-    if not failures or (told and len(failures) == 1):
-        return []
-    causes = [f"{phrases.tasks(kind.amount, kind.group.category)} ({kind.what})" for kind in failures]
-    return wrapped(words.listing(causes, 3), width, "", ((" failed  ", "warning"),))
 
 
 class Kinds(Table[FailureKind]):

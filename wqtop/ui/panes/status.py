@@ -7,8 +7,22 @@ from textual.containers import Vertical
 
 from wqtop import words
 from wqtop.ledger.snapshot import CategoryStatus, Snapshot, Status
-from wqtop.model import Factory, Finding, Source, State
-from wqtop.ui.spans import GLYPHS, INDENT, MARGIN, Line, badge, joined, plain, spread, tone, width_of, wrapped
+from wqtop.model import Code, Factory, Finding, Source, State
+from wqtop.ui.pager import Place
+from wqtop.ui.spans import (
+    GLYPHS,
+    INDENT,
+    MARGIN,
+    Line,
+    badge,
+    fitted,
+    joined,
+    plain,
+    shortened,
+    tone,
+    width_of,
+    wrapped,
+)
 from wqtop.ui.widgets import Age, Canvas, Hints
 
 ENGINES = {"wq": "Work Queue", "vine": "TaskVine", None: ""}
@@ -34,6 +48,9 @@ class Page(Vertical):
     def command(self, status: Status) -> str | None:
         return advised_command(status)
 
+    def place(self, status: Status) -> Place | None:
+        return quoted_place(status)
+
     def hints(self) -> Hints:
         return ()
 
@@ -45,7 +62,7 @@ class Headline(Canvas):
         super().__init__()
         self._status: Status | None = None
         self._listed = True
-        self._age = Age()
+        self._age = Age(Age.WITH_SOURCE)
 
     def compose(self) -> ComposeResult:
         yield self._age
@@ -58,12 +75,10 @@ class Headline(Canvas):
     def draw(self, width: int, height: int) -> list[Line]:
         if (status := self._status) is None:
             return []
-        parts = [plain(title_of(status) if width >= 110 else words.name(status.name), "strong")]
-        if not self._listed:
-            parts.append(plain("no longer listed", "warning"))
-        elif not stuck_for(status):
-            parts.append(badge(status.state))
-        return [freshness(status, width, joined(parts))]
+        name = plain(title_of(status) if width >= 110 else shortened(status.name, width // 3), "strong")
+        state = standing(status) if self._listed else plain("no longer listed", "warning")
+        line = joined([name, state, plain(lasted(status), "dim") if lasted(status) else ()])
+        return [fitted(MARGIN + line, width - Age.WITH_SOURCE)]
 
 
 def title_of(status: Status) -> str:
@@ -71,42 +86,51 @@ def title_of(status: Status) -> str:
     return " · ".join(filter(None, (words.name(status.name), status.place and words.name(status.place), version)))
 
 
-def stuck_for(status: Status) -> str | None:
-    """How long it has been stuck, in whole minutes so that it seldom repaints."""
-    if status.since is None or status.run.heard is None:
-        return None
-    seconds = status.run.heard - status.since
+def standing(status: Status, state_width: int = 0) -> Line:
+    """Its state and how far it is, as in '● busy 62% ~14m'; or, once it has ended, its outcome."""
+    if status.ended:
+        return plain("○ ended", "dim")
+    state = badge(status.state)
+    return fitted(state, max(state_width, width_of(state)))
+
+
+def progress_line(status: Status, width: int) -> Line:
+    return ()
+
+
+def _whole_minutes(seconds: float) -> str:
+    """An age that seldom repaints."""
     if seconds < 120:
         return "<1m" if seconds < 60 else "1m"
     return words.age(seconds)
 
 
-def freshness(status: Status, width: int, lead: Line = ()) -> Line:
-    """A line with its uptime, its source and how often it is asked. The end is left free for `show_age`."""
-    parts = [lead]
-    if lasted := stuck_for(status):
-        parts.append(plain(f"{GLYPHS[status.state]} stuck for {lasted}", "stuck"))
-    if status.run.uptime is not None:
-        parts.append(plain(f"{'ran' if status.ended else 'up'} {words.duration(status.run.uptime)}", "dim"))
-    left = MARGIN + joined(parts)
-    if status.run.heard is None:
-        source = "file, no date " if status.run.source is Source.FILE else "no answer yet "
-    else:
-        source = ("answered" if status.run.source is Source.LIVE else status.run.source) + " " * Age.WIDTH
-    right = plain(source, _source_role(status))
-    if status.run.period and not status.ended:
-        what = "task list" if status.run.period == status.run.lists.period else "updates"
-        with_period = joined([plain(f"{what} every {words.age(status.run.period)}", "dim"), right])
-        if width_of(left) + width_of(with_period) < width:
-            right = with_period
-    return spread(left, MARGIN + right, width)
+def stuck_for(status: Status) -> str | None:
+    if status.since is None or status.run.heard is None:
+        return None
+    return _whole_minutes(status.run.heard - status.since)
+
+
+def lasted(status: Status) -> str:
+    """'stuck for 4m · up 2h', or 'ran 12 min'."""
+    uptime = status.run.uptime
+    parts = [f"stuck for {stuck_for(status)}"] if stuck_for(status) else []
+    if uptime is not None:
+        parts.append(f"ran {words.duration(uptime)}" if status.ended else f"up {_whole_minutes(uptime)}")
+    return " · ".join(parts)
 
 
 def show_age(widget: Age, status: Status | None, now: float) -> None:
-    if status is None or status.run.heard is None:
+    """Shows where the manager's figures come from, and how old they are."""
+    if status is None:
         widget.show(None)
+    elif status.run.heard is None:
+        widget.show(
+            None, _source_role(status), "file, no date" if status.run.source is Source.FILE else "no answer yet"
+        )
     else:
-        widget.show(now - status.run.heard, _source_role(status))
+        source = "answered" if status.run.source is Source.LIVE else status.run.source
+        widget.show(now - status.run.heard, _source_role(status), source)
 
 
 def _source_role(status: Status) -> str:
@@ -114,22 +138,25 @@ def _source_role(status: Status) -> str:
 
 
 def verdict_lines(status: Status, width: int, height: int) -> list[Line]:
-    """Its findings, with advice for the first one and for every problem."""
+    """Its findings. Only a problem comes with advice, and beside a problem nothing is said of full workers."""
     if not status.findings:
         return wrapped(f"{status.why.capitalize()}.", width, "", ((f" {GLYPHS[status.state]} ", status.state.word),))
+    worst, *others = status.findings
+    findings = [worst, *(one for one in others if one.code is not Code.WORKERS_FULL or worst.state < State.WARNING)]
+    if status.ended and others and others[0].state >= State.WARNING:  # what went wrong matters more than the exit
+        findings.sort(key=lambda finding: finding is status.end)
     lines: list[Line] = []
-    for index, finding in enumerate(status.findings[:_MOST_FINDINGS]):
-        lines += finding_lines(finding, width, height, advise=index == 0 or finding.state >= State.PENDING)
-    if (hidden := len(status.findings) - _MOST_FINDINGS) > 0:
+    for finding in findings[:_MOST_FINDINGS]:
+        lines += finding_lines(finding, width, height, advise=finding.state >= State.PENDING or finding is status.end)
+    if (hidden := len(findings) - _MOST_FINDINGS) > 0:
         lines += wrapped(f"and {hidden:,} more: enter lists them", width, "dim", INDENT)
     return lines
 
 
 def finding_lines(finding: Finding, width: int, height: int, *, advise: bool = True) -> list[Line]:
-    """Its summary, advice and command. If that is taller than `height`, the command comes second, so that it shows."""
-    summary = wrapped(
-        finding.summary, width, tone(finding.state), ((f" {GLYPHS[finding.state]} ", finding.state.word),)
-    )
+    """Its summary, quotes, advice and command. If that is taller than `height`, the advice comes last."""
+    glyph = ((f" {GLYPHS[finding.state]} ", finding.state.word),)
+    summary = wrapped(finding.summary, width, tone(finding.state), glyph)
     if not advise:
         return summary
     advice, command = wrapped(finding.advice, width, "dim", INDENT), command_lines(finding.command, width)
@@ -142,7 +169,7 @@ def command_lines(command: str | None, width: int) -> list[Line]:
 
 
 def limit_lines(status: Status, width: int) -> list[Line]:
-    """What its evidence lacks. How often it is asked is left to `freshness`."""
+    """What its evidence lacks. How often it is asked is left out, since the age shows that."""
     limits = (limit for limit in status.run.limits if limit not in status.run.pacing)
     return [line for limit in limits for line in wrapped(limit, width, _source_role(status), ((" · ", "dim"),))]
 
@@ -151,6 +178,10 @@ def advised_command(status: Status | None) -> str | None:
     """The command of the worst finding that has one."""
     findings = status.findings if status else ()
     return next((finding.command for finding in findings if finding.command), None)
+
+
+def quoted_place(status: Status | None) -> Place | None:
+    return None
 
 
 def since_success(category: CategoryStatus, status: Status | None) -> str:

@@ -34,10 +34,13 @@ class TasksPage(Page):
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
         self.tasks.status = status
-        log = status.run.log if status.ended or status.run.lists.tasks is None else None
-        self.attempts.display = bool(log and log.examples)
-        self.tasks.needs_rows(max(len(status.run.lists.groups or ()), 2) if self.attempts.display else None)
-        if log:
+        log, lists = status.run.log, status.run.lists
+        has_unfinished = bool(lists.tasks or lists.groups)
+        # The manager lists only what is unfinished. Its log has the rest.
+        self.attempts.display = bool(log and log.examples) and (status.ended or not lists.tasks)
+        self.tasks.display = has_unfinished or lists.groups is None or not self.attempts.display
+        self.tasks.needs_rows(max(len(lists.groups or ()), 2) if self.attempts.display else None)
+        if log and self.attempts.display:
             self.attempts.show_tasks(log.examples.values(), status)
 
 
@@ -106,7 +109,7 @@ class Tasks(Table[Task]):
         if status is None:
             return
         lists = status.run.lists
-        self.if_empty = ["There are no tasks."] if lists.groups is not None else why_not_read("task", status)
+        self.if_empty = [_none_listed(status)] if lists.groups is not None else why_not_read("task", status)
         if lists is not self._lists:
             self._lists, self._overlong_after = lists, overlong_after(status.run)
             self.show(tuple(map(_GroupRow.of, lists.groups or ())) if lists.tasks is None else lists.tasks)
@@ -122,6 +125,12 @@ class Tasks(Table[Task]):
 
     def _age_cell(self, task: Task, _width: int) -> Line:
         return plain(words.age(self._lists.age(task.since)), "warning" if self._state(task) == "overlong" else "dim")
+
+
+def _none_listed(status: Status) -> str:
+    if ended := (status.tasks.succeeded or 0) + (status.run.failed or 0):
+        return f"{words.count(ended, 'task')} ended, and none is left. Only a log lists tasks that have ended."
+    return "No task waits or runs."
 
 
 def _caveat(status: Status) -> str | None:

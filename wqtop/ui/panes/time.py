@@ -1,22 +1,22 @@
-"""The Time tab, with graphs, pace and events, and the Run tab, with the text report's account of the whole run."""
+"""The Time tab: where the run's time goes, its graphs and events, and what each worker did."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from rich.cells import cell_len
 
 from wqtop import words
 from wqtop.explain.account import Section, account, sections
-from wqtop.ledger.snapshot import CategoryStatus, Event, Snapshot, Status
-from wqtop.model import State
-from wqtop.ui.charts import trends
-from wqtop.ui.panes.status import NO_LOG, Page, since_success
+from wqtop.ledger.snapshot import Event, Snapshot, Status
+from wqtop.ui.charts import LEAST_GRAPH, graph_lines
+from wqtop.ui.panes.status import NO_LOG, Page, progress_line
+from wqtop.ui.panes.timeline import Lanes
 from wqtop.ui.spans import (
     BLANK,
     MARGIN,
     Line,
     block_width,
     fitted,
-    grid,
     heading,
     joined,
     plain,
@@ -24,85 +24,48 @@ from wqtop.ui.spans import (
     side_by_side,
     wrapped,
 )
-from wqtop.ui.table import Column, Table, name_column, text_column
-from wqtop.ui.widgets import TextPane
+from wqtop.ui.widgets import Hints, TextPane
+from wqtop.ui.workarounds import bind
 
-_MOST_CATEGORIES = 20
 _SECTION_WIDTH = 62
-_EVENT_ROLES = {
-    "stuck": "stuck",
-    "ended": "warning",
-    "workers-lost": "warning",
-    "recovered": "running",
-    "finished": "running",
-}
+_MOST_EVENTS = 10
 
 
 class TimePage(Page):
     NAME = "Time"
+    BINDINGS = [bind("z", "zoom(0.5)"), bind("Z", "zoom(2)"), bind("b", "group")]
 
     def __init__(self) -> None:
-        self.graphs, self.events = TextPane("Trends", id="graphs"), Events(with_managers=False)
-        super().__init__(self.graphs, self.events)
+        self.account, self.timeline = TextPane("Whole run", id="account"), Lanes()
+        super().__init__(self.account, self.timeline)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
-        self.graphs.show(partial(_trend_lines, status))
-        self.events.show_if_any([event for event in reversed(snapshot.events) if event.key == status.key])
+        events = [event for event in snapshot.events if event.key == status.key]
+        self.account.show(partial(_time_lines, status, events[-_MOST_EVENTS:]))
+        log = status.run.log
+        self.timeline.display = bool(log and log.timeline.hosts)
+        self.timeline.needs_rows(len(log.timeline.hosts) if log else 0)
+        self.timeline.run = log
+
+    def hints(self) -> Hints:
+        move = [("left/right", "Move")] if self.timeline.zoomed else []
+        return (("z/Z", "Zoom"), *move, ("b", "Group")) if self.timeline.display else ()
+
+    def action_zoom(self, factor: float) -> None:
+        self.timeline.zoom(factor)
+
+    def action_group(self) -> None:
+        self.timeline.regroup()
 
 
-def _trend_lines(status: Status, width: int, height: int) -> list[Line]:
-    last = ", ".join(_last_success(one, status) for one in status.categories[:_MOST_CATEGORIES])
-    lines = [] if status.ended else [MARGIN + _pace(status)]
-    lines += wrapped(last or words.UNKNOWN, width, "", ((" last success: ", "dim"),))
-    each = block_width(width, 2)
-    return lines + grid(trends(status, each, max((height - len(lines)) // 2 - 1, 3)), 2, each)
-
-
-def _pace(status: Status) -> Line:
-    if status.per_minute is None:
-        return plain("no rate yet", "strong")
-    rate = plain(f"recent average: {words.rate(status.per_minute)} done a minute", "strong")
-    if not status.tasks.unfinished:
-        return rate
-    if status.drains_in is not None:
-        outlook = f"drains in {words.duration(status.drains_in)}"
-    elif status.state >= State.PENDING or status.run.trouble:
-        outlook = "no forecast while there is a problem"
-    else:
-        outlook = "a forecast needs a long, steady fall"
-    return joined([rate, plain(outlook)])
-
-
-def _last_success(category: CategoryStatus, status: Status) -> str:
-    name = words.name(category.name) or "(unknown)"
-    if not category.last_success:
-        return f"{name} {since_success(category, status)}"
-    if status.ended:
-        return f"{name} at {words.time_of_day(category.last_success, '%b %d %H:%M:%S')}"
-    return f"{name} {since_success(category, status)} ago"
-
-
-class Events(Table[Event]):
-    def __init__(self, *, with_managers: bool) -> None:
-        columns: list[Column[Event]] = [
-            text_column("TIME", 12, lambda event: words.time_of_day(event.at, "%a %H:%M:%S"), "dim", rank=1),
-            text_column("EVENT", 24, lambda event: event.text, lambda one: _EVENT_ROLES.get(one.kind, ""), widens=True),
-        ]
-        if with_managers:
-            columns.insert(1, name_column("MANAGER", 12, lambda event: event.name))
-        super().__init__("Events", columns, key=lambda event: (event.at, event.key, event.kind), id="events")
-        self.if_empty = ["Nothing has happened while wqtop watched."]
-
-
-class RunPage(Page):
-    NAME = "Run"
-
-    def __init__(self) -> None:
-        self.account = TextPane("Whole run", id="account")
-        super().__init__(self.account)
-
-    def show(self, status: Status, snapshot: Snapshot) -> None:
-        self.account.show(lambda width, _height: account_lines(status, width))
+def _time_lines(status: Status, events: Sequence[Event], width: int, height: int) -> list[Line]:
+    progress = progress_line(status, width - 1)
+    lines = [MARGIN + progress] if progress else []
+    lines += account_lines(status, width)
+    told = [BLANK, MARGIN + heading("Events", width - 1)] if events else []
+    for event in reversed(events):
+        told += wrapped(event.text, width, "", plain(f" {words.time_of_day(event.at, '%a %H:%M:%S')}  ", "dim"))
+    return lines + graph_lines(status, width, max(height - len(lines) - len(told), 2 * LEAST_GRAPH)) + told
 
 
 def account_lines(status: Status, width: int) -> list[Line]:

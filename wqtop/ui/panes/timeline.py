@@ -1,4 +1,4 @@
-"""The Timeline tab: workers down, merged into lanes, and time across, merged into characters."""
+"""The timeline: workers down, merged into lanes, and time across, merged into characters."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -11,13 +11,9 @@ from typing import NamedTuple
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model.log import NO_ACTIVITY, Activity, LoggedTask, RunLog, Timeline
-from wqtop.ui.panes.status import NO_LOG, Page
 from wqtop.ui.spans import Line, Span, shortened, worker_name
 from wqtop.ui.table import Column, Table, count_column, problem_column
-from wqtop.ui.widgets import Hints
-from wqtop.ui.workarounds import bind
 
 _LEGEND = "▂▄▆ running  · idle  x some fail  X all fail  ! lost"
 _BUSY_LEVELS = "▂▄▆"
@@ -49,26 +45,8 @@ class Lane(NamedTuple):
         return self.failed > self.succeeded
 
 
-class TimelinePage(Page):
-    NAME = "Timeline"
-
-    def __init__(self) -> None:
-        self.timeline = Lanes()
-        super().__init__(self.timeline)
-
-    def show(self, status: Status, snapshot: Snapshot) -> None:
-        self.timeline.if_empty = ["No worker has joined."] if status.run.log else [NO_LOG]
-        self.timeline.run = status.run.log
-
-    def hints(self) -> Hints:
-        move = [("left/right", "Move")] if self.timeline.zoomed else []
-        return (("z/Z", "Zoom"), *move, ("b", "Group"))
-
-
 class Lanes(Table[Lane]):
     """Shows the whole run until it is zoomed. A window that is at the end of a growing run stays there."""
-
-    BINDINGS = [bind("z", "zoom(0.5)"), bind("Z", "zoom(2)"), bind("b", "group")]
 
     run: var[RunLog | None] = var(None)
 
@@ -110,13 +88,13 @@ class Lanes(Table[Lane]):
     def on_resize(self) -> None:
         self._rebuild()
 
-    def action_group(self) -> None:
+    def regroup(self) -> None:
         groupings = list(Grouping)
         self._grouping = groupings[(groupings.index(self._grouping) + 1) % len(groupings)]
         self.rewind()
         self._rebuild()
 
-    def action_zoom(self, factor: float) -> None:
+    def zoom(self, factor: float) -> None:
         """Zooms about the middle, unless the end of the run is in view: that stays, since the news is there."""
         share = min(self._share * factor, 1)
         if factor < 1 and self._slice_count() * share < _FEWEST_SLICES:

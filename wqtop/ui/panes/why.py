@@ -33,10 +33,10 @@ class WhyPage(Page):
         super().__init__(self.findings, self.groups, self.proof)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
-        self.findings.needs_rows(len(status.findings))
-        self.findings.show(status.findings)
+        self.findings.show_if_any(status.findings)
         note = "as at its end" if status.ended else list_note(status, sum(fit.count for fit in status.run.waiting))
-        self.groups.set_notes("-MEM: workers that memory rules out", note)
+        rules_out = any(any(fit.ruled_out or ()) for fit in status.run.waiting)
+        self.groups.set_notes("-MEM and so on: workers with too little of it" if rules_out else None, note)
         self.groups.show_if_any(status.run.waiting)
 
     def follow_cursor(self, status: Status) -> None:
@@ -62,14 +62,17 @@ class Findings(Table[Finding]):
             Column("WHY", 24, lambda one, _: plain(one.brief, tone(one.state)), text=lambda one: one.summary),
         ]
         super().__init__("Findings", columns, key=lambda finding: (finding.code, finding.category), id="findings")
-        self.if_empty = ["None."]
 
 
 class Groups(Table[WaitingGroup]):
     def __init__(self) -> None:
         def ruled_out(resource: str) -> Column[WaitingGroup]:
             title, index = "-MEM" if resource == "memory" else f"-{resource.upper()}", RESOURCES.index(resource)
-            return count_column(title, 4, lambda fit: fit.ruled_out[index] if fit.ruled_out else None, rank=3)
+
+            def count(fit: WaitingGroup) -> int | None:
+                return fit.ruled_out[index] if fit.ruled_out else None
+
+            return count_column(title, 4, count, rank=3, only_if=count)
 
         def size(fit: WaitingGroup) -> str:
             if fit.library:
@@ -129,10 +132,8 @@ def _worker_sizes(status: Status, width: int) -> list[Line]:
 
 
 def _factories(status: Status, width: int) -> list[Line]:
-    lines = [BLANK, MARGIN + heading("Factories", width - 1)]
+    lines = [BLANK, MARGIN + heading("Factories", width - 1)] if status.run.factories else []
     for factory in status.run.factories or ():
         where = f"{words.name(factory.owner or '')} on {words.name(factory.host or '')}"
         lines += wrapped(f"{where}: {words.number(factory.needed)} needed, {factory_text(factory)}", width, "", INDENT)
-    if not status.run.factories:
-        lines.append(plain("   Only a catalog can tell." if status.run.factories is None else "   None.", "dim"))
     return lines

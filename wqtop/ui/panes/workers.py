@@ -78,9 +78,10 @@ class Workers(Table[Worker]):
                 total = worker.size.get(resource)
                 return plain(use_text(resource, worker.used.get(resource), total), "" if total else "dim")
 
-            return Column(
-                resource.upper(), width, cell, rank, right=True, sort=lambda one: -(one.size.get(resource) or 0)
-            )
+            def total(worker: Worker) -> float:
+                return worker.size.get(resource) or 0
+
+            return Column(resource.upper(), width, cell, rank, right=True, sort=lambda one: -total(one), only_if=total)
 
         def state(worker: Worker) -> str:
             return self._state_and_role(worker)[0]

@@ -2,10 +2,10 @@
 
 from textual.app import ComposeResult
 
-from wqtop.ledger.snapshot import Fault
+from wqtop import words
+from wqtop.ledger.snapshot import Event, Fault
 from wqtop.ui.panes.status import advised_command
-from wqtop.ui.panes.time import Events
-from wqtop.ui.screens.frame import View, failing_sources
+from wqtop.ui.screens.frame import EVENT_ROLES, View, failing_sources
 from wqtop.ui.table import Column, Table, name_column, text_column
 
 
@@ -20,7 +20,13 @@ class EventsScreen(View):
             text_column("WHY", 30, lambda fault: fault.message, "warning", widens=True),
         ]
         self.sources = Table("Failing sources", columns, key=lambda fault: fault, id="sources")
-        self.events = Events(with_managers=True)
+        event_columns: list[Column[Event]] = [
+            text_column("TIME", 12, lambda event: words.time_of_day(event.at, "%a %H:%M:%S"), "dim", rank=1),
+            name_column("MANAGER", 12, lambda event: event.name),
+            text_column("EVENT", 24, lambda event: event.text, lambda one: EVENT_ROLES.get(one.kind, ""), widens=True),
+        ]
+        self.events = Table("Events", event_columns, key=lambda one: (one.at, one.key, one.kind), id="events")
+        self.events.if_empty = ["Nothing has happened while wqtop watched."]
 
     def panes(self) -> ComposeResult:
         yield from (self.events, self.sources)

@@ -11,9 +11,10 @@ from textual.reactive import var
 from textual.screen import ModalScreen, Screen
 
 from wqtop import words
-from wqtop.ledger.snapshot import Event, EventKind, Fault, Snapshot
+from wqtop.ledger.snapshot import Event, EventKind, Fault, Snapshot, Status
 from wqtop.model import Controls, State
 from wqtop.ui.charts import bar
+from wqtop.ui.pager import Place
 from wqtop.ui.spans import (
     BLANK,
     GLYPHS,
@@ -35,12 +36,19 @@ from wqtop.ui.workarounds import bind, drop_painted_lines
 _LONGEST_FILTER = 100
 _LIVE_KEYS = (("p", "Pause"), ("r", "Refresh"), ("+/-", "Interval"))
 _REPLAY_KEYS = (("p", "Pause"), ("[/]", "Seek"), ("</>", "Event"), ("+/-", "Speed"), (".", "Step"))
-_ALERT_ROLES: dict[EventKind, str] = {"stuck": "stuck", "ended": "warning", "finished": "running"}
+EVENT_ROLES: dict[EventKind, str] = {
+    "stuck": "stuck",
+    "ended": "warning",
+    "workers-lost": "warning",
+    "recovered": "running",
+    "finished": "running",
+}
+_ALERTS: tuple[EventKind, ...] = ("stuck", "ended", "finished")
 _COPIED = "Sent to the clipboard. If your terminal ignores that, select it here, with Shift held down. Any key returns."
 
 
 class Notice(NamedTuple):
-    """A message that lies over the keys for a few seconds. There is only ever one: a stack would hide the verdict."""
+    """A message that lies just above the keys for a few seconds. There is only ever one: a stack would hide the verdict."""
 
     text: str
     seconds: float = 3
@@ -57,13 +65,13 @@ class Notice(NamedTuple):
 
 def alert(events: Sequence[Event]) -> Notice | None:
     """A notice for the last of the events that deserve one."""
-    alerts = [event for event in events if event.watched and event.news and event.kind in _ALERT_ROLES]
+    alerts = [event for event in events if event.watched and event.news and event.kind in _ALERTS]
     if not alerts:
         return None
     last = alerts[-1]
     others = f"(+{len(alerts) - 1} more: e) " if len(alerts) > 1 else ""
     text = f"{others}{words.name(last.name)} {last.text}"
-    return Notice(text, 8, _ALERT_ROLES[last.kind], last.key if last.kind == "stuck" else None)
+    return Notice(text, 8, EVENT_ROLES[last.kind], last.key if last.kind == "stuck" else None)
 
 
 class CameToFront(Message):
@@ -110,6 +118,17 @@ class View(Screen[None]):
         """The advised command in view."""
         return None
 
+    def place(self) -> Place | None:
+        """Where the quote or the task's output in view lies."""
+        return None
+
+    def manager(self) -> Status | None:
+        """The manager in view."""
+        return None
+
+    def room_for_panes(self) -> int:
+        return self.size.height - sum(line.display for line in (self._summary, self._faults, self._loading, self._keys))
+
     def searched_table(self) -> Table[Any] | None:
         return self.focused if isinstance(self.focused, Table) else None
 
@@ -137,7 +156,8 @@ class View(Screen[None]):
         """Shows the keys of the pane or row in view, after the first three of KEYS."""
         self._extra_keys = hints
         time = _REPLAY_KEYS if self.snapshot.playback else _LIVE_KEYS
-        self._keys.hints = (*self.KEYS[:3], *hints, *self.KEYS[3:], *time, *self.MORE_KEYS)
+        file = [("o", "File")] if self.place() else []
+        self._keys.hints = (*self.KEYS[:3], *file, *hints, *self.KEYS[3:], *time, *self.MORE_KEYS)
 
     def action_search(self) -> None:
         self._searching = self.searched_table()

@@ -1,27 +1,25 @@
 """One manager, full-screen, in tabs; and the logged tasks behind a row of one of them."""
 
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from textual.app import ComposeResult
 
 from wqtop import words
-from wqtop.ledger.snapshot import Snapshot, Status
+from wqtop.ledger.snapshot import Status
 from wqtop.model import Finding, Task, WaitingGroup, Worker
 from wqtop.model.log import LoggedTask, LoggedWorker
+from wqtop.ui.pager import Place
 from wqtop.ui.panes.failures import Attempts, FailureKind, FailuresPage, HostRecord
 from wqtop.ui.panes.status import Headline, Page, advised_command
 from wqtop.ui.panes.tasks import TasksPage
-from wqtop.ui.panes.time import RunPage, TimePage
-from wqtop.ui.panes.timeline import Lane, TimelinePage
+from wqtop.ui.panes.time import TimePage
+from wqtop.ui.panes.timeline import Lane
 from wqtop.ui.panes.why import WhyPage
 from wqtop.ui.panes.workers import WorkersPage
 from wqtop.ui.screens.frame import Refused, View
-from wqtop.ui.table import Column, Table, name_column, text_column
+from wqtop.ui.table import Table
 from wqtop.ui.widgets import Tabs
 from wqtop.ui.workarounds import bind
-
-_LONGEST_VALUE = 1000
 
 Subject = Finding | WaitingGroup | Worker | str
 """What a set of tasks is chosen by; a string is a category."""
@@ -31,7 +29,7 @@ class ManagerScreen(View):
     """Turns the pages, and leads from a row on one of them to its tasks."""
 
     BINDINGS = [
-        *(bind(str(index + 1), f"tab({index})") for index in range(8)),
+        *(bind(str(index + 1), f"tab({index})") for index in range(5)),
         bind("left,h", "turn(-1)"),
         bind("right,l", "turn(1)"),
         bind("t,enter", "tasks"),
@@ -39,28 +37,19 @@ class ManagerScreen(View):
     KEYS = (
         ("esc", "Back"),
         ("?", "Help"),
-        ("enter", "Tasks"),
-        ("1-8", "Tab"),
+        ("enter", "Open"),
+        ("tab", "Pane"),
+        ("y", "Copy"),
         ("/", "Filter"),
         ("s", "Sort"),
-        ("y", "Copy"),
     )
-    MORE_KEYS = (("T", "All tasks"), ("tab", "Pane"), ("q", "Quit"))
+    MORE_KEYS = (("R", "Record"), ("T", "All tasks"), ("q", "Quit"))
 
     def __init__(self, status: Status, subject: Subject | None = None, *, on_tasks: bool = False) -> None:
         super().__init__()
         self.status = status
-        self._tasks, self._failures, self._timeline = TasksPage(), FailuresPage(), TimelinePage()
-        self._pages = [
-            WhyPage(),
-            WorkersPage(),
-            self._tasks,
-            TimePage(),
-            RecordPage(),
-            self._failures,
-            self._timeline,
-            RunPage(),
-        ]
+        self._tasks, self._failures, self._time = TasksPage(), FailuresPage(), TimePage()
+        self._pages = [WhyPage(), self._failures, self._tasks, WorkersPage(), self._time]
         first = self._page_for(subject) if on_tasks else self._pages[0]
         self.tabs = Tabs([page.NAME for page in self._pages], self._turn_to_tab, self._pages.index(first))
         self._headline = Headline()
@@ -107,6 +96,12 @@ class ManagerScreen(View):
     def command(self) -> str | None:
         return self.page.command(self.status)
 
+    def place(self) -> Place | None:
+        return self.page.place(self.status)
+
+    def manager(self) -> Status:
+        return self.status
+
     async def action_tasks(self) -> None:
         row = self.focused.selected if isinstance(self.focused, Table) else None
         if logged := self._logged_tasks_of(row):
@@ -133,7 +128,7 @@ class ManagerScreen(View):
         """A title and a test for the tasks behind a row, if only the log knows them."""
         match row:
             case Lane():
-                return f"on {row.name}", self._timeline.timeline.tasks_in_view(row)
+                return f"on {row.name}", self._time.timeline.tasks_in_view(row)
             case FailureKind():
                 return row.what, row.includes
             case HostRecord():
@@ -148,8 +143,8 @@ class ManagerScreen(View):
         self._came_from, self.tabs.active = None, index
 
     def action_turn(self, direction: int) -> None:
-        if self.page is self._timeline and self._timeline.timeline.zoomed:
-            self._timeline.timeline.pan(direction)
+        if self.page is self._time and self._time.timeline.zoomed:
+            self._time.timeline.pan(direction)
         else:
             self.action_tab(self.tabs.active + direction)
 
@@ -208,35 +203,3 @@ class LoggedTasks(View):
 
     def command(self) -> str | None:
         return advised_command(self.snapshot.find(self._key))
-
-
-class RecordPage(Page):
-    """Every key of the summary, as the manager sent it."""
-
-    NAME = "Record"
-
-    def __init__(self) -> None:
-        columns: list[Column[tuple[str, str]]] = [
-            name_column("KEY", 24, lambda entry: entry[0], "dim"),
-            text_column("VALUE", 20, lambda entry: entry[1], widens=True),
-        ]
-        self.record = Table("Record", columns, key=lambda entry: entry[0], id="record")
-        super().__init__(self.record)
-
-    def show(self, status: Status, snapshot: Snapshot) -> None:
-        record = json.loads(status.run.manager.record)
-        if status.run.factories:
-            record["~factories"] = [json.loads(factory.record) for factory in status.run.factories]
-        self.record.if_empty = ["A log has no summary record." if status.run.log else "It has not answered."]
-        self.record.show(sorted(_flattened("", record), key=lambda entry: "[" in entry[0]))
-
-
-def _flattened(key: str, value: object) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict) and value:
-        for name in sorted(value):
-            yield from _flattened(f"{key}.{name}" if key else name, value[name])
-    elif isinstance(value, list) and value:
-        for index, item in enumerate(value):
-            yield from _flattened(f"{key}[{index}]", item)
-    elif key:
-        yield key, (value if isinstance(value, str) else json.dumps(value))[:_LONGEST_VALUE]

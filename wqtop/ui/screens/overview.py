@@ -1,5 +1,6 @@
 """The first screen: managers, the selected one's detail, and its categories."""
 
+from math import ceil
 from typing import Any
 
 from textual.app import ComposeResult
@@ -12,15 +13,19 @@ from wqtop.model import Finding, Source, State
 from wqtop.settings import Settings
 from wqtop.settings.hints import where_we_looked
 from wqtop.ui import charts
-from wqtop.ui.panes.detail import Detail
-from wqtop.ui.panes.status import advised_command, since_success, stuck_for
+from wqtop.ui.pager import Place
+from wqtop.ui.panes.detail import Detail, body
+from wqtop.ui.panes.status import advised_command, quoted_place, since_success, standing, stuck_for
 from wqtop.ui.screens.frame import Refused, View
-from wqtop.ui.spans import GLYPHS, Line, badge, joined, plain, tone
-from wqtop.ui.table import Column, Table, count_column, name_column, problem_column, text_column
+from wqtop.ui.spans import GLYPHS, Line, joined, plain, text_of, tone
+from wqtop.ui.table import FRAME, Column, Table, count_column, failed_column, name_column, problem_column, text_column
 from wqtop.ui.workarounds import bind
 
 _SAMPLE = 200
 _ROOM_FOR_HINTS = 5
+_BORDERS = 2
+_LEAST_DETAIL = 7
+_STATE_WIDTH = 9
 
 
 class Selected(Message):
@@ -51,13 +56,13 @@ class Overview(View):
         ("q", "Quit"),
         ("?", "Help"),
         ("enter", "Open"),
+        ("y", "Copy"),
         ("/", "Filter"),
         ("s", "Sort"),
         ("!", "Problems"),
-        ("y", "Copy"),
         ("u", "Mine"),
     )
-    MORE_KEYS = (("n", "Next"), ("t", "Tasks"), ("e", "Events"), ("tab", "Pane"))
+    MORE_KEYS = (("n", "Next"), ("t", "Tasks"), ("e", "Events"), ("R", "Record"), ("tab", "Pane"))
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -65,6 +70,7 @@ class Overview(View):
         self.managers, self.detail, self.categories = Managers(settings.sort), Detail(), Categories()
         self._selected: str | None = None
         self._presented: tuple[Status, ...] = ()
+        self._room = 0
 
     def panes(self) -> ComposeResult:
         yield from (self.managers, self.detail, self.categories)
@@ -79,14 +85,11 @@ class Overview(View):
         untied = sum(job.count for job in snapshot.untied_jobs if job.state != "ended")
         self.managers.set_notes(f"{words.count(untied, 'batch worker')} tied to no manager" if untied else None)
         if snapshot.managers and snapshot.managers is self._presented:
+            if self._room != self.room_for_panes():
+                self._share_height()
             return  # only the clock has moved
         self._presented = snapshot.managers
         self.managers.if_empty = () if snapshot.managers else where_we_looked(self.settings, snapshot)
-        self.managers.needs_rows(len(snapshot.managers) or _ROOM_FOR_HINTS)
-        # Sized for the manager with the most, so that the panes stand still while the cursor moves.
-        self.categories.needs_rows(max((len(one.categories) for one in snapshot.managers[:_SAMPLE]), default=1))
-        only_accounts = snapshot.managers and all(one.ended and one.run.log for one in snapshot.managers)
-        self.categories.set_class(bool(only_accounts), "-in-account")
         self.managers.show(snapshot.managers)
         self._follow_cursor()
 
@@ -95,10 +98,50 @@ class Overview(View):
 
     def _follow_cursor(self) -> None:
         status = self.detail.status = self.categories.status = self.managers.selected
+        self._share_height()
         self.offer_keys((("d", "Dismiss"),) if status and status.ended else ())
         if (key := status.key if status else None) != self._selected:
             self._selected = key
             self.post_message(Selected(key))
+
+    def on_resize(self) -> None:
+        self._share_height()
+
+    def _share_height(self) -> None:
+        """Gives each pane the lines that it needs. The list's height does not depend on the cursor, so it stands still."""
+        managers, status = self.snapshot.managers, self.detail.status
+        width, room = self.size.width - _BORDERS - 1, self.room_for_panes()
+        self._room = room
+        has_much_to_tell = any(_is_problem(one) or len(one.categories) > 1 for one in managers[:_SAMPLE])
+        most = ceil(room / 2 if has_much_to_tell else room * 2 / 3)
+        if not managers or room - most < _BORDERS + 2:
+            most = room
+        list_height = min(FRAME + (len(managers) or _ROOM_FOR_HINTS), most)
+        self.managers.styles.height = list_height
+        room -= list_height
+
+        # A single category would only repeat its manager, and the account of an ended run has its own table of them.
+        has_categories = status and len(status.categories) > 1 and not (status.ended and status.run.log)
+        categories_height = 0
+        if status and has_categories and room > _LEAST_DETAIL + FRAME:
+            categories_height = min(FRAME + len(status.categories), room - _LEAST_DETAIL, room // 2)
+        self.categories.display = categories_height > 0
+        self.categories.styles.height = categories_height
+        room -= categories_height
+
+        self.detail.display = status is not None and room > _BORDERS
+        if status and self.detail.display:
+            lines = body(status, width, room - _BORDERS)
+            self.detail.styles.height = min(len(lines) + _BORDERS, room)
+            self.detail.show(lambda _width, _height: lines)
+        if self.focused is None or not self.focused.display:
+            self.set_focus(self.managers)
+
+    def manager(self) -> Status | None:
+        return self.managers.selected
+
+    def place(self) -> Place | None:
+        return quoted_place(self.managers.selected)
 
     def searched_table(self) -> Table[Any]:
         return super().searched_table() or self.managers
@@ -164,21 +207,42 @@ class Managers(Table[Status]):
         def ended_at(status: Status) -> float | None:
             return status.run.log.last if status.ended and status.run.log else None
 
+        def state(status: Status) -> Line:
+            return standing(status, _STATE_WIDTH)
+
+        def waiting_trend(status: Status) -> charts.Series:
+            return [(one.at, one.waiting) for one in status.trend]
+
         columns: list[Column[Status]] = [
-            Column("STATE", 9, lambda one, _: badge(one.state), sort=lambda one: -one.state),
-            text_column("FOR", 4, lambda one: stuck_for(one) or "", "stuck", rank=7, right=True, only_if=runs),
-            Column("PROJECT", 10, self._project_cell, sort=lambda one: one.name.casefold(), text=_indented_name),
-            name_column("OWNER", 8, lambda one: one.run.manager.owner, "dim", rank=5, only_if=runs),
-            name_column("HOST", 15, lambda one: one.place, "dim", rank=11),
+            Column(
+                "STATE",
+                _STATE_WIDTH,
+                lambda one, _: state(one),
+                sort=lambda one: -one.state,
+                text=lambda one: text_of(state(one)),
+                insists=lambda _: True,
+            ),
+            text_column("FOR", 4, lambda one: stuck_for(one) or "", "stuck", rank=7, right=True, only_if=stuck_for),
+            Column("PROJECT", 13, self._project_cell, sort=lambda one: one.name.casefold(), text=_indented_name),
+            name_column(
+                "OWNER", 8, lambda one: one.run.manager.owner, "dim", rank=5, only_if=lambda one: not one.run.mine
+            ),
+            name_column("HOST", 15, lambda one: one.place, "dim", rank=11, only_if=lambda one: one.place),
             text_column("ENGINE", 6, lambda one: one.run.manager.engine or words.UNKNOWN, "dim", rank=12),
-            count_column("WAITING", 7, lambda one: 0 if one.ended else one.tasks.waiting, rank=1, only_if=runs),
-            Column("TREND", 10, self._trend_cell, rank=6),
-            count_column("RUNNING", 7, lambda one: one.tasks.running, rank=2, only_if=runs),
-            count_column("DONE", 6, lambda one: one.tasks.succeeded, rank=4),
-            problem_column("FAILED", lambda status: status.run.failed, rank=1),
+            count_column("WAITING", 7, lambda one: 0 if one.ended else one.tasks.waiting, rank=2, only_if=runs),
+            Column(
+                "TREND",
+                10,
+                lambda one, width: plain(charts.sparkline(waiting_trend(one), width), "rule"),
+                rank=6,
+                only_if=lambda one: charts.varies(waiting_trend(one)),
+            ),
+            count_column("RUNNING", 7, lambda one: one.tasks.running, rank=3, only_if=runs),
+            count_column("DONE", 6, lambda one: one.tasks.succeeded, rank=4, only_if=lambda one: one.tasks.succeeded),
+            failed_column(lambda one: one.run.failed),
             problem_column("LEFT", lambda one: one.tasks.unfinished if one.ended else 0, rank=5),
-            Column("PER MIN", 7, self._rate_cell, 9, right=True, sort=lambda one: -(one.per_minute or 0), only_if=runs),
-            count_column("WORKERS", 7, lambda one: one.workers, rank=3, only_if=runs),
+            Column("PER MIN", 7, self._rate_cell, 9, right=True, sort=lambda one: -(_rate(one) or 0), only_if=_rate),
+            count_column("WORKERS", 7, lambda one: one.workers, rank=4, only_if=runs),
             Column(
                 "ENDED",
                 12,
@@ -188,24 +252,20 @@ class Managers(Table[Status]):
                 only_if=ended_at,
             ),
             Column("SOURCE", 8, self._source_cell, rank=8),
-            Column("WHY", 28, self._why_cell),
+            Column("WHY", 22, lambda one, _: _why(one), text=lambda one: text_of(_why(one)), insists=_has_a_fault),
         ]
         super().__init__("Managers", columns, key=lambda status: status.key, id="managers")
         self.sorted_by = next((one for one in columns[1:] if one.title == sort.upper()), None)
 
     def searched_text(self, row: Status) -> str:
         codes = " ".join(finding.code for finding in row.findings[:8])
-        return f"{super().searched_text(row)} {row.state.word} {row.run.manager.engine} {row.why} {codes}"
+        return f"{super().searched_text(row)} {row.state.word} {row.run.manager.engine} {codes}"
 
     def _project_cell(self, status: Status, width: int) -> Line:
         return ((self.short_name(status, _indented_name, width), "strong" if status.run.mine else ""),)
 
-    def _trend_cell(self, status: Status, width: int) -> Line:
-        return ((charts.sparkline([(one.at, one.waiting) for one in status.trend], width), "rule"),)
-
     def _rate_cell(self, status: Status, _width: int) -> Line:
-        rate = None if status.ended else status.per_minute
-        return plain(words.rate(rate), "" if rate else "dim")
+        return plain(words.rate(_rate(status)), "" if _rate(status) else "dim")
 
     def _source_cell(self, status: Status, _width: int) -> Line:
         """The source without its age, which would repaint the list each second. The detail pane has that."""
@@ -213,11 +273,21 @@ class Managers(Table[Status]):
             return plain("no reply" if status.run.source is Source.LIVE else status.run.source, "warning")
         return plain("live+log" if status.run.source is Source.LIVE and status.run.log else status.run.source, "dim")
 
-    def _why_cell(self, status: Status, _width: int) -> Line:
-        parts = [plain(status.why, tone(status.state) or "dim")]
-        if status.run.trouble and status.run.trouble.message != status.why and not status.ended:
-            parts.insert(1 if status.findings else 0, plain(status.run.trouble.message, "warning"))
-        return joined(parts)
+
+def _rate(status: Status) -> float | None:
+    return None if status.ended else status.per_minute
+
+
+def _why(status: Status) -> Line:
+    """The leading quote or else the cause, and why the manager does not answer."""
+    parts = [plain(status.why, tone(status.state) or "dim")]
+    if status.run.trouble and status.run.trouble.message != status.why and not status.ended:
+        parts.insert(1 if status.findings else 0, plain(status.run.trouble.message, "warning"))
+    return joined(parts)
+
+
+def _has_a_fault(status: Status) -> bool:
+    return any(finding.state >= State.PENDING for finding in status.findings)
 
 
 def _indented_name(status: Status) -> str:
@@ -226,6 +296,13 @@ def _indented_name(status: Status) -> str:
 
 def _is_problem(status: Status) -> bool:
     return status.state >= State.WARNING
+
+
+def _needs(category: CategoryStatus) -> str:
+    """What its waiting tasks ask for; only the part that is in the way, if its finding names one."""
+    if category.needs and category.finding and category.finding.resources and not category.library:
+        return category.needs.only(category.finding.resources).brief() or category.asks
+    return category.asks
 
 
 class Categories(Table[CategoryStatus]):
@@ -237,19 +314,18 @@ class Categories(Table[CategoryStatus]):
 
         columns: list[Column[CategoryStatus]] = [
             Column("  CATEGORY", 11, self._name_cell, sort=lambda one: one.name, text=lambda one: f"  {one.name}"),
-            text_column("STATE", 7, lambda one: one.state.word, lambda one: one.state.word, rank=7),
             count_column("WAITING", 7, lambda one: one.tasks.waiting, rank=1, only_if=runs),
             count_column("RUNNING", 7, lambda one: one.tasks.running, rank=2, only_if=runs),
             problem_column("LEFT", lambda one: 0 if runs(one) else one.tasks.unfinished, rank=1),
-            count_column("DONE", 4, lambda one: one.tasks.succeeded, rank=5),
-            problem_column(
-                "FAILED", lambda one: self.status.run.failed_in(one.name, one.tasks) if self.status else None, rank=1
-            ),
+            count_column("DONE", 4, lambda one: one.tasks.succeeded, rank=5, only_if=lambda one: one.tasks.succeeded),
+            failed_column(lambda one: self.status.run.failed_in(one.name, one.tasks) if self.status else None),
             text_column(
                 "LAST OK", 7, lambda one: since_success(one, self.status), "dim", rank=8, right=True, only_if=runs
             ),
-            text_column("NEEDS", 18, lambda one: one.asks, widens=True, rank=3),
-            Column("FITS", 4, self._fits_cell, rank=4, right=True),
+            text_column(
+                "NEEDS", 5, _needs, widens=True, rank=3, insists=lambda _: True, only_if=lambda one: one.tasks.waiting
+            ),
+            Column("FITS", 4, self._fits_cell, rank=4, right=True, only_if=lambda one: one.fits is not None),
             text_column("WHY", 15, self._why, lambda one: tone(one.state) or "dim", widens=True),
         ]
         super().__init__("Categories", columns, key=lambda category: category.name, id="categories")
@@ -257,7 +333,6 @@ class Categories(Table[CategoryStatus]):
     def watch_status(self, before: Status | None, status: Status | None) -> None:
         if not (before and status and before.key == status.key):
             self.rewind()
-        self.if_empty = ["It lists no categories."] if status else []
         self.show(status.categories if status else ())
 
     def _name_cell(self, category: CategoryStatus, width: int) -> Line:
