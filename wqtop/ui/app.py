@@ -199,8 +199,8 @@ class Wqtop(SteadyApp):
 
     def action_page(self) -> None:
         place = self.screen.place() if isinstance(self.screen, View) else None
-        if place is None:
-            self._show_notice(Notice("No file is named here."))
+        if place is None or self.snapshot.playback:  # a recording could name any file
+            self._show_notice(Notice("A replay opens no file." if place else "No file is named here."))
             return
         try:
             command = pager_command(place)

@@ -5,13 +5,18 @@ import shlex
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
+
+_MOST_BYTES_COUNTED = 2**26
 
 
 class Place(NamedTuple):
     path: str
-    line: int | None = None
-    """None for the end of the file."""
+    offset: int | None = None
+    """The byte at which to open it."""
+    search: str | None = None
+    """Or a pattern to look for. It is wqtop's own, and never text from a log."""
 
 
 class PagerError(Exception):
@@ -26,15 +31,29 @@ def pager_command(place: Place) -> list[str]:
         raise PagerError(f"$PAGER cannot be read: {str(error).lower()}.") from error
     if shutil.which(pager[0]) is None:
         raise PagerError(f'The pager "{pager[0]}" was not found. Set $PAGER to one that is installed.')
-    path = os.path.abspath(place.path)
-    if not os.path.isfile(path):
-        raise PagerError(f"There is no such file here: {path}")
-    if not os.access(path, os.R_OK):
-        raise PagerError(f"You may not read {path}")
-    if os.path.basename(pager[0]) == "less":
-        # -+F: it must not quit at once on a short file, as $LESS often asks. -j.5: show what leads up to the line.
-        return [*pager, "-+F", "-j.5", f"+{place.line or 'G'}", path]
-    return [*pager, f"+{place.line}", path] if place.line else [*pager, path]
+    path = Path(place.path).absolute()
+    try:
+        if not path.is_file():
+            raise PagerError(f"There is no such file here: {path}")
+        flags = _flags(Path(pager[0]).name, path, place)
+    except OSError as error:
+        raise PagerError(f"{error.strerror}: {path}") from error
+    return [*pager, *flags, str(path)]
+
+
+def _flags(pager: str, path: Path, place: Place) -> list[str]:
+    """`less` can go to a byte. Other pagers take a line, which is counted unless the file is too long for that."""
+    # -+F: it must not quit at once on a short file, as $LESS often asks.
+    flags = ["-+F"] if pager == "less" else []
+    with path.open("rb") as file:
+        if place.search:
+            return [*flags, f"+/{place.search}"]
+        if pager == "less":
+            return [*flags, "+G" if place.offset is None else f"+{place.offset}P"]
+        if place.offset and place.offset <= _MOST_BYTES_COUNTED:
+            lines_before = file.read(place.offset).count(b"\n")
+            return [f"+{lines_before + 1}"]
+    return []
 
 
 def run_pager(command: list[str]) -> str | None:

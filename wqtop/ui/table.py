@@ -97,7 +97,7 @@ def failed_column(failed: Callable[[Row], int | None]) -> Column[Row]:
     known = problem_column("FAILED", failed, rank=1)
 
     def cell(row: Row, room: int) -> Line:
-        return plain("?", "dim") if failed(row) is None else known.cell(row, room)
+        return plain(words.UNSEEN, "dim") if failed(row) is None else known.cell(row, room)
 
     return replace(known, cell=cell, only_if=lambda row: failed(row) != 0)
 

@@ -1,4 +1,4 @@
-"""The selected manager on the first screen: what is wrong, how far it is, and then as many figures as there is room for."""
+"""The selected manager on the first screen: what is wrong, how far it is, and then the figures that fit."""
 
 from textual.app import ComposeResult
 from textual.reactive import var

@@ -1,17 +1,22 @@
-"""The Failures tab: what went wrong by category and cause, on which hosts, and in which attempts."""
+"""The Failures tab: what went wrong in the run's own words or else by cause, on which hosts, and in which attempts."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from wqtop import words
+from wqtop.facts import quotes
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Failures, Retries
 from wqtop.model.log import Attempt, LoggedTask, RunLog
-from wqtop.ui.panes.status import NO_LOG, Page
-from wqtop.ui.spans import Line, plain
+from wqtop.model.quotes import Quote, Speaker
+from wqtop.ui.pager import Place
+from wqtop.ui.panes.status import NO_LOG, Page, file_name, place_of
+from wqtop.ui.spans import MARGIN, Line, joined, plain, shortened, wrapped
 from wqtop.ui.table import Column, Table, count_column, name_column, text_column
+from wqtop.ui.widgets import TextPane
 
 _UNITS = {"memory": " MB", "disk": " MB", "wall_time": " s"}
 _OUTCOME_ROLES = {"running": "busy", "succeeded": "running", "failed": "stuck", "lost": "warning"}
@@ -22,34 +27,51 @@ class FailuresPage(Page):
 
     def __init__(self) -> None:
         self.kinds, self.hosts, self.attempts = Kinds(), Hosts(), Attempts()
-        super().__init__(self.kinds, self.hosts, self.attempts)
+        self.words = TextPane("Last lines", id="words")
+        super().__init__(self.kinds, self.words, self.hosts, self.attempts)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
-        if status.run.log is None:
-            counted = (
-                f"The manager counts {words.number(status.run.failed)} failed, without those that exited non-zero."
-            )
-            self.kinds.if_empty = [counted, NO_LOG]
-        elif status.run.log.application == "parsl":
-            hidden = "Its log shows no failure, but Parsl hides its apps' exceptions from it."
-            self.kinds.if_empty = [f"{hidden} They are in {status.run.log.application_log or 'parsl.log'}."]
+        run = status.run
+        if run.log is None:
+            counted = f"The manager counts {words.number(run.failed)} failed, without those that exited non-zero."
+            self.kinds.if_empty = [counted if run.failed else "Failures are unknown.", NO_LOG]
+        elif run.failed is None:
+            self.kinds.if_empty = ["Failures are unknown.", *run.limits]
         else:
             self.kinds.if_empty = ["Its log shows no failure and no retry."]
-        rows = _kinds(status.run.log)
+        rows = _kinds(status)
         self.kinds.needs_rows(len(rows) or None)
         self.kinds.show(rows)
 
     def follow_cursor(self, status: Status) -> None:
         kind, log = self.kinds.selected, status.run.log
-        self.hosts.show_if_any(_host_records(kind, log) if kind and log else [])
-        self.attempts.display = kind is not None
-        if not (kind and log):
-            return
-        tasks = [task for task in log.examples.values() if kind.includes(task)]
+        quote = kind.quote if kind else None
+        self.words.display = quote is not None
+        if quote:
+            lines = last_lines(quote, status, self.screen.size.width - 3)
+            self.words.styles.max_height = len(lines) + 2
+            self.words.show(lambda _width, height: lines[-height:] if self.screen.focused is not self.words else lines)
+        records = _host_records(kind, log) if kind and log else []
+        self.hosts.show_if_any(records if len(records) > 1 or quote is None else [])
+        tasks = [task for task in log.examples.values() if kind.includes(task)] if kind and log else []
         # A host is chosen from when its table gets the focus until the causes get it back.
         if (chosen := self.hosts.selected) and self.screen.focused is not self.kinds:
             tasks = [task for task in tasks if any(attempt.host == chosen.host for attempt in task.attempts)]
+        self.attempts.display = kind is not None and bool(tasks or not quote)
         self.attempts.show_tasks(tasks, status)
+
+    def place(self, status: Status) -> Place | None:
+        return place_of(self.kinds.selected.quote) if self.kinds.selected else None
+
+
+def last_lines(quote: Quote, status: Status, width: int) -> list[Line]:
+    """The lines that lead up to a quote, and its file."""
+    lines: list[Line] = []
+    for text in quote.lines or (quote.text,):
+        lines += wrapped(text, width, "strong" if quote.text in text else "", MARGIN)
+    if quote.file:
+        lines += wrapped(file_name(quote.file, status), width, "accent", plain(" in ", "dim"))
+    return lines
 
 
 def _cause_text(cause: Cause | None, exit_code: int | None = None) -> str | None:
@@ -62,20 +84,29 @@ class FailureKind(NamedTuple):
     """One way of going wrong: tasks that failed, or attempts after which their task waited again."""
 
     key: str
-    group: Failures | Retries
+    amount: int
+    group: Failures | Retries | None
+    """None for a quote that belongs to no task, such as a library's."""
+    quote: Quote | None = None
+    only: frozenset[int] | None = None
+    """The tasks that said its quote, if others of the group said something else."""
+    without: frozenset[int] = frozenset()
+    """The tasks of the group that are listed under a quote."""
 
     @property
     def is_final(self) -> bool:
         return isinstance(self.group, Failures)
 
     @property
-    def amount(self) -> int:
-        return self.group.tasks if isinstance(self.group, Failures) else self.group.attempts
+    def what(self) -> str:
+        return self.quote.text if self.quote else self.cause
 
     @property
-    def what(self) -> str:
-        """The cause, with the limit that was exceeded or the name of the file or library."""
-        group, excess = self.group, self.group.excess
+    def cause(self) -> str:
+        """With the limit that was exceeded, or the name of the file or library."""
+        if (group := self.group) is None:
+            return ""
+        excess = group.excess
         if isinstance(group, Failures):
             cause = _cause_text(group.cause, group.exit_code) or group.result
         else:
@@ -87,33 +118,72 @@ class FailureKind(NamedTuple):
         return f"{cause}: limit {words.number(excess.limit)}{unit}{used}"
 
     def includes(self, task: LoggedTask) -> bool:
+        if self.group is None or task.id in self.without or (self.only is not None and task.id not in self.only):
+            return False
         if self.is_final:
             return task.failure == self.key
         causes = {attempt.cause for attempt in task.attempts if attempt.outcome == "lost"}
         return task.category == self.group.category and self.group.cause in causes
 
 
-def _kinds(log: RunLog | None) -> list[FailureKind]:
-    """Failures before retries, each with the commonest first."""
-    found = [FailureKind(*pair) for groups in (log.failures, log.retries) for pair in groups.items()] if log else []
-    return sorted(found, key=lambda kind: (not kind.is_final, -kind.amount))
+def _kinds(status: Status) -> list[FailureKind]:
+    """A row for each quote, and one for those of a cause that have none. Failures come first, and the commonest."""
+    run, log = status.run, status.run.log
+    groups: list[tuple[str, Failures | Retries]] = [*log.failures.items(), *log.retries.items()] if log else []
+    kinds: list[FailureKind] = []
+    listed: list[Quote] = []
+    for key, group in groups:
+        amount = group.tasks if isinstance(group, Failures) else group.attempts
+        said = [one for one in quotes.of_kind(run, group) if one.speaker is not Speaker.COMMAND and one not in listed]
+        listed += said
+        unquoted = amount - sum(quote.count for quote in said)
+        is_one_row = len(said) == 1 and unquoted <= 0
+        for quote in said:
+            only = None if is_one_row else frozenset(quote.tasks)
+            kinds.append(FailureKind(key, min(quote.count, amount), group, quote, only))
+        if unquoted > 0:
+            quoted_tasks = frozenset(task for quote in said for task in quote.tasks)
+            kinds.append(FailureKind(key, unquoted, group, without=quoted_tasks))
+    for quote in (quote for finding in status.findings for quote in finding.quotes):
+        if quote.speaker is not Speaker.COMMAND and quote not in listed:
+            listed.append(quote)
+            kinds.append(FailureKind(quote.speaker, quote.count, None, quote))
+    return sorted(kinds, key=lambda kind: (not kind.is_final, kind.quote is None, -kind.amount))
 
 
 class Kinds(Table[FailureKind]):
     def __init__(self) -> None:
-        def host_count(kind: FailureKind) -> int | None:
-            return kind.group.host_count if isinstance(kind.group, Failures) else None
+        def outcome_cell(kind: FailureKind, _width: int) -> Line:
+            if kind.group is None:
+                return plain(kind.key, "dim")
+            return plain("failed", "stuck") if kind.is_final else plain("retried", "warning")
 
-        final, retried = plain("failed", "stuck"), plain("retried", "warning")
+        def category(kind: FailureKind) -> str | None:
+            return words.category(kind.group.category) if kind.group else None
+
+        def last(kind: FailureKind) -> str:
+            return words.time_of_day((kind.quote and kind.quote.at) or (kind.group.last if kind.group else None))
+
+        def what_cell(kind: FailureKind, width: int) -> Line:
+            if kind.quote is None:
+                return plain(kind.cause)
+            quote = plain(shortened(kind.quote.text, width), "strong")
+            has_room = kind.cause and len(kind.what) + len(kind.cause) + 3 <= width
+            return joined([quote, plain(kind.cause, "dim")]) if has_room else quote
+
         columns: list[Column[FailureKind]] = [
             count_column("COUNT", 6, lambda kind: kind.amount),
-            Column("OUTCOME", 7, lambda kind, _: final if kind.is_final else retried),
-            name_column("CATEGORY", 8, lambda kind: kind.group.category, rank=1),
-            count_column("HOSTS", 5, host_count, rank=2),
-            text_column("LAST", 8, lambda kind: words.time_of_day(kind.group.last), "dim", rank=3),
-            text_column("CAUSE", 36, lambda kind: kind.what, widens=True, sort=lambda kind: kind.what),
+            Column("OUTCOME", 7, outcome_cell, text=lambda kind: "" if kind.group else kind.key, insists=bool),
+            name_column("CATEGORY", 8, category, rank=1, only_if=category),
+            text_column("LAST", 8, last, "dim", rank=3),
+            Column("WHAT", 36, what_cell, sort=lambda kind: kind.what, text=lambda kind: kind.what, insists=bool),
         ]
-        super().__init__("Causes", columns, key=lambda kind: (kind.is_final, kind.key), id="causes")
+        super().__init__("Causes", columns, key=_identity, id="causes")
+
+
+def _identity(kind: FailureKind) -> Hashable:
+    """What stays while a row is updated. A quote's numbers change, since it shows the latest of its lines."""
+    return kind.is_final, kind.key, kind.quote and re.sub(r"\S*[\d/]\S*", "", kind.quote.text)
 
 
 class HostRecord(NamedTuple):
@@ -126,7 +196,7 @@ class HostRecord(NamedTuple):
 
 
 def _host_records(kind: FailureKind, log: RunLog) -> list[HostRecord]:
-    if not isinstance(kind.group, Failures):
+    if not isinstance(kind.group, Failures) or kind.amount != kind.group.tasks:  # hosts are counted by cause
         return []
     successes, failures = Counter[str](), Counter[str]()
     for worker in log.workers.values():
@@ -156,6 +226,32 @@ class AttemptRow(NamedTuple):
     outcome: str
     seconds: float | None
 
+    @property
+    def took(self) -> str:
+        return _short_time(self.seconds)
+
+    @property
+    def role(self) -> str:
+        return _OUTCOME_ROLES[self.attempt.outcome]
+
+
+def _short_time(seconds: float | None) -> str:
+    return f"{seconds:.1f}s" if seconds is not None and seconds < 10 else words.age(seconds)
+
+
+def attempt_rows(task: LoggedTask, status: Status) -> Iterator[AttemptRow]:
+    last_line = status.run.log.last if status.run.log else None
+    reworded = {"running": "unfinished"} if status.ended else {}
+    if status.run.application == "parsl":  # the manager's log hides whether its app raised
+        reworded["succeeded"] = "returned"
+    for number, attempt in enumerate(task.attempts, task.attempt_count - len(task.attempts) + 1):
+        outcome = reworded.get(attempt.outcome, attempt.outcome)
+        if cause := _cause_text(attempt.cause, attempt.exit_code):
+            outcome += f": {cause}"
+        end = attempt.end or last_line
+        seconds = None if end is None or attempt.start is None else end - attempt.start
+        yield AttemptRow(task, number, attempt, outcome, seconds)
+
 
 class Attempts(Table[AttemptRow]):
     """Single tasks as the log has them, an attempt to a row. Tasks that failed come first, then the latest."""
@@ -170,20 +266,27 @@ class Attempts(Table[AttemptRow]):
         def start(row: AttemptRow) -> str:
             return words.time_of_day(row.attempt.start)
 
-        def took(row: AttemptRow) -> str:
-            return f"{row.seconds:.1f}s" if row.seconds is not None and row.seconds < 10 else words.age(row.seconds)
-
-        def role(row: AttemptRow) -> str:
-            return _OUTCOME_ROLES[row.attempt.outcome]
+        def was_retried(row: AttemptRow) -> bool:
+            return row.task.attempt_count > 1
 
         columns: list[Column[AttemptRow]] = [
             text_column("TASK", 6, lambda row: str(row.task.id), widens=True, right=True, sort=lambda row: row.task.id),
-            Column("TRY", 3, number_cell, right=True, sort=lambda row: -row.task.attempt_count, text=number),
-            name_column("CATEGORY", 8, lambda row: row.task.category, rank=3),
+            Column(
+                "TRY",
+                3,
+                number_cell,
+                right=True,
+                sort=lambda row: -row.task.attempt_count,
+                text=number,
+                only_if=was_retried,
+            ),
+            name_column("CATEGORY", 8, lambda row: words.category(row.task.category), rank=3),
             name_column("HOST", 9, lambda row: row.attempt.host),
             text_column("START", 8, start, "dim", rank=4, sort=lambda row: row.attempt.start or 0),
-            text_column("TOOK", 5, took, rank=2, right=True, sort=lambda row: -(row.seconds or 0)),
-            text_column("OUTCOME", 25, lambda row: row.outcome, role, widens=True, sort=lambda row: row.outcome),
+            text_column("TOOK", 5, lambda row: row.took, rank=2, right=True, sort=lambda row: -(row.seconds or 0)),
+            text_column(
+                "OUTCOME", 25, lambda row: row.outcome, lambda row: row.role, widens=True, sort=lambda row: row.outcome
+            ),
         ]
         super().__init__("Attempts", columns, key=lambda row: (row.task.id, row.number), id="attempts")
         self._notes = [title] if title else []
@@ -192,20 +295,8 @@ class Attempts(Table[AttemptRow]):
         return self._notes
 
     def show_tasks(self, tasks: Iterable[LoggedTask], status: Status) -> None:
-        last_line = status.run.log.last if status.run.log else None
         complete = status.run.log is not None and status.run.log.all_examples
         self.set_notes(None if complete else "a sample: failed, retried, running and longest tasks")
         self.if_empty = ["There are none." if complete else "None of these tasks is in the sample."]
-        reworded = {"running": "unfinished"} if status.ended else {}
-        if status.run.application == "parsl":  # it hides whether its app raised
-            reworded["succeeded"] = "returned"
-        rows = []
-        for task in sorted(tasks, key=lambda task: (task.failure is None, -task.id)):
-            for number, attempt in enumerate(task.attempts, task.attempt_count - len(task.attempts) + 1):
-                outcome = reworded.get(attempt.outcome, attempt.outcome)
-                if cause := _cause_text(attempt.cause, attempt.exit_code):
-                    outcome += f": {cause}"
-                end = attempt.end or last_line
-                seconds = None if end is None or attempt.start is None else end - attempt.start
-                rows.append(AttemptRow(task, number, attempt, outcome, seconds))
-        self.show(rows)
+        in_order = sorted(tasks, key=lambda task: (task.failure is None, -task.id))
+        self.show([row for task in in_order for row in attempt_rows(task, status)])

@@ -1,5 +1,6 @@
 """What several panes say of a manager: its name, its findings, and how fresh its figures are."""
 
+from pathlib import PurePath
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -8,6 +9,8 @@ from textual.containers import Vertical
 from wqtop import words
 from wqtop.ledger.snapshot import CategoryStatus, Snapshot, Status
 from wqtop.model import Code, Factory, Finding, Source, State
+from wqtop.model.quotes import Quote, Speaker
+from wqtop.ui.charts import bar
 from wqtop.ui.pager import Place
 from wqtop.ui.spans import (
     GLYPHS,
@@ -30,6 +33,9 @@ NO_LOG = (
     "Only its log can show this, and none was read. wqtop reads the logs of your own managers, on this machine or a "
     "shared disk, and any log that --file names."
 )
+_OUTCOMES = {"done": ("✓", "running"), "failed": ("✗", "stuck"), "died": ("✗", "stuck"), "unknown": ("?", "dim")}
+_SHORTEST_BAR, _LONGEST_BAR = 8, 40
+_SHORTEST_PATH = 30
 _MOST_FINDINGS = 6
 _NOTABLE_LAG_SECONDS = 5
 
@@ -88,14 +94,23 @@ def title_of(status: Status) -> str:
 
 def standing(status: Status, state_width: int = 0) -> Line:
     """Its state and how far it is, as in '● busy 62% ~14m'; or, once it has ended, its outcome."""
-    if status.ended:
-        return plain("○ ended", "dim")
+    if outcome := status.outcome:
+        mark, role = _OUTCOMES[outcome.kind]
+        return plain(f"{mark} {outcome.brief}", role)
+    if status.progress is None:
+        return badge(status.state)
     state = badge(status.state)
-    return fitted(state, max(state_width, width_of(state)))
+    return fitted(state, max(state_width, width_of(state))) + plain(f" {status.progress.brief:>3}")
 
 
 def progress_line(status: Status, width: int) -> Line:
-    return ()
+    """How far it is in words, which say what is counted, and as a bar if there is room."""
+    if (progress := status.progress) is None:
+        return ()
+    failed = min(status.run.failed_for_good or 0, progress.done) if progress.of == "tasks" else 0
+    room = min(width - len(progress.sentence) - 2, _LONGEST_BAR)
+    drawn = bar([(progress.done - failed, "running"), (failed, "stuck")], progress.total, room)
+    return plain(progress.sentence) + (plain("  ") + drawn if room >= _SHORTEST_BAR else ())
 
 
 def _whole_minutes(seconds: float) -> str:
@@ -125,9 +140,8 @@ def show_age(widget: Age, status: Status | None, now: float) -> None:
     if status is None:
         widget.show(None)
     elif status.run.heard is None:
-        widget.show(
-            None, _source_role(status), "file, no date" if status.run.source is Source.FILE else "no answer yet"
-        )
+        source = "file, no date" if status.run.source is Source.FILE else "no answer yet"
+        widget.show(None, _source_role(status), source)
     else:
         source = "answered" if status.run.source is Source.LIVE else status.run.source
         widget.show(now - status.run.heard, _source_role(status), source)
@@ -147,21 +161,45 @@ def verdict_lines(status: Status, width: int, height: int) -> list[Line]:
         findings.sort(key=lambda finding: finding is status.end)
     lines: list[Line] = []
     for finding in findings[:_MOST_FINDINGS]:
-        lines += finding_lines(finding, width, height, advise=finding.state >= State.PENDING or finding is status.end)
+        is_problem = finding.state >= State.PENDING or finding is status.end
+        lines += finding_lines(finding, status, width, height, advise=is_problem)
     if (hidden := len(findings) - _MOST_FINDINGS) > 0:
         lines += wrapped(f"and {hidden:,} more: enter lists them", width, "dim", INDENT)
     return lines
 
 
-def finding_lines(finding: Finding, width: int, height: int, *, advise: bool = True) -> list[Line]:
-    """Its summary, quotes, advice and command. If that is taller than `height`, the advice comes last."""
+def finding_lines(finding: Finding, status: Status, width: int, height: int, *, advise: bool = True) -> list[Line]:
+    """Its summary, quotes, advice and command. If they exceed `height`, the first quote and the command lead."""
     glyph = ((f" {GLYPHS[finding.state]} ", finding.state.word),)
     summary = wrapped(finding.summary, width, tone(finding.state), glyph)
+    quotes = [_quote_lines(quote, status, width) for quote in finding.quotes]
+    leading, other_quotes = quotes[0] if quotes else [], [line for lines in quotes[1:] for line in lines]
     if not advise:
-        return summary
+        return summary + leading
     advice, command = wrapped(finding.advice, width, "dim", INDENT), command_lines(finding.command, width)
-    fits = len(summary) + len(advice) + len(command) <= height
-    return summary + (advice + command if fits else command + advice)
+    in_order = summary + leading + other_quotes + advice + command
+    if len(in_order) <= height:
+        return in_order
+    above = max(height - len(leading), 1)  # a long summary must not push the quote out of view
+    return summary[:above] + leading + summary[above:] + command + other_quotes + advice
+
+
+def _quote_lines(quote: Quote, status: Status, width: int) -> list[Line]:
+    """Its count, its words and its file, which takes a line of its own if it must."""
+    count = INDENT + plain("command: " if quote.speaker is Speaker.COMMAND else f"{quote.count:,}× ", "dim")
+    lines = wrapped(quote.text, width, "strong", count)
+    if quote.speaker is Speaker.COMMAND or not quote.file:
+        return lines
+    file = file_name(quote.file, status)
+    if (room := width - width_of(lines[-1]) - 2) >= min(len(file), _SHORTEST_PATH):
+        return [*lines[:-1], lines[-1] + plain(f"  {shortened(file, room)}", "accent")]
+    return [*lines, plain(" " * width_of(count) + shortened(file, width - width_of(count)), "accent")]
+
+
+def file_name(path: str, status: Status) -> str:
+    """The path as it is seen from the manager's folder."""
+    folder = status.run.manager.working_dir
+    return str(PurePath(path).relative_to(folder)) if folder and PurePath(path).is_relative_to(folder) else path
 
 
 def command_lines(command: str | None, width: int) -> list[Line]:
@@ -180,8 +218,14 @@ def advised_command(status: Status | None) -> str | None:
     return next((finding.command for finding in findings if finding.command), None)
 
 
+def place_of(quote: Quote | None) -> Place | None:
+    return Place(quote.file, quote.offset) if quote and quote.file else None
+
+
 def quoted_place(status: Status | None) -> Place | None:
-    return None
+    """Where the leading quote stands."""
+    findings = status.findings if status else ()
+    return place_of(next((quote for finding in findings for quote in finding.quotes if quote.file), None))
 
 
 def since_success(category: CategoryStatus, status: Status | None) -> str:

@@ -81,7 +81,7 @@ class Tasks(Table[Task]):
             count_column("TASKS", 7, count, only_if=count),
             text_column("STATE", 8, self._state, lambda task: _ROLES[self._state(task)]),
             Column("FOR", 4, self._age_cell, rank=1, right=True, sort=lambda task: (not task.since, task.since or 0)),
-            name_column("CATEGORY", 9, lambda task: task.category, rank=2),
+            name_column("CATEGORY", 9, lambda task: words.category(task.category), rank=2),
             text_column("SIZE", 17, size, widens=True, rank=4, sort=lambda task: [-(one or 0) for one in task.size]),
             name_column("HOST", 8, lambda task: task.host, "dim", rank=3),
             text_column("COMMAND", 16, command, sort=command),

@@ -7,6 +7,7 @@ from wqtop import words
 from wqtop.explain.waiting import explain, worker_sizes
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model import RESOURCES, Finding, WaitingGroup
+from wqtop.ui.pager import Place
 from wqtop.ui.panes.status import (
     Page,
     command_lines,
@@ -14,6 +15,7 @@ from wqtop.ui.panes.status import (
     finding_lines,
     limit_lines,
     list_note,
+    place_of,
     verdict_lines,
 )
 from wqtop.ui.spans import BLANK, INDENT, MARGIN, Line, badge, heading, plain, tone, wrapped
@@ -45,6 +47,10 @@ class WhyPage(Page):
         if self._proved != (status, self._explained.selected):
             self._proved = (status, self._explained.selected)
             self.proof.show(partial(proof, *self._proved))
+
+    def place(self, status: Status) -> Place | None:
+        finding = self.findings.selected
+        return place_of(finding.quotes[0]) if finding and finding.quotes else None
 
     def command(self, status: Status) -> str | None:
         subject = self._explained.selected
@@ -80,7 +86,7 @@ class Groups(Table[WaitingGroup]):
             return fit.size.brief() or ("a whole worker" if fit.key else "unknown")
 
         columns: list[Column[WaitingGroup]] = [
-            name_column("CATEGORY", 9, lambda fit: fit.category),
+            name_column("CATEGORY", 9, lambda fit: words.category(fit.category)),
             count_column("TASKS", 6, lambda fit: fit.count, rank=1),
             *map(ruled_out, RESOURCES),
             count_column("IF EMPTY", 8, lambda fit: fit.if_empty.bit_count() if fit.ruled_out else None, rank=2),
@@ -98,7 +104,7 @@ def proof(status: Status, subject: Finding | WaitingGroup | None, width: int, he
     if isinstance(subject, WaitingGroup):
         lines = _against_workers(status, subject, width, with_commands=True)
     elif subject:
-        lines = finding_lines(subject, width, height)
+        lines = finding_lines(subject, status, width, height)
         fits = [fit for fit in status.run.waiting if fit.category in subject.categories]
         if subject.groups:
             fits = [fit for fit in fits if fit.key in subject.groups]

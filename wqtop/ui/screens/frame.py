@@ -48,7 +48,7 @@ _COPIED = "Sent to the clipboard. If your terminal ignores that, select it here,
 
 
 class Notice(NamedTuple):
-    """A message that lies just above the keys for a few seconds. There is only ever one: a stack would hide the verdict."""
+    """A message just above the keys, for a few seconds. There is only ever one: a stack would hide the verdict."""
 
     text: str
     seconds: float = 3
@@ -156,7 +156,7 @@ class View(Screen[None]):
         """Shows the keys of the pane or row in view, after the first three of KEYS."""
         self._extra_keys = hints
         time = _REPLAY_KEYS if self.snapshot.playback else _LIVE_KEYS
-        file = [("o", "File")] if self.place() else []
+        file = [("o", "File")] if self.place() and not self.snapshot.playback else []
         self._keys.hints = (*self.KEYS[:3], *file, *hints, *self.KEYS[3:], *time, *self.MORE_KEYS)
 
     def action_search(self) -> None:

@@ -9,7 +9,7 @@ from wqtop.ledger.snapshot import Status
 from wqtop.model import Finding, Task, WaitingGroup, Worker
 from wqtop.model.log import LoggedTask, LoggedWorker
 from wqtop.ui.pager import Place
-from wqtop.ui.panes.failures import Attempts, FailureKind, FailuresPage, HostRecord
+from wqtop.ui.panes.failures import AttemptRow, Attempts, FailureKind, FailuresPage, HostRecord
 from wqtop.ui.panes.status import Headline, Page, advised_command
 from wqtop.ui.panes.tasks import TasksPage
 from wqtop.ui.panes.time import TimePage
@@ -17,6 +17,7 @@ from wqtop.ui.panes.timeline import Lane
 from wqtop.ui.panes.why import WhyPage
 from wqtop.ui.panes.workers import WorkersPage
 from wqtop.ui.screens.frame import Refused, View
+from wqtop.ui.screens.task import TaskScreen
 from wqtop.ui.table import Table
 from wqtop.ui.widgets import Tabs
 from wqtop.ui.workarounds import bind
@@ -104,7 +105,9 @@ class ManagerScreen(View):
 
     async def action_tasks(self) -> None:
         row = self.focused.selected if isinstance(self.focused, Table) else None
-        if logged := self._logged_tasks_of(row):
+        if isinstance(row, Task | AttemptRow):
+            await self.app.push_screen(TaskScreen(self.status, row if isinstance(row, Task) else row.task))
+        elif logged := self._logged_tasks_of(row):
             await self.app.push_screen(LoggedTasks(self.status.key, *logged))
         elif isinstance(row, Worker) and self.status.run.lists.tasks is None:
             self.post_message(Refused("Its tasks are known only by category and size, not by worker."))
@@ -130,7 +133,7 @@ class ManagerScreen(View):
             case Lane():
                 return f"on {row.name}", self._time.timeline.tasks_in_view(row)
             case FailureKind():
-                return row.what, row.includes
+                return words.name(row.what), row.includes
             case HostRecord():
                 return f"on {row.host}", lambda task: any(one.host == row.host for one in task.attempts)
             case LoggedWorker():
@@ -183,7 +186,8 @@ def _tasks_of(subject: Subject) -> tuple[str, Callable[[Task], bool]]:
 class LoggedTasks(View):
     """The logged tasks behind a worker, a line of the timeline or a cause of failure."""
 
-    KEYS = (("esc", "Back"), ("?", "Help"), ("/", "Filter"), ("s", "Sort"))
+    BINDINGS = [bind("enter", "open")]
+    KEYS = (("esc", "Back"), ("?", "Help"), ("enter", "Open"), ("/", "Filter"), ("s", "Sort"))
     MORE_KEYS = (("q", "Quit"),)
 
     def __init__(self, key: str, title: str, wanted: Callable[[LoggedTask], bool]) -> None:
@@ -203,3 +207,7 @@ class LoggedTasks(View):
 
     def command(self) -> str | None:
         return advised_command(self.snapshot.find(self._key))
+
+    async def action_open(self) -> None:
+        if (status := self.snapshot.find(self._key)) and (row := self.attempts.selected):
+            await self.app.push_screen(TaskScreen(status, row.task))

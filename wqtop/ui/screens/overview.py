@@ -10,6 +10,7 @@ from textual.reactive import var
 from wqtop import words
 from wqtop.ledger.snapshot import CategoryStatus, Status
 from wqtop.model import Finding, Source, State
+from wqtop.model.quotes import Quote, Speaker
 from wqtop.settings import Settings
 from wqtop.settings.hints import where_we_looked
 from wqtop.ui import charts
@@ -17,7 +18,7 @@ from wqtop.ui.pager import Place
 from wqtop.ui.panes.detail import Detail, body
 from wqtop.ui.panes.status import advised_command, quoted_place, since_success, standing, stuck_for
 from wqtop.ui.screens.frame import Refused, View
-from wqtop.ui.spans import GLYPHS, Line, joined, plain, text_of, tone
+from wqtop.ui.spans import GLYPHS, Line, joined, plain, shortened, text_of, tone
 from wqtop.ui.table import FRAME, Column, Table, count_column, failed_column, name_column, problem_column, text_column
 from wqtop.ui.workarounds import bind
 
@@ -26,6 +27,8 @@ _ROOM_FOR_HINTS = 5
 _BORDERS = 2
 _LEAST_DETAIL = 7
 _STATE_WIDTH = 9
+_LONGEST_WHY = 200
+_SAY_LITTLE = ("exit-code", "exception", "exited", "died")
 
 
 class Selected(Message):
@@ -108,7 +111,7 @@ class Overview(View):
         self._share_height()
 
     def _share_height(self) -> None:
-        """Gives each pane the lines that it needs. The list's height does not depend on the cursor, so it stands still."""
+        """Gives each pane the lines that it needs. The list stands still, since its height ignores the cursor."""
         managers, status = self.snapshot.managers, self.detail.status
         width, room = self.size.width - _BORDERS - 1, self.room_for_panes()
         self._room = room
@@ -207,6 +210,9 @@ class Managers(Table[Status]):
         def ended_at(status: Status) -> float | None:
             return status.run.log.last if status.ended and status.run.log else None
 
+        def is_anothers(status: Status) -> bool:
+            return not status.run.mine
+
         def state(status: Status) -> Line:
             return standing(status, _STATE_WIDTH)
 
@@ -224,9 +230,7 @@ class Managers(Table[Status]):
             ),
             text_column("FOR", 4, lambda one: stuck_for(one) or "", "stuck", rank=7, right=True, only_if=stuck_for),
             Column("PROJECT", 13, self._project_cell, sort=lambda one: one.name.casefold(), text=_indented_name),
-            name_column(
-                "OWNER", 8, lambda one: one.run.manager.owner, "dim", rank=5, only_if=lambda one: not one.run.mine
-            ),
+            name_column("OWNER", 8, lambda one: one.run.manager.owner, "dim", rank=5, only_if=is_anothers),
             name_column("HOST", 15, lambda one: one.place, "dim", rank=11, only_if=lambda one: one.place),
             text_column("ENGINE", 6, lambda one: one.run.manager.engine or words.UNKNOWN, "dim", rank=12),
             count_column("WAITING", 7, lambda one: 0 if one.ended else one.tasks.waiting, rank=2, only_if=runs),
@@ -252,14 +256,14 @@ class Managers(Table[Status]):
                 only_if=ended_at,
             ),
             Column("SOURCE", 8, self._source_cell, rank=8),
-            Column("WHY", 22, lambda one, _: _why(one), text=lambda one: text_of(_why(one)), insists=_has_a_fault),
+            Column("WHY", 22, _why, text=lambda one: text_of(_why(one)), insists=_has_a_fault),
         ]
         super().__init__("Managers", columns, key=lambda status: status.key, id="managers")
         self.sorted_by = next((one for one in columns[1:] if one.title == sort.upper()), None)
 
     def searched_text(self, row: Status) -> str:
         codes = " ".join(finding.code for finding in row.findings[:8])
-        return f"{super().searched_text(row)} {row.state.word} {row.run.manager.engine} {codes}"
+        return f"{super().searched_text(row)} {row.state.word} {row.run.manager.engine} {row.why} {codes}"
 
     def _project_cell(self, status: Status, width: int) -> Line:
         return ((self.short_name(status, _indented_name, width), "strong" if status.run.mine else ""),)
@@ -278,16 +282,30 @@ def _rate(status: Status) -> float | None:
     return None if status.ended else status.per_minute
 
 
-def _why(status: Status) -> Line:
-    """The leading quote or else the cause, and why the manager does not answer."""
-    parts = [plain(status.why, tone(status.state) or "dim")]
+def _why(status: Status, width: int = _LONGEST_WHY) -> Line:
+    """The cause or else the leading quote, and why the manager does not answer. STATE says that it has ended."""
+    faults = [one for one in status.findings if one.state >= State.WARNING and one is not status.end]
+    finding = faults[0] if faults and status.ended else next(iter(status.findings), None)
+    if finding is None:
+        parts = [plain(status.why, tone(status.state) or "dim")]
+    elif quote := _telling_quote(finding):
+        parts = [plain(shortened(quote.text, width), tone(finding.state))]  # both of its ends tend to tell
+    else:
+        parts = [plain(finding.brief, tone(finding.state) or "dim")]
     if status.run.trouble and status.run.trouble.message != status.why and not status.ended:
         parts.insert(1 if status.findings else 0, plain(status.run.trouble.message, "warning"))
     return joined(parts)
 
 
+def _telling_quote(finding: Finding) -> Quote | None:
+    """Its leading quote, unless it names a host or a cause that says more."""
+    if finding.hosts or (finding.cause and finding.cause not in _SAY_LITTLE):
+        return None
+    return next((quote for quote in finding.quotes if quote.speaker is not Speaker.COMMAND), None)
+
+
 def _has_a_fault(status: Status) -> bool:
-    return any(finding.state >= State.PENDING for finding in status.findings)
+    return any(finding.state >= State.PENDING or finding.quotes for finding in status.findings)
 
 
 def _indented_name(status: Status) -> str:
@@ -296,6 +314,10 @@ def _indented_name(status: Status) -> str:
 
 def _is_problem(status: Status) -> bool:
     return status.state >= State.WARNING
+
+
+def _category(category: CategoryStatus) -> str:
+    return words.category(category.name)
 
 
 def _needs(category: CategoryStatus) -> str:
@@ -312,8 +334,11 @@ class Categories(Table[CategoryStatus]):
         def runs(_category: CategoryStatus) -> bool:
             return not (self.status and self.status.ended)
 
+        def waits(category: CategoryStatus) -> bool:
+            return bool(category.tasks.waiting)
+
         columns: list[Column[CategoryStatus]] = [
-            Column("  CATEGORY", 11, self._name_cell, sort=lambda one: one.name, text=lambda one: f"  {one.name}"),
+            Column("  CATEGORY", 11, self._name_cell, sort=_category, text=lambda one: f"  {_category(one)}"),
             count_column("WAITING", 7, lambda one: one.tasks.waiting, rank=1, only_if=runs),
             count_column("RUNNING", 7, lambda one: one.tasks.running, rank=2, only_if=runs),
             problem_column("LEFT", lambda one: 0 if runs(one) else one.tasks.unfinished, rank=1),
@@ -322,9 +347,7 @@ class Categories(Table[CategoryStatus]):
             text_column(
                 "LAST OK", 7, lambda one: since_success(one, self.status), "dim", rank=8, right=True, only_if=runs
             ),
-            text_column(
-                "NEEDS", 5, _needs, widens=True, rank=3, insists=lambda _: True, only_if=lambda one: one.tasks.waiting
-            ),
+            text_column("NEEDS", 5, _needs, widens=True, rank=3, insists=waits, only_if=waits),
             Column("FITS", 4, self._fits_cell, rank=4, right=True, only_if=lambda one: one.fits is not None),
             text_column("WHY", 15, self._why, lambda one: tone(one.state) or "dim", widens=True),
         ]
@@ -336,7 +359,7 @@ class Categories(Table[CategoryStatus]):
         self.show(status.categories if status else ())
 
     def _name_cell(self, category: CategoryStatus, width: int) -> Line:
-        name = self.short_name(category, lambda one: one.name, width - 2)
+        name = self.short_name(category, _category, width - 2)
         return ((f"{GLYPHS[category.state]} ", category.state.word), (name, ""))
 
     def _fits_cell(self, category: CategoryStatus, _width: int) -> Line:
