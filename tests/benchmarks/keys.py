@@ -67,7 +67,7 @@ def _in_tab(key, row, workers, tasks):
     ):
         terminal.wait_for(records.PROJECT)
         terminal.press("\r")
-        terminal.wait_for("Record")
+        terminal.wait_for("Failures")
         terminal.press(key)
         terminal.wait_for(row)
         return _quiet_and_refreshing(terminal, row, pool)
@@ -90,7 +90,7 @@ def categories():
 
 def workers():
     """As `managers`, among the workers of a manager with 100,000 tasks. Peer: 100 rows."""
-    tab = ("2", records.HOST)
+    tab = ("4", records.HOST)
     yield from _compared("5,000 workers", _in_tab(*tab, 5000, 100_000), _in_tab(*tab, 100, 500))
 
 

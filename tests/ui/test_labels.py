@@ -5,14 +5,13 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from tests.logs import real
 from tests.ui.driving import demo_at, running
-from tests.ui.logged import opened, showing
+from tests.ui.logged import showing
 from wqtop.facts.observations import Figures
 from wqtop.ledger.trend import Sample
 from wqtop.model import Source, Trouble
-from wqtop.ui.charts import finished_per_minute, graph
-from wqtop.ui.panes.status import freshness
+from wqtop.ui.charts import finished_per_minute, graph, graph_lines
+from wqtop.ui.spans import text_of
 
 
 def demo(seconds=110):
@@ -28,7 +27,7 @@ async def test_top_line_counts_pending_managers():
         assert "1 pending" in user.lines[0]
 
 
-@pytest.mark.parametrize("tab", "123")
+@pytest.mark.parametrize("tab", "134")
 async def test_old_list_says_how_old_it_is(tab):
     async with demo() as user:
         await user.press("enter", tab)
@@ -42,7 +41,7 @@ async def test_failures_from_the_log_are_marked_beside_live_figures():
     async with demo() as user:
         await user.press("/", *"docking", "enter")
         assert "failed (log)" in user.text
-        await user.press("enter", "2")
+        await user.press("enter", "4")
         assert "FAILED is newer, from the log" in user.text
 
 
@@ -60,10 +59,10 @@ async def test_source_is_in_plain_words(changes, word):
         assert f"  {word}  " in user.cursor
 
 
-def test_how_often_it_is_asked_gives_way_to_the_state():
-    wide, narrow = ("".join(text for text, _ in freshness(genome(), width)) for width in (80, 50))
-    assert "task list every 30s" in wide
-    assert re.fullmatch(r" ✖ stuck for 1m · up \d+ \w+ +answered +", narrow)
+async def test_lower_border_says_how_long_it_has_been_stuck_and_how_fresh_the_figures_are():
+    async with demo() as user:
+        assert re.search(r"╰─ stuck for 1m · up \w+ ─+ answered \d+s ago ─╯", user.text)
+        assert "every" not in user.text
 
 
 async def test_groups_of_tasks_have_a_count_and_no_id():
@@ -85,11 +84,12 @@ def test_rate_graph_is_at_zero_all_through_a_quiet_time():
     assert finished_per_minute(samples) == [(0, 120), (10, 0), (70, 0)]
 
 
-async def test_average_rate_is_not_called_now_and_a_falling_queue_is_not_denied():
-    async with demo() as user:
-        await user.press("enter", "4")
-        assert "recent average: 197 done a minute · no forecast while there is a problem" in user.text
+async def test_average_rate_is_not_called_now_and_a_constant_has_no_graph():
+    async with running("--demo", feed=demo_at(110), size=(200, 60)) as user:
         assert re.search(r"Done/min ─+ peak", user.text)
+    steady = tuple(Sample(10 * step, 100 - step, 8, 2, step) for step in range(9))
+    drawn = "".join(map(text_of, graph_lines(replace(genome(), trend=steady), 200, 40)))
+    assert [title for title in ("Waiting", "Running", "Workers") if title in drawn] == ["Waiting"]
 
 
 async def test_why_tab_at_80x24_shows_four_findings():
@@ -98,9 +98,3 @@ async def test_why_tab_at_80x24_shows_four_findings():
     async with running("--demo", feed=showing(findings=findings, waiting=status.run.waiting[:1])) as user:
         await user.press("enter")
         assert re.findall(r"brief (\w)", user.text) == list("abcd")
-
-
-async def test_run_that_ended_gives_the_time_of_its_last_success():
-    async with running(feed=opened(real.run_log("7.16.4/vine-black-hole"))) as user:
-        await user.press("enter", "4")
-        assert re.search(r"last success: \w+ at \w+ \d\d \d\d:\d\d:\d\d", user.text)

@@ -25,15 +25,17 @@ def one_bad_node(worker, _slice):
 
 def lanes(user):
     """The pictures of the timeline, without the columns before them."""
-    left = user.lines[4].index("│", 1)
-    return [line[left:-1].rstrip("┃ ") for line in user.lines[5:-2] if line.strip("│ ")]
+    top = user.app.screen.query_one("#timeline").region.y
+    left = user.lines[top + 1].index("│", 1)
+    return [line[left:-1].rstrip("┃ ") for line in user.lines[top + 2 : -2] if line.strip("│ ")]
 
 
 async def test_bad_node_among_700_has_the_first_line_to_itself():
     async with watching(log=run_log(700, one_bad_node)) as user:
-        await user.press("enter", "7")
+        await user.press("enter", "5")
         bad, *others = lanes(user)
-        assert "700 workers" in user.lines[3]
+        assert "700 workers" in user.text
+        await user.press("tab")
         assert "node5 " in user.cursor
         assert set(bad) == {"X"}
         assert set("".join(others)) == {"▆"}
@@ -49,7 +51,7 @@ async def test_mass_eviction_is_a_stripe_and_a_long_tail_a_single_line():
         return WORKS if index < 200 or worker == 300 else IDLE
 
     async with watching(log=run_log(700, story)) as user:
-        await user.press("enter", "7")
+        await user.press("enter", "5")
         assert len({lane.index("!") for lane in lanes(user)}) == 1
         assert sorted(lane[-1] for lane in lanes(user))[-2:] == ["·", "▂"]
         assert all(lane.startswith("▆") for lane in lanes(user))
@@ -61,7 +63,7 @@ async def test_workers_that_leave_one_by_one_are_no_eviction():
         return WORKS if index < leaves else EVICTED if index == leaves else GONE
 
     async with watching(log=run_log(700, story)) as user:
-        await user.press("enter", "7")
+        await user.press("enter", "5")
         assert set("".join(lanes(user))) == set("▆▄▂")
 
 
@@ -79,21 +81,20 @@ def test_timeline_counts_the_tasks_of_more_workers_than_are_remembered(tmp_path)
 
 async def test_timeline_zooms_moves_and_lists_single_workers():
     async with watching(log=run_log(40, lambda _, index: FAILS if index < 100 else WORKS)) as user:
-        await user.press("enter", "7", "z")
+        await user.press("enter", "5", "z")
         assert "X" not in "".join(lanes(user))
         await user.press("z", *["left"] * 12)
         assert set("".join(lanes(user))) == {"X"}
-        await user.press("Z", "Z", "b", "b", "G")
+        await user.press("Z", "Z", "b", "b", "tab", "G")
         assert "node39" in user.cursor
         await user.press("left")
-        assert "Causes" in user.text
+        assert "╭─ Workers" in user.text
 
 
 async def test_failures_lead_from_the_cause_through_the_host_to_the_attempts():
     async with watching(log=run_log(8, lambda worker, index: FAILS if index < 50 * (worker - 5) else WORKS)) as user:
-        assert '150 "fit" tasks (exit 127)' in user.text
-        await user.press("enter", "6")
-        assert re.search(r"150 +failed +fit +2 .*exit 127", user.cursor)
+        await user.press("enter", "2")
+        assert re.search(r"150 +failed +fit .*exit 127", user.cursor)
         assert "Attempts 4" in user.text
         await user.press("tab", "j")
         assert re.search(r"50 +node6 +50 of 400 tasks failed", user.cursor)
@@ -113,13 +114,13 @@ async def test_finding_about_failures_leads_to_the_failures_tab_and_back():
 
 async def test_workers_that_left_say_why_and_lead_to_their_tasks():
     async with watching(log=run_log(3, lambda worker, index: EVICTED if (worker, index) == (2, 9) else WORKS)) as user:
-        await user.press("enter", "2", "tab")
+        await user.press("enter", "4", "tab")
         assert re.search(r"node2 .* 399 .*it reached its wall time", user.cursor)
         await user.press("enter")
         assert "1002" in user.cursor
 
 
-@pytest.mark.parametrize("tab", "678")
+@pytest.mark.parametrize("tab", "25")
 async def test_tabs_that_need_a_log_say_so(tab):
     async with watching(log=None) as user:
         await user.press("enter", tab)
@@ -132,13 +133,13 @@ async def test_run_that_died_shows_its_cause_its_account_and_nothing_as_running(
         assert "Asked 30 MB" in user.text
         assert f"{log.tasks.failed} failed, {log.tasks.left} left" in user.text
         assert not re.search("waiting|running", user.text, re.IGNORECASE)
-        await user.press("enter", "2")
+        await user.press("enter", "4")
         assert re.search(r" 0/4 .*its manager has ended", user.cursor)
         await user.press("3")
         assert "running" not in "".join(user.lines[:-2])
-        await user.press("4")
+        await user.press("5")
         assert re.search(r"Running ─+ peak 4\b", user.text)
-        await user.press("6")
+        await user.press("2")
         assert "out of memory: limit 30 MB, used" in user.cursor
 
 
@@ -149,7 +150,7 @@ async def test_graphs_of_a_run_of_weeks_have_no_holes():
         log, last=log.started + 3600 * len(slices), timeline=replace(log.timeline, step=3600, slices=slices)
     )
     async with running(feed=opened(weeks)) as user:
-        await user.press("enter", "4")
+        await user.press("enter", "5")
         assert "█" * 30 in user.text
 
 
@@ -164,7 +165,7 @@ async def test_batch_workers_are_counted_and_listed_and_untied_ones_marked():
     async with watching(batch=Batch(jobs=jobs), untied_jobs=untied, findings=()) as user:
         assert "3 queued · 1 held" in user.text
         assert "1 batch worker tied to no manager" in user.text
-        await user.press("enter", "2")
+        await user.press("enter", "4")
         assert re.search(
             r"72 +held .*\[b\]\\x1b.*\n.*71 +queued +3 .*Resources.*\n.*90 .*tied to no manager", user.text
         )
@@ -172,5 +173,5 @@ async def test_batch_workers_are_counted_and_listed_and_untied_ones_marked():
 
 async def test_random_keys_clicks_and_resizes_on_a_logged_run():
     async with watching(log=run_log(60, one_bad_node), batch=Batch(jobs=(Job("slurm", "1", "held"),))) as user:
-        await user.press("enter", "7")
+        await user.press("enter", "5")
         await handle_roughly(user, 3, 120)

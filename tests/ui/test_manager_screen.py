@@ -78,7 +78,7 @@ async def test_one_key_leads_from_a_finding_to_exactly_its_tasks():
 
 async def test_workers_show_who_is_blocked_or_idle_and_lead_to_their_tasks():
     async with opened() as user:
-        await user.press("enter", "2")
+        await user.press("enter", "4")
         states = {
             line.strip("│▸ ").split()[0]: line.strip("│ ").split("  ")[-1] for line in user.lines if "node" in line
         }
@@ -117,7 +117,7 @@ async def test_long_task_list_is_fetched_on_a_key_and_can_be_filtered_and_sorted
 
 async def test_closed_screens_leave_no_painted_lines_behind():
     async def lines_after_opening(times):
-        await user.press(*["enter", "2", "escape"] * times)
+        await user.press(*["enter", "4", "escape"] * times)
         gc.collect()
         return sum(type(thing) is Strip for thing in gc.get_objects())
 

@@ -171,7 +171,7 @@ async def test_failures_show_at_80x24_and_done_leaves_them_out_everywhere():
             assert "108 done" not in user.text
 
 
-@pytest.mark.parametrize("keys", [[], ["enter"], ["enter", "2"], ["enter", "3"]])
+@pytest.mark.parametrize("keys", [[], ["enter"], ["enter", "4"], ["enter", "3"]])
 async def test_memory_has_one_unit(keys):
     async with demo(size=(160, 50)) as user:
         await user.press(*keys)
@@ -186,7 +186,7 @@ async def test_rec_shows_only_while_a_recording_is_written():
         await user.until(lambda: "REC" not in user.lines[0])
 
 
-@pytest.mark.parametrize("keys", [[], ["enter"], ["enter", "2"], ["enter", "3"], ["enter", "7"]])
+@pytest.mark.parametrize("keys", [[], ["enter"], ["enter", "4"], ["enter", "3"], ["enter", "5"]])
 async def test_a_second_in_which_only_ages_change_repaints_little(keys, monkeypatch):
     cells = []
     async with demo() as user:
@@ -199,9 +199,8 @@ async def test_a_second_in_which_only_ages_change_repaints_little(keys, monkeypa
 
 async def test_rate_has_one_value():
     async with demo(size=(200, 60)) as user:
-        rate = re.search(r"([\d,.]+)/min avg", user.text)[1]
+        rate = re.search(r"([\d,.]+)/min", user.text)[1]
         assert f" {rate} " in user.cursor
-        assert re.search(r"Done/min ─+ peak", user.text)
 
 
 def test_long_command_is_broken_so_that_it_still_pastes():
@@ -272,7 +271,7 @@ async def test_text_from_the_network_stays_text_and_keeps_the_columns(name, tmp_
             cell_len(line[: line.index(count)]) for line, count in zip(user.lines[3:5], ("777", "555"), strict=True)
         }
         assert len(columns) == 1
-        for keys in ([], ["enter"], ["5"]):
+        for keys in ([], ["enter"], ["R"]):
             await user.press(*keys)
             assert all(line.isprintable() and not set(line) & set("שלום\ufe0f") for line in user.lines)
             assert {cell_len(line) for line in user.lines if line.startswith(("│", "╭"))} == {120}
@@ -286,7 +285,7 @@ def test_long_names_keep_what_tells_them_apart():
 @pytest.mark.parametrize("page", sorted(RECORDS.glob("*.txt")), ids=lambda page: page.stem)
 async def test_every_figure_of_a_saved_record_can_be_seen(page):
     async with running("--file", page, size=(120, 160)) as user:
-        await user.press("enter", "5")
+        await user.press("R")
         rows = [line.strip("│▸┃ ").split(None, 1) for line in user.lines]
         for line in page.read_text().splitlines():
             key, *value = [cell.strip() for cell in line.strip("| ").split("|")]
@@ -301,7 +300,7 @@ async def test_every_view_survives_a_resize(size):
         await user.pilot.resize_terminal(*size)
         await user.settle()
         assert "stuck" in user.text
-        await user.press("enter", "2", "3", "4", "5", "escape", "e", "escape", "y", "space", "?", "escape")
+        await user.press("enter", "2", "3", "enter", "escape", "4", "5", "R", "escape", "escape", "e", "escape", "y", "space", "?", "escape")
         await user.pilot.resize_terminal(80, 24)
         await user.sees("--memory 64000")
 

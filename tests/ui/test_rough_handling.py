@@ -12,7 +12,7 @@ from tests.ui.driving import Timers, demo_at, key_event, running
 from wqtop.ledger.snapshot import Event
 
 KEYS = [
-    *"12345678?eytrsSunjkgGhlzZbdT/!+-.,[]<>x",
+    *"123456oR?eytrsSunjkgGhlzZbdT/!+-.,[]<>x",
     *["enter", "escape", "tab"] * 4,
     *["left", "right", "up", "down", "pagedown", "space", "backspace", "shift+tab"],
 ]
@@ -39,7 +39,7 @@ async def handle_roughly(user, seed, steps):
             await user.pilot.resize_terminal(*chance.choice(SIZES))
         if chance.random() < 0.2:
             await user.pilot.pause(0)
-        assert len(app.screen_stack) <= 6
+        assert len(app.screen_stack) <= 8
     await user.pilot.resize_terminal(80, 24)
     await user.settle()
     await user.press("escape")
@@ -85,12 +85,13 @@ async def test_toasts_replace_each_other_and_go_on_a_click_or_in_time():
             user.app.snapshot = replace(snapshot, events=(event,), event_count=snapshot.event_count + 1)
         await user.sees("run19 has ended")
         assert len(user.app.screen.query("*")) == widgets
-        await user.pilot.double_click(offset=(5, 23))
-        await user.sees("q Quit")
+        await user.pilot.double_click(offset=(5, 22))
+        await user.until(lambda: "has ended" not in user.text)
         await user.press("d")
         await user.sees("Only a manager that has ended")
+        assert "q Quit" in user.lines[-1]
         timers.run_out()
-        await user.sees("q Quit")
+        await user.until(lambda: "Only a manager" not in user.text)
 
 
 def test_bytes_that_are_no_text_and_reports_that_are_no_keys():

@@ -8,13 +8,12 @@ DOCKING = ["/", *"dock", "enter", "enter"]
 VIEWS = {
     "overview": [],
     "why": ["enter"],
-    "workers": ["enter", "2"],
     "tasks": ["enter", "3"],
-    "time": ["enter", "4"],
+    "workers": ["enter", "4"],
     "events": ["e"],
-    "failures": [*DOCKING, "6"],
-    "timeline": [*DOCKING, "7"],
-    "run": [*DOCKING, "8"],
+    "failures": [*DOCKING, "2"],
+    "task": [*DOCKING, "2", "shift+tab", "enter"],
+    "time": [*DOCKING, "5"],
 }
 
 

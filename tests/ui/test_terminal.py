@@ -94,7 +94,7 @@ def test_sigstop_and_sigcont_leave_no_threads_behind():
 
 def test_ascii_covers_borders_graphs_toasts_and_help():
     with Terminal(*WQTOP, "--demo", "--ascii", size=(120, 40)) as terminal:
-        steps = (("", COMMAND), ("pd", "Only a manager"), ("\r4", "Done/min"), ("7", "all fail"), ("e", "MANAGER"))
+        steps = (("", COMMAND), ("pd", "Only a manager"), ("\r5", "all fail"), ("e", "MANAGER"))
         for keys, expected in (*steps, ("?", "Move in"), ("?", "MANAGER"), ("ey", "clipboard")):
             terminal.type(keys)
             terminal.sees(expected)
@@ -111,7 +111,7 @@ def test_ascii_is_implied_where_the_glyphs_would_not_show(environment):
 def test_keys_that_arrive_together_act_in_the_order_typed():
     with Terminal(*WQTOP, "--demo") as terminal:
         terminal.sees(COMMAND)
-        terminal.type("/skiq\x7fm\r\r5/tasks_submitted\r")
+        terminal.type("/skiq\x7fm\rR/tasks_submitted\r")
         terminal.until(lambda: re.search(r"▸tasks_submitted +2400", terminal.text))
 
 
