@@ -137,6 +137,7 @@ async def test_run_that_died_shows_its_cause_its_account_and_nothing_as_running(
         assert re.search(r" 0/4 .*its manager has ended", user.cursor)
         await user.press("3")
         assert "running" not in "".join(user.lines[:-2])
+        await user.pilot.resize_terminal(200, 60)
         await user.press("5")
         assert re.search(r"Running ─+ peak 4\b", user.text)
         await user.press("2")

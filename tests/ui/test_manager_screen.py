@@ -47,7 +47,7 @@ async def opened(*more_tasks, arguments=()):
         manager.replies["worker_status"] = array(worker("node1", 4), worker("node2", 1), worker("node3", 0))
         manager.replies["task_status"] = array(*tasks)
         async with running(manager.address, "--grace=0", *arguments, size=(120, 40)) as user:
-            await user.sees("too big" if len(tasks) < 100 else "Judged without the task list")
+            await user.sees("tasks need 16 cores" if len(tasks) < 100 else "Judged without the task list")
             yield user
 
 

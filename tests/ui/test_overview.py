@@ -300,7 +300,8 @@ async def test_every_view_survives_a_resize(size):
         await user.pilot.resize_terminal(*size)
         await user.settle()
         assert "stuck" in user.text
-        await user.press("enter", "2", "3", "enter", "escape", "4", "5", "R", "escape", "escape", "e", "escape", "y", "space", "?", "escape")
+        await user.press("enter", "2", "3", "enter", "escape", "4", "5", "R", "escape", "escape")
+        await user.press("e", "escape", "y", "space", "?", "escape")
         await user.pilot.resize_terminal(80, 24)
         await user.sees("--memory 64000")
 

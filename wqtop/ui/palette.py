@@ -68,7 +68,9 @@ _ROLES = {
     "shadow": "on {bar}",
 }
 _WITHOUT_SHADES = {"cursor": "reverse default", "shadow": "bold", "rule": "dim", "heading": "bold", "key": "bold"}
-_STAND_INS = dict(zip("─━│┃✖▲▼◐●►○·…•▸└▁▂▃▄▅▆▇█▌▐▊▎▔▀✓✗×", "-=|#X!v~*>o.~*>`__.-=+##||||--+xx", strict=True))
+_DRAWN = "─━│┃✖▲▼◐●►○·…•▸└▁▂▃▄▅▆▇█▌▐▊▎▔▀✓✗×↓↑"
+_ASCII = "-=|#X!v~*>o.~*>`__.-=+##||||--+xxv^"
+_STAND_INS = dict(zip(_DRAWN, _ASCII, strict=True))
 
 
 def choose(wanted: str, colour_system: str | None, environment: Mapping[str, str]) -> str:

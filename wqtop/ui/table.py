@@ -94,7 +94,7 @@ def problem_column(title: str, count: Callable[[Row], float | None], rank: int) 
 
 def failed_column(failed: Callable[[Row], int | None]) -> Column[Row]:
     """Failed tasks. It takes no room only while there are known to be none, so that unknown never reads as 0."""
-    known = problem_column("FAILED", failed, rank=1)
+    known = problem_column("FAILED", failed, rank=0)
 
     def cell(row: Row, room: int) -> Line:
         return plain(words.UNSEEN, "dim") if failed(row) is None else known.cell(row, room)

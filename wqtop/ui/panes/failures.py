@@ -19,6 +19,7 @@ from wqtop.ui.table import Column, Table, count_column, name_column, text_column
 from wqtop.ui.widgets import TextPane
 
 _UNITS = {"memory": " MB", "disk": " MB", "wall_time": " s"}
+_LEAST_PHASE_SECONDS = 0.05
 _OUTCOME_ROLES = {"running": "busy", "succeeded": "running", "failed": "stuck", "lost": "warning"}
 
 
@@ -228,14 +229,14 @@ class AttemptRow(NamedTuple):
 
     @property
     def took(self) -> str:
-        return _short_time(self.seconds)
+        return short_time(self.seconds)
 
     @property
     def role(self) -> str:
         return _OUTCOME_ROLES[self.attempt.outcome]
 
 
-def _short_time(seconds: float | None) -> str:
+def short_time(seconds: float | None) -> str:
     return f"{seconds:.1f}s" if seconds is not None and seconds < 10 else words.age(seconds)
 
 
@@ -269,6 +270,20 @@ class Attempts(Table[AttemptRow]):
         def was_retried(row: AttemptRow) -> bool:
             return row.task.attempt_count > 1
 
+        def phase_column(title: str, phase: str) -> Column[AttemptRow]:
+            def seconds(row: AttemptRow) -> float | None:
+                return getattr(row.attempt.phases, phase, None)
+
+            return Column(
+                title,
+                max(len(title), 5),
+                lambda row, _: plain(short_time(seconds(row)), "dim"),
+                rank=3,
+                right=True,
+                sort=lambda row: -(seconds(row) or 0),
+                only_if=lambda row: (seconds(row) or 0) >= _LEAST_PHASE_SECONDS,
+            )
+
         columns: list[Column[AttemptRow]] = [
             text_column("TASK", 6, lambda row: str(row.task.id), widens=True, right=True, sort=lambda row: row.task.id),
             Column(
@@ -280,12 +295,15 @@ class Attempts(Table[AttemptRow]):
                 text=number,
                 only_if=was_retried,
             ),
-            name_column("CATEGORY", 8, lambda row: words.category(row.task.category), rank=3),
+            name_column("CATEGORY", 8, lambda row: words.category(row.task.category), rank=2),
             name_column("HOST", 9, lambda row: row.attempt.host),
             text_column("START", 8, start, "dim", rank=4, sort=lambda row: row.attempt.start or 0),
             text_column("TOOK", 5, lambda row: row.took, rank=2, right=True, sort=lambda row: -(row.seconds or 0)),
+            phase_column("FETCH", "fetching"),
+            phase_column("EXEC", "executing"),
+            phase_column("RETRIEVE", "retrieving"),
             text_column(
-                "OUTCOME", 25, lambda row: row.outcome, lambda row: row.role, widens=True, sort=lambda row: row.outcome
+                "OUTCOME", 20, lambda row: row.outcome, lambda row: row.role, widens=True, sort=lambda row: row.outcome
             ),
         ]
         super().__init__("Attempts", columns, key=lambda row: (row.task.id, row.number), id="attempts")

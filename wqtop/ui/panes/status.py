@@ -82,8 +82,12 @@ class Headline(Canvas):
         if (status := self._status) is None:
             return []
         name = plain(title_of(status) if width >= 110 else shortened(status.name, width // 3), "strong")
-        state = standing(status) if self._listed else plain("no longer listed", "warning")
-        line = joined([name, state, plain(lasted(status), "dim") if lasted(status) else ()])
+        if not self._listed:
+            line = joined([name, plain("no longer listed", "warning")])
+        elif stuck_for(status):
+            line = joined([name, plain(f"{GLYPHS[status.state]} {lasted(status)}", "stuck")])
+        else:
+            line = joined([name, standing(status), plain(lasted(status), "dim") if lasted(status) else ()])
         return [fitted(MARGIN + line, width - Age.WITH_SOURCE)]
 
 

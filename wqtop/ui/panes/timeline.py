@@ -15,7 +15,7 @@ from wqtop.model.log import NO_ACTIVITY, Activity, LoggedTask, RunLog, Timeline
 from wqtop.ui.spans import Line, Span, shortened, worker_name
 from wqtop.ui.table import Column, Table, count_column, problem_column
 
-_LEGEND = "▂▄▆ running  · idle  x some fail  X all fail  ! lost"
+_LEGEND = "▂▄▆ run  ↓ fetch  ↑ retrieve  · idle  x some fail  X all fail  ! lost"
 _BUSY_LEVELS = "▂▄▆"
 _WORKING = Activity.RUNNING | Activity.SUCCEEDED | Activity.FAILED | Activity.LOST
 _NOTABLE_SHARE = 0.25
@@ -264,4 +264,8 @@ def _mark(activities: Counter[int], most_present: int, most_working: int) -> Spa
         return ("X", "stuck")
     if _count_with(activities, Activity.FAILED) >= working * _NOTABLE_SHARE:
         return ("x", "warning")
+    if _count_with(activities, Activity.FETCHING) > working / 2:
+        return ("↓", "pending")
+    if _count_with(activities, Activity.RETRIEVING) > working / 2:
+        return ("↑", "pending")
     return (_BUSY_LEVELS[(len(_BUSY_LEVELS) * working - 1) // most_present], "busy")

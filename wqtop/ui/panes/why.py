@@ -38,7 +38,7 @@ class WhyPage(Page):
         self.findings.show_if_any(status.findings)
         note = "as at its end" if status.ended else list_note(status, sum(fit.count for fit in status.run.waiting))
         rules_out = any(any(fit.ruled_out or ()) for fit in status.run.waiting)
-        self.groups.set_notes("-MEM and so on: workers with too little of it" if rules_out else None, note)
+        self.groups.set_notes("-MEM etc.: workers that are too small" if rules_out else None, note)
         self.groups.show_if_any(status.run.waiting)
 
     def follow_cursor(self, status: Status) -> None:

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from msgspec.structs import asdict
 from textual.app import ComposeResult
 
 from wqtop import words
@@ -11,7 +12,7 @@ from wqtop.model import Task
 from wqtop.model.log import LoggedTask
 from wqtop.model.quotes import Quote
 from wqtop.ui.pager import Place
-from wqtop.ui.panes.failures import attempt_rows, last_lines
+from wqtop.ui.panes.failures import attempt_rows, last_lines, short_time
 from wqtop.ui.panes.status import Headline, place_of
 from wqtop.ui.screens.frame import View
 from wqtop.ui.spans import BLANK, MARGIN, Line, heading, plain, wrapped
@@ -73,6 +74,9 @@ def _task_lines(status: Status, task: Task | LoggedTask, quote: Quote | None, wi
         lines += _fact(f"try {row.number}", f"{row.outcome}, on {attempt.host or 'an unknown host'}", width, row.role)
         times = f"sent at {words.time_of_day(attempt.start, '%b %d %H:%M:%S')}, {'took' if attempt.end else 'for'}"
         lines += _fact("", f"{times} {row.took}", width)
+        if attempt.phases:
+            phases = (f"{name} {short_time(seconds)}" for name, seconds in asdict(attempt.phases).items())
+            lines += _fact("", ", ".join(phases), width)
 
     lines += [BLANK, MARGIN + heading("Last lines", width - 1)]
     if quote:
