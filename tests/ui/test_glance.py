@@ -15,7 +15,7 @@ from wqtop.feeds.feed import Feed
 from wqtop.ledger.progress import Outcome, Progress
 from wqtop.model import Cause, Code, Finding, State
 from wqtop.model.log import Activity, Phases
-from wqtop.model.quotes import Quote
+from wqtop.model.quotes import Quote, Speaker
 from wqtop.ui.pager import PagerError, Place, pager_command, run_pager
 
 TRACEBACK = ('File "fit.py", line 3, in app', "KeyError: 'energy'")
@@ -35,7 +35,7 @@ def listing(*managers):
 def failing():
     """Tasks 1001 and 1002 failed in the same way, and said different things."""
     log = run_log(3, lambda worker, index: FAILS if worker and index < 200 else WORKS)
-    log = replace(log, quotes=(KEY_ERROR, NO_FILE), commands={1001: "python fit.py 7"})
+    log = replace(log, quotes=(KEY_ERROR, NO_FILE), commands={1001: Quote("python fit.py 7", speaker=Speaker.COMMAND)})
     summary = "400 tasks failed. " * 8
     finding = Finding(Code.FAILING, State.WARNING, "fail", summary, "Advice.", cause=Cause.EXIT_CODE, quotes=log.quotes)
     return showing(log=log, findings=(finding,))

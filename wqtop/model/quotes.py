@@ -47,7 +47,7 @@ class Quote(Value, frozen=True):
     def line(self) -> str:
         """As a report prints it."""
         is_command = self.speaker is Speaker.COMMAND
-        lead = f"task {', '.join(map(str, self.tasks))} ran:" if is_command else f"{self.count:,}×"  # noqa: RUF001
+        lead = f"task {', '.join(map(str, self.tasks))} ran:" if is_command else f"{self.count:,}×"
         return f"{lead} {self.text}  {self.file}"
 
 

@@ -49,7 +49,7 @@ class Detail(TextPane):
 
 
 def body(status: Status, width: int, height: int) -> list[Line]:
-    """The pane's lines. What is wrong is always whole; the rest is added only while it fits in `height`."""
+    """The pane's lines. Background and graphs are added only while they fit in `height`."""
     lines = verdict_lines(status, width, height)
     if status.run.depth is Depth.NOTHING:
         return lines + limit_lines(status, width)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from wqtop import words
 from wqtop.facts import quotes
+from wqtop.facts.run import Run
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Failures, Retries
@@ -93,6 +94,8 @@ class FailureKind(NamedTuple):
     """The tasks that said its quote, if others of the group said something else."""
     without: frozenset[int] = frozenset()
     """The tasks of the group that are listed under a quote."""
+    is_rest: bool = False
+    """Others of the group have a quote."""
 
     @property
     def is_final(self) -> bool:
@@ -128,28 +131,39 @@ class FailureKind(NamedTuple):
 
 
 def _kinds(status: Status) -> list[FailureKind]:
-    """A row for each quote, and one for those of a cause that have none. Failures come first, and the commonest."""
-    run, log = status.run, status.run.log
-    groups: list[tuple[str, Failures | Retries]] = [*log.failures.items(), *log.retries.items()] if log else []
+    """A row for each thing that failed tasks said, for the rest of each cause, and for what others said of them."""
+    run = status.run
+    failed, retried = (run.log.failures, run.log.retries) if run.log else ({}, {})
+    said_by_tasks = [quote for quote in run.quotes if quote.speaker is Speaker.TASK]
     kinds: list[FailureKind] = []
-    listed: list[Quote] = []
-    for key, group in groups:
-        amount = group.tasks if isinstance(group, Failures) else group.attempts
-        said = [one for one in quotes.of_kind(run, group) if one.speaker is not Speaker.COMMAND and one not in listed]
-        listed += said
-        unquoted = amount - sum(quote.count for quote in said)
-        is_one_row = len(said) == 1 and unquoted <= 0
+    for key, failures in sorted(failed.items(), key=lambda pair: -pair[1].tasks):
+        said = [quote for quote in said_by_tasks if _is_of(quote, key, run)]
+        said_by_tasks = [quote for quote in said_by_tasks if quote not in said]
+        unquoted = failures.tasks - sum(quote.count for quote in said)
         for quote in said:
-            only = None if is_one_row else frozenset(quote.tasks)
-            kinds.append(FailureKind(key, min(quote.count, amount), group, quote, only))
+            only = None if len(said) == 1 and unquoted <= 0 else frozenset(quote.tasks)
+            kinds.append(FailureKind(key, min(quote.count, failures.tasks), failures, quote, only))
         if unquoted > 0:
             quoted_tasks = frozenset(task for quote in said for task in quote.tasks)
-            kinds.append(FailureKind(key, unquoted, group, without=quoted_tasks))
-    for quote in (quote for finding in status.findings for quote in finding.quotes):
-        if quote.speaker is not Speaker.COMMAND and quote not in listed:
-            listed.append(quote)
+            kinds.append(FailureKind(key, unquoted, failures, without=quoted_tasks, is_rest=bool(said)))
+    kinds += [FailureKind(key, one.attempts, one) for key, one in retried.items()]
+    others = [quote for finding in status.findings for quote in finding.quotes]
+    groups: list[Failures | Retries] = [*failed.values(), *retried.values()]
+    others += [quote for group in groups for quote in quotes.of_kind(run, group)]
+    for quote in others:
+        if quote.speaker is not Speaker.COMMAND and all(quote.text != kind.what for kind in kinds):
             kinds.append(FailureKind(quote.speaker, quote.count, None, quote))
-    return sorted(kinds, key=lambda kind: (not kind.is_final, kind.quote is None, -kind.amount))
+    return sorted(kinds, key=lambda kind: (kind.quote is None, not kind.is_final, -kind.amount))
+
+
+def _is_of(quote: Quote, key: str, run: Run) -> bool:
+    """Whether tasks that failed in this way said it: by the tasks where the log has them, or else by category."""
+    if run.log is None:
+        return False
+    ways = {run.log.examples[task].failure for task in quote.tasks if task in run.log.examples} - {None}
+    if ways:
+        return key in ways
+    return quote.category == run.log.failures[key].category or quote.category not in run.log.categories
 
 
 class Kinds(Table[FailureKind]):
@@ -167,7 +181,7 @@ class Kinds(Table[FailureKind]):
 
         def what_cell(kind: FailureKind, width: int) -> Line:
             if kind.quote is None:
-                return plain(kind.cause)
+                return plain(kind.cause) + plain(" (the rest, without a quote)" if kind.is_rest else "", "dim")
             quote = plain(shortened(kind.quote.text, width), "strong")
             has_room = kind.cause and len(kind.what) + len(kind.cause) + 3 <= width
             return joined([quote, plain(kind.cause, "dim")]) if has_room else quote
@@ -243,7 +257,7 @@ def short_time(seconds: float | None) -> str:
 def attempt_rows(task: LoggedTask, status: Status) -> Iterator[AttemptRow]:
     last_line = status.run.log.last if status.run.log else None
     reworded = {"running": "unfinished"} if status.ended else {}
-    if status.run.application == "parsl":  # the manager's log hides whether its app raised
+    if status.run.hides_exceptions:
         reworded["succeeded"] = "returned"
     for number, attempt in enumerate(task.attempts, task.attempt_count - len(task.attempts) + 1):
         outcome = reworded.get(attempt.outcome, attempt.outcome)

@@ -104,7 +104,8 @@ def standing(status: Status, state_width: int = 0) -> Line:
     if status.progress is None:
         return badge(status.state)
     state = badge(status.state)
-    return fitted(state, max(state_width, width_of(state))) + plain(f" {status.progress.brief:>3}")
+    percent, _, left = status.progress.brief.partition(" ")
+    return fitted(state, max(state_width, width_of(state))) + plain(f" {percent:>3} {left}".rstrip())
 
 
 def progress_line(status: Status, width: int) -> Line:
@@ -190,9 +191,12 @@ def finding_lines(finding: Finding, status: Status, width: int, height: int, *, 
 
 def _quote_lines(quote: Quote, status: Status, width: int) -> list[Line]:
     """Its count, its words and its file, which takes a line of its own if it must."""
-    count = INDENT + plain("command: " if quote.speaker is Speaker.COMMAND else f"{quote.count:,}× ", "dim")
+    if quote.speaker is Speaker.COMMAND:
+        lead = f"task {words.listing(map(str, quote.tasks))} ran: " if quote.tasks else "it ran: "
+        return wrapped(quote.text, width, "", INDENT + plain(lead, "dim"))
+    count = INDENT + plain(f"{quote.count:,}× ", "dim")
     lines = wrapped(quote.text, width, "strong", count)
-    if quote.speaker is Speaker.COMMAND or not quote.file:
+    if not quote.file:
         return lines
     file = file_name(quote.file, status)
     if (room := width - width_of(lines[-1]) - 2) >= min(len(file), _SHORTEST_PATH):

@@ -229,7 +229,7 @@ class Managers(Table[Status]):
                 insists=lambda _: True,
             ),
             text_column("FOR", 4, lambda one: stuck_for(one) or "", "stuck", rank=7, right=True, only_if=stuck_for),
-            Column("PROJECT", 13, self._project_cell, sort=lambda one: one.name.casefold(), text=_indented_name),
+            Column("PROJECT", 12, self._project_cell, sort=lambda one: one.name.casefold(), text=_indented_name),
             name_column("OWNER", 8, lambda one: one.run.manager.owner, "dim", rank=5, only_if=is_anothers),
             name_column("HOST", 15, lambda one: one.place, "dim", rank=11, only_if=lambda one: one.place),
             text_column("ENGINE", 6, lambda one: one.run.manager.engine or words.UNKNOWN, "dim", rank=12),

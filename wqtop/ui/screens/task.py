@@ -7,10 +7,11 @@ from textual.app import ComposeResult
 
 from wqtop import words
 from wqtop.facts import quotes
+from wqtop.facts.run import Run
 from wqtop.ledger.snapshot import Status
 from wqtop.model import Task
 from wqtop.model.log import LoggedTask
-from wqtop.model.quotes import Quote
+from wqtop.model.quotes import Quote, Speaker
 from wqtop.ui.pager import Place
 from wqtop.ui.panes.failures import attempt_rows, last_lines, short_time
 from wqtop.ui.panes.status import Headline, place_of
@@ -30,7 +31,7 @@ class TaskScreen(View):
     def __init__(self, status: Status, task: Task | LoggedTask) -> None:
         super().__init__()
         self._status, self._task_id = status, task.id
-        self._quote = next(iter(quotes.of_task(status.run, task.id)), None) if task.id is not None else None
+        self._quote = _quote_for(status.run, task)
         title = f"Task {words.UNKNOWN if task.id is None else task.id} · {words.name(task.category)}"
         self._headline, self._pane = Headline(), TextPane(title, id="task")
         self._pane.show(partial(_task_lines, status, task, self._quote))
@@ -45,6 +46,14 @@ class TaskScreen(View):
         log = self._status.run.log
         in_log = Place(log.path, search=f" TASK {self._task_id} ") if log and self._task_id is not None else None
         return place_of(self._quote) or in_log
+
+
+def _quote_for(run: Run, task: Task | LoggedTask) -> Quote | None:
+    """Its own words, or else the best that the run has on failures of its kind."""
+    found = quotes.of_task(run, task.id or 0)
+    if isinstance(task, LoggedTask) and run.log and task.failure in run.log.failures:
+        found += quotes.of_kind(run, run.log.failures[task.failure])
+    return next((quote for quote in found if quote.speaker is not Speaker.COMMAND), None)
 
 
 def _fact(label: str, text: str, width: int, role: str = "") -> list[Line]:
@@ -78,7 +87,8 @@ def _task_lines(status: Status, task: Task | LoggedTask, quote: Quote | None, wi
             phases = (f"{name} {short_time(seconds)}" for name, seconds in asdict(attempt.phases).items())
             lines += _fact("", ", ".join(phases), width)
 
-    lines += [BLANK, MARGIN + heading("Last lines", width - 1)]
+    is_its_own = quote is None or (task.id in quote.tasks and quote.count == 1)
+    lines += [BLANK, MARGIN + heading("Last lines", width - 1, "" if is_its_own else "of the latest such failure")]
     if quote:
         return lines + last_lines(quote, status, width)
     lines += wrapped("No file that wqtop has read holds its output.", width, "dim", MARGIN)
