@@ -120,7 +120,7 @@ def test_pager_gets_the_path_and_its_own_flags_as_arguments(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     (path := tmp_path / "-a; $(b).log").write_text("one\ntwo\nthree\n")
     monkeypatch.setenv("PAGER", "true -x '$HOME;'")
-    assert pager_command(Place(path.name, 8)) == ["true", "-x", "$HOME;", "+3", str(path)]
+    assert pager_command(Place(path.name, "three")) == ["true", "-x", "$HOME;", "+3", str(path)]
 
 
 @pytest.mark.parametrize(

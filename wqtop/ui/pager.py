@@ -8,15 +8,18 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+_MOST_BYTES_SEARCHED = 2**23
 _MOST_BYTES_COUNTED = 2**26
+_TELLING_LENGTH = 40
 
 
 class Place(NamedTuple):
     path: str
+    text: str = ""
+    """Words that stand there: the last time that they do, after `offset` or else near the end of the file."""
     offset: int | None = None
-    """The byte at which to open it."""
     search: str | None = None
-    """Or a pattern to look for. It is wqtop's own, and never text from a log."""
+    """Or a pattern for the pager to look for. It is wqtop's own, and never text from a log."""
 
 
 class PagerError(Exception):
@@ -43,17 +46,22 @@ def pager_command(place: Place) -> list[str]:
 
 def _flags(pager: str, path: Path, place: Place) -> list[str]:
     """`less` can go to a byte. Other pagers take a line, which is counted unless the file is too long for that."""
-    # -+F: it must not quit at once on a short file, as $LESS often asks.
-    flags = ["-+F"] if pager == "less" else []
+    # It must not quit at once on a short file, as $LESS often asks; and a traceback stands above its last line.
+    flags = ["-+F", "-j.7"] if pager == "less" else []
     with path.open("rb") as file:
         if place.search:
             return [*flags, f"+/{place.search}"]
+        size = path.stat().st_size
+        start = file.seek(max(size - _MOST_BYTES_SEARCHED, 0) if place.offset is None else min(place.offset, size))
+        found = file.read(_MOST_BYTES_SEARCHED).rfind(place.text[:_TELLING_LENGTH].encode())
+        offset = start + found if found >= 0 else place.offset
         if pager == "less":
-            return [*flags, "+G" if place.offset is None else f"+{place.offset}P"]
-        if place.offset and place.offset <= _MOST_BYTES_COUNTED:
-            lines_before = file.read(place.offset).count(b"\n")
-            return [f"+{lines_before + 1}"]
-    return []
+            return [*flags, "+G" if offset is None else f"+{offset}P"]
+        if offset is None or offset > _MOST_BYTES_COUNTED:
+            return []
+        file.seek(0)
+        lines_before = file.read(offset).count(b"\n")
+    return [f"+{lines_before + 1}"]
 
 
 def run_pager(command: list[str]) -> str | None:

@@ -76,6 +76,14 @@ def shortened(name: str, width: int) -> str:
     return f"{set_cell_size(name, width - 1 - cell_len(tail))}…{tail}"
 
 
+def gist(quote: str, width: int) -> str:
+    """The quote without its first part, such as an exception's class, if the rest fits; else without its middle."""
+    _, _, message = quote.partition(": ")
+    if len(quote) > width and width // 3 <= len(message) < width:
+        return words.printable(f"…{message}")
+    return shortened(quote, width)
+
+
 def told_apart(names: Iterable[str], width: int) -> dict[str, str]:
     """Shortened names. Where that makes some look alike, they show the part in which they first differ instead."""
     alike: dict[str, list[str]] = {}

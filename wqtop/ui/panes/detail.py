@@ -54,16 +54,15 @@ def body(status: Status, width: int, height: int) -> list[Line]:
     if status.run.depth is Depth.NOTHING:
         return lines + limit_lines(status, width)
     gap = [BLANK] if height >= _ROOMY_HEIGHT else []
+    progress = progress_line(status, width - _LABEL_WIDTH)
+    figures = {"progress": progress, "tasks": _tasks(status), "workers": _workers(status), "in use": _use(status)}
+    lines += gap + _labelled(figures, width) + limit_lines(status, width)
+    if len(lines) + _ROOMY_HEIGHT <= height:
+        lines += _labelled(_background(status, width - _LABEL_WIDTH), width)
     if status.ended and status.run.log:
         from wqtop.ui.panes.time import account_lines  # not needed for the first row of a catalog
 
-        lines += gap + account_lines(status, width)
-    else:
-        progress = progress_line(status, width - _LABEL_WIDTH)
-        figures = {"progress": progress, "tasks": _tasks(status), "workers": _workers(status), "in use": _use(status)}
-        lines += gap + _labelled(figures, width) + limit_lines(status, width)
-        if len(lines) + _ROOMY_HEIGHT <= height:
-            lines += _labelled(_background(status, width - _LABEL_WIDTH), width)
+        lines += gap + account_lines(status, width, without=["The run"])  # the lines above have told that
     if height - len(lines) >= LEAST_GRAPH:
         lines += graph_lines(status, width, height - len(lines))
     return lines

@@ -14,8 +14,8 @@ from wqtop.model.failures import Failures, Retries
 from wqtop.model.log import Attempt, LoggedTask, RunLog
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.ui.pager import Place
-from wqtop.ui.panes.status import NO_LOG, Page, file_name, place_of
-from wqtop.ui.spans import MARGIN, Line, joined, plain, shortened, wrapped
+from wqtop.ui.panes.status import NO_LOG, Page, place_of
+from wqtop.ui.spans import MARGIN, Line, gist, joined, plain, wrapped
 from wqtop.ui.table import Column, Table, count_column, name_column, text_column
 from wqtop.ui.widgets import TextPane
 
@@ -50,7 +50,7 @@ class FailuresPage(Page):
         quote = kind.quote if kind else None
         self.words.display = quote is not None
         if quote:
-            lines = last_lines(quote, status, self.screen.size.width - 3)
+            lines = last_lines(quote, self.screen.size.width - 3)
             self.words.styles.max_height = len(lines) + 2
             self.words.show(lambda _width, height: lines[-height:] if self.screen.focused is not self.words else lines)
         records = _host_records(kind, log) if kind and log else []
@@ -66,13 +66,13 @@ class FailuresPage(Page):
         return place_of(self.kinds.selected.quote) if self.kinds.selected else None
 
 
-def last_lines(quote: Quote, status: Status, width: int) -> list[Line]:
+def last_lines(quote: Quote, width: int) -> list[Line]:
     """The lines that lead up to a quote, and its file."""
     lines: list[Line] = []
     for text in quote.lines or (quote.text,):
         lines += wrapped(text, width, "strong" if quote.text in text else "", MARGIN)
     if quote.file:
-        lines += wrapped(file_name(quote.file, status), width, "accent", plain(" in ", "dim"))
+        lines += wrapped(quote.file, width, "accent", plain(" in ", "dim"))
     return lines
 
 
@@ -182,7 +182,7 @@ class Kinds(Table[FailureKind]):
         def what_cell(kind: FailureKind, width: int) -> Line:
             if kind.quote is None:
                 return plain(kind.cause) + plain(" (the rest, without a quote)" if kind.is_rest else "", "dim")
-            quote = plain(shortened(kind.quote.text, width), "strong")
+            quote = plain(gist(kind.quote.text, width), "strong")
             has_room = kind.cause and len(kind.what) + len(kind.cause) + 3 <= width
             return joined([quote, plain(kind.cause, "dim")]) if has_room else quote
 
@@ -254,6 +254,10 @@ def short_time(seconds: float | None) -> str:
     return f"{seconds:.1f}s" if seconds is not None and seconds < 10 else words.age(seconds)
 
 
+def _last_sent(task: LoggedTask) -> float:
+    return max((attempt.start or 0 for attempt in task.attempts), default=0)
+
+
 def attempt_rows(task: LoggedTask, status: Status) -> Iterator[AttemptRow]:
     last_line = status.run.log.last if status.run.log else None
     reworded = {"running": "unfinished"} if status.ended else {}
@@ -280,6 +284,9 @@ class Attempts(Table[AttemptRow]):
 
         def start(row: AttemptRow) -> str:
             return words.time_of_day(row.attempt.start)
+
+        def category(row: AttemptRow) -> str:
+            return words.category(row.task.category)
 
         def was_retried(row: AttemptRow) -> bool:
             return row.task.attempt_count > 1
@@ -309,7 +316,7 @@ class Attempts(Table[AttemptRow]):
                 text=number,
                 only_if=was_retried,
             ),
-            name_column("CATEGORY", 8, lambda row: words.category(row.task.category), rank=2),
+            name_column("CATEGORY", 8, category, rank=2, only_if=category),
             name_column("HOST", 9, lambda row: row.attempt.host),
             text_column("START", 8, start, "dim", rank=4, sort=lambda row: row.attempt.start or 0),
             text_column("TOOK", 5, lambda row: row.took, rank=2, right=True, sort=lambda row: -(row.seconds or 0)),
@@ -330,5 +337,5 @@ class Attempts(Table[AttemptRow]):
         complete = status.run.log is not None and status.run.log.all_examples
         self.set_notes(None if complete else "a sample: failed, retried, running and longest tasks")
         self.if_empty = ["There are none." if complete else "None of these tasks is in the sample."]
-        in_order = sorted(tasks, key=lambda task: (task.failure is None, -task.id))
+        in_order = sorted(tasks, key=lambda task: (task.failure is None, -_last_sent(task), -task.id))
         self.show([row for task in in_order for row in attempt_rows(task, status)])

@@ -198,16 +198,18 @@ def _quote_lines(quote: Quote, status: Status, width: int) -> list[Line]:
     lines = wrapped(quote.text, width, "strong", count)
     if not quote.file:
         return lines
-    file = file_name(quote.file, status)
+    file = _from_its_folder(quote.file, status)
     if (room := width - width_of(lines[-1]) - 2) >= min(len(file), _SHORTEST_PATH):
         return [*lines[:-1], lines[-1] + plain(f"  {shortened(file, room)}", "accent")]
     return [*lines, plain(" " * width_of(count) + shortened(file, width - width_of(count)), "accent")]
 
 
-def file_name(path: str, status: Status) -> str:
-    """The path as it is seen from the manager's folder."""
+def _from_its_folder(path: str, status: Status) -> str:
     folder = status.run.manager.working_dir
-    return str(PurePath(path).relative_to(folder)) if folder and PurePath(path).is_relative_to(folder) else path
+    if not (folder and PurePath(path).is_relative_to(folder)):
+        return path
+    relative = PurePath(path).relative_to(folder)
+    return str(relative) if len(relative.parts) > 1 else f"./{relative}"
 
 
 def command_lines(command: str | None, width: int) -> list[Line]:
@@ -227,7 +229,7 @@ def advised_command(status: Status | None) -> str | None:
 
 
 def place_of(quote: Quote | None) -> Place | None:
-    return Place(quote.file, quote.offset) if quote and quote.file else None
+    return Place(quote.file, quote.text, quote.offset) if quote and quote.file else None
 
 
 def quoted_place(status: Status | None) -> Place | None:

@@ -1,6 +1,6 @@
 """The Time tab: where the run's time goes, its graphs and events, and what each worker did."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from rich.cells import cell_len
@@ -64,17 +64,17 @@ def _time_lines(status: Status, events: Sequence[Event], width: int, height: int
     lines += account_lines(status, width)
     told = [BLANK, MARGIN + heading("Events", width - 1)] if events else []
     for event in reversed(events):
-        told += wrapped(event.text, width, "", plain(f" {words.time_of_day(event.at, '%a %H:%M:%S')}  ", "dim"))
+        told += wrapped(event.said, width, "", plain(f" {words.time_of_day(event.at, '%a %H:%M:%S')}  ", "dim"))
     return lines + graph_lines(status, width, max(height - len(lines) - len(told), 2 * LEAST_GRAPH)) + told
 
 
-def account_lines(status: Status, width: int) -> list[Line]:
+def account_lines(status: Status, width: int, without: Collection[str] = ()) -> list[Line]:
     """The sections of the run's account, which flow down as many columns as the width holds."""
     if (told := account(status.run)) is None:
         return wrapped(NO_LOG, width, "dim", MARGIN)
     count = max(width // _SECTION_WIDTH, 1)
     each = block_width(width, count)
-    blocks = [_section_lines(section, each) for section in sections(told)]
+    blocks = [_section_lines(section, each) for section in sections(told) if section.title not in without]
     height = sum(map(len, blocks)) / count
     columns: list[list[Line]] = [[]]
     for block in blocks:

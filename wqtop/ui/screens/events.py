@@ -23,7 +23,7 @@ class EventsScreen(View):
         event_columns: list[Column[Event]] = [
             text_column("TIME", 12, lambda event: words.time_of_day(event.at, "%a %H:%M:%S"), "dim", rank=1),
             name_column("MANAGER", 12, lambda event: event.name),
-            text_column("EVENT", 24, lambda event: event.text, lambda one: EVENT_ROLES.get(one.kind, ""), widens=True),
+            text_column("EVENT", 24, lambda event: event.said, lambda one: EVENT_ROLES.get(one.kind, ""), widens=True),
         ]
         self.events = Table("Events", event_columns, key=lambda one: (one.at, one.key, one.kind), id="events")
         self.events.if_empty = ["Nothing has happened while wqtop watched."]

@@ -34,16 +34,19 @@ from wqtop.ui.widgets import Age, Canvas, Hints
 from wqtop.ui.workarounds import bind, drop_painted_lines
 
 _LONGEST_FILTER = 100
+_WRAPPING_SLACK = 24
 _LIVE_KEYS = (("p", "Pause"), ("r", "Refresh"), ("+/-", "Interval"))
 _REPLAY_KEYS = (("p", "Pause"), ("[/]", "Seek"), ("</>", "Event"), ("+/-", "Speed"), (".", "Step"))
 EVENT_ROLES: dict[EventKind, str] = {
     "stuck": "stuck",
+    "warning": "warning",
+    "cleared": "running",
     "ended": "warning",
     "workers-lost": "warning",
     "recovered": "running",
     "finished": "running",
 }
-_ALERTS: tuple[EventKind, ...] = ("stuck", "ended", "finished")
+_ALERTS: tuple[EventKind, ...] = ("stuck", "warning", "ended", "finished")
 _COPIED = "Sent to the clipboard. If your terminal ignores that, select it here, with Shift held down. Any key returns."
 
 
@@ -70,7 +73,7 @@ def alert(events: Sequence[Event]) -> Notice | None:
         return None
     last = alerts[-1]
     others = f"(+{len(alerts) - 1} more: e) " if len(alerts) > 1 else ""
-    text = f"{others}{words.name(last.name)} {last.text}"
+    text = f"{others}{words.name(last.name)} {last.said}"
     return Notice(text, 8, EVENT_ROLES[last.kind], last.key if last.kind == "stuck" else None)
 
 
@@ -209,17 +212,20 @@ class Summary(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self._snapshot, self._controls, self._age = Snapshot(0), Controls(), Age()
+        self._is_told = False
 
     def compose(self) -> ComposeResult:
         yield self._age
 
     def show(self, snapshot: Snapshot, controls: Controls) -> None:
-        self._snapshot, self._controls = snapshot, controls
+        self._snapshot, self._controls, self._is_told = snapshot, controls, True
         heard = None if snapshot.playback else snapshot.catalog_heard
         self._age.show(None if heard is None else snapshot.at - heard)
         self.redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:
+        if not self._is_told:  # a new screen is painted once before it gets the Snapshot
+            return []
         managers, totals = self._snapshot.managers, self._snapshot.totals
         parts: list[Line] = [plain(" wqtop ", "brand"), plain(words.count(len(managers), "manager"))]
         problems = {State.STUCK: totals.stuck, State.WARNING: totals.warning, State.PENDING: totals.pending}
@@ -331,7 +337,7 @@ class Toast(Canvas):
         if self.notice is None:
             return []
         role = self.notice.role
-        lines = wrapped(self.notice.text, width - 1, role, MARGIN)[:2]
+        lines = wrapped(shortened(self.notice.text, 2 * width - _WRAPPING_SLACK), width - 1, role, MARGIN)[:2]
         self.styles.height = max(len(lines), 1)
         shaded = Shaded(role, "shadow")
         return [(("▌", shaded), *((text, shaded) for text, _ in fitted(line, width - 1))) for line in lines]

@@ -78,7 +78,7 @@ class ManagerScreen(View):
     def present(self) -> None:
         found = self.snapshot.find(self.status.key)
         self.status = found or self.status
-        self._headline.show(self.status, self.snapshot.at, listed=found is not None)
+        self._headline.show(self.status, self.snapshot.at, listed=found is not None or not self.snapshot.at)
         self.page.show(self.status, self.snapshot)
         if self.focused is None or not self.focused.display:
             self.set_focus(next((pane for pane in self.page.children if pane.display), None))  # none while it closes

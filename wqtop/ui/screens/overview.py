@@ -18,7 +18,7 @@ from wqtop.ui.pager import Place
 from wqtop.ui.panes.detail import Detail, body
 from wqtop.ui.panes.status import advised_command, quoted_place, since_success, standing, stuck_for
 from wqtop.ui.screens.frame import Refused, View
-from wqtop.ui.spans import GLYPHS, Line, joined, plain, shortened, text_of, tone
+from wqtop.ui.spans import GLYPHS, Line, gist, joined, plain, text_of, tone
 from wqtop.ui.table import FRAME, Column, Table, count_column, failed_column, name_column, problem_column, text_column
 from wqtop.ui.workarounds import bind
 
@@ -289,7 +289,7 @@ def _why(status: Status, width: int = _LONGEST_WHY) -> Line:
     if finding is None:
         parts = [plain(status.why, tone(status.state) or "dim")]
     elif quote := _telling_quote(finding):
-        parts = [plain(shortened(quote.text, width), tone(finding.state))]  # both of its ends tend to tell
+        parts = [plain(gist(quote.text, width), tone(finding.state))]
     else:
         parts = [plain(finding.brief, tone(finding.state) or "dim")]
     if status.run.trouble and status.run.trouble.message != status.why and not status.ended:

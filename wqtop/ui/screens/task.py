@@ -32,7 +32,9 @@ class TaskScreen(View):
         super().__init__()
         self._status, self._task_id = status, task.id
         self._quote = _quote_for(status.run, task)
-        title = f"Task {words.UNKNOWN if task.id is None else task.id} · {words.name(task.category)}"
+        title = f"Task {words.UNKNOWN if task.id is None else task.id} · {words.name(task.category)}".removesuffix(
+            " · "
+        )
         self._headline, self._pane = Headline(), TextPane(title, id="task")
         self._pane.show(partial(_task_lines, status, task, self._quote))
 
@@ -90,6 +92,6 @@ def _task_lines(status: Status, task: Task | LoggedTask, quote: Quote | None, wi
     is_its_own = quote is None or (task.id in quote.tasks and quote.count == 1)
     lines += [BLANK, MARGIN + heading("Last lines", width - 1, "" if is_its_own else "of the latest such failure")]
     if quote:
-        return lines + last_lines(quote, status, width)
+        return lines + last_lines(quote, width)
     lines += wrapped("No file that wqtop has read holds its output.", width, "dim", MARGIN)
     return lines + (_fact("its log", log.path, width) if log else [])
