@@ -11,15 +11,17 @@ from msgspec.structs import replace
 from wqtop.facts import quotes
 from wqtop.facts.run import Run
 from wqtop.feeds.poller import PollContext, Poller
+from wqtop.model.log import RunLog
 from wqtop.model.quotes import OutputReading, Speaker
 from wqtop.sources.disks import Disks
 from wqtop.sources.quotes.outputs import read_outputs, written_between
 
 _SECONDS = 3
 _PATIENCE_SECONDS = 1
-_MOST_JOBS = 5
+_MOST_FILES = 5
+_WORKERS_STAY_SECONDS = 900
 _SECONDS_APART = 5
-_HOLDERS = ("vine-run-info", "runinfo")
+_HOLDERS = ("vine-run-info", "runinfo", "wqtop-run-info")
 
 
 class OutputPoller(Poller):
@@ -67,15 +69,24 @@ def _outputs(run: Run, started: float) -> Iterator[tuple[Path, Speaker]]:
     for factory in run.batch.factories:
         yield from ((Path(path), Speaker.FACTORY) for path in factory.outputs)
     jobs = [job for job in run.batch.jobs if job.state not in ("queued", "held")]
-    yield from ((Path(job.output), Speaker.WORKER) for job in jobs[-_MOST_JOBS:] if job.output)
+    yield from ((Path(job.output), Speaker.WORKER) for job in jobs[-_MOST_FILES:] if job.output)
     if run.parsl_log:
         yield Path(run.parsl_log), Speaker.FACTORY  # its provider submits the workers
         blocks = written_between(Path(run.parsl_log).with_name("submit_scripts"), started, inf)
-        yield from ((path, Speaker.WORKER) for path in blocks)
+        yield from ((path, Speaker.WORKER) for path in blocks[-_MOST_FILES:])
     if run.process:
         yield from ((Path(path), Speaker.APPLICATION) for path in run.process.outputs)
-    elif run.log and run.log.last and run.ending:  # no process says where its output went, but both ended together
-        log = Path(run.log.path).absolute()
-        folder = next((holder.parent for holder in log.parents if holder.name in _HOLDERS), log.parent)
-        beside = written_between(folder, run.log.last - _SECONDS_APART, run.log.last + _SECONDS_APART)
-        yield from ((path, Speaker.APPLICATION) for path in beside)
+    elif run.log and run.ending:
+        yield from ((path, Speaker.APPLICATION) for path in _written_at_its_end(run.log))
+
+
+def _written_at_its_end(log: RunLog) -> list[Path]:
+    """Where the output of a run went, of which no process tells. Many such files are rather the tasks' results."""
+    path, ended = Path(log.path).absolute(), log.last or 0
+    holder = next((folder for folder in path.parents if folder.name in _HOLDERS), path)
+    earliest = max((failures.last for failures in log.failures.values()), default=ended) - _SECONDS_APART
+    is_newest = (holder / "most-recent").resolve().name == path.parent.parent.name
+    # Workers may write on. Only a run that went wrong anyway risks the traceback of a later one that never began.
+    latest = ended + (_WORKERS_STAY_SECONDS if is_newest and log.tasks.failed + log.tasks.left else _SECONDS_APART)
+    found = written_between(holder.parent, earliest, latest)
+    return found if len(found) <= _MOST_FILES else []

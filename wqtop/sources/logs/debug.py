@@ -388,14 +388,15 @@ _FREQUENT_PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b"): info ", rb"rx from " + _WORKER + rb": info tasks_running " + _NUMBER, _started),
     (b"): info ", rb"rx from " + _WORKER + rb": info worker-id ", _greeted),
     (b"): task ", rb"tx to " + _WORKER + rb": task " + _TASK + _COMMAND, _sent),
-    (b"): env ", rb"tx to .*: env \d+\n.*?(?:\): |vine: |wq: )(?!CATEGORY=)\w{1,80}=(?P<value>.{1,200})", _variable),
+    (b"): env ", rb"tx to .*: env \d+\n(?!CATEGORY=)\w{1,80}=(?P<value>.{1,200})", _variable),
     (b" sending back ", _WORKER + rb" sending back \S+ to .*/staging/outputs/(?P<name>[\w-]+)" + _NEXT_TASK, _result),
 )
 _COMPLAINING = (b"rror", b"ail", b"ould", b"annot", b"n't ", b"nvalid", b"nable", b"exceed", b"exhaust", b" too ")
 """Parts of words, of which a line that complains has one."""
 _CHANNELS = (b"vine: ", b"wq: ", b"notice: ", b"error: ", b"fatal: ")
 _ROUTINE = re.compile(
-    rb"[tr]x (to|from) |.* busy on '|Failed to (insert key|read from worker)|This usually means|Setting transfer fail"
+    rb"[tr]x (to|from) |.* busy on '|Failed to (insert key|read from worker|send task|receive output)|This usually"
+    rb"|Setting transfer failure|.* failed to return output|Cannot stat file \S+: No such file"
     rb"|.* access requested file .*No such file|.* failed ssl|.*\): \x16\x03|(will retry failed )?job "
 )
 """The protocol, commands, what status requests cause, and what only repeats an outcome."""

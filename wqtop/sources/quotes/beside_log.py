@@ -25,6 +25,7 @@ from wqtop.sources.quotes.picking import SYSTEM_ERROR, SYSTEM_ERRORS, Collector,
 
 _OF_THE_NETWORK = re.compile(r"ECONN|EHOST|ENET|EPIPE|ETIMEDOUT|ENOTCONN|EAGAIN|EINTR|EINPROGRESS")
 """A manager meets these whenever a worker or a catalog goes away."""
+_PYTHON_WRAPPER = re.compile(r" w\w*_[\da-f]{8}-")
 _FAILED_RULE = re.compile(rb"\d{16} (?P<rule>\d+) 3 (?P<task>\d{1,12}) ")
 
 
@@ -91,7 +92,7 @@ class BesideLog:
         while notes.complaints:
             at, line, is_explained = notes.complaints.popleft()
             self.collector.add_output(Piece(line, str(self._logs.debug), Speaker.MANAGER, at=at))
-            error = SYSTEM_ERROR.search(line)
+            error = re.search(SYSTEM_ERROR, line)
             if error and not is_explained and not _OF_THE_NETWORK.match(name := SYSTEM_ERRORS[error[0]]):
                 self._errors[name] = SystemErrors(self._errors[name].count + 1 if name in self._errors else 1, at)
 
@@ -109,7 +110,7 @@ class BesideLog:
                     self.collector.add_failure(replace(piece, task=task, category=sent.category, host=host, at=at))
 
     def _keep_commands(self, log: RunLog, journal: Path | None) -> None:
-        """Keep the commands of the examples that have not simply succeeded. Parsl's show only its own wrapper."""
+        """Keep the commands of the examples that have not simply succeeded, unless they only wrap a Python function."""
         if log.application == "parsl":
             return
         wanted = [
@@ -125,7 +126,7 @@ class BesideLog:
                 command, file = self._inside.commands.get(task.id, ""), self._inside.path
             if task.id in before:
                 self._commands[task.id] = before[task.id]
-            elif command:
+            elif command and not _PYTHON_WRAPPER.search(command):
                 quote = Quote(self.collector.safe(command), 1, str(file), Speaker.COMMAND, tasks=(task.id,))
                 self._commands[task.id] = replace(quote, category=task.category)
 

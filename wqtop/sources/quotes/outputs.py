@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,13 +14,14 @@ from wqtop.sources.quotes import files
 from wqtop.sources.quotes.picking import Collector, Piece, last_traceback
 
 _MOST_NEIGHBOURS = 1000
-_MOST_FOUND = 4
 _LAST_LINES = 2
 _NAME_OF_OUTPUT = re.compile(r"(\b|_)(std)?(out|err|log|txt|output|[oe]\d+)$")
+_WORKERS_OWN = re.compile(r"^(couldn't connect to|(dis)?connected \w+ manager|(vine|work_queue)_worker:) .*\n", re.M)
+"""Workers that the application has started share its output, and outlive it."""
 _MAKEFLOWS_OWN = re.compile(
     r"^(?:job (?P<task>\d{1,12}) completed"
     r"(?P<failed>\n.* (?:failed with exit code|crashed with signal|did not create file) )?"
-    r"|submitt(?:ing|ed) job|deleted |rule \d+ failed, |.*notice: (?:will retry failed )?job ).*",
+    r"|submitt(?:ing|ed) job|deleted |rule \d+ failed, |.*notice: (?:will retry|job |Cannot stat|Failed to insert)).*",
     re.MULTILINE,
 )
 
@@ -33,6 +34,7 @@ def read_outputs(outputs: Iterable[tuple[Path, Speaker]], since: float, *, is_ma
         if piece is None or (piece.at or 0) < since:
             continue
         if speaker is Speaker.APPLICATION:
+            piece = replace(piece, text=_WORKERS_OWN.sub("", piece.text))
             traceback = last_traceback(piece.text)
             ends_in_traceback |= traceback is not None
             piece = _without_rules(piece, collector) if is_makeflow else piece
@@ -54,9 +56,9 @@ def _without_rules(piece: Piece, collector: Collector) -> Piece:
     return replace(piece, text="".join([*rest, piece.text[start:]]))
 
 
-def written_between(folder: Path, earliest: float, latest: float) -> Iterator[Path]:
-    """A few files in the folder that are named like a program's output, and were last written between these times."""
+def written_between(folder: Path, earliest: float, latest: float) -> list[Path]:
+    """The files in the folder that are named like a program's output, and were last written between these times."""
     with suppress(OSError), os.scandir(folder) as entries:
         named = (entry for entry in islice(entries, _MOST_NEIGHBOURS) if _NAME_OF_OUTPUT.search(entry.name))
-        timely = (entry for entry in named if entry.is_file() and earliest <= entry.stat().st_mtime <= latest)
-        yield from (Path(entry.path) for entry in islice(timely, _MOST_FOUND))
+        return sorted(Path(one.path) for one in named if one.is_file() and earliest <= one.stat().st_mtime <= latest)
+    return []

@@ -7,11 +7,13 @@ import errno
 import os
 import re
 import signal
+from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import lru_cache
+from itertools import dropwhile
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.model.quotes import Quote, Speaker
@@ -20,23 +22,23 @@ from wqtop.model.value import Value
 _WIDTH = 240
 _LONGEST_LINE = 2000
 _LAST_LINES = 8
-_MOST_GROUPS = 200
+_MOST_GROUPS = 100
 _MOST_TASKS = 100
-_MOST_HOSTS = 20
+_MOST_HOSTS = 1000
 
 SYSTEM_ERRORS = {os.strerror(number): name for number, name in errno.errorcode.items()}
-SYSTEM_ERROR = re.compile("|".join(map(re.escape, sorted(SYSTEM_ERRORS, key=len, reverse=True))))
+# The long patterns are left to be compiled when they are first needed.
+SYSTEM_ERROR = "|".join(map(re.escape, sorted(SYSTEM_ERRORS, key=len, reverse=True)))
 _FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGKILL, signal.SIGXCPU)
 _SIGNAL = re.compile("|".join(rf"\b{signal.strsignal(one)}\b|\b{one.name}\b" for one in _FATAL_SIGNALS))
-_EXCEPTION = re.compile(r"\w(Error|Exception)(: |$)|\bwhat\(\): ")
-_COMPLAINT = re.compile(
-    r"""(?<![\w/.-])(error|fatal|severe|exception|panic(ked)?|assertion|fail(s|ed|ure)?|abort(ed|ing)?|crash(ed)?
-    |cannot|(ca|could|did|does|has|is|wo)n't|(can|could|did|does|is)\ not|unable|not\ (found|set|enough|\w+ed)|no\ such
+_EXCEPTION = re.compile(r"\w(Error|Exception)(: |$)|\bwhat\(\): |(?i:oom.kill|out of memory)")
+_COMPLAINT = r"""(?ix)
+    (?<![\w/.-])(error|fatal|severe|exception|panic(ked)?|assertion|fail(s|ed|ure)?|abort(ed|ing)?|crash(ed)?
+    |cannot|(ca|could|did|does|has|is|wo)n't|(can|could|did|does|is)\ not|unable|no\ such
+    |(?<!if\ )not\ (found|set|enough|\w+ed)
     |invalid|illegal|unrecogni[sz]ed|undefined|unbound|unexpected|unsupported|corrupt(ed)?|truncated|mismatch|missing
     |denied|refused|rejected|forbidden|unauthorized|expired|exceed(s|ed)|exhausted|insufficient|violat(es|ion)
-    |out\ of\ \w+|too\ (many|few|large|long|old)|timed\ out|due\ to|oom.kill\w*)(?![\w/=-]|\.\w)""",
-    re.IGNORECASE | re.VERBOSE,
-)
+    |out\ of\ \w+|too\ (many|few|large|small|long|old)|timed\ out|due\ to)(?![\w/=-]|\.\w)"""
 _NO_COMPLAINT = re.compile(r"\b(0|no) (error|fail)\w*|\b(error|fail\w*)\s*[:=]\s*(0\b|\d*\.\d)", re.IGNORECASE)
 _CHATTER = re.compile(r"\b(INFO|DEBUG)\b")
 _WARNING = re.compile(r"warn(ing)?\b", re.IGNORECASE)
@@ -45,6 +47,7 @@ _ECHO = re.compile(
     r"|above exception|retry attempts",
     re.IGNORECASE,
 )
+_RAISED = re.compile(r"[\w.]*[A-Z][\w.]*(: |$)|[a-z_.]+: ")
 _WORD = re.compile(r"\w")
 _TRACEBACK = "Traceback (most recent call last):"
 
@@ -57,11 +60,9 @@ _VARIABLE = re.compile(r"[/\d]|-rnd-")
 _SECRET_NAME = r"[\w-]{0,40}(?:passw(?:or)?d|secret|token|credential|(?:api|access)[_-]?key)[\w-]{0,40}"
 _IS_SECRET = re.compile(_SECRET_NAME, re.IGNORECASE).fullmatch
 _VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s;]+)"""
-_SECRETS = re.compile(
-    rf"""(?P<kept>://(?=\S*@)|\b[A-Z_][A-Z\d_]+=|\bexport\ \w+=|\b(?:Bearer|Basic)\ |\s(?:-u|--user)\ (?=\S+:)
-    |(?i:--{_SECRET_NAME}\ |\b{_SECRET_NAME}(?:=|['"]:\ ?)))(?:(?<=://)\S*(?=@)|{_VALUE})""",
-    re.VERBOSE,
-)
+_SECRETS = rf"""(?x)
+    (?P<kept>://(?=\S*@)|\b[A-Z_][A-Z\d_]+=|\bexport\ \w+=|\b(?:Bearer|Basic)\ |\s(?:-u|--user)\ (?=\S+:)
+    |(?i:--{_SECRET_NAME}\ |\b{_SECRET_NAME}(?:=|['"]:\ ?)))(?:(?<=://)\S*(?=@)|{_VALUE})"""
 _QUERY = re.compile(r"""(://[^\s?]*\?)[^\s'"]+""")
 _SHORTEST_SECRET = 6
 
@@ -97,19 +98,21 @@ class _Line(NamedTuple):
     weight: Weight
     number: int
     text: str
+    last_lines: list[str]
 
 
+@lru_cache(maxsize=256)
 def weigh(line: str) -> Weight:
     if _CHATTER.search(line):
         return Weight.PLAIN
-    if _SIGNAL.search(line) or SYSTEM_ERROR.search(line):
+    if _SIGNAL.search(line) or re.search(SYSTEM_ERROR, line):
         return Weight.ERROR
     echo = _ECHO.search(line)
     if echo and not re.search(r": +\S+ +\S", line[echo.end() :]):  # unless it goes on to say why
         return Weight.ECHO
     if _EXCEPTION.search(line):
         return Weight.ERROR
-    is_complaint = _COMPLAINT.search(_NO_COMPLAINT.sub("", line)) and not _WARNING.search(line)
+    is_complaint = re.search(_COMPLAINT, _NO_COMPLAINT.sub("", line)) and not _WARNING.search(line)
     return Weight.COMPLAINT if is_complaint else Weight.PLAIN
 
 
@@ -118,35 +121,63 @@ def last_traceback(text: str) -> str | None:
     before, found, traceback = re.split(r"\n?Exception ignored ", text)[0].rpartition(_TRACEBACK)
     if not found or "Exception in thread" in before.rstrip().rpartition("\n")[2]:
         return None
-    message = [line for line in _lines(traceback) if line.strip() and not line[0].isspace()]
-    goes_on = any(weigh(line) is Weight.PLAIN for line in message[1:])
+    message = list(dropwhile(_is_frame, filter(str.strip, _lines(traceback))))
+    goes_on = any(weigh(line) is Weight.PLAIN and not line[0].isspace() for line in message[1:])
     return None if goes_on or not message else found + traceback
 
 
-def _weighed(lines: list[str]) -> Iterator[_Line]:
-    """Each line with its weight.
+def _is_frame(line: str) -> bool:
+    """Whether a line in a traceback is not yet its last. A printer that wraps lines loses their indent."""
+    return line[0].isspace() or not (_RAISED.match(line) or weigh(line) >= Weight.COMPLAINT)
 
-    Of a traceback only the last counts. A heading takes in the line below it. Plain lines after an echo are an
-    epilogue, such as mpirun's.
-    """
-    in_traceback, has_echoed, heading = False, False, None
+
+def _weighed(printed: str) -> Iterator[_Line]:
+    """Each line with its weight. Of a traceback only the last counts, and a heading takes in the line below it."""
+    lines, in_traceback, heading = _lines(printed), False, None
     for number, line in enumerate(lines):
         if line.endswith(_TRACEBACK):
             in_traceback = True
             continue
-        if not _WORD.search(line) or (in_traceback and line[0].isspace()):
+        if not _WORD.search(line) or (in_traceback and _is_frame(line)):
             continue
         text = f"{heading} {line.strip()}" if heading else line.strip()
         weight = weigh(text)
         if in_traceback:
             weight = Weight.COMPLAINT if weight is Weight.ECHO else Weight.ERROR
-        elif has_echoed and weight is Weight.PLAIN:
-            weight = Weight.ECHO
-        has_echoed |= weight is Weight.ECHO
         is_heading = weight >= Weight.COMPLAINT and text.endswith(":") and not heading and number + 1 < len(lines)
         in_traceback, heading = False, text if is_heading else None
         if not is_heading:
-            yield _Line(weight, number, text)
+            yield _Line(weight, number, text, lines[max(number + 1 - _LAST_LINES, 0) : number + 1])
+
+
+@lru_cache(maxsize=16)  # tasks mostly fail in the very same words
+def _telling_of_failure(text: str) -> list[_Line]:
+    """The last of the most telling lines, and one more that may be its cause."""
+    kept: dict[str, _Line] = {}
+    is_epilogue = False  # such as mpirun's, after the line that says that it has aborted
+    for line in _weighed(text):
+        is_epilogue |= line.weight is Weight.ECHO and bool(kept)
+        if not is_epilogue or line.weight is Weight.ERROR:
+            kept[_shape(line.text)] = line
+    if (best := max(kept.values(), default=None)) is None:
+        return []
+    others = [line for line in kept.values() if line is not best]
+    if complaints := [line for line in others if line.weight >= Weight.COMPLAINT]:
+        return [best, max(complaints, key=lambda line: line.weight)]
+    plain = [line for line in others if line.weight is Weight.PLAIN and not line.last_lines[-1][0].isspace()]
+    return [best, *[line for line in plain if line.number > best.number or best.weight is Weight.PLAIN][-1:]]
+
+
+@dataclass
+class _Group:
+    """Lines of one shape. `line` and `piece` are the latest's."""
+
+    line: _Line
+    piece: Piece
+    count: int = 0
+    tasks: deque[int] = field(default_factory=lambda: deque(maxlen=_MOST_TASKS))
+    hosts: set[str] = field(default_factory=set)
+    quote: Quote | None = None
 
 
 class Collector:
@@ -155,59 +186,61 @@ class Collector:
     def __init__(self) -> None:
         self.secrets = {value for variable, value in os.environ.items() if _IS_SECRET(variable)}
         """Values that no quote may show, wherever in a line they stand."""
-        self._groups: dict[tuple[Speaker, str | None, str], tuple[Weight, Quote]] = {}
+        self._groups: dict[tuple[Speaker, str | None, str], _Group] = {}
 
     def add_failure(self, piece: Piece) -> None:
         """Take the words of one thing that has failed. If none of them complains, its last line is quoted."""
-        lines = _lines(piece.text)
-        different = {_shape(line.text): line for line in _weighed(lines)}
-        if (best := max(different.values(), default=None)) is None:
-            return
-        self._add(best, lines, piece)
-        # The first complaint is often the cause of the last.
-        others = [line for line in different.values() if line is not best and line.weight >= Weight.COMPLAINT]
-        if others:
-            self._add(max(others, key=lambda line: line.weight), lines, piece)
+        for line in _telling_of_failure(piece.text):
+            self._add(line, piece)
 
     def add_output(self, piece: Piece) -> None:
         """Take what a program has printed, which may all be well. Each line that complains is quoted."""
-        lines = _lines(piece.text)
-        for line in _weighed(lines):
+        for line in _weighed(piece.text):
             if line.weight >= Weight.COMPLAINT:
-                self._add(line, lines, piece)
+                self._add(line, piece)
 
     def quotes(self) -> tuple[Quote, ...]:
         """The most telling first, and among those the most frequent."""
-        ranked = sorted(self._groups.values(), key=lambda group: (-group[0], -group[1].count))
-        return tuple(quote for _, quote in ranked)
+        ranked = sorted(self._groups.values(), key=lambda group: (-group.line.weight, -group.count))
+        return tuple(group.quote or self._quote(group) for group in ranked)
 
     def safe(self, text: str) -> str:
         """The text as it may be shown: without secrets, printable and short."""
         for secret in self.secrets:
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, "...")
-        text = _QUERY.sub(r"\1...", _SECRETS.sub(r"\g<kept>...", text[:_LONGEST_LINE]))
+        text = _QUERY.sub(r"\1...", re.sub(_SECRETS, r"\g<kept>...", text[:_LONGEST_LINE]))
         text = words.printable(text.replace("\t", " ").replace("\n", " ").rstrip())
         return text if len(text) <= _WIDTH else f"{text[: _WIDTH // 2]}...{text[3 - _WIDTH // 2 :]}"
 
-    def _add(self, line: _Line, lines: list[str], piece: Piece) -> None:
+    def _add(self, line: _Line, piece: Piece) -> None:
         key = piece.speaker, piece.category, _shape(line.text)
-        _, before = self._groups.pop(key, (None, Quote("", count=0)))
-        quote = Quote(self.safe(line.text), before.count + piece.count, piece.file, piece.speaker, piece.offset)
-        self._groups[key] = (
-            line.weight,
-            replace(
-                quote,
-                lines=tuple(map(self.safe, lines[: line.number + 1][-_LAST_LINES:])),
-                tasks=(*before.tasks, piece.task)[-_MOST_TASKS:] if piece.task is not None else before.tasks,
-                hosts=tuple(dict.fromkeys(filter(None, (*before.hosts, piece.host))))[-_MOST_HOSTS:],
-                category=piece.category,
-                command=piece.command and self.safe(piece.command),
-                at=piece.at,
-            ),
+        if key not in self._groups and len(self._groups) >= _MOST_GROUPS:
+            del self._groups[min(self._groups, key=lambda key: self._groups[key].count)]
+        group = self._groups[key] = self._groups.get(key) or _Group(line, piece)
+        group.line, group.piece, group.quote = line, piece, None
+        group.count += piece.count
+        if piece.task is not None:
+            group.tasks.append(piece.task)
+        if piece.host and len(group.hosts) < _MOST_HOSTS:
+            group.hosts.add(piece.host)
+
+    def _quote(self, group: _Group) -> Quote:
+        piece = group.piece
+        group.quote = Quote(
+            self.safe(group.line.text),
+            group.count,
+            piece.file,
+            piece.speaker,
+            piece.offset,
+            lines=tuple(map(self.safe, group.line.last_lines)),
+            tasks=tuple(group.tasks),
+            hosts=tuple(sorted(group.hosts)),
+            category=piece.category,
+            command=piece.command and self.safe(piece.command),
+            at=piece.at,
         )
-        if len(self._groups) > _MOST_GROUPS:
-            del self._groups[min(self._groups, key=lambda key: self._groups[key][1].count)]
+        return group.quote
 
 
 def _lines(text: str) -> list[str]:
