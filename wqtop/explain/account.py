@@ -193,6 +193,8 @@ def sections(account: Account) -> tuple[Section, ...]:
         _categories(log),
         Section("Measured use", _shortened([_use(log.categories[name], account) for name in account.advised])),
     )
+    if log.engine is None and log.rules:  # a journal tells only of rules
+        return (Section("The run", (_ending(account), *_rules(account), *account.run.log_caveats)),)
     return tuple(section for section in every if section.lines or section.rows)
 
 
@@ -233,6 +235,8 @@ def _ending(account: Account) -> str:
     took = words.span(account.seconds)
     if account.ending == "unknown" and account.log.end_missing:
         return f"Its log is cut short after {took}, and does not show how the run went on."
+    if account.log.rules and account.log.rules.aborted:
+        return f"It was aborted after {took}."
     if account.ending == "died" and account.log.waits_for_workers:
         lasted = f"It ran for {took} or more." if account.seconds >= 1 else "No log shows how long it ran."
         return f"It died while its tasks waited for workers. {lasted}"
@@ -249,11 +253,9 @@ def _outcome(account: Account) -> Iterator[str]:
     tasks = account.log.tasks
     yield _ending(account)
     cancelled = f", {tasks.cancelled:,} cancelled" if tasks.cancelled else ""
-    left = "left" if account.ending in ("exited", "died", "ended") else "unfinished"
     succeeded = f"{tasks.succeeded:,} {_succeeded(account.log)}"
-    yield f"Tasks: {succeeded}, {tasks.failed:,} failed{cancelled}, {tasks.left:,} {left}."
-    if rules := account.log.rules:
-        yield f"Makeflow's rules: {rules.complete:,} complete, {rules.failed:,} failed, {rules.left:,} {left}."
+    yield f"Tasks: {succeeded}, {tasks.failed:,} failed{cancelled}, {tasks.left:,} {_left(account)}."
+    yield from _rules(account)
     gone = "".join(f", {count:,} {_DEPARTURES[why]}" for why, count in sorted(account.log.departures.items()))
     yield f"Workers: {account.log.joined:,} joined{gone}."
     if eviction := account.eviction:
@@ -263,6 +265,16 @@ def _outcome(account: Account) -> Iterator[str]:
         )
     if (libraries := account.log.libraries).sent:
         yield f"Libraries: {libraries.sent:,} sent, {libraries.started:,} started, {libraries.exited:,} exited."
+
+
+def _rules(account: Account) -> Iterator[str]:
+    if rules := account.log.rules:
+        counts = f"{rules.complete:,} complete, {rules.failed:,} failed, {rules.left:,} {_left(account)}"
+        yield f"Makeflow's rules: {counts}."
+
+
+def _left(account: Account) -> str:
+    return "left" if account.ending in ("exited", "died", "ended") else "unfinished"
 
 
 def _succeeded(log: RunLog) -> str:

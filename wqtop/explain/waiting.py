@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from wqtop import words
 from wqtop.advice import commands
 from wqtop.advice.phrases import hidden_request
@@ -64,7 +66,7 @@ class Explanation(Value, frozen=True):
         if group.blocked:
             yield f"{group.blocked.bit_count():,} of those on a blocked host"
         ran_out = f"; out of {words.listing(group.lacking)}" if group.if_empty and group.lacking else ""
-        yield f"{group.room.bit_count():,} with room now{ran_out}"
+        yield f"{group.room.bit_count():,} {'with no call running' if group.library else 'with room'} now{ran_out}"
         if miss := self.nearest_miss:
             where = words.name(miss.worker.host or miss.worker.address)
             yield f"nearest miss: {where}, short of {miss.short.spelled()}"
@@ -83,6 +85,9 @@ class Explainer:
         self._held_back = {key for finding in status.findings if finding.has_room for key in finding.groups}
 
     def explain(self, group: WaitingGroup) -> Explanation:
+        if group.library:  # nothing tells how many calls a library takes at once
+            busy = sum(1 << position for position, worker in enumerate(self._pool.workers) if worker.tasks)
+            group = replace(group, room=group.room & ~busy)
         would_help = group.key not in self._held_back and servable([group], self._run.batch.cluster)
         route = self._run.route if would_help else None
         features = commands.feature_flags(self._run.features_needed([group]))
@@ -91,7 +96,7 @@ class Explainer:
             group=group,
             workers=None if group.ruled_out is None else self._pool.everyone.bit_count(),
             ruled_out=dict(zip(RESOURCES, group.ruled_out, strict=True)) if group.ruled_out else None,
-            nearest_miss=None if group.room else self._nearest_miss(group),
+            nearest_miss=None if group.room or (group.library and group.if_empty) else self._nearest_miss(group),
             worker_command=commands.worker_command(self._run.manager, route, [group.size], features),
             factory_command=factory,
             factory_hint=hint,

@@ -9,7 +9,7 @@ from wqtop.facts.history import TimeUse
 from wqtop.facts.pool import members
 from wqtop.model import Lists, Source, Task, TaskGroup, Value, WaitingGroup, Worker
 from wqtop.model.failures import Retries
-from wqtop.model.log import RunLog
+from wqtop.model.log import Arriving, RunLog
 
 if TYPE_CHECKING:
     from wqtop.facts.run import Run
@@ -20,6 +20,7 @@ MOSTLY = 0.6
 CONTESTED_SECONDS = 10
 _OVERLONG_TIMES = 5
 _OVERLONG_SECONDS = 30
+_SLOW_TRANSFER_SECONDS = 5
 _ENOUGH_TO_COMPARE = 5
 _PAUSE_SECONDS = 20
 
@@ -59,6 +60,8 @@ class BusyWorker(Value, frozen=True):
     """For how long it has held tasks and finished none."""
     unstarted: int = 0
     """Tasks that it had been sent and did not run, at its last report."""
+    fetching: Arriving | None = None
+    """The file that those wait for, if that has taken a while."""
 
 
 class Room(Value, frozen=True):
@@ -150,6 +153,7 @@ def busy_workers(run: "Run") -> list[BusyWorker]:
                 oldest=now - worker.oldest,
                 quiet=now - max(worker.oldest, worker.last_finish or 0),
                 unstarted=worker.unstarted or 0,
+                fetching=if_slow(worker.fetching, now) if worker.unstarted != 0 else None,
             )
             for worker in log.connected
             if worker.oldest
@@ -185,6 +189,10 @@ def just_handed_back(run: "Run", category: str) -> Retries | None:
         if retries.category == category and retries.unfinished and is_recent and not retries.worker_left:
             return retries
     return None
+
+
+def if_slow(file: Arriving | None, now: float) -> Arriving | None:
+    return file if file and now - file.since >= _SLOW_TRANSFER_SECONDS else None
 
 
 def _telling_log(run: "Run") -> RunLog | None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _LEAST_FAILURES = 5
 _LEAST_SUCCESSES = 2
 _BAD_SHARE = 0.5
+_NEARLY_ALL = 0.9
 _BY_CHANCE = 1e-4
 """Among hundreds of workers some are unlucky, so a record counts only if chance would give it this seldom."""
 _TIMES_AS_LONG = 10
@@ -51,10 +52,20 @@ def bad_workers_of(run: "Run") -> BadWorkers | None:
         by_host.setdefault(worker.host, []).append(worker)
     units = [[worker] for worker in log.workers.values() if worker.failed]
     units += [workers for workers in by_host.values() if not any(map(_is_good, workers))]
+    units += _failing_alike(log)
     units = [unit for unit in units if _looks_bad(unit)]
     if run.ending:
         return _beside_successes(units, log, since=0)
     return _beside_successes(units, log, run.clock - RECENT_SECONDS) or _beside_long_tasks(units, log, run.clock)
+
+
+def _failing_alike(log: RunLog) -> list[Workers]:
+    """Workers that failed all of their tasks in one way, which the others hardly know. Each alone may have too few."""
+    alike: dict[str, Workers] = {}
+    for worker in log.workers.values():
+        if worker.failed > 1 and not worker.succeeded and worker.main_failure in log.failures:
+            alike.setdefault(worker.main_failure, []).append(worker)
+    return [unit for key, unit in alike.items() if _outcomes(unit).failed >= _NEARLY_ALL * log.failures[key].tasks]
 
 
 def fails_everything(worker: LoggedWorker) -> bool:
@@ -97,7 +108,21 @@ def _beside_successes(units: list[Workers], log: RunLog, since: float) -> BadWor
             bad.append(worker)
             last_success_sent = (category.last_success or 0) - (category.run_times.p95 if category.run_times else 0)
             certain = certain or last_success_sent >= failures.first
+    certain = certain or _were_sent_no_later(bad, log)
     return _described(bad, _outcomes_without(unlucky, log), log, certain=certain) if bad else None
+
+
+def _were_sent_no_later(bad: Workers, log: RunLog) -> bool:
+    """Whether several of these workers failed a task that was sent before one of its category that succeeded."""
+    attempts = [(task.category, one) for task in log.examples.values() for one in task.attempts if one.start]
+    last_good: dict[str, float] = {}
+    for category, attempt in attempts:
+        if attempt.outcome == "succeeded":
+            last_good[category] = max(last_good.get(category, 0), attempt.start or 0)
+    early = {
+        one.worker for name, one in attempts if one.outcome == "failed" and (one.start or 0) < last_good.get(name, 0)
+    }
+    return len(early & {worker.id for worker in bad}) >= _LEAST_FAILURES
 
 
 def _beside_long_tasks(units: list[Workers], log: RunLog, now: float) -> BadWorkers | None:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Literal
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.facts.observations import CLOSING_SECONDS, FRESH_SECONDS, stood_still_to_the_end
+from wqtop.facts.observations import FRESH_SECONDS
 from wqtop.model import Cause, Depth, Source, Value
-from wqtop.model.log import RunLog
+from wqtop.model.log import CLOSING_SECONDS, RunLog
 
 if TYPE_CHECKING:
     from wqtop.facts.run import Run
@@ -71,6 +71,8 @@ def ending_of(run: "Run") -> Ending | None:
 
 def _by_its_log(log: RunLog, run: "Run") -> Ending | None:
     observed = run.observed
+    if log.rules and log.rules.aborted:
+        return Ending("its journal shows that Makeflow was aborted, as by ctrl-c", Cause.EXITED, counts_are_final=True)
     if log.exited:
         return Ending(Cause.EXITED.sentence, Cause.EXITED, counts_are_final=True)
     if log.progress is not None:
@@ -149,7 +151,7 @@ def _is_settled(run: "Run") -> bool:
     log = run.log
     if log is None or run.source is not Source.LOG:
         return not _has_released_its_workers(run)
-    if stood_still_to_the_end(log):
+    if log.last_moment:
         return True
     closing = (log.last or 0) - CLOSING_SECONDS
     return not any(worker.left and worker.left >= closing for worker in log.workers.values())

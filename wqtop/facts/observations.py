@@ -31,8 +31,6 @@ from wqtop.model.quotes import OutputReading
 
 FRESH_SECONDS = 300
 """A running manager reports every minute, so an older record says little of the present."""
-CLOSING_SECONDS = 10
-"""What happens this close to the end of a run may be part of its closing down."""
 _OVERDUE_SECONDS = 20
 _ROUNDING_SECONDS = 1.5  # a record's time is rounded down
 _SLOW_SECONDS = 5
@@ -259,13 +257,18 @@ class Observations(Value, frozen=True):
         return replace(self, figures=figures, lists=lists, waiting=placed, history=history)
 
     def _with_lists_of_log(self, log: RunLog, at: float) -> "Observations":
-        has_ended = log.exited or self.log_says_alive is False or self.process_ended is not None
-        workers = _last_workers(log) if has_ended else log.connected
-        lists = Lists(tuple(map(_worker, workers)), log.groups, clock=log.last if has_ended else at)
+        log, has_ended = self._as_it_stood(log), self._is_over(log)
+        lists = Lists(tuple(map(_worker, log.connected)), log.groups, clock=log.last if has_ended else at)
         placed = waiting_groups(self.manager, lists)
         return replace(
             self, lists=lists, lists_heard=at, waiting=placed, history=after_lists(self.history, lists, placed, at)
         )
+
+    def _is_over(self, log: RunLog) -> bool:
+        return log.exited or self.log_says_alive is False or self.process_ended is not None
+
+    def _as_it_stood(self, log: RunLog) -> RunLog:
+        return log.before_closing() if self._is_over(log) else log
 
     def _restarted(self) -> "Observations":
         """Without what was observed of the run before."""
@@ -287,7 +290,7 @@ class Observations(Value, frozen=True):
         # A part of a log counts too few tasks, so it serves only for lack of anything else, or to tell the end.
         tells_the_end = log.exited and log.progress is None
         if wire.heard is None or tells_the_end or (log.whole and not self.answers):
-            return Figures(_summary_of(log, wire.manager), Source.LOG, self.log_heard)
+            return Figures(_summary_of(self._as_it_stood(log), wire.manager), Source.LOG, self.log_heard)
         return wire
 
     def _newer_of_answer_and_record(self) -> Figures:
@@ -361,19 +364,6 @@ def _task_counts(tasks: Counts, exited_badly: int) -> TaskCounts:
 def _sum(sizes: Iterable[Resources]) -> Resources:
     known = ([amount for amount in amounts if amount is not None] for amounts in zip(*sizes, strict=True))
     return Resources(*(sum(amounts) if amounts else None for amounts in known))
-
-
-def stood_still_to_the_end(log: RunLog) -> bool:
-    """Whether no task ran for a good while before the log's last moments."""
-    return bool(log.stretches) and log.stretches[-1].end >= (log.last or 0) - CLOSING_SECONDS
-
-
-def _last_workers(log: RunLog) -> list[LoggedWorker]:
-    """The workers of an ended run before it closed down, if nothing ran then, so that their going changed no task."""
-    if not log.tasks.left or not stood_still_to_the_end(log):
-        return log.connected
-    closing = (log.last or 0) - CLOSING_SECONDS
-    return [worker for worker in log.workers.values() if worker.left is None or worker.left >= closing]
 
 
 def _worker(logged: LoggedWorker) -> Worker:

@@ -37,7 +37,7 @@ from wqtop.model.failures import Rejections, Rules, SystemErrors
 from wqtop.model.inside import Inside
 from wqtop.model.lists import by_category, task_count
 from wqtop.model.local import ANY_RERUN, LocalManager
-from wqtop.model.log import Counts, LoggedWorker, RunLog
+from wqtop.model.log import Arriving, Counts, LoggedWorker, RunLog
 from wqtop.model.manager import Application, split_endpoint
 from wqtop.model.options import Options
 from wqtop.model.quotes import Quote
@@ -587,6 +587,11 @@ class Run:
     @property
     def busy_workers(self) -> list[activity.BusyWorker]:
         return activity.busy_workers(self)
+
+    @property
+    def sending(self) -> Arriving | None:
+        """The file that the manager has been sending for a while."""
+        return activity.if_slow(self.log.sending, self.clock) if self.log else None
 
     @property
     def time_use(self) -> TimeUse | None:

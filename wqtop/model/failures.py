@@ -98,6 +98,9 @@ class Rules(Value, frozen=True):
     complete: int
     failed: int
     total: int
+    failing: int | None = None
+    """The rules whose latest try has failed, also while they are tried again."""
+    aborted: bool = False
 
     @property
     def left(self) -> int:

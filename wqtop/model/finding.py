@@ -53,6 +53,7 @@ class Code(StrEnum):
     FAILING = "failing"
     MANAGER_BOUND = "manager-bound"
     STALLED = "stalled"
+    TRANSFERRING = "transferring"
     NOT_DISPATCHED = "not-dispatched"
     WHOLE_WORKER = "whole-worker"
     WORKERS_FULL = "workers-full"

@@ -7,6 +7,7 @@ from enum import IntFlag, StrEnum
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Failures, Rejections, Retries, Rules, SystemErrors
@@ -19,6 +20,8 @@ from wqtop.model.resources import Resources
 from wqtop.model.value import Value
 
 RECENT_SECONDS = 300
+CLOSING_SECONDS = 10
+"""What happens this close to the end of a run may be part of its closing down."""
 NO_ACTIVITY = ord("@")
 
 Moment = Annotated[float, Meta(ge=0, le=2**35)]
@@ -116,6 +119,13 @@ class Departure(StrEnum):
     MANAGER_DISK = "manager-disk"
 
 
+class Arriving(Value, frozen=True):
+    """A file that is on its way to a worker."""
+
+    name: str
+    since: float
+
+
 class LoggedWorker(Value, frozen=True):
     id: str
     host: str
@@ -141,6 +151,8 @@ class LoggedWorker(Value, frozen=True):
     oldest_category: str | None = None
     unstarted: int | None = None
     """Tasks that it had been sent and did not run, when it last reported to the debug log."""
+    fetching: Arriving | None = None
+    """The oldest of the files that it was told to fetch, and has not yet reported."""
     last_finish: float | None = None
     row: int | None = None
     """Its row in the timeline."""
@@ -278,6 +290,14 @@ class Libraries(Value, frozen=True):
     exited: int = 0
 
 
+class LastMoment(Value, frozen=True):
+    """A run before its last workers left, and their tasks went back to the queue, as they do when it closes down."""
+
+    workers: dict[str, LoggedWorker]
+    """Those workers."""
+    groups: tuple[TaskGroup, ...]
+
+
 class RunLog(Value, frozen=True):
     """One run of a manager, as far as its logs have been read."""
 
@@ -332,6 +352,7 @@ class RunLog(Value, frozen=True):
     rules: Rules | None = None
     groups: tuple[TaskGroup, ...] = ()
     """The unfinished tasks. Where the `oldest` of those that wait is not known, it is the `newest`."""
+    last_moment: LastMoment | None = None
     examples: dict[int, LoggedTask] = {}
     """By id: the first 1,000 and last 20 to finish, the latest of each failure and retry, each worker's longest."""
     all_examples: bool = False
@@ -348,6 +369,8 @@ class RunLog(Value, frozen=True):
     """The 10 whose copies took longest, the costliest first."""
     transfer_seconds: Seconds = 0
     """In which the manager sent or received files, and so did nothing else."""
+    sending: Arriving | None = None
+    """The file that the manager is in the middle of sending."""
     awaited_workers: int | None = None
     """The setting wait-for-workers, once the debug log says that so many have come."""
     manager_time: tuple[tuple[str, float], ...] = ()
@@ -366,6 +389,30 @@ class RunLog(Value, frozen=True):
     @property
     def connected(self) -> list[LoggedWorker]:
         return [worker for worker in self.workers.values() if worker.left is None]
+
+    def before_closing(self) -> "RunLog":
+        """With the workers and unfinished tasks of its last moment."""
+        if (moment := self.last_moment) is None:
+            return self
+
+        def counted(tasks: Counts, category: str | None = None) -> Counts:
+            running = sum(
+                one.count for one in moment.groups if one.phase == "running" and category in (None, one.category)
+            )
+            return replace(tasks, waiting=tasks.waiting + tasks.running - running, running=running)
+
+        categories = {name: replace(one, tasks=counted(one.tasks, name)) for name, one in self.categories.items()}
+        workers = self.workers | moment.workers
+        return replace(self, tasks=counted(self.tasks), categories=categories, workers=workers, groups=moment.groups)
+
+    def with_reason(self, why: Standstill, *, instead_of: Standstill, until: float) -> "RunLog":
+        """With another reason for a standstill up to that time, where a file beside the log knows better."""
+        moved = round(max(min(self.standstill.get(instead_of, 0), until - (self.started or 0)), 0), 1)
+        changed = {why: self.standstill.get(why, 0) + moved, instead_of: self.standstill.get(instead_of, 0) - moved}
+        stretches = (
+            replace(one, why=why) if one.why is instead_of and one.start < until else one for one in self.stretches
+        )
+        return replace(self, standstill=self.standstill | changed, stretches=tuple(stretches)) if moved else self
 
     @property
     def seconds(self) -> float:

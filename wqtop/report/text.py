@@ -153,6 +153,9 @@ def explanation(snapshot: Snapshot) -> Iterator[str]:
     for status in managers if len(managers) == 1 else with_tasks:
         yield from _verdict(status)
         yield from _against_workers(status)
+    # The first run that was opened as a log gets its account, as with --once.
+    if managers and managers[0].run.source is Source.LOG and (told := account(managers[0].run)):
+        yield from ("", words.name(managers[0].name), *whole_run(told))
 
 
 def _against_workers(status: Status) -> Iterator[str]:

@@ -20,7 +20,9 @@ _MOST_IDS = 4
 def stalled(run: Run) -> Iterator[Finding]:
     if not run.tasks.running:
         return
-    busy = run.busy_workers
+    busy = [one for one in run.busy_workers if not one.fetching]
+    if run.sending or (run.busy_workers and not busy):  # they only wait for a file
+        return
     if never_start := [one for one in busy if one.unstarted and (one.quiet or 0) >= max(run.grace, _SECONDS)]:
         yield _unstarted(never_start)
         return

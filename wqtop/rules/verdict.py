@@ -21,6 +21,7 @@ from wqtop.rules import (
     notes,
     queued_workers,
     stalled,
+    transferring,
     waiting,
 )
 
@@ -48,7 +49,7 @@ class Rule:
 
 _WORKERS_ARE_LOST = (Code.MANAGER_ERRORS, Code.RETRYING)
 _NOTHING_MOVES = (Code.NO_WORKERS, *_WORKERS_ARE_LOST)
-_CANNOT_BE_SENT = (*_NOTHING_MOVES, Code.MANAGER_BOUND, Code.TOO_BIG, Code.WORKERS_BLOCKED)
+_CANNOT_BE_SENT = (*_NOTHING_MOVES, Code.TRANSFERRING, Code.MANAGER_BOUND, Code.TOO_BIG, Code.WORKERS_BLOCKED)
 _NOT_THEIR_TURN = (*_CANNOT_BE_SENT, Code.STALLED, Code.NOT_DISPATCHED)
 _MORE_WOULD_NOT_HELP = (Code.FAILING, Code.BAD_WORKER, Code.WORKERS_EXPIRING, Code.WHOLE_WORKER)
 
@@ -65,13 +66,14 @@ RULES = (
     Rule(Code.RULES_LEFT, ended.rules_left, after_the_end="always"),
     Rule(Code.WORKERS_EXPIRING, queued_workers.workers_expiring, (Code.NO_WORKERS,), after_the_end="never"),
     Rule(Code.WORKERS_LEFT, queued_workers.workers_left, after_the_end="always"),
+    Rule(Code.TRANSFERRING, transferring.transferring, _NOTHING_MOVES),
     Rule(Code.MANAGER_BOUND, waiting.manager_bound, _NOTHING_MOVES),
     Rule(Code.STALLED, stalled.stalled, (*_NOTHING_MOVES, Code.FAILING, Code.MANAGER_BOUND)),
     Rule(Code.NOT_DISPATCHED, held_back.at_their_limit, _CANNOT_BE_SENT, weighs_grace=True),
     Rule(Code.NOT_DISPATCHED, waiting.not_dispatched, (*_CANNOT_BE_SENT, Code.NOT_DISPATCHED), weighs_grace=True),
     Rule(Code.WHOLE_WORKER, waiting.whole_worker, _NOT_THEIR_TURN, after_the_end="never"),
     Rule(Code.WORKERS_FULL, waiting.workers_full, _NOT_THEIR_TURN + _MORE_WOULD_NOT_HELP, after_the_end="never"),
-    Rule(Code.NOT_ANSWERING, ended.not_answering, after_the_end="never"),
+    Rule(Code.NOT_ANSWERING, ended.not_answering, (Code.TRANSFERRING,), after_the_end="never"),
     Rule(Code.FEW_FAILURES, failing.few_failures, after_the_end="always"),
     Rule(Code.FAST_WORKER, notes.fast_worker),
     Rule(Code.SLOWED_DOWN, notes.slowed_down),

@@ -5,6 +5,7 @@ clear: beyond what a pattern's groups capture, only `quotes` takes text from the
 """
 
 import calendar
+import math
 import re
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator
@@ -17,7 +18,7 @@ from msgspec.structs import replace
 
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Excess, Rejections
-from wqtop.model.log import Departure
+from wqtop.model.log import Arriving, Departure
 from wqtop.model.manager import Application, Engine
 from wqtop.sources.logs import fields
 
@@ -28,6 +29,7 @@ _MOST_UNTAKEN = 1000
 _MOST_LIBRARY_LOGS = 20
 _LONGEST_COMMAND = 2000
 _MOST_COMMANDS = 5000
+_MOST_FETCHES = 1000
 _MOST_TIMES = 10_000
 _SECONDS_APART = 30
 _PAUSE_SECONDS = 60
@@ -104,6 +106,9 @@ class Notes(Struct):
     """By the name that a download, an output or a large input has in the workers' caches."""
     shared: BoundedDict[bytes, None] = field(default_factory=BoundedDict)
     """The files that a worker was told to get from another."""
+    fetching: BoundedDict[str, dict[bytes, float]] = field(default_factory=BoundedDict)
+    """When each worker was told to fetch the files that it has not yet reported."""
+    sending: Arriving | None = None
     awaited_workers: int | None = None
     missing: BoundedDict[int, str] = field(default_factory=BoundedDict)
     """The file or library that a task lacked."""
@@ -199,13 +204,33 @@ def _url(notes: Notes, found: Found) -> None:
     if found.match["url"].startswith(b"worker"):
         notes.shared.keep(file, None)
     elif url:
-        notes.file_names.keep(file, url.rstrip("/").rpartition("/")[2])
+        notes.file_names.keep(file, _base_name(url))
     if file.startswith(b"url-"):
         notes.urls.keep(file, url)
 
 
 def _file_name(notes: Notes, found: Found) -> None:
-    notes.file_names.keep(found.match["file"], found.text("name").rstrip("/").rpartition("/")[2])
+    notes.file_names.keep(found.match["file"], _base_name(found.text("name")))
+
+
+def _fetching(notes: Notes, found: Found) -> None:
+    files = notes.fetching.get(found.text("address"), {})
+    if len(files) < _MOST_FETCHES:
+        notes.fetching.keep(found.text("address"), files | {found.match["file"]: found.at})
+
+
+def _fetched(notes: Notes, found: Found) -> None:
+    files = notes.fetching.get(found.text("address"), {})
+    if files.get(found.match["file"], math.inf) <= found.at:  # else this is an earlier copy
+        del files[found.match["file"]]
+
+
+def _sending(notes: Notes, found: Found) -> None:
+    notes.sending = Arriving(_base_name(found.text("name")), found.at)
+
+
+def _base_name(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2]
 
 
 def _awaited(notes: Notes, found: Found) -> None:
@@ -390,6 +415,9 @@ _FREQUENT_PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b"): task ", rb"tx to " + _WORKER + rb": task " + _TASK + _COMMAND, _sent),
     (b"): env ", rb"tx to .*: env \d+\n(?!CATEGORY=)\w{1,80}=(?P<value>.{1,200})", _variable),
     (b" sending back ", _WORKER + rb" sending back \S+ to .*/staging/outputs/(?P<name>[\w-]+)" + _NEXT_TASK, _result),
+    (b": puturl ", rb"tx to " + _WORKER + rb": puturl \S+ (?P<file>\S{1,200}) ", _fetching),
+    (b"): cache-", rb"rx from " + _WORKER + rb": cache-(?:update|invalid) (?P<file>\S{1,200}) ", _fetched),
+    (b" needs file ", rb".* needs file (?P<name>.+) as .*\n(?:.*: (?:put|file|dir|end)\b.*\n)+\Z", _sending),
 )
 _COMPLAINING = (b"rror", b"ail", b"ould", b"annot", b"n't ", b"nvalid", b"nable", b"exceed", b"exhaust", b" too ")
 """Parts of words, of which a line that complains has one."""
@@ -466,6 +494,10 @@ class DebugReader:
             self.matched = any(self._lines_with(b"[%s]" % self._pid, block))
             if self.matched and re.search(rb"\[%s\] ?makeflow: " % self._pid, block):
                 self.notes.application = "makeflow"
+        if block:  # a manager logs nothing else until it has sent a file
+            self.notes.sending = None
+        if not newest:  # what has arrived is not sought there
+            self.notes.fetching.clear()
         # A phrase can span lines, so the end of the block before is searched again.
         text, already_read = self._last_lines + block, len(self._last_lines)
         explained = set()

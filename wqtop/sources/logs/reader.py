@@ -199,6 +199,8 @@ class Reader:
 
     def log(self, until: float | None = None) -> RunLog:
         """The run as far as it has been read. A replay gives `until`: the side files tell only of the end."""
+        if until is None and self.exited:
+            self.run.tasks.finish_retrieved(self.run.now)
         files, log = self.files, summarise(self.run, str(self.files.transactions), until)
         faults = [*self._faults, *(file.fault for file in (self.file, self._debug_file) if file and file.fault)]
         if self.is_mixed:

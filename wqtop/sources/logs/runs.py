@@ -31,7 +31,9 @@ _COMPANIONS_NAME = {"debug": re.compile("debug"), "performance": re.compile("per
 _BETWEEN_WORDS = re.compile(r"[._-]")
 
 MAX_RUNS = 200
-JOURNAL_SUFFIX = ".makeflowlog"
+_JOURNAL_SUFFIX = ".makeflowlog"
+_JOURNAL_START = re.compile(rb"# (?:(?:STARTED|FILE) \d{16}|NODE\t)")
+_MOST_JOURNALS = 200
 _DEPTH = 5
 _MOST_FOLDERS = 20_000
 _MOST_OTHER_FILES = 2000
@@ -65,6 +67,8 @@ class LogFiles(Value, frozen=True):
     allow_other_owners: bool = False
     """Set where the user named the path: then the files need not be the user's own."""
     may_be_quoted: bool = True
+    is_journal: bool = False
+    """There is no transactions log, and Makeflow's journal stands in for it."""
 
 
 class Span(Value, frozen=True):
@@ -103,8 +107,16 @@ def _is_archive(path: Path) -> bool:
     return path.name.lower().endswith(_ARCHIVES)
 
 
-def _is_journal(path: Path) -> bool:
-    return path.suffix == JOURNAL_SUFFIX and path.is_file()
+def _is_journal(path: Path, allow_other_owners: bool = True) -> bool:
+    """Whether it is Makeflow's journal, to which a flag can give any name."""
+    with suppress(SourceError):
+        return bool(_JOURNAL_START.match(lines.head(path, allow_other_owners))) or path.suffix == _JOURNAL_SUFFIX
+    return False
+
+
+def journals_in(folder: Path, allow_other_owners: bool) -> list[Path]:
+    likeliest_first = sorted(entries(folder), key=lambda path: (path.suffix != _JOURNAL_SUFFIX, "log" not in path.name))
+    return [path for path in likeliest_first[:_MOST_JOURNALS] if _is_journal(path, allow_other_owners)]
 
 
 def entries(folder: Path) -> list[Path]:
@@ -191,10 +203,10 @@ class Finder:
     def logs_at(self, path: Path) -> list[Path]:
         """The transactions logs at a path that the user named, the newest first: at least one, or SourceError."""
         if _is_journal(path):
-            path = path.parent
+            return [log for log in self.logs_under(path.parent, levels=0) if self._may_go_with(log, path)] or [path]
         if not path.is_dir():
             return self._logs_with(path)
-        if logs := self.logs_under(path, levels=1):
+        if logs := self.logs_under(path, levels=1) or journals_in(path, self._allow_other_owners):
             return logs
         if passed_over := self.passed_over():
             raise SourceError(f"no transactions log in what was searched: {'; '.join(passed_over)}")
@@ -202,6 +214,12 @@ class Finder:
             "no transactions log here. TaskVine writes one under vine-run-info, Parsl under runinfo, "
             'and Work Queue only under wqtop --run, or when given transactions_log="transactions"'
         )
+
+    def _may_go_with(self, log: Path, journal: Path) -> bool:
+        """Whether a transactions log is Makeflow's, and not named after another journal."""
+        if log.name.endswith(".wqlog.tr"):
+            return journal.suffix != _JOURNAL_SUFFIX or log.name == f"{journal.stem}.wqlog.tr"
+        return log.suffix == ".tr" or "vine-run-info" in log.parts
 
     def _logs_with(self, path: Path) -> list[Path]:
         """The transactions logs with which one file goes."""
@@ -286,6 +304,8 @@ class Finder:
 
     def files_of(self, log: Path) -> LogFiles:
         """A transactions log with the logs that go with it. Whether they are of its run is checked as they are read."""
+        if _is_journal(log, self._allow_other_owners):
+            return LogFiles(log, application="makeflow", allow_other_owners=self._allow_other_owners, is_journal=True)
         runinfo = next((parent for parent in log.absolute().parents[:5] if parent.name == "runinfo"), None)
         application: Application | None = None
         application_log = None

@@ -4,6 +4,7 @@ They are read here alone, for live and opened runs alike. To add one, give `Side
 `SideFiles.read`, and put it into the RunLog in `SideFiles.add_to`.
 """
 
+import math
 import os
 from contextlib import suppress
 from functools import cached_property
@@ -12,7 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wqtop.model.failures import Rules
-from wqtop.model.log import RunLog
+from wqtop.model.log import RunLog, Standstill
 from wqtop.model.value import Value
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import lines
@@ -111,4 +112,7 @@ def _with_performance(log: RunLog, path: Path, allow_other_owners: bool) -> RunL
     if not log.started <= row.get("timestamp", 0) / SECOND <= log.last + _PERFORMANCE_SECONDS_APART:
         return log
     manager = read_manager({name: value for name, value in row.items() if name.startswith(("time_", "bytes_"))})
+    if dict(manager.time).get("application", math.inf) < log.standstill.get(Standstill.SUBMITTING, 0) / 2:
+        # It called wait() between its submissions, so a worker could have joined.
+        log = log.with_reason(Standstill.NO_WORKERS, instead_of=Standstill.SUBMITTING, until=math.inf)
     return replace(log, manager_time=manager.time, bytes_sent=manager.bytes_sent, bytes_received=manager.bytes_received)

@@ -164,6 +164,8 @@ class WorkerState:
     longest_seconds: float = -1
     longest: LoggedTask | None = None
     last_failed: LoggedTask | None = None
+    held_at_last: dict[int, "AttemptState"] = field(default_factory=dict)
+    """The tasks and libraries that were running when it left."""
 
     @property
     def failure_streak(self) -> int:
@@ -239,6 +241,10 @@ class Waiting:
             request.since = now
         request.waiting += 1
         request.newest = now
+
+    def get(self, task: int) -> Request | None:
+        page = self._pages.get(task // _PAGE)
+        return page[task % _PAGE] if page else None
 
     def take(self, task: int) -> Request | None:
         page = self._pages.get(task // _PAGE)

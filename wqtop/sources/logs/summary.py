@@ -10,9 +10,12 @@ from msgspec.structs import replace
 
 from wqtop.model.lists import Phase, TaskGroup
 from wqtop.model.log import (
+    CLOSING_SECONDS,
     RECENT_SECONDS,
+    Arriving,
     CoreSeconds,
     Counts,
+    LastMoment,
     Libraries,
     LoggedCategory,
     LoggedTask,
@@ -27,7 +30,7 @@ from wqtop.sources.logs import fields
 from wqtop.sources.logs.failures import FIRST_EXAMPLES, as_attempt
 from wqtop.sources.logs.fields import SECOND, seconds
 from wqtop.sources.logs.state import SAMPLE_OF_RUN_TIMES, AttemptState, CategoryState, Outcome, Request, WorkerState
-from wqtop.sources.logs.transactions import Tasks, Transactions
+from wqtop.sources.logs.transactions import LIBRARY, Tasks, Transactions
 
 _FEWEST_RECENT = 10
 _MOST_RUNNING_EXAMPLES = 200
@@ -39,6 +42,7 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
     recent = {name: _recent_outcomes(category) for name, category in tasks.waiting.categories.items()}
     categories = _categories(tasks, recent)
     cancelled = sum(category.tasks.cancelled for category in categories.values())
+    living = [library for library in tasks.libraries.values() if library.end is None]
     few_finished = tasks.succeeded + tasks.failed + len(tasks.failure_index.retried) <= FIRST_EXAMPLES
     few_sent = len(tasks.running) + len(tasks.ended) <= _MOST_RUNNING_EXAMPLES
     return RunLog(
@@ -61,7 +65,7 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         failures=tasks.failure_index.failures(Counter(key for part in recent.values() for _, _, key in part if key)),
         retries=tasks.failure_index.retries(),
         rejections=notes.rejections(until),
-        workers=_workers(tasks, workers, until),
+        workers=_workers(tasks, workers, until, tasks.running, living),
         forgotten=dict(tasks.workers.forgotten),
         joined=tasks.workers.joined,
         last_join=seconds(tasks.workers.last_join),
@@ -69,7 +73,8 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         libraries=Libraries(tasks.libraries_sent, tasks.libraries_started, tasks.libraries_exited),
         keeps_library_logs=notes.keeps_library_logs,
         workers_expire=notes.workers_expire,
-        groups=_groups(tasks),
+        groups=_groups(tasks, {}),
+        last_moment=_last_moment(tasks, workers, run.now),
         examples={task.id: task for task in _examples(tasks, workers)},
         all_examples=run.has_start and few_finished and few_sent,
         timeline=tasks.timeline.timeline(run.counts()),
@@ -79,6 +84,7 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         phases=_phases(tasks),
         files=tasks.transfers.costliest(notes),
         transfer_seconds=round(max(min(tasks.transfer_time, run.now - (run.first or 0)), 0) / SECOND, 1),
+        sending=notes.sending if until is None else None,
         awaited_workers=notes.awaited_workers,
     )
 
@@ -151,19 +157,41 @@ def _by_worker(attempts: Iterable[AttemptState]) -> dict[WorkerState | None, lis
     return held
 
 
-def _workers(tasks: Tasks, workers: list[WorkerState], until: float | None) -> dict[str, LoggedWorker]:
-    running_on = _by_worker(tasks.running.values())
-    libraries_on = _by_worker(library for library in tasks.libraries.values() if library.end is None)
+def _last_moment(tasks: Tasks, workers: list[WorkerState], now: int) -> LastMoment | None:
+    """None unless workers have just left, and tasks are unfinished of which none has been sent since."""
+    last_sent = max((one.last_dispatch or 0 for one in tasks.waiting.categories.values()), default=0)
+    closing = [one for one in workers if one.left and one.left >= max(now - CLOSING_SECONDS * SECOND, last_sent)]
+    if not closing or not tasks.waiting.count:
+        return None
+    held = {task: attempt for worker in closing for task, attempt in worker.held_at_last.items()}
+    returned = {task: attempt for task, attempt in held.items() if tasks.waiting.get(task)}
+    libraries = [attempt for attempt in held.values() if attempt.request is LIBRARY]
+    before = _workers(tasks, closing, None, returned, libraries)
+    connected = {key: replace(worker, left=None, why_left=None) for key, worker in before.items()}
+    return LastMoment(connected, _groups(tasks, returned))
+
+
+def _workers(
+    tasks: Tasks,
+    workers: list[WorkerState],
+    until: float | None,
+    all_running: dict[int, AttemptState],
+    all_libraries: list[AttemptState],
+) -> dict[str, LoggedWorker]:
+    running_on, libraries_on = _by_worker(all_running.values()), _by_worker(all_libraries)
     logged: dict[str, LoggedWorker] = {}
     for worker in workers:
         running, libraries = running_on[worker], libraries_on[worker]
         sizes = [_given(attempt) for attempt in running + libraries]
-        why_left, unstarted = worker.why_left, None
+        why_left, unstarted, fetching = worker.why_left, None, None
         if worker.left is None and until is None and worker.address:  # the debug log's last word on it
             if leaving := tasks.notes.leaving.get(worker.address):
                 why_left = leaving.departure
             if (started := tasks.notes.started.get(worker.address)) is not None:
                 unstarted = min(max(len(running) + len(libraries) - started, 0), len(running))
+            if files := tasks.notes.fetching.get(worker.address):
+                file, since = next(iter(files.items()))
+                fetching = Arriving(tasks.notes.file_names.get(file) or fields.text(file), since)
         logged[f"{worker.id} {worker.joined}" if worker.id in logged else worker.id] = LoggedWorker(
             id=worker.id,
             host=worker.host,
@@ -181,6 +209,7 @@ def _workers(tasks: Tasks, workers: list[WorkerState], until: float | None) -> d
             running=len(running),
             libraries=len(libraries),
             unstarted=unstarted,
+            fetching=fetching,
             oldest=seconds(running[0].start) if running else None,
             oldest_category=running[0].request.category.name if running else None,
             last_finish=seconds(worker.last_finish),
@@ -189,18 +218,23 @@ def _workers(tasks: Tasks, workers: list[WorkerState], until: float | None) -> d
     return logged
 
 
-def _groups(tasks: Tasks) -> tuple[TaskGroup, ...]:
+def _groups(tasks: Tasks, returned: dict[int, AttemptState]) -> tuple[TaskGroup, ...]:
+    """The unfinished tasks, as they were before the `returned` ones went back to the queue."""
+    gone_back = Counter(map(tasks.waiting.get, returned))
     waiting: dict[tuple[str, Resources], list[Request]] = defaultdict(list)
     for request in tasks.waiting.requests():
         waiting[request.category.name, request.size].append(request)
-    groups = [_waiting_group(requests, tasks) for requests in waiting.values()]
-    return (*groups, *_sent_groups(tasks.running, "running"), *_sent_groups(tasks.ended, "finished"))
+    groups = []
+    for requests in waiting.values():
+        if count := sum(one.waiting - gone_back[one] for one in requests):
+            groups.append(_waiting_group(requests, count, tasks))
+    return (*groups, *_sent_groups(returned | tasks.running, "running"), *_sent_groups(tasks.ended, "finished"))
 
 
-def _waiting_group(requests: list[Request], tasks: Tasks) -> TaskGroup:
+def _waiting_group(requests: list[Request], count: int, tasks: Tasks) -> TaskGroup:
     category, size = requests[0].category, requests[0].size
     oldest = min(one.since if one.since > (category.last_dispatch or 0) else one.newest for one in requests)
-    count, newest = sum(one.waiting for one in requests), max(one.newest for one in requests)
+    newest = max(one.newest for one in requests)
     are_calls = requests[0].asks_no_cores or (category.last_cores == 0 and bool(tasks.libraries))
     library = None
     if are_calls:  # no log says which library a waiting call needs, but most runs have only one

@@ -4,6 +4,7 @@ import io
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from wqtop.model.log import Departure, LoggedTask, Measured, Phases, Slice, Standstill, Stretch
 from wqtop.model.manager import Engine
@@ -49,7 +50,7 @@ _BRIEF_WAIT = 50_000
 _MOST_LAST = 20
 _CORES_BYTES = 27
 _MONITOR_SECONDS = 5
-_LIBRARY = Request(CategoryState("library"))
+LIBRARY = Request(CategoryState("library"))
 _LIBRARY_EXITS = ("LIBRARY_EXIT", "SUCCESS", "SIGNAL")
 """Before 7.9, a library that exits has the result of a task that does."""
 
@@ -290,7 +291,7 @@ class Tasks:
         request = self.waiting.take(task) or self._never_waited(now, task)
         sending, self.transfers.unclaimed = self.transfers.unclaimed, 0
         self.transfer_time += sending
-        if request is _LIBRARY:
+        if request is LIBRARY:
             self._add_library(task, AttemptState(request, worker, now, cores, line))
             return
         self.running[task] = AttemptState(request, worker, now, cores, line, sending)
@@ -368,6 +369,18 @@ class Tasks:
             self.other_core_time["unfinished"] += attempt.core_time(now)
         self.failure_index.finish(task, None)
 
+    def finish_retrieved(self, now: int) -> None:
+        """Count the results that a manager had when it exited. An application can use one without a DONE line.
+
+        TaskVine's futures do. Before 7.11, a cancelled task's result is UNKNOWN.
+        """
+        for task, attempt in list(self.ended.items()):
+            with suppress(ValueError):
+                if attempt.report.startswith(b"UNKNOWN"):
+                    self.cancel(now, task)
+                elif attempt.report:
+                    self.finish(now, task, attempt.report)
+
     def note_library(self, now: int, task: int) -> None:
         """Turn a running task into the library that it is. In 7.5, or without the log's start, only this line tells.
 
@@ -377,7 +390,7 @@ class Tasks:
             self.end(now, task)
             del self.ended[task]
             attempt.request.category.dispatched -= 1
-            self._add_library(task, AttemptState(_LIBRARY, attempt.worker, attempt.start, attempt.cores, attempt.given))
+            self._add_library(task, AttemptState(LIBRARY, attempt.worker, attempt.start, attempt.cores, attempt.given))
 
     def start_library(self, now: int, task: int) -> None:
         self.note_library(now, task)
@@ -387,6 +400,7 @@ class Tasks:
     def end_libraries(self, now: int, worker: WorkerState) -> None:
         """End the libraries of a worker that has left. Before 7.7, no line does."""
         for task in list(worker.libraries):
+            worker.held_at_last[task] = self.libraries[task]
             self._end_library(now, task)
 
     def _draw_phases(self, attempt: AttemptState) -> Phases | None:
@@ -418,7 +432,7 @@ class Tasks:
             raise ValueError("not a task that can be followed")
         if task in self.running or task in self.ended:
             return self._lose(now, task)
-        return _LIBRARY if self.sees_every_submission else self.waiting.unknown()
+        return LIBRARY if self.sees_every_submission else self.waiting.unknown()
 
     def _end_library(self, now: int, task: int) -> None:
         self.starting.discard(task)
@@ -431,7 +445,7 @@ class Tasks:
         self.end(now, task)
         if task not in self.libraries and task not in self.ended:
             request = self.waiting.take(task) or self._never_waited(now, task)
-            if request is not _LIBRARY:
+            if request is not LIBRARY:
                 self.ended[task] = AttemptState(request, None, None)
         return self.ended.get(task)
 
@@ -483,6 +497,8 @@ class Tasks:
         """Count the attempt of a task that waits or runs again as lost. Returns the task's request."""
         attempt = self.running.get(task) or self.ended[task]
         why = why_it_waits_again(now, task, attempt, self.notes)
+        if attempt.worker and attempt.worker.left:
+            attempt.worker.held_at_last[task] = attempt
         self.end(now, task)
         del self.ended[task]
         worker = attempt.worker

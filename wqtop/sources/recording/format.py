@@ -117,7 +117,7 @@ KEYS: dict[type[Value], str] = {
         end_missing progress newest_only skipped clock_steps has_debug faults tasks categories failures retries
         rejections workers forgotten joined last_join departures libraries rules groups examples all_examples timeline
         stretches standstill core_seconds manager_time bytes_sent bytes_received
-        phases files transfer_seconds awaited_workers
+        phases files transfer_seconds sending awaited_workers last_moment
         workers_expire keeps_library_logs inside quotes commands application_log_read system_errors""",
     SystemErrors: "count last",
     OutputReading: "quotes ends_in_traceback",
@@ -136,11 +136,13 @@ KEYS: dict[type[Value], str] = {
     Excess: "resource limit used",
     Rejections: "cause count first last host manager_has_it other_engine protocols",
     log.LoggedWorker: """id host address size used joined left why_left succeeded failed lost failed_in_a_row
-        main_failure running libraries oldest oldest_category unstarted last_finish row""",
+        main_failure running libraries oldest oldest_category unstarted fetching last_finish row""",
     log.Libraries: "sent started exited",
-    Rules: "at running complete failed total",
+    Rules: "at running complete failed total failing aborted",
     log.LoggedTask: "id category attempts attempt_count failure",
     log.Attempt: "worker host start end outcome cause exit_code phases",
+    log.LastMoment: "workers groups",
+    log.Arriving: "name since",
     log.Phases: "fetching executing retrieving",
     log.MovedFile: "name way size copies seconds quickest shared",
     log.Timeline: "start step slices hosts",

@@ -1,0 +1,46 @@
+"""Tasks that only wait for a file: one that their worker fetches, or that the manager sends."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from wqtop import words
+from wqtop.advice import phrases
+from wqtop.facts.run import Run
+from wqtop.model import Code, Finding, State
+
+_GRACES = 10
+"""No log shows a transfer's progress, so one that takes this many times the grace may never end."""
+
+
+def transferring(run: Run) -> Iterator[Finding]:
+    if sending := run.sending:
+        name, seconds = words.name(sending.name), run.clock - sending.since
+        summary = (
+            f'The manager has been sending "{name}" for {words.duration(seconds)}, and does nothing else meanwhile.'
+        )
+        yield _finding(f"sending {name}", summary, seconds, run)
+        return
+    workers = [worker for worker in run.busy_workers if worker.fetching]
+    if not workers:
+        return
+    files = [worker.fetching for worker in workers if worker.fetching]
+    names = [words.name(name) for name, _ in Counter(file.name for file in files).most_common()]
+    tasks = sum(worker.unstarted or worker.tasks for worker in workers)
+    seconds = run.clock - min(file.since for file in files)
+    hosts = tuple(sorted({worker.host for worker in workers if worker.host}))
+    wait = f"{phrases.tasks(tasks)} {words.agree(tasks, 'wait')} for"
+    summary = (
+        f"""{wait} {words.listing((f'"{name}"' for name in names), 3)}, which {words.count(len(workers), "worker")} """
+        f"began to fetch up to {words.duration(seconds)} ago."
+    )
+    categories = tuple(sorted({worker.category for worker in workers if worker.category}))
+    finding = _finding(f"{wait} {names[0]}", summary, seconds, run)
+    yield replace(finding, hosts=hosts, categories=categories, tasks=tasks, phase="running")
+
+
+def _finding(brief: str, summary: str, seconds: float, run: Run) -> Finding:
+    state = State.WARNING if seconds >= _GRACES * run.grace else State.BUSY
+    advice = "No log shows how much has arrived. If that is too long for its size, check its source and the network."
+    return Finding(Code.TRANSFERRING, state, brief, summary, advice)
