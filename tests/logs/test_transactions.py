@@ -78,7 +78,7 @@ def test_unknown_and_overlong_lines_are_counted_and_cost_nothing_else(tmp_path, 
         "x" * 3 * MAX_LINE_BYTES + "\n",
         f"{'9' * 16} 4321 TASK 1 DONE X 0\n",
     ]
-    known = [log.line(35, "APPLICATION a note"), log.line(35, "TRANSFER INPUT 1 0 0.001 0.001 a"), "# a comment\n"]
+    known = [log.line(35, "APPLICATION a note"), log.line(35, "TRANSFER INPUT 1 0 0.001 0.0 a"), "# a comment\n"]
     result = read(tmp_path, "".join(lines[:4] + odd + known + lines[4:]))
     assert result == msgspec.structs.replace(read(tmp_path, "".join(lines)), skipped=4)
 

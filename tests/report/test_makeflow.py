@@ -89,7 +89,7 @@ def test_follower_sees_a_change_of_the_journal_alone(tmp_path):
     write(tmp_path, one_task(closed=False), state(1, running=1))
     follower = Follower(LogFiles(tmp_path / "flow.mf.wqlog.tr", application="makeflow"))
     assert follower.poll().rules.running == 1
-    (tmp_path / "flow.mf.makeflowlog").write_text(state(60, failed=1))
+    (tmp_path / "flow.mf.makeflowlog").write_text(state(1, running=1) + state(60, failed=1))
     assert follower.poll().rules.failed == 1
     follower.close()
 

@@ -17,6 +17,7 @@ _LEAST_FAILURES = 5
 _LEAST_SUCCESSES = 2
 _BAD_SHARE = 0.5
 _NEARLY_ALL = 0.9
+_SEVERAL = 3
 _BY_CHANCE = 1e-4
 """Among hundreds of workers some are unlucky, so a record counts only if chance would give it this seldom."""
 _TIMES_AS_LONG = 10
@@ -65,7 +66,8 @@ def _failing_alike(log: RunLog) -> list[Workers]:
     for worker in log.workers.values():
         if worker.failed > 1 and not worker.succeeded and worker.main_failure in log.failures:
             alike.setdefault(worker.main_failure, []).append(worker)
-    return [unit for key, unit in alike.items() if _outcomes(unit).failed >= _NEARLY_ALL * log.failures[key].tasks]
+    several = {key: unit for key, unit in alike.items() if len(unit) >= _SEVERAL}
+    return [unit for key, unit in several.items() if _outcomes(unit).failed >= _NEARLY_ALL * log.failures[key].tasks]
 
 
 def fails_everything(worker: LoggedWorker) -> bool:
@@ -122,7 +124,7 @@ def _were_sent_no_later(bad: Workers, log: RunLog) -> bool:
     early = {
         one.worker for name, one in attempts if one.outcome == "failed" and (one.start or 0) < last_good.get(name, 0)
     }
-    return len(early & {worker.id for worker in bad}) >= _LEAST_FAILURES
+    return len(early & {worker.id for worker in bad}) >= _SEVERAL
 
 
 def _beside_long_tasks(units: list[Workers], log: RunLog, now: float) -> BadWorkers | None:

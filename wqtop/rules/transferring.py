@@ -12,6 +12,7 @@ from wqtop.model import Code, Finding, State
 
 _GRACES = 10
 """No log shows a transfer's progress, so one that takes this many times the grace may never end."""
+_LEAST_SECONDS = 30
 
 
 def transferring(run: Run) -> Iterator[Finding]:
@@ -37,10 +38,11 @@ def transferring(run: Run) -> Iterator[Finding]:
     )
     categories = tuple(sorted({worker.category for worker in workers if worker.category}))
     finding = _finding(f"{wait} {names[0]}", summary, seconds, run)
-    yield replace(finding, hosts=hosts, categories=categories, tasks=tasks, phase="running")
+    code = Code.STALLED if finding.state is State.WARNING else finding.code
+    yield replace(finding, code=code, hosts=hosts, categories=categories, tasks=tasks, phase="running")
 
 
 def _finding(brief: str, summary: str, seconds: float, run: Run) -> Finding:
-    state = State.WARNING if seconds >= _GRACES * run.grace else State.BUSY
+    state = State.WARNING if seconds >= max(_GRACES * run.grace, _LEAST_SECONDS) else State.BUSY
     advice = "No log shows how much has arrived. If that is too long for its size, check its source and the network."
     return Finding(Code.TRANSFERRING, state, brief, summary, advice)

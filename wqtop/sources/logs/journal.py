@@ -16,7 +16,7 @@ from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.lines import LogFile
 from wqtop.sources.logs.runs import LogFiles, journals_in
 from wqtop.sources.logs.state import UNKNOWN_CATEGORY
-from wqtop.sources.logs.transactions import Transactions
+from wqtop.sources.logs.transactions import TICK, Transactions
 
 _SECONDS_APART = 2
 _HEAD_START = 10 * SECOND
@@ -58,7 +58,7 @@ class _Workflow:
     def _read_line(self, line: re.Match[bytes], at: int) -> None:
         if self.began and (self.is_over or at < self.began - _HEAD_START):
             return
-        is_before_the_log = self.began is None or at <= self.began
+        is_before_the_log = self.began is None or at < self.began + TICK
         if line["event"] == b"STARTED" and (is_before_the_log or self.first is None):
             self._begin_again()
             self.first = at
@@ -121,7 +121,8 @@ class Journal:
         if not is_live and rules.at > (log.last or 0) + _SECONDS_APART:
             return log
         log = replace(log, rules=rules, application="makeflow")
-        return _with_early_rules(log, rules, workflow.submitted_early) if workflow.submitted_early else log
+        lacks_tasks = log.engine == "wq" and workflow.submitted_early
+        return _with_early_rules(log, rules, workflow.submitted_early) if lacks_tasks else log
 
     def _that_begin_with(self, run: Transactions, began: int) -> Iterator[_Workflow]:
         """The workflows that started when the log did. Flags can give the journal and the log any names."""

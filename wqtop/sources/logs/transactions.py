@@ -39,7 +39,7 @@ from wqtop.sources.logs.transfers import Transfers
 _IGNORED = frozenset((b"CATEGORY", b"TRANSFER", b"APPLICATION", b"DUTY"))
 _STAMPS = range(10**15, 10**16)
 _LONGEST_SILENCE = 366 * 86_400 * SECOND
-_TICK, _TICK_DIGITS = 10_000, 12
+TICK, _TICK_DIGITS = 10_000, 12
 """Times are cut to 10 ms, so that a line whose first digits are those of the line before needs no parsing."""
 _AFTER_DIGITS = b":"
 
@@ -118,7 +118,7 @@ class Transactions:
                     continue
                 if not tick < stamp < next_tick:
                     tick = stamp[:_TICK_DIGITS]
-                    now, next_tick = int(tick) * _TICK + self.shift, tick + _AFTER_DIGITS
+                    now, next_tick = int(tick) * TICK + self.shift, tick + _AFTER_DIGITS
                     if running and self.now <= now < self._slice_end and pid == self._pid:
                         self.now = now
                     else:
@@ -192,7 +192,7 @@ class Transactions:
         """Account for the time that has passed, before the line at its end changes anything."""
         if int(stamp) not in _STAMPS or not kind.isupper():
             raise ValueError("not a line of the log")
-        now = int(stamp) // _TICK * _TICK + self.shift
+        now = int(stamp) // TICK * TICK + self.shift
         if self.first is None:
             self.pid, self._pid = int(pid[:9]), pid
             self.first = self.now = self._counted_still = self.tasks.timeline.start = now
