@@ -54,7 +54,7 @@ def _beside_splitting(path, runs):
 
 
 def report():
-    """A `--json` report on a generated transactions log of 300,000 tasks, median of 5.
+    """A `--json` report on a generated transactions log of 300,000 tasks and their transfers, median of 5.
 
     Peer: Python calling `split()` on each line, as text.
     """

@@ -105,6 +105,23 @@ def sending(app):
     app.run(tasks)
 
 
+def sent_once(app):
+    """Each of Work Queue's workers keeps its copy, so only a shared file system would help."""
+    app.start(bandwidth="500K")
+    for _ in range(4):
+        app.worker()
+    tasks = [app.task(f"cat {Path('genome.tar').resolve()} > /dev/null; sleep 6") for _ in range(4)]
+    for task in [] if app.cured else tasks:
+        task.specify_input_file("genome.tar", cache=True)
+    app.run(tasks)
+
+
+def long_task(app):
+    app.start()
+    app.worker(cores=4)
+    app.run(app.task(f"sleep {seconds}") for seconds in ([4] * 4 if app.cured else [16]) + [1] * 6)
+
+
 def receiving(app):
     manager = app.start(bandwidth="500K")
     app.worker(cores=4)
@@ -152,6 +169,13 @@ def whole_worker(app):
     app.start()
     app.worker(cores=4)
     app.run(app.task("sleep 2", cores=1 if app.cured else None) for _ in range(8))
+
+
+def unpacking(app):
+    manager = app.start()
+    app.worker()
+    unpack = app.api.Task(f"sleep {1 if app.cured else 10}; touch env")
+    app.run([app.task("sleep 1", manager.declare_minitask(unpack, "env"))])
 
 
 def straggler(app):

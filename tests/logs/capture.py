@@ -3,7 +3,8 @@
     lab.py --stages causes.py --settle 60 -- capture.py save FOLDER/7.16.4    the lab's logs, with their verdicts
     capture.py pack FOLDER                                                     FOLDER/VERSION/RUN into logs.tar.xz
 
-A run of `tests/lab/finished.py` is added by running it in a folder FOLDER/VERSION/ENGINE-KIND.
+A run of `tests/lab/finished.py` is added by running it in a folder FOLDER/VERSION/ENGINE-KIND. Those of
+`tests/lab/slow.py` are run in FOLDER/slow-VERSION/NAME, and packed with `capture.py pack FOLDER slow.tar.xz`.
 """
 
 import io
@@ -19,6 +20,7 @@ from pathlib import Path
 ARCHIVE = Path(__file__).with_name("logs.tar.xz")
 KEPT = re.compile(
     r"transactions?(_log)?|debug(_log)?|performance|taskgraph|master_log|run\.\w+|.*\.wqlog(\.tr)?|\w+\.json"
+    r"|.*\.makeflowlog|progress\.log"
 )
 FOLDERS = ("staging", "library-logs")
 """Kept empty: whether they are there tells how TaskVine ended."""
@@ -47,8 +49,8 @@ def anonymous(text: bytes) -> bytes:
     return re.sub(rb"\b%s\b" % re.escape(socket.gethostname().encode()), b"node1", text)
 
 
-def pack(folder: Path) -> None:
-    with tarfile.open(ARCHIVE, "w:xz", preset=9) as archive:
+def pack(folder: Path, path: Path = ARCHIVE) -> None:
+    with tarfile.open(path, "w:xz", preset=9) as archive:
         for path in sorted(logs_in(folder), key=lambda path: path.name):  # alike files pack better together
             text = b"" if path.is_dir() else anonymous(path.read_bytes())
             member = tarfile.TarInfo(str(path.relative_to(folder)))
@@ -57,4 +59,4 @@ def pack(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    {"save": save, "pack": pack}[sys.argv[1]](Path(sys.argv[2]))
+    {"save": save, "pack": pack}[sys.argv[1]](*map(Path, sys.argv[2:]))

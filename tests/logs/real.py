@@ -1,5 +1,7 @@
 """Logs that real CCTools wrote: the stages of `tests/lab/field.py` and `causes.py`, and the runs of `finished.py`.
 
+The runs of `slow.py` are named as in `slow-7.16.4/vine-download`.
+
 A run is named as in `7.16.4/vine-black-hole`. Its folder has `truth.json` if it is a stage, else `counts.json`.
 """
 
@@ -20,12 +22,13 @@ from wqtop.sources.logs.runs import find_runs
 @cache
 def _unpacked() -> tempfile.TemporaryDirectory[str]:
     scratch = tempfile.TemporaryDirectory(prefix="wqtop-logs-")
-    with tarfile.open(ARCHIVE) as archive:
-        for member in archive:
-            path = Path(scratch.name, member.name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.mkdir() if member.isdir() else path.write_bytes(archive.extractfile(member).read())
-            os.utime(path, (0, 0))
+    for packed in ARCHIVE.parent.glob("*.tar.xz"):
+        with tarfile.open(packed) as archive:
+            for member in archive:
+                path = Path(scratch.name, member.name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.mkdir() if member.isdir() else path.write_bytes(archive.extractfile(member).read())
+                os.utime(path, (0, 0))
     return scratch
 
 

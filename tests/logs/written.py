@@ -51,6 +51,13 @@ class Lines:
         times = self._sending(at) if self.vine else ""
         return self.line(at, f"TASK {task} RUNNING {self._name(worker)}  FIRST_RESOURCES {{{times}{SIZE}}}")
 
+    def transfer(self, at: float, task: int, worker: int, way: str, name: str, size: int, seconds: float) -> str:
+        """`way` is INPUT or OUTPUT for the manager's transfers, and else a worker's own, which only TaskVine logs."""
+        if not self.vine:
+            return self.line(at, f"TRANSFER {way} {task} 0 {size / 2**20:f} {seconds:f} {name}") if way else ""
+        what, began = f"TRANSFER {way}" if way else "CACHE_UPDATE", round((self.began + at - seconds) * 1e6)
+        return self.line(at, f"WORKER {_id(worker)} {what} {name} {size} {round(seconds * 1e6)} {began}")
+
     def finish(self, at: float, task: int, worker: int, seconds: float = 1, exit_code: int = 0) -> str:
         result, report = f"SUCCESS  {exit_code} ", f" {{}} {{{self._report(at - seconds, at)}}}"
         return (
@@ -89,7 +96,10 @@ def _address(worker: int) -> str:
 
 
 def long_run(engine: str, tasks: int, workers: int = 700) -> Iterator[str]:
-    """All tasks are submitted at once, in three categories. Each takes about two minutes, and each 50th fails."""
+    """All tasks are submitted at once, in three categories. Each takes about two minutes, and each 50th fails.
+
+    Each has an input and an output of its own, and one in ten first waits for its worker to download another file.
+    """
     log, chance = Lines(engine), random.Random(1)
     yield log.start()
     yield from (log.submit(task / tasks, task, ("fit", "merge", "plot")[task % 3]) for task in range(1, tasks + 1))
@@ -100,8 +110,15 @@ def long_run(engine: str, tasks: int, workers: int = 700) -> Iterator[str]:
         due, worker, task, seconds = heapq.heappop(slots)
         at = max(due, at + 0.002)
         if task:
-            yield log.finish(at, task, worker, seconds, exit_code=int(task % 50 == 0))
+            output = f"file-rnd-{task:015}"
+            if task % 10 == 0:
+                yield log.transfer(at, task, worker, "", f"url-rnd-{task:015}", 50_000_000 + task, 5)
+                seconds -= 5
+            yield log.transfer(at, task, worker, "", output, 20_000, seconds)
+            ended, *rest = log.finish(at, task, worker, seconds, exit_code=int(task % 50 == 0)).splitlines(True)
+            yield "".join([ended, log.transfer(at, task, worker, "OUTPUT", output, 20_000, 0.0004), *rest])
         if task := next(waiting, 0):
+            yield log.transfer(at + 0.001, task, worker, "INPUT", f"file-meta-{task:032x}", 200_000 + task, 0.0003)
             yield log.run(at + 0.001, task, worker)
             seconds = chance.uniform(60, 180)
             heapq.heappush(slots, (at + seconds, worker, task, seconds))

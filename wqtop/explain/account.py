@@ -278,8 +278,8 @@ def _left(account: Account) -> str:
 
 
 def _succeeded(log: RunLog) -> str:
-    """To these logs, an app of Parsl's that raised an exception looks like one that did not."""
-    return "returned" if log.application == "parsl" else "succeeded"
+    """Without its own log, an app of Parsl's that raised an exception looks like one that did not."""
+    return "returned" if log.application == "parsl" and not log.application_log_read else "succeeded"
 
 
 def _tasks(category: str) -> str:

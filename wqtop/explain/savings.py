@@ -102,7 +102,9 @@ def _slack(log: RunLog) -> float:
         places = max((max(one.running, one.workers) for one in slices), default=0) * len(slices)
         busy_share = sum(one.running - one.fetching - one.retrieving for one in slices) / max(places, 1)
     with_workers = log.seconds - log.standstill.get(Standstill.NO_WORKERS, 0)
-    longest = max((one.run_times.longest for one in log.categories.values() if one.run_times), default=0)
+    times = [one.run_times for one in log.categories.values() if one.run_times]
+    # Without phases, the longest run time may be mostly a wait for the manager.
+    longest = max((one.longest if log.phases else one.median for one in times), default=0)
     return with_workers - max(with_workers * busy_share, longest)
 
 
@@ -149,7 +151,7 @@ def _downloads(run: Run, log: RunLog) -> Iterator[Change]:
     files, unpacked = _main_files(log, "fetched"), _main_files(log, "unpacked")
     advice = "Make the inputs smaller, or fetch them before the run, to where workers or the manager can read them."
     if unpacked and unpacked[0].seconds > 2 * sum(file.seconds for file in files):
-        files, advice = unpacked, "Each worker unpacks it. Make it smaller, or use fewer and larger workers."
+        files, advice = unpacked, "Each worker unpacks it. Make it smaller, or quicker to unpack."
     elif files and files[0].copies > 1 and not files[0].shared and run.application is None:
         sharing_saves = most - files[0].quickest  # one copy still comes from its source
         if _is_worth_it(sharing_saves, log):

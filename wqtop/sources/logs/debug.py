@@ -361,6 +361,8 @@ def _result(notes: Notes, found: Found) -> None:
 _COMMAND = rb"\n.*: cmd " + _NUMBER + rb"\n.*?(?:vine|wq): (?P<rest>(?:.*\n){1,40}?).*\): category (?P<category>.*)"
 _STRANGER = rb"Invalid message from worker unknown \(" + _ADDRESS + rb"\): "
 _DROPPED = _SOON + rb"Failed to receive output from worker " + _WORKER
+_NEEDS_FILE = _WORKER + rb" needs file (?P<name>.{1,500}?)(?: \(offset [\w ]{1,60}\))? as .*\n"
+_WILL_PRODUCE = _WORKER + rb" will produce (?P<name>.{1,500}) via mini task\n"
 _DISK_FULL = rb"(?:No space left|Disk quota exceeded)"
 
 # A search for plain words is many times faster than a pattern, so each row begins with words that its line has.
@@ -370,9 +372,9 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b" version ", rb"TaskVine version (?P<version>[\d.]{1,20}) ", _version),
     (b" version ", _WORKER + rb" running CCTools version ", _host),
     (b": puturl ", rb"tx to " + _WORKER + rb": puturl (?P<url>\S+) (?P<file>\S{1,200}) ", _url),
-    (b" needs file ", rb".* needs file (?P<name>.+) as .*\n.*: put (?P<file>\S{1,200}) \d+ \d{6}", _file_name),
-    (b" sending back ", rb".* sending back (?P<file>\S{1,200}) to (?P<name>.+)", _file_name),
-    (b" via mini task", rb".* will produce (?P<name>.+) via .*\n.*: mini_task \S+ (?P<file>task-\S+) ", _file_name),
+    (b" needs file ", _NEEDS_FILE + rb".*: put (?P<file>\S{1,200}) \d+ \d{6}", _file_name),
+    (b" sending back ", _WORKER + rb" sending back (?P<file>\S{1,200}) to (?P<name>.+)", _file_name),
+    (b" via mini task", _WILL_PRODUCE + rb".*: mini_task \S+ (?P<file>task-\S{1,200}) ", _file_name),
     (b"Target number of", rb"Target number of workers reached \(" + _NUMBER, _awaited),
     (b"nvalid", _WORKER + rb" invalidated (?P<file>\S+) with error", _fetch_failed),
     (b"nvalid", _STRANGER + rb"\x16\x03", _rejected(Cause.TLS, manager_has_it=False)),
@@ -417,7 +419,7 @@ _FREQUENT_PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b" sending back ", _WORKER + rb" sending back \S+ to .*/staging/outputs/(?P<name>[\w-]+)" + _NEXT_TASK, _result),
     (b": puturl ", rb"tx to " + _WORKER + rb": puturl \S+ (?P<file>\S{1,200}) ", _fetching),
     (b"): cache-", rb"rx from " + _WORKER + rb": cache-(?:update|invalid) (?P<file>\S{1,200}) ", _fetched),
-    (b" needs file ", rb".* needs file (?P<name>.+) as .*\n(?:.*: (?:put|file|dir|end)\b.*\n)+\Z", _sending),
+    (b" needs file ", _NEEDS_FILE + rb"(?:(?=.*(?:: put |: file |: dir |: end| transfer )).*\n)+\Z", _sending),
 )
 _COMPLAINING = (b"rror", b"ail", b"ould", b"annot", b"n't ", b"nvalid", b"nable", b"exceed", b"exhaust", b" too ")
 """Parts of words, of which a line that complains has one."""

@@ -8,7 +8,7 @@ from wqtop.sources.logs import fields
 from wqtop.sources.logs.debug import Notes
 from wqtop.sources.logs.fields import MEGABYTE, SECOND
 
-_SMALL = 100_000
+_SMALL, _SMALL_DIGITS = 100_000, 5
 """A copy of fewer bytes, that took fewer microseconds, is not worth a file's place in the tally."""
 _MOST_KEPT = 5000
 _MOST_LISTED = 10
@@ -39,11 +39,12 @@ class Transfers:
             direction, _, name = (what + b" " + size).partition(b" ")
             self._add_in_megabytes(direction, name, took, start)
             return
-        byte_count, time = int(size), int(took)
-        self.unclaimed += time
-        if byte_count > _SMALL or time > _SMALL:
+        time = int(took)
+        if time > _SMALL or len(size) > _SMALL_DIGITS:
             direction, _, name = what.partition(b" ")
-            self._add(("sent" if direction == b"INPUT" else "received", name, byte_count), time)
+            self._add(("sent" if direction == b"INPUT" else "received", name, int(size)), time)
+        if time > 0:
+            self.unclaimed += time
 
     def by_work_queue(self, direction: bytes, line: bytes) -> None:
         """Read the rest of a TRANSFER line of Work Queue's, from after the task."""
@@ -72,9 +73,9 @@ class Transfers:
 
     def _add_in_megabytes(self, direction: bytes, name: bytes, megabytes: bytes, seconds: bytes) -> None:
         byte_count, time = _whole(megabytes, MEGABYTE), _whole(seconds, SECOND)
-        self.unclaimed += time
         if byte_count > _SMALL or time > _SMALL:
             self._add(("sent" if direction == b"INPUT" else "received", name, byte_count), time)
+        self.unclaimed += max(time, 0)
 
     def _add(self, key: tuple[Way, bytes, int], time: int) -> None:
         if not (0 <= time < 2**45 and 0 <= key[2] < 2**60):
