@@ -105,7 +105,8 @@ def _slack(log: RunLog) -> float:
     times = [one.run_times for one in log.categories.values() if one.run_times]
     # Without phases, the longest run time may be mostly a wait for the manager.
     longest = max((one.longest if log.phases else one.median for one in times), default=0)
-    return with_workers - max(with_workers * busy_share, longest)
+    could_execute = with_workers - log.standstill.get(Standstill.TRANSFERRING, 0)
+    return with_workers - max(could_execute * busy_share, longest)
 
 
 def _main_files(log: RunLog, *ways: Way) -> list[MovedFile]:
