@@ -14,7 +14,7 @@ from tests.logs.written import START, Lines, long_run
 from wqtop.model.causes import Cause
 from wqtop.model.log import Counts
 from wqtop.sources.failure import SourceError
-from wqtop.sources.logs import lines, reader
+from wqtop.sources.logs import journal, reader
 from wqtop.sources.logs.reader import Follower, LogReplay, read_whole
 from wqtop.sources.logs.runs import LogFiles, find_runs, is_log, logs_of_manager
 
@@ -151,12 +151,12 @@ def test_a_performance_row_of_another_run_is_left_out(path, written, sent):
     assert read_whole(LogFiles(path, performance=performance)).bytes_sent == sent
 
 
-def test_a_poll_reads_makeflows_journal_once(path, monkeypatch):
+def test_each_line_of_makeflows_journal_is_read_once(path, monkeypatch):
     log = path.rename(path.with_name("flow.wqlog.tr"))
     path.with_name("flow.makeflowlog").write_text(f"{(START + 1) * 10**6} 0 1 7 1 1 0 0 0 2\n")
-    monkeypatch.setattr(lines, "tail", reading := Mock(wraps=lines.tail))
+    monkeypatch.setattr(journal, "Rules", reading := Mock(wraps=journal.Rules))
     with closing(Follower(LogFiles(log, application="makeflow"))) as follower:
-        assert (follower.poll(60).rules.total, reading.call_count) == (2, 1)
+        assert (follower.poll(60).rules.total, follower.poll(60), reading.call_count) == (2, None, 1)
 
 
 def test_a_manager_on_a_shared_disk_has_not_died_while_its_debug_log_goes_on(path, monkeypatch):
