@@ -144,7 +144,7 @@ async def test_second_run_on_the_same_port_tells_its_own_end(machine):
 async def test_script_without_a_log_is_told_the_argument_but_a_foreman_is_not(machine, manager, program, is_told):
     machine.start(program, maps=WORK_QUEUE_LIBRARY).listen(manager.port)
     [status] = (await watch(machine).read_once()).managers
-    assert any("transactions_log=" in limit for limit in status.run.limits) == is_told
+    assert any("It writes no log" in limit for limit in status.run.limits) == is_told
 
 
 @pytest.mark.parametrize(("owner", "is_read"), [("user1", True), ("another", False)])
@@ -203,6 +203,14 @@ async def test_hung_disk_is_named_and_costs_only_the_logs_on_it(machine, manager
         finally:
             back.set()
         await viewer.until(lambda: len(logs(viewer.snapshot)) == 9 and "disk" not in viewer.errors)
+
+
+async def test_report_waits_longer_for_a_log_of_which_it_has_nothing_yet(machine, manager, monkeypatch):
+    Run(machine, manager.port)
+    poll = Follower.poll
+    monkeypatch.setattr("wqtop.feeds.logs._REPORT_SECONDS", 0)
+    monkeypatch.setattr(Follower, "poll", lambda *arguments: time.sleep(0.05) or poll(*arguments))
+    assert list(logs(await watch(machine).read_once())) == [manager.port]
 
 
 async def test_report_goes_on_without_a_log_that_hangs(machine, manager, monkeypatch):

@@ -53,6 +53,13 @@ def test_debug_log_settles_which_port_it_is(machine, writer, port):
     assert machine.ports() == [port]
 
 
+def test_old_work_queue_names_its_port_in_other_words(machine):
+    script = machine.work_queue_script()
+    script.listen(8000)
+    script.write("log", script.debug_line(" wq: Master advertising as localhost:9123"))
+    assert machine.ports() == [9123]
+
+
 def test_notices_in_the_scripts_output_do_not_make_it_a_debug_log(machine):
     script = machine.work_queue_script()
     script.write("nohup.out", script.debug_line("notice: Task 3 ran for a very short time"))

@@ -29,6 +29,7 @@ from wqtop.sources.logs.reader import Follower
 from wqtop.sources.logs.runs import LogFiles
 
 _REPORT_SECONDS = 1.3
+_FIRST_READING_SECONDS = 5
 _SECOND_READING_SECONDS = 1.5
 _OVERDUE_SECONDS = 10
 _REPEAT_SECONDS = 10
@@ -163,6 +164,10 @@ class _ManagerWatcher(LogWatcher):
         self._failures = 0
         self._activity: object = None
         self._not_before = self._moved_at = self._grew_at = context.clock.now()
+
+    @property
+    def has_posted(self) -> bool:
+        return self._posted is not None
 
     def begin_round(self, *, urgent: bool) -> None:
         """Start reading, unless the last round is under way: a hung disk holds one thread, not one for each round."""
@@ -333,7 +338,10 @@ async def _read_for_a_report(watchers: list[_ManagerWatcher]) -> None:
         watcher.begin_round(urgent=True)
     rounds = {watcher.round: watcher for watcher in watchers if watcher.round}
     if rounds:
+        deadline = time.monotonic() + _FIRST_READING_SECONDS
         _, late = await asyncio.wait(rounds, timeout=_REPORT_SECONDS)
+        while any(not rounds[task].has_posted for task in late) and time.monotonic() < deadline:  # a busy machine
+            _, late = await asyncio.wait(late, timeout=0.1)
         for task in late:
             task.cancel()
             rounds[task].complain_if_overdue(1)

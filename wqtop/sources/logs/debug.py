@@ -45,7 +45,9 @@ _LOOK_BACK_BYTES = 2**14
 _ZONE_STEP = 900
 _OPENED_WITHIN_SECONDS = 120
 _LISTENING = re.compile(
-    rb"^\S+ \S+ [^\[\n]+\[(\d{1,9})\] ?(vine: Manager|wq: Work Queue) is listening on port (\d{1,5})\.", re.MULTILINE
+    rb"^\S+ \S+ [^\[\n]+\[(\d{1,9})\] ?(vine|wq): "
+    rb"(?:(?:Manager|Work Queue) is listening on port |Master advertising as \S+:)(\d{1,5})\b",  # the last is Debian's
+    re.MULTILINE,
 )
 
 
@@ -462,7 +464,7 @@ def listening_ports(head: bytes, engine: Engine, pid: int | None = None) -> tupl
     return tuple(
         int(port)
         for writer, subject, port in _LISTENING.findall(head)
-        if subject.startswith(engine.encode()) and pid in (None, int(writer))
+        if subject == engine.encode() and pid in (None, int(writer))
     )
 
 
