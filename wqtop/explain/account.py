@@ -199,7 +199,7 @@ def sections(account: Account) -> tuple[Section, ...]:
 
 
 def _change(change: savings.Change, account: Account) -> str:
-    share = words.percent(min(change.seconds / account.seconds, 1))
+    share = words.percent(min(change.seconds / max(account.seconds, 1), 1))
     return f"At most {words.span(change.seconds)} ({share}): {change.evidence} {change.advice}"
 
 

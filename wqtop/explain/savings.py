@@ -158,7 +158,7 @@ def _downloads(run: Run, log: RunLog) -> Iterator[Change]:
         if _is_worth_it(sharing_saves, log):
             most = sharing_saves
             advice = _SHARE_IT if log.has_debug else f"{_SHARE_IT} Only a debug log would show if they already do."
-    evidence = f"Waiting for inputs took {words.percent(lost / log.seconds)} of the run{_named(files)}."
+    evidence = f"Waiting for inputs took {words.percent(lost / max(log.seconds, 1))} of the run{_named(files)}."
     yield Change("downloads", most, evidence, advice)
 
 

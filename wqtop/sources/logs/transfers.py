@@ -1,7 +1,8 @@
 """The files that a run moved, and what each cost, in bounded memory. Times are in microseconds."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from wqtop.model.log import MovedFile, Way
 from wqtop.sources.logs import fields
@@ -10,6 +11,7 @@ from wqtop.sources.logs.fields import MEGABYTE, SECOND
 
 _SMALL, _SMALL_DIGITS = 100_000, 5
 """A copy of fewer bytes, that took fewer microseconds, is not worth a file's place in the tally."""
+_STAMP_DIGITS = 16
 _MOST_KEPT = 5000
 _MOST_LISTED = 10
 _OUTPUTS = (b"file-rnd-", b"buffer-rnd-", b"temp-")
@@ -17,8 +19,7 @@ _OUTPUTS = (b"file-rnd-", b"buffer-rnd-", b"temp-")
 _CACHE_NAME = re.compile(rb"(?:file|buffer|url|task|temp)-(?:meta|md5|rnd)-")
 
 
-@dataclass(slots=True)
-class _Tally:
+class _Tally(Struct, gc=False):
     copies: int
     time: int
     quickest: int
@@ -35,15 +36,13 @@ class Transfers:
     def by_manager(self, line: bytes) -> None:
         """Read the rest of a TRANSFER line of TaskVine's."""
         what, size, took, start = line.rsplit(None, 3)
-        if b"." in start:  # early in 2023, the line ended with megabytes and seconds
+        if len(start) < _STAMP_DIGITS:  # early in 2023, the line ended with megabytes and seconds
             direction, _, name = (what + b" " + size).partition(b" ")
             self._add_in_megabytes(direction, name, took, start)
-            return
-        time = int(took)
-        if time > _SMALL or len(size) > _SMALL_DIGITS:
-            direction, _, name = what.partition(b" ")
-            self._add(("sent" if direction == b"INPUT" else "received", name, int(size)), time)
-        if time > 0:
+        elif (time := int(took)) > 0:
+            if time > _SMALL or len(size) > _SMALL_DIGITS:
+                direction, _, name = what.partition(b" ")
+                self._add(("sent" if direction == b"INPUT" else "received", name, int(size)), time)
             self.unclaimed += time
 
     def by_work_queue(self, direction: bytes, line: bytes) -> None:
@@ -72,10 +71,11 @@ class Transfers:
         return tuple(files)
 
     def _add_in_megabytes(self, direction: bytes, name: bytes, megabytes: bytes, seconds: bytes) -> None:
-        byte_count, time = _whole(megabytes, MEGABYTE), _whole(seconds, SECOND)
+        byte_count, time = int(float(megabytes) * MEGABYTE), int(float(seconds) * SECOND)
         if byte_count > _SMALL or time > _SMALL:
             self._add(("sent" if direction == b"INPUT" else "received", name, byte_count), time)
-        self.unclaimed += max(time, 0)
+        if time > 0:
+            self.unclaimed += time
 
     def _add(self, key: tuple[Way, bytes, int], time: int) -> None:
         if not (0 <= time < 2**45 and 0 <= key[2] < 2**60):
