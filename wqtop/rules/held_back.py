@@ -153,7 +153,7 @@ def _lacks_a_worker(
     """The manager does not tell a worker's features or time. One with room that takes no such task lacks them."""
     assert finding.cause
     features, times = needs[0].features, [need.seconds for need in needs]
-    names = words.listing(map(words.name, features))
+    names = words.listing(map(words.name, features)) if features else ""
     lacked = [f"the feature{'s' * (len(features) > 1)} {names}"] if features else []
     if min(times) and run.workers_may_expire:
         lacked.append(f"a running time of at least {words.duration(min(times))}")
