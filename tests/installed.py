@@ -1,6 +1,7 @@
 """Checks an installed wqtop from another folder: python -m tests.installed PATH/TO/wqtop"""
 
 import os
+import subprocess
 import sys
 import tempfile
 
@@ -8,6 +9,7 @@ from tests.terminal import Terminal
 
 if __name__ == "__main__":
     os.chdir(tempfile.gettempdir())
+    subprocess.run([sys.argv[1], "--run", "sh", "-c", 'test -f "${PYTHONPATH%%:*}/wqtop_notes.py"'], check=True)
     with Terminal(sys.argv[1], "--demo", environment={"LC_ALL": "C.UTF-8", "TERM": "xterm"}) as terminal:
         terminal.sees("vine_worker -M genome")
         terminal.sees("╭─ Managers")  # the stylesheet draws the border

@@ -29,10 +29,10 @@ def call(command, folder, variables=None, **options):
     return done.returncode, done.stdout, done.stderr
 
 
-def script(code, folder, variables=None, through=THROUGH):
+def script(code, folder, variables=None, through=THROUGH, python=PYTHON):
     """`m` is a manager, `c` the extension, and `finish` takes one task from its submission to its return."""
     (folder / "app.py").write_text(_PREAMBLE + textwrap.dedent(code))
-    return call([*through, PYTHON, "app.py"], folder, variables)
+    return call([*through, python, "app.py"], folder, variables)
 
 
 def notes_in(folder):

@@ -87,6 +87,6 @@ def test_ctrl_c_within_a_call_shows_the_same_traceback(tmp_path):
         m.tasks = Interrupted()
         c.vine_wait(m, 1)
     """
-    alone = script(code, tmp_path, through=[])
+    alone = script(code, tmp_path, through=[], python=sys.executable)
     assert "KeyboardInterrupt" in alone[2]
-    assert script(code, tmp_path) == alone
+    assert script(code, tmp_path, python=sys.executable) == alone

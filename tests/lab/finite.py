@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from applications import bindings, create
 
@@ -12,9 +14,10 @@ def invert(number):
 
 
 @contextmanager
-def worker(engine, port):
+def worker(engine, port, cores=2):
     program = "vine_worker" if engine == "vine" else "work_queue_worker"
-    command = [program, "--cores=2", "--memory=1000", "--disk=1000", "--workdir=.", "127.0.0.1", str(port)]
+    command = [program, f"--cores={cores}", "--memory=1000", "--disk=1000", "--workdir=worker", "127.0.0.1", str(port)]
+    Path("worker").mkdir()  # TaskVine's worker removes it
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             yield
@@ -32,6 +35,25 @@ def script(engine):
             while not (task := manager.wait(5)):
                 pass
             print(task.output.strip())
+
+
+def short(engine, count):
+    """Prints the seconds that as many `true` take, and the manager's CPU seconds."""
+    api, manager = bindings(engine), create(engine)
+
+    def run(tasks):
+        for _ in range(tasks):
+            task = api.Task("true")
+            (task.set_cores if engine == "vine" else task.specify_cores)(1)
+            manager.submit(task)
+        while not manager.empty():
+            manager.wait(5)
+
+    with worker(engine, manager.port, cores=12):
+        run(1)  # the worker has then joined
+        began, cpu = time.perf_counter(), time.process_time()
+        run(int(count))
+        print(time.perf_counter() - began, time.process_time() - cpu)
 
 
 def futures(engine):
@@ -75,6 +97,5 @@ def parsl(engine):
 
 
 if __name__ == "__main__":
-    kind, engine = sys.argv[1:]
-    globals()[kind](engine)
+    globals()[sys.argv[1]](*sys.argv[2:])
     raise LookupError("no year 2024")

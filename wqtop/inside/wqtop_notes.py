@@ -48,7 +48,7 @@ class Notes:
         self.pid, self.started = os.getpid(), time.time()
         self.path: str | None = None
         self.own_folder: str | None = None
-        self.has_performance_log = False
+        self.has_manager, self.has_performance_log = True, False
         self._file: int | None = None
         self.indices: dict[object, int] = {}
         self._descriptions: list[bytes] = []
@@ -220,7 +220,7 @@ class Listener:
         if manager is None:
             return
         notes = self.managers[_address(manager)] = Notes()
-        _latest[:] = [*(other for other in _latest if other in self.managers.values()), notes]
+        _latest[:] = [*(other for other in _latest if other.has_manager), notes]
         if self.is_vine:
             path_of = getattr(self.c, "vine_get_path_log", None) or self.c.vine_get_runtime_path_log
             notes.begin(path_of(manager, "transactions"))
@@ -228,7 +228,9 @@ class Listener:
                 self.c.vine_tune(manager, "watch-library-logfiles", 1)
 
     def deleted(self, _: None, manager: Any) -> None:
-        self.managers.pop(_address(manager)).close()
+        notes = self.managers.pop(_address(manager))
+        notes.has_manager = False
+        notes.close()
 
     def logs(self, succeeded: int, manager: Any, path: str) -> None:
         notes = self.managers[_address(manager)]
@@ -446,7 +448,7 @@ def _wrapped(function: Any, before: Callable[..., None] | None, after: Callable[
             result = function(*arguments, **keywords)
             _harmlessly(after, result, *arguments)
             return result
-        except BaseException as error:  # such as ctrl-c, whose traceback is then as it would have been without us
+        except BaseException as error:  # such as ctrl-c: from Python 3.11 on, this keeps us out of its traceback
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise
 
@@ -480,11 +482,12 @@ def _at_exit(pid: int, began: float) -> None:
             if b'"parent": %d,' % pid in file.read(200) and os.path.getmtime(path) >= began - 1:
                 paths.append(path)
     text = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-    for path in paths:
+    for path in set(map(os.path.realpath, paths)):
         with open(_open(path), "wb") as notes_file:
             notes_file.write(_line(kind="uncaught", output=text[-_LONGEST_OUTPUT:], at=time.time()))
 
 
 def listen(extension: Any) -> None:
     Listener(extension).listen()
+    atexit.unregister(_harmlessly)  # Parsl imports both engines
     atexit.register(_harmlessly, _at_exit, os.getpid(), time.time())

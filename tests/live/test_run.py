@@ -1,0 +1,86 @@
+"""`wqtop --run` before real applications, whose Python has no wqtop."""
+
+import json
+import re
+
+import pytest
+
+from tests.live.lab import DEBIAN, LAB, PREFIXES, WQTOP, eventually, running
+
+NEWEST = next(iter(PREFIXES), None)
+RUN = f"{WQTOP} --run"
+
+
+def wrong(lab):
+    outcome = lab.run(f"{LAB / 'check.py'} {WQTOP}")
+    return [outcome.out + outcome.err] if outcome.status else []
+
+
+def test_what_only_the_application_knows_gets_its_cause_and_the_feature_command_cures():
+    with running(NEWEST, "hidden.py", settle=5, through=RUN) as lab:
+        assert eventually(lambda: wrong(lab), 150) == []
+        ports = [truth["port"] for truth in lab.truths if truth["stage"] == "two-features"]
+        seen = lab.report()
+        for port in ports:
+            lab.paste(seen[port]["findings"][0]["command"])
+
+        def uncured():
+            seen = lab.report()
+            return [port for port in ports if seen[port]["tasks"]["running"] <= 2]
+
+        assert eventually(uncured, 90) == []
+
+
+@pytest.fixture(scope="module")
+def lab(prefix):
+    with running(prefix, "stages.py", "no-workers", settle=0) as lab:
+        yield lab
+
+
+def finish(lab, folder, command):
+    """Its exit status, its output without Work Queue's greeting, and its last line of errors."""
+    folder.mkdir()
+    outcome = lab.run(f"cd {folder} && {command}")
+    return outcome.status, re.sub("warning: .*\n", "", outcome.out), outcome.err.splitlines()[-1]
+
+
+def quoted_afterwards(lab, folder):
+    (manager,) = json.loads(lab.wqtop(f"{folder} --json"))["managers"]
+    return {quote["text"] for finding in manager["findings"] for quote in finding["quotes"]}
+
+
+def test_script_ends_as_without_it_and_its_words_are_there_afterwards(lab, tmp_path):
+    for engine in ["wq"] if lab.prefix == DEBIAN else ["wq", "vine"]:
+        ended = finish(lab, tmp_path / engine, f"{RUN} python3 {LAB / 'finite.py'} script {engine}")
+        assert ended == (1, "42\nno sample 7\nFalse\n", "LookupError: no year 2024")
+        assert quoted_afterwards(lab, tmp_path / engine) >= {"no sample 7", "LookupError: no year 2024"}
+
+
+@pytest.fixture(scope="module")
+def newest_lab():
+    with running(NEWEST, "stages.py", "no-workers", settle=0) as lab:
+        yield lab
+
+
+@pytest.mark.parametrize("engine", ["wq", "vine"])
+def test_parsl_gives_the_same_results_and_status_with_and_without_it(newest_lab, engine, tmp_path):
+    lab, command = newest_lab, f"python3 {LAB / 'finite.py'} parsl {engine}"
+    assert lab.run("python3 -c 'import wqtop'").status == 1
+    alone = finish(lab, tmp_path / "alone", command)
+    assert alone == (1, "0.25 ZeroDivisionError('division by zero')\n", "LookupError: no year 2024")
+    assert finish(lab, tmp_path / "through", f"{RUN} {command}") == alone
+    assert "LookupError: no year 2024" in quoted_afterwards(lab, tmp_path / "through")
+
+
+@pytest.mark.parametrize("kind", ["futures", "dask"])
+def test_exception_of_a_task_is_there_afterwards(newest_lab, kind, tmp_path):
+    _, out, _ = finish(newest_lab, tmp_path / kind, f"{RUN} python3 {LAB / 'finite.py'} {kind} vine")
+    assert out.startswith("0.25\n")
+    assert "ZeroDivisionError: division by zero" in quoted_afterwards(newest_lab, tmp_path / kind)
+
+
+def test_work_queue_script_outlives_a_disk_that_is_full_or_read_only(newest_lab, tmp_path):
+    for options in ("size=4k", "ro"):
+        mounted = f"mount -t tmpfs -o {options} none wqtop-run-info && {RUN} python3 {LAB / 'finite.py'} script wq"
+        ended = finish(newest_lab, tmp_path / options, f'mkdir wqtop-run-info && unshare -m sh -c "{mounted}"')
+        assert ended == (1, "42\nno sample 7\nFalse\n", "LookupError: no year 2024")
