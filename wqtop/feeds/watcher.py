@@ -182,6 +182,7 @@ class Watcher:
         self._connections = connections
         self._wants_password = False
         self._started_when_asked: float | None = None
+        self._pid_when_asked: int | None = None
         self.wanted = True
         self.asking = False
         self._key = key
@@ -245,6 +246,8 @@ class Watcher:
         now, interval = self._clock.now(), self._context.controls.interval
         if self._urgent:
             return max(self._pace.summary.wait(now, urgent=True), self._asked_at + _LEAST_REST - now)
+        if self._pid_when_asked not in (None, self._pid()):  # another run has the port, and has not failed us
+            self._failures, self._wants_password = 0, False
         if self._wants_password:  # it would only log another failure, until a catalog or a log tells of a restart
             self._started_when_asked = self._started_when_asked or self._started()
             if self._started() in (None, self._started_when_asked):
@@ -256,6 +259,10 @@ class Watcher:
         next_beat = (self._asked_at // interval + 1) * interval
         return max(self._pace.summary.wait(now), next_beat - now, self._asked_at + (self._rest or 0) - now)
 
+    def _pid(self) -> int | None:
+        entry = self._context.entries.get(self._key)
+        return entry.status.run.pid if entry else None
+
     def _started(self) -> float | None:
         entry = self._context.entries.get(self._key)
         return entry.observed.manager.started if entry else None
@@ -265,6 +272,7 @@ class Watcher:
             if not self.wanted:
                 return
             self._wants_password, self._started_when_asked = False, self._started()
+            self._pid_when_asked = self._pid()
             self.asking = True
             self._asked_at = self._clock.now()
             try:

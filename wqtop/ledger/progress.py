@@ -1,6 +1,7 @@
 """How far a live run has got and when it will be done, and what an ended run came to."""
 
-from itertools import pairwise
+import statistics
+from itertools import dropwhile, pairwise
 from typing import Literal
 
 from wqtop import words
@@ -11,9 +12,10 @@ from wqtop.model import Value
 _LEAST_TASKS = 8
 _LEAST_SECONDS = 10
 _AMPLE_SECONDS = 90
+_AMPLE_TURNOVERS = 4
 _POOL_CHANGE = 0.25
 _SUBMITTED_SHARE = 0.1
-_OVERDUE_GAPS = 3
+_OVERDUE_GAPS = 2
 
 
 class Progress(Value, frozen=True):
@@ -76,6 +78,8 @@ def progress_of(run: Run, trend: tuple[Sample, ...]) -> Progress | None:
         return None
     if (rules := run.makeflow_rules) and rules.total:
         return Progress(rules.total - rules.left, rules.total, "rules", seconds_left(_as_rules(trend, rules.left)))
+    if run.application == "makeflow":
+        return None  # its tasks so far would say little of the rules
     done = (run.tasks.succeeded or 0) + (run.failed_for_good or 0)
     if run.tasks.succeeded is None or run.tasks.waiting is None or not done + run.tasks.unfinished:
         return None
@@ -94,37 +98,41 @@ def _as_rules(trend: tuple[Sample, ...], rules_left: int) -> tuple[Sample, ...]:
 def seconds_left(trend: tuple[Sample, ...]) -> float | None:
     """The unfinished tasks over the pace at which they have lately fallen. None where that pace says nothing.
 
-    The pace is taken between moments at which tasks ended, since they often end in waves. Those at which none
-    waited do not count: the last tasks end ever more slowly, though they take no longer.
+    Tasks often end in waves, so the pace is taken over whole turnovers of the pool. The time in which none waited does
+    not count: the last tasks end ever more slowly, though they take no longer.
     """
-    falls = [now for before, now in pairwise(trend) if now.left < before.left and before.waiting]
+    steady = _steady(trend)
+    falls = [now for before, now in pairwise(steady) if now.left < before.left and before.waiting]
     if not falls or not trend[-1].left:
         return None
-    last = falls[-1]
-    since = _steady_since(trend, last)
-    first = next((one for one in falls if one.at >= since), last)
-    ended, seconds = first.left - last.left, last.at - first.at
+    last, slots = falls[-1], max(statistics.median_high(one.running or 0 for one in falls), 1)
+    ended = (falls[0].left - last.left) // slots * slots
+    seconds = last.at - next(one.at for one in falls if one.left <= last.left + ended)
     if ended < _LEAST_TASKS or seconds < _LEAST_SECONDS:
         return None
     quiet = trend[-1].at - last.at
-    usual_gap = seconds / sum(one.at > first.at for one in falls)
-    has_stopped = trend[-1].waiting and quiet > max(_OVERDUE_GAPS * usual_gap, _LEAST_SECONDS)
+    longest_gap = max(later.at - earlier.at for earlier, later in pairwise(falls))
+    has_stopped = trend[-1].waiting and quiet > max(_OVERDUE_GAPS * longest_gap, _LEAST_SECONDS)
     left = last.left * seconds / ended - quiet
     return None if has_stopped or left <= 0 else left
 
 
-def _steady_since(trend: tuple[Sample, ...], last: Sample) -> float:
-    """Since when no tasks have been submitted, and the pool has been as it is.
+def _steady(trend: tuple[Sample, ...]) -> list[Sample]:
+    """The latest samples in which no tasks were submitted, and the pool was as large and as busy as it is.
 
     It looks as far back as there is to look ahead, so that a long run's time left does not jump with every lull.
     """
-    now = trend[-1]
-    for later, one in pairwise(reversed(trend)):
+    steady: list[Sample] = []
+    for one in reversed(trend):
+        now = trend[-1]
         succeeded, fall = (now.finished or 0) - (one.finished or 0), one.left - now.left
         were_submitted = succeeded - fall > _SUBMITTED_SHARE * succeeded + (now.running or 0)
         pool_differs = abs((one.workers or 0) - (now.workers or 0)) > _POOL_CHANGE * (now.workers or 0)
         if were_submitted or (pool_differs and now.waiting):
-            return later.at
-        if last.at - one.at >= _AMPLE_SECONDS and fall >= max(last.left, 4 * _LEAST_TASKS):
-            return one.at
-    return trend[0].at
+            break
+        steady.append(one)
+        ample_tasks = max(now.left, _AMPLE_TURNOVERS * max(one.running or 0, _LEAST_TASKS))
+        if now.at - one.at >= _AMPLE_SECONDS and fall >= ample_tasks:
+            break
+    busy = (1 - _POOL_CHANGE) * max((one.running or 0 for one in steady), default=0)
+    return list(dropwhile(lambda one: (one.running or 0) < busy, reversed(steady)))
