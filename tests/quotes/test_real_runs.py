@@ -185,3 +185,11 @@ def test_recording_has_no_quote_and_replays_to_the_same_verdicts(name, unpacked,
 
 def test_no_stored_log_has_errors_of_the_system_without_a_cause():
     assert [name for name in real.names() if real.run_log(name).system_errors] == []
+
+
+def test_failures_are_unknown_once_the_results_of_calls_are_gone(unpacked, capfd):
+    folder = unpacked(CALLS)
+    for result in list(folder.glob("vine-run-info/2*/staging/outputs/*")):
+        result.unlink()
+    main([str(folder), "--once"])
+    assert re.search(r" 116 +\? +184 ", capfd.readouterr().out)

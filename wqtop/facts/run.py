@@ -202,7 +202,7 @@ class Run:
     @property
     def sees_failures(self) -> bool:
         """Whether `failed` is the whole count. A manager counts no non-zero exit, and Parsl hides its exceptions."""
-        return self.knows_exit_codes and not self.hides_exceptions
+        return self.knows_exit_codes and not self.hides_exceptions and not (self.log and self.log.results_unseen)
 
     @property
     def knows_why_attempts_end(self) -> bool:

@@ -87,6 +87,7 @@ def _written_at_its_end(log: RunLog) -> list[Path]:
     earliest = max((failures.last for failures in log.failures.values()), default=ended) - _SECONDS_APART
     is_newest = (holder / "most-recent").resolve().name == path.parent.parent.name
     # Workers may write on. Only a run that went wrong anyway risks the traceback of a later one that never began.
-    latest = ended + (_WORKERS_STAY_SECONDS if is_newest and log.tasks.failed + log.tasks.left else _SECONDS_APART)
+    went_wrong = log.tasks.failed or log.tasks.left or not log.tasks.succeeded
+    latest = ended + (_WORKERS_STAY_SECONDS if is_newest and went_wrong else _SECONDS_APART)
     found = written_between(holder.parent, earliest, latest)
     return found if len(found) <= _MOST_FILES else []

@@ -380,6 +380,8 @@ class RunLog(Value, frozen=True):
     inside: Inside | None = None
     """None unless it runs through `wqtop --run`."""
     application_log_read: bool = False
+    results_unseen: bool = False
+    """Most of its function calls' results were gone, or too many, so that they may have raised."""
     system_errors: dict[str, SystemErrors] = {}
     """By their names, such as EMFILE: those that the manager has met, and that no other cause accounts for."""
     quotes: tuple[Quote, ...] = ()

@@ -43,7 +43,7 @@ def stale(run: Run) -> Iterator[Finding]:
     elif ending.counts_are_final and ending.cause:
         advice = ""
     if run.ends_in_traceback:
-        brief, outcome = f"{verb} on an exception", f"{outcome} Its output ends in a traceback."
+        brief, outcome = f"{verb} with a traceback", f"{outcome} Its output ends in a traceback."
         advice = "Mend what the traceback names, and start it again."
     elif brief == verb and run.failed_for_good:
         failed = phrases.tasks(run.failed_for_good)

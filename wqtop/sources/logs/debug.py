@@ -428,7 +428,7 @@ _COMPLAINING = (b"rror", b"ail", b"ould", b"annot", b"n't ", b"nvalid", b"nable"
 _CHANNELS = (b"vine: ", b"wq: ", b"notice: ", b"error: ", b"fatal: ")
 _ROUTINE = re.compile(
     rb"[tr]x (to|from) |.* busy on '|Failed to (insert key|read from worker|send task|receive output)|This usually"
-    rb"|Setting transfer failure|.* failed to return output|Cannot stat file \S+: No such file"
+    rb"|Setting transfer failure|.* failed to (return|send) output|Cannot stat file \S+: No such file"
     rb"|.* access requested file .*No such file|.* failed ssl|.*\): \x16\x03|(will retry failed )?job "
 )
 """The protocol, commands, what status requests cause, and what only repeats an outcome."""

@@ -41,9 +41,8 @@ class BesideLog:
         self.collector, self.raised = Collector(), Raised()
         self._logs = logs
         self._folder = logs.transactions.absolute().parent.parent
-        self._parsl = logs.application_log and ParslLog(
-            logs.application_log, logs.transactions, self.collector, self.raised
-        )
+        parsl_log = logs.application_log
+        self._parsl = ParslLog(parsl_log, logs.transactions, self.collector, self.raised) if parsl_log else None
         self._inside = InsideNotes(logs.transactions, self.collector, self.raised)
         self._errors: dict[str, SystemErrors] = {}
         self._commands: dict[int, Quote] = {}
@@ -70,12 +69,8 @@ class BesideLog:
         faults = list(log.faults)
         if self._parsl and self._parsl.skipped_start:
             faults.append("Only the newest part of parsl.log was read, so earlier exceptions are not counted.")
-        calls = [
-            log.categories[name].tasks.succeeded - read
-            for name, read in self._results_read.items()
-            if name in log.categories
-        ]
-        if (unseen := sum(calls)) > 0 and not self._parsl and log.inside is None:
+        calls = sum(one.tasks.succeeded for name, one in log.categories.items() if name in self._results_read)
+        if (unseen := calls - self._results_read.total()) > 0:
             faults.append(f"Not looked into for exceptions: the results of {words.count(unseen, 'task')}.")
         log = self.raised.add_to(log)
         self._keep_commands(log, journal)
@@ -85,6 +80,7 @@ class BesideLog:
             commands=self._commands,
             system_errors=dict(self._errors),
             application_log_read=self._parsl is not None and self._parsl.is_read,
+            results_unseen=2 * unseen > calls,
             faults=tuple(faults),
         )
 
@@ -100,7 +96,7 @@ class BesideLog:
         """Look into the newest results of function calls. An orderly exit deletes them."""
         while notes.results:
             at, task, host, name = notes.results.popleft()
-            if (sent := notes.sent.get(task)) is None or not sent.is_call or self._inside.inside:
+            if (sent := notes.sent.get(task)) is None or not sent.is_call or self._inside.inside or self._parsl:
                 continue
             self._results_read[sent.category] += 0
             with suppress(SourceError):

@@ -16,7 +16,9 @@ from wqtop.sources.quotes.picking import Collector, Piece, last_traceback
 _MOST_NEIGHBOURS = 1000
 _LAST_LINES = 2
 _NAME_OF_OUTPUT = re.compile(r"(\b|_)(std)?(out|err|log|txt|output|[oe]\d+)$")
-_WORKERS_OWN = re.compile(r"^(couldn't connect to|(dis)?connected \w+ manager|(vine|work_queue)_worker:) .*\n", re.M)
+_WORKERS_OWN = re.compile(
+    r"^(couldn't connect to |(dis)?connected \w+ manager |(vine|work_queue)_worker: |Terminating workers).*\n?", re.M
+)
 """Workers that the application has started share its output, and outlive it."""
 _MAKEFLOWS_OWN = re.compile(
     r"^(?:job (?P<task>\d{1,12}) completed"
