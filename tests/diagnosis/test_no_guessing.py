@@ -22,7 +22,7 @@ from tests.diagnosis.scene import (
 )
 from wqtop.advice.phrases import brief, in_the_past
 from wqtop.model import Category, Cause, Resources, TaskCounts, Trouble
-from wqtop.model.failures import Excess
+from wqtop.model.failures import Excess, Rules
 from wqtop.model.local import Launch, LocalFactory, LocalManager, ProcessesReading
 from wqtop.model.log import Attempt, LoggedTask, RunTimes
 from wqtop.report import text
@@ -92,6 +92,7 @@ def test_worker_with_no_disk_has_no_room(engine, size):
     status = report(queue([waiting(20, **size)], [worker(disk=0)], engine))
     assert (verdict(status), first(status).resources, first(status).command) == ("stuck too-big", ("disk",), None)
     assert "its only worker has 0 MB of free disk" in first(status).summary
+    assert "has room" not in first(status).summary + first(status).advice
 
 
 def test_worker_with_no_disk_does_not_hide_that_the_others_are_full():
@@ -203,6 +204,16 @@ def test_task_that_keeps_running_out_of_disk_is_not_said_to_have_room(attempts, 
         beside_log(queue([waiting(1, cores=1)], [worker()], "vine"), run(category(waiting=1), retried=[lost]))
     )
     assert (finding.code, said in finding.summary, "has room" in finding.summary) == (code, True, False)
+
+
+@pytest.mark.parametrize(
+    ("tries", "rules", "code", "said"),
+    [(6, 1, "few-failures", '1 of 12 "work" rules exited'), (30, 10, "failing", '10 of 21 "work" rules exited')],
+)
+def test_makeflows_rule_counts_once_however_often_it_is_tried(tries, rules, code, said):
+    work, journal = category(running=1, succeeded=11, failed=tries), Rules(NOW, 1, 11, 0, 40, failing=rules)
+    status = read(run(work, failed=[failures(tries)], application="makeflow", rules=journal))
+    assert (first(status).code, first(status).summary.startswith(said), status.run.failed) == (code, True, rules)
 
 
 def test_tasks_that_share_a_worker_are_not_said_to_take_a_whole_one():

@@ -125,7 +125,7 @@ def test_manager_that_works_through_one_category_has_not_come_to_the_next_yet():
 def test_calls_are_stuck_only_once_their_library_has_had_time_to_start(age, expected):
     library = running(1, "libraries", library="lib", is_library=True, since=NOW - age)
     status = report(queue([waiting(10, library="lib"), library], [worker(tasks=1, libraries=1)], "vine"))
-    assert (verdict(status), 'library "lib" is installed' in first(status).advice) == (expected, True)
+    assert (verdict(status), 'library "lib" has finished starting' in first(status).advice) == (expected, True)
 
 
 def test_calls_that_are_too_quick_to_be_seen_running_are_not_held_back():

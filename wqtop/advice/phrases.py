@@ -16,9 +16,9 @@ _PAST |= {verb + ending: f"{verb}ed" for verb in ("wait", "need", "work") for en
 _QUOTED_OR_WORD = re.compile(r'"[^"]*"|(?<= )(?<!to )[a-z]+(?=[ ,:;]|\.(?: |$))')
 
 
-def tasks(amount: int, category: str | None = None) -> str:
+def tasks(amount: int, category: str | None = None, noun: str = "task") -> str:
     """'20 "assemble" tasks'."""
-    return words.count(amount, f'"{words.name(category)}" task' if category else "task")
+    return words.count(amount, f'"{words.name(category)}" {noun}' if category else noun)
 
 
 def waiting(groups: Sequence[WaitingGroup], verb: str) -> str:

@@ -59,13 +59,14 @@ def _logged(log: RunLog, run: "Run") -> Iterator[Tally]:
             continue
         # A category that has stopped is judged by all its outcomes, unless the latest are the worse ones.
         is_over = run.ending is not None or not category.tasks.left
-        recent = Outcomes(category.recent.succeeded, category.recent.failed)
-        overall = Outcomes(category.tasks.succeeded, category.tasks.failed)
+        recent = Outcomes(category.recent.succeeded, run.in_rules(category.recent.failed))
+        overall = Outcomes(category.tasks.succeeded, run.in_rules(category.tasks.failed))
         fails_now = recent.failed >= max(MANY_FAILURES, LARGE_SHARE * recent.total)
         ended_badly = fails_now and overall.failed < LARGE_SHARE * overall.total
         is_recent = recent != overall and (ended_badly or not is_over)
         ways = [(one, one.recent if is_recent else one.tasks) for one in log.failures.values() if one.category == name]
         main, count = max(ways, key=lambda way: way[1], default=(None, 0))
+        count = run.in_rules(count)
         yield Tally(name, recent if is_recent else overall, is_recent, is_over, main, count, _only_host(main, log))
 
 

@@ -1,6 +1,7 @@
 """One picture of a run, merged from all that was observed of it."""
 
 import copy
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -646,11 +647,23 @@ class Run:
         logged = self.log.categories.get(category) if self.log else None
         return self._failed(counted.failed, logged.tasks if logged else None)
 
+    @property
+    def what_fails(self) -> str:
+        """The noun for what `failed` counts."""
+        return "rule" if self.makeflow_rules and self.makeflow_rules.failing is not None else "task"
+
+    def in_rules(self, failed: int) -> int:
+        """For Makeflow, the rules that so many failed tasks stand for: it makes a new task for each try."""
+        rules = self.makeflow_rules
+        if rules is None or rules.failing is None or not (self.log and self.log.tasks.failed):
+            return failed
+        return min(math.ceil(failed * rules.failing / self.log.tasks.failed), failed)
+
     def _failed(self, counted: int | None, logged: Counts | None) -> int | None:
         """The count or, unless it `sees_failures`, a lower bound. A bound of 0 says nothing, and so is None."""
-        failed = (
-            logged.failed if logged and self.knows_exit_codes else max(counted or 0, logged.failed if logged else 0)
-        )
+        failed = self.in_rules(logged.failed) if logged else 0
+        if logged is None or not self.knows_exit_codes:
+            failed = max(counted or 0, failed)
         return failed if failed or self.sees_failures else None
 
     @property

@@ -46,7 +46,7 @@ def stale(run: Run) -> Iterator[Finding]:
         brief, outcome = f"{verb} with a traceback", f"{outcome} Its output ends in a traceback."
         advice = "Mend what the traceback names, and start it again."
     elif brief == verb and run.failed_for_good:
-        failed = phrases.tasks(run.failed_for_good)
+        failed = words.count(run.failed_for_good, run.what_fails)
         brief, outcome = f"{verb} with {failed} failed", f"{outcome} {failed} failed."
     yield Finding(
         Code.STALE,

@@ -39,7 +39,9 @@ def _of_failures(code: Code, state: State, tally: Tally, run: Run) -> Finding:
     # A share, because a count of the recent outcomes would differ from the totals beside it.
     share = words.percent(failed / total) if failed >= total / 100 else "under 1%"
     brief = f"{share} {'failed' if tally.is_over else 'fail'}"
-    who = f"{failed:,} of {'the last ' if tally.is_recent else ''}{phrases.tasks(total, tally.category)}"
+    who = (
+        f"{failed:,} of {'the last ' if tally.is_recent else ''}{phrases.tasks(total, tally.category, run.what_fails)}"
+    )
     finding = Finding(
         code,
         state,

@@ -151,7 +151,7 @@ def _no_disk(groups: list[WaitingGroup], run: Run) -> Finding:
         State.STUCK,
         "workers have no free disk",
         f"{phrases.waiting(groups, 'wait')}, and {who} 0 MB of free disk. Every task needs some.",
-        f"{'Next time, start' if run.ending else 'Start'} workers with a --workdir on a disk that has room.",
+        f"{'Next time, start' if run.ending else 'Start'} workers with a --workdir on a disk with free space.",
         resources=("disk",),
     )
 

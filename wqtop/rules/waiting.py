@@ -182,10 +182,9 @@ def _likely_held_back(run: Run) -> Iterator[Finding]:
 def _candidates(groups: list[WaitingGroup], run: Run, *, category_runs: bool) -> str:
     """What may hold these tasks back, without what the evidence rules out."""
     if library := next((group.library for group in groups if group.library), None):
-        return (
-            f'Check that the library "{words.name(library)}" is installed, that its cores and memory fit a worker, '
-            "and that it has finished starting."
-        )
+        has_run = run.has_crashed(library) or any(one.library == library for one in run.running_groups)
+        check = "" if has_run else "is installed, fits a worker, and "
+        return f'Check that the library "{words.name(library)}" {check}has finished starting.'
     causes = ["a concurrency limit"] if category_runs and (not run.inside or run.inside.limits) else []
     if run.fit_nowhere >= _HEAD_OF_THE_QUEUE:
         causes.append(f"time lost on the {run.fit_nowhere:,} tasks that fit no worker")
