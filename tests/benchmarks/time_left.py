@@ -66,7 +66,8 @@ def described(errors):
     moments = f"a time at {len(shown)} of {len(errors)} moments"
     if not shown:
         return moments
-    return f"{moments}; error: median {statistics.median(shown):.0%}, worst {max(shown):.0%}; {share_within(errors):.0%} within 20%"
+    spread = f"median {statistics.median(shown):.0%}, worst {max(shown):.0%}"
+    return f"{moments}; error: {spread}; {share_within(errors):.0%} within 20%"
 
 
 def main(folders):

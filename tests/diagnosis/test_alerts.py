@@ -51,6 +51,18 @@ def test_warning_that_ends_with_the_queue_has_not_cleared():
     assert watch.told == ["warning", "finished"]
 
 
+def test_warning_that_a_long_log_reveals_is_no_news_and_does_not_clear_while_it_loads():
+    watch = Watch()
+    watch.ask(busy(), times=10)
+    failing = run(category(failed=300, running=8), failed=[failures(300)])
+    read(replace(failing, progress=0.1, newest_only=True), watch)
+    for _ in range(10):
+        watch.ask(busy())
+        read(run(category(running=8), progress=0.5), watch)
+    read(failing, watch)
+    assert [(event.kind, event.news) for event in watch.snapshot.events] == [("warning", False)]
+
+
 def test_warning_comes_with_its_quote():
     watch = Watch()
     quote = Quote("KeyError: 'energy'", 12, "parsl.log", category="work")

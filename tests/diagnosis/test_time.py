@@ -70,7 +70,7 @@ def test_steady_flow_gives_its_rate_and_an_estimate():
     for step in range(100):
         status = watch.ask(flowing(10 * step))
     assert status.per_minute == pytest.approx(300)
-    assert status.drains_in == pytest.approx((10_000 - 990 + 8) / 5)
+    assert status.progress.seconds_left == pytest.approx((10_000 - 990 + 8) / 5)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_queue_that_is_topped_up_or_has_stopped_gets_no_estimate(done_and_total)
     watch = Watch()
     for step in range(100):
         status = watch.ask(flowing(*done_and_total(step)))
-    assert status.drains_in is None
+    assert status.progress.seconds_left is None
 
 
 def test_restart_is_told_and_yields_no_absurd_rate():
@@ -97,7 +97,8 @@ def test_restart_with_fewer_tasks_is_no_sudden_progress():
         watch.ask(flowing(10 * step))
     for step in range(60):
         status = watch.ask(flowing(10 * step, total=9500, started=NOW + 50))
-        assert status.drains_in is None or status.drains_in == pytest.approx((9508 - 10 * step) / 5, rel=0.1)
+        left = status.progress.seconds_left
+        assert left is None or left == pytest.approx((9508 - 10 * step) / 5, rel=0.1)
 
 
 def test_gap_spreads_its_tasks_over_its_length():

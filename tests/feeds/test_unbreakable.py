@@ -116,7 +116,7 @@ async def test_manager_that_starts_later_and_restarts_with_tls_is_followed() -> 
         with FakeManager(summary(tasks_waiting=1), port=port):
             await viewer.until(lambda: viewer.waiting == [1])
         with FakeManager(summary(tasks_waiting=2, starttime=servers.STARTED + 60), port=port, tls=True):
-            await viewer.until(lambda: viewer.waiting == [2] and not viewer.errors)
+            await viewer.until(lambda: viewer.waiting == [2, 1] and not viewer.errors)  # the first run stays
     assert "restarted" in [event.kind for event in viewer.snapshot.events]
 
 

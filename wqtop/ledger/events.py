@@ -29,6 +29,8 @@ class Announced(Value, frozen=True):
     end_was_told: bool = False
     held_back_since: float | None = None
     """There is something to tell, which waits for more evidence."""
+    caught_up_at: float = 0
+    """When the past in its log was last being read."""
     calm_since: float | None = None
     empty_since: float | None = None
     lost: int = 0
@@ -69,8 +71,12 @@ def events(
     run = status.run
     began = run.manager.started or (run.log and run.log.started) or 0
     saw_it_begin = watched_since < began and not (run.source is Source.FILE or run.observed.opened)
+    since = announced.held_back_since or at
+    if run.log and not (before and before.run.log and before.run.log.progress is None):
+        announced = replace(announced, caught_up_at=at)
     # What the first readings reveal was so before we came, unless we saw it begin.
-    announcer = _Announcer(announced, status, at, at - watched_since > _OPENING_SECONDS or saw_onset or saw_it_begin)
+    is_late = since - max(watched_since, announced.caught_up_at) > _OPENING_SECONDS
+    announcer = _Announcer(announced, status, at, is_late or saw_onset or saw_it_begin)
     if before and has_restarted(before.run.manager, run.manager):
         announcer.announce("restarted", "restarted")
         announcer.last = {("restarted", None): announcer.last["restarted", None]}
@@ -84,7 +90,6 @@ def events(
         had_tasks = run.tasks.unfinished or run.tasks.done or run.failed or run.cancelled
         announced = replace(announced, working=announced.working or bool(had_tasks))
 
-    since = announced.held_back_since or at
     is_opening = run.options.local and at - watched_since < _FIRST_SCAN_SECONDS
     if _has_news(announced, status) and at - since < _SETTLE_SECONDS and _evidence_is_coming(run, since, is_opening):
         announced = replace(announced, held_back_since=since)
@@ -175,9 +180,10 @@ def _warning(announced: Announced, announcer: _Announcer) -> Announced:
 def _clearing(announced: Announced, announcer: _Announcer) -> Announced:
     """A warning has cleared once the run has gone on for a while without it. An empty queue is no recovery."""
     status, warnings = announcer.status, {}
+    is_in_doubt = status.state in (State.STUCK, State.PENDING) or announced.caught_up_at == announcer.at
     holding = {finding.code for finding in status.findings if finding.state >= State.WARNING}
     for code, (brief, held_at) in announced.warnings.items():
-        if code in holding or status.state in (State.STUCK, State.PENDING):
+        if code in holding or is_in_doubt:
             warnings[code] = (brief, announcer.at)
         elif announcer.at - held_at < _SETTLE_SECONDS:
             warnings[code] = (brief, held_at)

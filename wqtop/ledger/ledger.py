@@ -249,6 +249,8 @@ class Ledger:
 def _contact_faults(entries: list[Entry]) -> Iterator[Fault]:
     for entry in entries:
         observed = entry.observed
+        if observed.former_key:
+            continue
         # No source has failed where its log stands in, or where it was our own and has ended.
         is_explained = observed.source is Source.LOG or (entry.status.ended and observed.process is not None)
         if observed.trouble and not is_explained:

@@ -34,13 +34,19 @@ class Progress(Value, frozen=True):
     def brief(self) -> str:
         """'62% ~14m'. It is rounded down, so that 100% means all."""
         percent = f"{100 * self.done // self.total}%"
-        return percent if self.seconds_left is None else f"{percent} ~{words.age(self.seconds_left)}"
+        return percent if self.seconds_left is None else f"{percent} ~{words.age(_rounded(self.seconds_left))}"
 
     @property
     def sentence(self) -> str:
         whole = words.count(self.total, "rule") if self.of == "rules" else f"{words.count(self.total, 'task')} so far"
-        left = "" if self.seconds_left is None else f", about {words.duration(self.seconds_left)} left"
+        left = "" if self.seconds_left is None else f", about {words.duration(_rounded(self.seconds_left))} left"
         return f"{self.done:,} of {whole} ended{left}"
+
+
+def _rounded(seconds: float) -> float:
+    """To the nearest unit that needs two digits at most. An age is rounded down, and a time left must not be."""
+    unit = next((unit for unit in (1, 60, 3600) if seconds / unit < 99.5), 86_400)
+    return round(seconds / unit) * unit
 
 
 class Outcome(Value, frozen=True):
@@ -107,14 +113,20 @@ def seconds_left(trend: tuple[Sample, ...]) -> float | None:
         return None
     last, slots = falls[-1], max(statistics.median_high(one.running or 0 for one in falls), 1)
     ended = (falls[0].left - last.left) // slots * slots
-    seconds = last.at - next(one.at for one in falls if one.left <= last.left + ended)
-    if ended < _LEAST_TASKS or seconds < _LEAST_SECONDS:
+    seconds = last.at - _when_it_fell_to(last.left + ended, steady) if ended >= _LEAST_TASKS else 0
+    if seconds < _LEAST_SECONDS:
         return None
     quiet = trend[-1].at - last.at
     longest_gap = max(later.at - earlier.at for earlier, later in pairwise(falls))
     has_stopped = trend[-1].waiting and quiet > max(_OVERDUE_GAPS * longest_gap, _LEAST_SECONDS)
     left = last.left * seconds / ended - quiet
     return None if has_stopped or left <= 0 else left
+
+
+def _when_it_fell_to(left: int, trend: list[Sample]) -> float:
+    """The moment, between two samples, at which so many tasks were left."""
+    before, after = next(pair for pair in pairwise(trend) if pair[1].left <= left < pair[0].left)
+    return after.at - (after.at - before.at) * (left - after.left) / (before.left - after.left)
 
 
 def _steady(trend: tuple[Sample, ...]) -> list[Sample]:

@@ -83,10 +83,6 @@ class Status(Value, frozen=True):
     """For a foreman, the key of its manager."""
 
     @property
-    def drains_in(self) -> float | None:
-        return self.progress.seconds_left if self.progress else None
-
-    @property
     def ended(self) -> bool:
         return self.run.ending is not None
 

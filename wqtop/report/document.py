@@ -73,7 +73,7 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
         "workers": status.workers,
         "resources": {"total": manager.total._asdict(), "used": manager.used._asdict()},
         "finished_per_minute": status.per_minute,
-        "drains_in_seconds": _whole(status.drains_in),
+        "drains_in_seconds": _whole(status.progress.seconds_left) if status.progress else None,
         "progress": status.progress and _fields(status.progress, "share", "done", "total", "of"),
         "outcome": status.outcome and status.outcome.kind,
         "foreman_of": status.parent,
