@@ -156,6 +156,14 @@ def test_run_that_closed_down_busy_is_shown_with_its_workers(wqtop, report, name
     assert (manager["tasks"]["waiting"], manager["tasks"]["running"], manager["workers"]) == (9, 0, 0)
 
 
+def test_worker_that_runs_a_call_is_not_said_to_have_room(wqtop, tmp_path):
+    log, nothing = Lines(), '"memory":[0,"MB"],"disk":[0,"MB"],"gpus":[0,"gpus"],"cores":[0,"cores"]'
+    text = log.start() + "".join(log.submit(0, task, size=nothing) for task in range(1, 6))
+    text += "".join(log.join(1, worker) + log.run(1, 10 + worker, worker) for worker in range(3))
+    read(tmp_path, text + log.run(2, 1, 0) + log.run(2, 2, 1))
+    assert "3 of 3 workers would fit if empty\n    1 with no call running now" in wqtop(tmp_path, "--explain").out
+
+
 @pytest.mark.parametrize("name", ["vine-futures", "7.10.0/vine-futures"])
 def test_futures_that_were_retrieved_or_cancelled_are_not_left(wqtop, report, name):
     tasks = report(name)["run"]["tasks"]

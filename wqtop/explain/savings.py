@@ -37,7 +37,7 @@ class Straggler(Value, frozen=True):
     host: str | None
     phase: str
     seconds: float
-    """Of that phase, which was its longest."""
+    """Of that phase, which was its longest. It is `running` where the log tells no phases."""
     delay: float
     """By how much it lengthened the run."""
 
@@ -77,7 +77,7 @@ def stragglers(log: RunLog) -> list[Straggler]:
     for task, attempt, usual in slow:
         start, end = attempt.start or 0, attempt.end or 0
         if start < others_done:  # one that began after the others, such as a merge, is another kind of work
-            phases = asdict(attempt.phases) if attempt.phases else {"executing": end - start}
+            phases = asdict(attempt.phases) if attempt.phases else {"running": end - start}
             phase, seconds = max(phases.items(), key=lambda item: item[1])
             delay = end - max(others_done, start + usual)
             found.append(Straggler(task.id, attempt.host, phase, round(seconds, 1), round(delay, 1)))
@@ -126,7 +126,9 @@ def _times(copies: int) -> str:
 
 def _transfers(run: Run, log: RunLog) -> Iterator[Change]:
     files = _main_files(log, "sent", "received")
-    evidence = f"The manager spent {words.span(log.transfer_seconds)} moving files{_named(files)}."
+    byte_count = (log.bytes_sent or 0) + (log.bytes_received or 0)
+    moved = words.size(byte_count) if byte_count else "files"
+    evidence = f"The manager spent {words.span(log.transfer_seconds)} moving {moved}{_named(files)}."
     unused = sum(not (one.succeeded or one.failed or one.lost or one.running) for one in log.workers.values())
     if unused and len(log.workers) == log.joined:
         evidence += f" {unused:,} of {words.count(log.joined, 'worker')} never ran a task."
@@ -175,7 +177,7 @@ def _slow_tasks(run: Run, log: RunLog) -> Iterator[Change]:
     advice = "If that host is slow, do without it."
     if log.has_debug:  # without it, only the host's address is known
         advice += f" {cures.keep_away(run, [host])}"
-    if worst.phase == "executing":
+    if worst.phase in ("executing", "running"):
         advice = f"If the task has more to do than the others, split it. {advice}"
     yield Change("stragglers", worst.delay, evidence, advice)
 

@@ -161,7 +161,7 @@ def explanation(snapshot: Snapshot) -> Iterator[str]:
 def _against_workers(status: Status) -> Iterator[str]:
     """Its workers by size, and why each group waits. Groups that the same commands would serve stand together."""
     yield ""
-    if status.ended and status.run.waiting:
+    if status.ended and (status.run.waiting or status.run.lists.workers):
         yield "  As things stood at its end:"
     for size, count in worker_sizes(status.run):
         yield f"  {words.count(count, 'worker')} of {size.spelled()}"

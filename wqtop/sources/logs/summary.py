@@ -15,6 +15,7 @@ from wqtop.model.log import (
     Arriving,
     CoreSeconds,
     Counts,
+    Departure,
     LastMoment,
     Libraries,
     LoggedCategory,
@@ -158,9 +159,10 @@ def _by_worker(attempts: Iterable[AttemptState]) -> dict[WorkerState | None, lis
 
 
 def _last_moment(tasks: Tasks, workers: list[WorkerState], now: int) -> LastMoment | None:
-    """None unless workers have just left, and tasks are unfinished of which none has been sent since."""
+    """None unless tasks wait, and workers have just left: because they were released, or since the last was sent."""
     last_sent = max((one.last_dispatch or 0 for one in tasks.waiting.categories.values()), default=0)
-    closing = [one for one in workers if one.left and one.left >= max(now - CLOSING_SECONDS * SECOND, last_sent)]
+    just_left = [one for one in workers if one.left and one.left >= now - CLOSING_SECONDS * SECOND]
+    closing = [one for one in just_left if one.why_left is Departure.RELEASED or (one.left or 0) >= last_sent]
     if not closing or not tasks.waiting.count:
         return None
     held = {task: attempt for worker in closing for task, attempt in worker.held_at_last.items()}
