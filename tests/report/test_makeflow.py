@@ -67,6 +67,14 @@ def test_journal_that_does_not_show_this_runs_end_is_not_used(wqtop, tmp_path, j
     assert rules_of_each_run(wqtop, tmp_path) == [None]
 
 
+def test_journal_is_read_whole_and_counts_a_rule_that_keeps_failing_once(tmp_path):
+    tries = f"{START + 1}000000 4 3 7 0 0 1 1 0 2\n{START + 1}000000 4 1 8 0 1 1 0 0 2\n" * 6
+    write(tmp_path, one_task(closed=False), tries + "# FILE 1 out 2 0\n" * 10_000)
+    follower = Follower(LogFiles(tmp_path / "flow.mf.wqlog.tr", application="makeflow"))
+    assert follower.poll().rules == Rules(START + 1, running=1, complete=1, failed=0, total=2, failing=1)
+    follower.close()
+
+
 def test_journal_with_crlf_reads_the_same(wqtop, tmp_path):
     write(tmp_path, one_task(), state(2.5, complete=1, aborted=1).replace("\n", "\r\n"))
     assert rules_of_each_run(wqtop, tmp_path) == [{"complete": 1, "failed": 0, "left": 1}]

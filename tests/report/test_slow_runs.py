@@ -63,6 +63,12 @@ def test_well_run_workload_gets_no_advice(report, wqtop, name):
     assert "shorten" not in wqtop(folder(name), "--once").out
 
 
+@pytest.mark.parametrize("name", ["vine-guard-too-strict", "vine-manager-disk-full"])
+def test_workers_that_the_manager_dropped_are_not_told_to_start_earlier(report, name):
+    run = report(real.folder(f"7.16.4/{name}"))["run"]
+    assert (run["time"]["no-workers"] > 40, run["changes"]) == (True, [])
+
+
 def test_file_that_workers_already_share_is_not_told_to_be_shared(report):
     (change,) = report("7.10.0/vine-unshared-cured")["run"]["changes"]
     assert "cache=True" not in change["advice"]

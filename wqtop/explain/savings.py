@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from wqtop import words
 from wqtop.advice import cures
 from wqtop.facts.run import Run
-from wqtop.model.log import Attempt, MovedFile, RunLog, Standstill, Way
+from wqtop.model.log import Attempt, Departure, MovedFile, RunLog, Standstill, Way
 from wqtop.model.value import Value
 
 _MOST_CHANGES = 3
@@ -47,7 +47,7 @@ def changes(run: Run, log: RunLog) -> list[Change]:
     if not log.whole or not log.tasks.succeeded:
         return []
     found = [*_transfers(run, log), *_downloads(run, log), *_slow_tasks(run, log), *_whole_workers(run, log)]
-    found += [_application(log), _late_workers(log), *awaited_workers(log)]
+    found += [_application(log), *_late_workers(log), *awaited_workers(log)]
     found = [change for change in found if _is_worth_it(change.seconds, log)]
     return sorted(found, key=lambda change: -change.seconds)[:_MOST_CHANGES]
 
@@ -212,10 +212,12 @@ def _whole_workers(run: Run, log: RunLog) -> Iterator[Change]:
         )
 
 
-def _late_workers(log: RunLog) -> Change:
+def _late_workers(log: RunLog) -> Iterator[Change]:
+    if Departure.SLOW in log.departures or Departure.MANAGER_DISK in log.departures:
+        return  # the manager dropped them itself, and a finding says why
     seconds = sum(log.standstill.get(why, 0) for why in (Standstill.NO_WORKERS, Standstill.TOO_BIG))
     evidence = f"For {words.span(seconds)}, tasks waited and no worker that could take them was connected."
-    return Change("workers", seconds, evidence, "Start the workers earlier, and keep them until the end.")
+    yield Change("workers", seconds, evidence, "Start the workers earlier, and keep them until the end.")
 
 
 def awaited_workers(log: RunLog) -> Iterator[Change]:
