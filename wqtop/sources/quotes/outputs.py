@@ -16,14 +16,16 @@ from wqtop.sources.quotes.picking import Collector, Piece, last_traceback
 _MOST_NEIGHBOURS = 1000
 _LAST_LINES = 2
 _NAME_OF_OUTPUT = re.compile(r"(\b|_)(std)?(out|err|log|txt|output|[oe]\d+)$")
-_WORKERS_OWN = re.compile(
-    r"^(couldn't connect to |(dis)?connected \w+ manager |(vine|work_queue)_worker: |Terminating workers).*\n?", re.M
+_ROUTINE = re.compile(
+    r"^(couldn't connect to |(dis)?connected \w+ manager |(vine|work_queue)_worker: |Terminating workers"
+    r"|checking files for |warning: (using plain|use encryption)|.*: (This usually means|Failed to insert key)).*\n?",
+    re.MULTILINE,
 )
-"""Workers that the application has started share its output, and outlive it."""
+"""What CCTools adds to an application's output. Workers that it has started share that, and outlive it."""
 _MAKEFLOWS_OWN = re.compile(
     r"^(?:job (?P<task>\d{1,12}) completed"
     r"(?P<failed>\n.* (?:failed with exit code|crashed with signal|did not create file) )?"
-    r"|submitt(?:ing|ed) job|deleted |rule \d+ failed, |.*notice: (?:will retry|job |Cannot stat|Failed to insert)).*",
+    r"|submitt(?:ing|ed) job|deleted |rule \d+ failed, |.*notice: (?:will retry|job |Cannot stat)).*",
     re.MULTILINE,
 )
 
@@ -36,7 +38,7 @@ def read_outputs(outputs: Iterable[tuple[Path, Speaker]], since: float, *, is_ma
         if piece is None or (piece.at or 0) < since:
             continue
         if speaker is Speaker.APPLICATION:
-            piece = replace(piece, text=_WORKERS_OWN.sub("", piece.text))
+            piece = replace(piece, text=_ROUTINE.sub("", piece.text))
             traceback = last_traceback(piece.text)
             ends_in_traceback |= traceback is not None
             piece = _without_rules(piece, collector) if is_makeflow else piece

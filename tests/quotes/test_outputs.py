@@ -1,0 +1,51 @@
+"""What applications print, between the lines of CCTools itself."""
+
+from wqtop.model.quotes import Speaker
+from wqtop.sources.quotes.outputs import read_outputs, written_between
+
+MAKEFLOW = """checking files for unexpected changes...  (use --skip-file-check to skip this step)
+submitted job 3
+warning: using plain-text when communicating with workers.
+job 1 completed
+exit 1 failed with exit code 1
+could not find a cache, so making one
+job 2 completed
+2026/01/09 06:40:50.99 makeflow[57]notice: Cannot stat file a: No such file or directory
+two reads have one name
+job 3 completed
+./merge failed with exit code 2
+rule 0 failed, moving any outputs to makeflow.failed.0
+"""
+DIED = """Traceback (most recent call last):
+  File "a.py", line 1, in <module>
+KeyError: 'energy'
+Terminating workers...disconnected from manager 127.0.0.1:9123
+couldn't connect to 127.0.0.1:9123: Connection refused
+"""
+
+
+def read(text, folder, speaker=Speaker.APPLICATION, *, since=0, is_makeflow=False):
+    (folder / "out").write_text(text)
+    return read_outputs([(folder / "out", speaker)], since, is_makeflow=is_makeflow)
+
+
+def test_of_makeflow_only_what_failed_rules_printed_is_quoted(tmp_path):
+    quotes = read(MAKEFLOW, tmp_path, is_makeflow=True).quotes
+    assert [(quote.text, quote.tasks) for quote in quotes] == [("two reads have one name", (3,))]
+
+
+def test_workers_that_write_on_do_not_hide_the_last_traceback(tmp_path):
+    reading = read(DIED, tmp_path)
+    assert reading.ends_in_traceback
+    assert {quote.text for quote in reading.quotes} == {"KeyError: 'energy'"}
+
+
+def test_traceback_of_a_workers_job_or_of_an_earlier_run_ends_no_application(tmp_path):
+    assert not read(DIED, tmp_path, Speaker.WORKER).ends_in_traceback
+    assert not read(DIED, tmp_path, since=2**34).ends_in_traceback
+
+
+def test_only_files_named_like_output_are_taken_for_it(tmp_path):
+    for name in ("log", "nohup.out", "fit.o123", "catalog", "fit.py"):
+        (tmp_path / name).touch()
+    assert [path.name for path in written_between(tmp_path, 0, 2**34)] == ["fit.o123", "log", "nohup.out"]
