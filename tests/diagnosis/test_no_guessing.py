@@ -269,6 +269,15 @@ def test_past_tense_leaves_names_and_infinitives_alone():
     )
 
 
+def test_past_tense_tells_a_verb_from_a_noun():
+    assert in_the_past("4 cores are in use; they use TLS") == "4 cores were in use; they used TLS"
+
+
+def test_calls_that_wait_for_a_slot_are_not_told_that_a_worker_has_room():
+    groups = [waiting(10, library="lib"), running(4, library="lib"), running(1, library="lib", is_library=True)]
+    assert first(report(queue(groups, [worker(tasks=5, libraries=1)], "vine"))).advice.startswith("To go faster")
+
+
 def test_brief_puts_a_long_category_last():
     assert brief("assemble", "needs more memory") == "assemble needs more memory"
     assert brief("assemble-the-genome", "needs more memory") == "needs more memory: assemble-the-genome"

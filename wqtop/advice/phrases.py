@@ -12,8 +12,9 @@ from wqtop.model.lists import task_count
 _NARROW_BRIEF = 26
 _PAST = {"is": "was", "are": "were", "has": "had", "have": "had", "go": "went", "stand": "stood", "fit": "fitted"}
 _PAST |= {"goes": "went", "stands": "stood", "fits": "fitted", "holds": "held", "looks": "looked", "exists": "existed"}
-_PAST |= {verb + ending: f"{verb}ed" for verb in ("wait", "need", "work") for ending in ("", "s")}
-_QUOTED_OR_WORD = re.compile(r'"[^"]*"|(?<= )(?<!to )[a-z]+(?=[ ,:;]|\.(?: |$))')
+_PAST |= {verb + ending: f"{verb}ed" for verb in ("wait", "need", "work", "lack") for ending in ("", "s")}
+_PAST |= {"use": "used", "takes": "took"}
+_QUOTED_OR_WORD = re.compile(r'"[^"]*"|(?<= )(?<!to )(?<!in )[a-z]+(?=[ ,:;]|\.(?: |$))')
 
 
 def tasks(amount: int, category: str | None = None, noun: str = "task") -> str:

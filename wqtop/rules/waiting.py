@@ -321,7 +321,8 @@ def _reason_against_more_workers(groups: list[WaitingGroup], run: Run) -> str | 
         return "Some tasks fail: look into that before adding workers."
     if (gone := run.history.resends.lost + run.history.resends.dismissed) >= _LOST_WORKERS:
         return f"{gone:,} workers were lost with their tasks: find out why before adding more."
-    if any(group.room for group in groups) or (run.lists.workers is None and run.manager.workers.idle):
+    has_room = any(group.room and not group.library for group in groups)  # a call needs a slot, which no list shows
+    if has_room or (run.lists.workers is None and run.manager.workers.idle):
         return "A worker has room at this moment, so another may not help."
 
     # Later tasks that are no smaller may keep starting, while these never have. Full workers hide why.
