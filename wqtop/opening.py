@@ -46,17 +46,13 @@ def _files(settings: Settings, clock: Clock) -> Feed:
 
     logs, readings = [], []
     for name in settings.files:
-        if name != "-" and runs.is_log(Path(name)):
-            logs.append(Path(name))
-        else:
+        if name == "-" or not runs.is_log(Path(name)):
             readings.append(read_file(name, clock.now(), settings.options.timeout))
-    if not logs:
-        return _fixed(readings, settings, clock)
-    feed = LogFeed(logs, readings, settings.options, clock)
-    if refusals := feed.refusals(_SECONDS_BEFORE_PAINTING):
-        feed.close()
-        return _fixed([*readings, *refusals], settings, clock)
-    return feed
+        elif settings.output == "screen" and (why := runs.quick_refusal(Path(name), _SECONDS_BEFORE_PAINTING)):
+            readings.append(FileReading(clock.now(), name, faults=(why,)))
+        else:
+            logs.append(Path(name))
+    return LogFeed(logs, readings, settings.options, clock) if logs else _fixed(readings, settings, clock)
 
 
 def _fixed(readings: list[FileReading], settings: Settings, clock: Clock) -> Feed:

@@ -3,10 +3,9 @@
 import json
 import os
 import subprocess
-import threading
 from contextlib import closing
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import pytest
 
@@ -116,24 +115,24 @@ def test_run_that_may_not_be_read_is_named(tmp_path, report, monkeypatch, closed
         return unless_closed
 
     log, _ = (write(tmp_path / f"runinfo/{number}/transaction_log") for number in ("000", "001"))
-    with monkeypatch.context() as patch:  # root may read anything
-        patch.setattr(os, "scandir", guarded(os.scandir))
-        patch.setattr(os, "open", guarded(os.open))
-        patch.setattr(os, "access", lambda path, mode: mode == os.F_OK or path != tmp_path / closed)
+    with monkeypatch.context() as patched:  # root may read anything
+        patched.setattr(os, "scandir", guarded(os.scandir))
+        patched.setattr(os, "open", guarded(os.open))
+        patched.setattr(os, "access", lambda path, mode: mode == os.F_OK or path != tmp_path / closed)
         told = f"permission denied for {tmp_path / closed}"
         assert report(tmp_path) == ([str(log)], [told])
         log.unlink()
         assert report(tmp_path) == ([], [f"no transactions log in what was searched: {told}"])
 
 
-async def test_screen_opens_before_the_folder_is_searched_and_searches_it_once(tmp_path, monkeypatch):
+async def test_screen_opens_before_a_large_folder_is_searched_and_searches_it_once(tmp_path, monkeypatch):
     write(tmp_path / "transactions")
-    released, search = threading.Event(), runs.Finder.logs_at
-    searching = Mock(side_effect=lambda *arguments: released.wait(60) and search(*arguments))
-    monkeypatch.setattr(runs.Finder, "logs_at", lambda *arguments: searching(*arguments))
+    monkeypatch.setattr("wqtop.opening._SECONDS_BEFORE_PAINTING", 0)
+    monkeypatch.setattr(os, "scandir", listing := Mock(wraps=os.scandir))
     with closing(opening.open_feed(settings.read([str(tmp_path)], {}, terminal=True))) as feed:
-        released.set()
-        assert len((await feed.read_once()).managers) == searching.call_count == 1
+        assert (listing.call_count, feed.first.errors) == (0, ())
+        with patch.object(runs.Finder, "logs_at", autospec=True, side_effect=runs.Finder.logs_at) as searching:
+            assert len((await feed.read_once()).managers) == searching.call_count == 1
 
 
 async def test_screen_says_that_it_offers_only_the_newest_runs(tmp_path, monkeypatch):

@@ -95,6 +95,13 @@ def test_file_under_vine_logs_makes_no_manager(machine, name, text, flags, disk_
     assert machine.managers() == ()
 
 
+def test_manager_that_has_closed_its_log_but_not_yet_its_port_keeps_the_log(machine):
+    script = machine.vine_script()
+    [before] = machine.managers()
+    next(fd for fd in (machine.proc / f"{script.pid}/fd").iterdir() if fd.readlink().name == "transactions").unlink()
+    assert [found.transactions_log for found in machine.managers()] == [before.transactions_log]
+
+
 def test_deleted_log_is_read_through_proc(machine, monkeypatch):
     machine.vine_script()
     monkeypatch.setattr(Process, "path_of", lambda *_: None)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, wait
+from concurrent.futures import Executor
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import TypeVar
@@ -425,8 +425,6 @@ class _NamedLogs(_RunsPoller):
     def __init__(self, context: PollContext, paths: Sequence[Path], records: Sequence[FileReading]) -> None:
         super().__init__(context)
         self._searches = [runs.Search(path) for path in paths]
-        self._ahead = {one: self._disks.threads(one.path).submit(one.changed_runs) for one in self._searches}
-        """The first searches, which are under way while the screen is set up."""
         self._records = records
         self._has_begun = False
         self._next_search = 0.0
@@ -445,14 +443,6 @@ class _NamedLogs(_RunsPoller):
             await self._begin()
         await self._catch_up(show_progress=False)
 
-    def refusals(self, seconds: float) -> list[FileReading]:
-        """Why each path has no run to show, if that is known of them all within so many seconds."""
-        done, _ = wait(self._ahead.values(), seconds)
-        errors = {one.path: result.exception() for one, result in self._ahead.items() if result in done}
-        if sum(isinstance(error, SourceError) for error in errors.values()) < len(self._ahead):
-            return []
-        return [FileReading(self.context.clock.now(), str(path), faults=(str(why),)) for path, why in errors.items()]
-
     async def _begin(self) -> None:
         self._has_begun = True
         for reading in self._records:
@@ -463,10 +453,8 @@ class _NamedLogs(_RunsPoller):
         began, found = time.monotonic(), []
         followed = {watcher.run.files.transactions for watcher in self.following}
         for search in self._searches:
-            threads = self._disks.threads(search.path)
-            result = self._ahead.pop(search, None) or threads.submit(search.changed_runs, followed)
             try:
-                found += await asyncio.wrap_future(result)
+                found += await self._on_disk(search.path, search.changed_runs, followed)
             except SourceError as error:
                 self.context.complain(str(search.path), str(error))
             else:
@@ -482,7 +470,6 @@ class LogFeed(Monitor):
 
     def __init__(self, paths: Sequence[Path], records: Sequence[FileReading], options: Options, clock: Clock) -> None:
         self._logs = _NamedLogs(self, paths, records)
-        self.refusals = self._logs.refusals
         outputs = [OutputPoller] if options.local else []
         super().__init__(replace(options, live="none"), clock, pollers=[lambda _: self._logs, *outputs])
 

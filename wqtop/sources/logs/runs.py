@@ -1,8 +1,10 @@
 """Finds logs: which files belong together, which runs they hold, and which of them are a given manager's."""
 
 import glob
+import math
 import os
 import re
+import time
 from collections import deque
 from collections.abc import Container, Iterator
 from contextlib import suppress
@@ -144,6 +146,16 @@ def find_runs(path: Path) -> list[FoundRun]:
     raise SourceError(next(filter(None, search.left_out.values())))
 
 
+def quick_refusal(path: Path, seconds: float) -> str | None:
+    """Why there is no log at the path, if a look of so many seconds shows that."""
+    deadline = time.monotonic() + seconds
+    try:
+        Finder(allow_other_owners=True, deadline=deadline).logs_at(path)
+    except SourceError as error:
+        return str(error) if time.monotonic() < deadline else None
+    return None
+
+
 class Search:
     """Looks for runs at one path, again and again. Only a log that is new or has changed is read through."""
 
@@ -187,7 +199,8 @@ class Search:
 class Finder:
     """One look for logs. It reads only their first and last lines, and notes what it has to pass over."""
 
-    def __init__(self, allow_other_owners: bool) -> None:
+    def __init__(self, allow_other_owners: bool, deadline: float = math.inf) -> None:
+        self._deadline = deadline
         self._allow_other_owners = allow_other_owners
         self._unreadable: list[Path] = []
         self._caps: list[str] = []
@@ -241,6 +254,8 @@ class Finder:
         likely: list[Path] = []
         others: list[os.DirEntry[str]] = []
         for file in self._files_under(top, levels):
+            if time.monotonic() > self._deadline:
+                return []
             if _LIKELY_NAME.search(file.name):
                 likely.append(Path(file))
             elif file.name not in _KNOWN_OTHERS:
@@ -262,7 +277,7 @@ class Finder:
         """
         folders = [(top, 0)]
         seen: set[str] = set()
-        while folders:
+        while folders and time.monotonic() < self._deadline:
             folder, depth = folders.pop()
             if (real := os.path.realpath(folder)) in seen:
                 continue
@@ -289,6 +304,8 @@ class Finder:
             folders += [(Path(child), depth + 1) for child in children]
 
     def _read_kind(self, path: Path) -> Kind | None:
+        if time.monotonic() > self._deadline:
+            return None
         try:
             return None if _is_archive(path) else kind_of(lines.head(path, self._allow_other_owners))
         except SourceError as error:

@@ -136,8 +136,12 @@ class Scanner:
             return
         numbers = {listener.port for listener in listening.values()}
         logs = self.disks.read(process.folder(), partial(logs_by_content, process, descriptors, numbers))
-        if logs is not None or changed:
-            holder.managers = managers_in(process, descriptors, listening, logs or logs_by_name(process, descriptors))
+        if logs is None and not changed:
+            return
+        found = managers_in(process, descriptors, listening, logs or logs_by_name(process, descriptors))
+        # A process that is just ending may have closed its log before its port. The log's last lines tell its end.
+        logged = {} if changed else {one.key: one for one in holder.managers if one.transactions_log}
+        holder.managers = tuple(one if one.transactions_log else logged.get(one.key, one) for one in found)
 
     def _find_factories(self) -> None:
         found = {}
