@@ -113,7 +113,8 @@ def library_lacks_module(q: Queue) -> None:
 
 
 DASK = """
-import sqlite3, dask, ndcctools.taskvine as vine
+import sqlite3, time, dask, ndcctools.taskvine as vine
+time.sleep(3)  # or its logs could not be told from those of the manager that has handed it the port
 def count(number):
     return sqlite3.connect(":memory:").execute("select * from events").fetchall()
 manager = vine.DaskVine(port={port}, name="{project}")

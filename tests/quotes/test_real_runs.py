@@ -85,6 +85,10 @@ def test_exceptions_are_failures_and_the_managers_own_counts_stay(name, raised, 
     assert finding(manager, "hidden-errors") is None
 
 
+def test_bash_apps_own_words_come_before_its_exit_code(unpacked, report):
+    assert said(report(unpacked("vine-java-heap")), "failing")[0] == (13, "Too small maximum heap")
+
+
 def test_parsl_app_counts_once_after_its_retries(unpacked, report):
     folder = unpacked(PARSL)
     rewrite(folder / "runinfo/000/parsl.log", lambda log: log.replace(b"failed after 0", b"will go on", 8))

@@ -202,6 +202,7 @@ class Collector:
     def quotes(self) -> tuple[Quote, ...]:
         """The most telling first, and among those the most frequent."""
         ranked = sorted(self._groups.values(), key=lambda group: (-group.line.weight, -group.count))
+        ranked.sort(key=lambda group: weigh(group.line.text) is Weight.ECHO)  # a traceback may end in one
         return tuple(group.quote or self._quote(group) for group in ranked)
 
     def safe(self, text: str) -> str:
