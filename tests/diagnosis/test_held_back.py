@@ -2,18 +2,21 @@
 
 import pytest
 
+from tests.batch.scene import ClusterWatch
 from tests.diagnosis import logged
-from tests.diagnosis.scene import asked, found, queue, running, verdict, waiting, worker
-from wqtop.model import Cause, State
+from tests.diagnosis.scene import Watch, found, queue, running, verdict, waiting, worker
+from wqtop.model import Cause, Resources, State
+from wqtop.model.batch import Cluster, NodeKind
 from wqtop.model.inside import Inside, Need
 
 MATLAB = Need("work", 8, ("matlab",))
 
 
-def judged(*needs, waits=8, runs=0, workers=None, engine="vine", expire=None, **inside):
+def judged(*needs, waits=8, runs=0, workers=None, engine="vine", expire=None, watch=None, **inside):
     groups = [waiting(waits, cores=1), *[running(runs)] * bool(runs)]
     state = queue(groups, [worker(tasks=runs)] if workers is None else workers, engine)
-    watch = asked(state, state, grace=0)
+    watch = watch or Watch(grace=0)
+    watch.ask(state, times=2)
     work = logged.category(waiting=waits, running=runs)
     log = logged.run(work, inside=Inside(needs, **inside), workers_expire=expire, has_debug=engine == "vine")
     logged.read(log, watch)
@@ -80,6 +83,14 @@ def test_at_a_concurrency_limit_no_more_workers_are_advised_even_if_all_are_full
     assert [(one.cause, one.state, one.command) for one in status.findings] == [
         (Cause.CONCURRENCY_LIMIT, State.BUSY, None)
     ]
+
+
+@pytest.mark.parametrize(("hours", "command"), [(1, None), (3, " -t 180 "), (9, " -t 240 ")])
+def test_job_is_advised_only_if_a_partition_allows_the_least_running_time(hours, command):
+    watch = ClusterWatch(grace=0)
+    watch.jobs(cluster=Cluster("slurm", nodes=(NodeKind(Resources(8, 16_000), "all", True, time_limit=hours * 3600),)))
+    finding = judged(Need("work", 8, seconds=7200), expire=True, watch=watch).findings[0]
+    assert command in finding.command if command else finding.command is None
 
 
 def test_limit_that_is_not_reached_is_no_cause():

@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +31,12 @@ def test_what_only_the_application_knows_gets_its_cause_and_the_feature_command_
             return [port for port in ports if seen[port]["tasks"]["running"] <= 2]
 
         assert eventually(uncured, 90) == []
+
+
+def test_causes_that_7_10_can_stage():
+    prefix = next((prefix for prefix in PREFIXES if "7.10" in prefix), None)
+    with running(prefix, "hidden.py", "missing-feature,producer-failed,unknown-library", through=RUN) as lab:
+        assert eventually(lambda: wrong(lab), 90) == []
 
 
 @pytest.fixture(scope="module")
@@ -79,8 +87,33 @@ def test_exception_of_a_task_is_there_afterwards(newest_lab, kind, tmp_path):
     assert "ZeroDivisionError: division by zero" in quoted_afterwards(newest_lab, tmp_path / kind)
 
 
+def test_advice_is_the_users_own_command_and_pasting_it_turns_the_logs_on(newest_lab, tmp_path):
+    lab, home = newest_lab, tmp_path / "my runs"
+    (home / "results").mkdir(parents=True)
+    code = "applications.script('wq', sys.argv[1])"
+    (home / "fit.py").write_text(
+        f"import os, sys\nsys.path.append('{LAB}')\nimport applications\nos.chdir('results')\n{code}"
+    )
+    lab.paste(f"cd '{home}' && TOKEN=hunter2 python3 fit.py 'exit 3'")
+    advice = f"cd '{home}' && wqtop --run python3 fit.py 'exit 3'"
+
+    def limits():
+        managers = json.loads(lab.wqtop("--json --mine"))["managers"]
+        return sorted(" ".join(one["limits"]) for one in managers if one["project"] is None)
+
+    assert not eventually(lambda: [] if any(advice in text for text in limits()) else limits() or ["none"])
+    assert "hunter2" not in lab.wqtop("--json")
+    lab.paste(f"PATH=$PATH:{Path(sys.executable).parent}; {advice}")
+    assert not eventually(lambda: [] if (found := limits())[:1] == [""] and len(found) == 2 else found)
+
+
 def test_work_queue_script_outlives_a_disk_that_is_full_or_read_only(newest_lab, tmp_path):
     for options in ("size=4k", "ro"):
         mounted = f"mount -t tmpfs -o {options} none wqtop-run-info && {RUN} python3 {LAB / 'finite.py'} script wq"
         ended = finish(newest_lab, tmp_path / options, f'mkdir wqtop-run-info && unshare -m sh -c "{mounted}"')
         assert ended == (1, "42\nno sample 7\nFalse\n", "LookupError: no year 2024")
+
+
+def test_wqtop_says_so_if_there_can_be_no_notes(newest_lab):
+    newest_lab.paste(f"touch wqtop-run-info && {RUN} python3 {LAB / 'applications.py'} script wq")
+    assert not eventually(lambda: "--run has left no notes" not in newest_lab.wqtop("--json"))

@@ -357,11 +357,8 @@ class Run:
                 yield f"It is not asked, because it may listen on {ports}. Name the manager's: wqtop PORT"
             is_work_queue_script = process.engine == "wq" and process.application is None and not process.is_foreman
             if process.launch and process.launch.is_through_wqtop:
-                if (
-                    self.tasks.unfinished
-                    and not self.inside
-                    and (self.knows_exit_codes or not process.transactions_log)
-                ):
+                would_have_read_them = self.knows_exit_codes or not process.transactions_log
+                if would_have_read_them and self.tasks.unfinished and not self.inside:
                     yield "wqtop --run has left no notes: it cannot write beside the logs, or Python has -E, -I or -S."
             elif is_work_queue_script and process.transactions_log is None:
                 cure = f"start it so: {self.rerun}" if self.rerun else "give it a transactions log."

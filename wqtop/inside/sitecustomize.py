@@ -25,7 +25,7 @@ class _Finder:
         spec = PathFinder.find_spec(name, path)
         if spec and spec.loader:
             load = spec.loader.exec_module
-            spec.loader.exec_module = lambda extension: (load(extension), _listen(extension))
+            vars(spec.loader)["exec_module"] = lambda extension: (load(extension), _listen(extension))
         return spec
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.advice import phrases
-from wqtop.advice.submit import supply
+from wqtop.advice.submit import supply, usable_nodes
 from wqtop.facts.run import Run
 from wqtop.model import Cause, Code, Finding, State, WaitingGroup
 from wqtop.model.inside import Inside, Need
@@ -163,6 +163,10 @@ def _lacks_a_worker(
     nobody = phrases.likely("no worker" if all_have_room else "no worker with room", certain)
     has = "has together" if len(features) + len(lacked) > 2 else "has" if features else "has left"
     more = supply(groups, run, seconds=_TIMES_THE_LEAST * max(times) or None, features=features)
+    advice, command = phrases.lead_in(finding.cause.cure.format(action=more.action), more.command), more.command
+    nodes = usable_nodes(run.batch.cluster)
+    if nodes and all(node.time_limit and node.time_limit < min(times) for node in nodes):
+        advice, command = "Lower their least running time: no partition allows so long a job.", None
     return replace(
         finding,
         state=_stuck_if_lasting(finding, run) if all_have_room else finding.state,
@@ -170,7 +174,7 @@ def _lacks_a_worker(
             needs[0].category, f"needs feature {names}" if features else "needs more time than is left"
         ),
         summary=f"{_they(finding, 'need')} {' and '.join(lacked)}, which {nobody} {has}.",
-        advice=phrases.lead_in(finding.cause.cure.format(action=more.action), more.command),
-        command=more.command,
+        advice=advice,
+        command=command,
         certain=certain,
     )
