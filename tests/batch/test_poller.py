@@ -4,7 +4,7 @@ from tests.batch.schedulers import row
 from tests.feeds.watching import monitor, some_rounds, watching
 from tests.servers import FakeManager
 from wqtop.feeds.local import BATCH_SECONDS, BatchPoller, pollers
-from wqtop.model import Trouble
+from wqtop.model import Named, Trouble
 from wqtop.model.options import Options
 
 
@@ -67,3 +67,17 @@ async def test_refresh_asks_again(manager, schedulers):
 )
 def test_it_can_be_switched_off(local, batch, polled):
     assert (BatchPoller in pollers(Options(local=local, batch=batch))) == polled
+
+
+async def test_verdict_waits_for_the_first_answer_on_a_manager_that_was_there_before_it(manager, schedulers):
+    feed = polling(named=(manager.target,))
+    await feed.post(Named(feed.clock.now(), manager.address, manager.target))
+    awaited, post = [], feed.post
+
+    async def noting(reading):
+        await post(reading)
+        awaited.append(feed.entries[manager.address].observed.batch.awaited)
+
+    feed.post = noting
+    await BatchPoller(feed).poll(urgent=False)
+    assert awaited == [True, False]

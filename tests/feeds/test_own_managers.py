@@ -312,3 +312,26 @@ async def test_folder_whose_name_is_not_utf8_is_read_and_recorded(machine, manag
     with closing(Recording(tmp_path / "saved")) as recording:
         replayed = {type(reading).__name__: reading for reading in recording.readings()}
     assert replayed["ProcessesReading"].managers[0].transactions_log == replayed["LogReading"].log.path == run.path
+
+
+async def test_new_port_is_scanned_at_once_and_nothing_else_is(machine):
+    feed = watch(machine, live="none")
+    poller = ProcessPoller(feed, machine.scanner)
+    await poller.poll(urgent=True)
+    await poller.poll(urgent=True)
+    assert not machine.scanner.has_new_port()
+    Run(machine, closed_port())
+    await poller.poll(urgent=False)
+    assert (len(feed.entries), machine.scanner.has_new_port()) == (1, False)
+
+
+async def test_run_is_asked_although_the_one_before_it_on_that_port_wanted_a_password(machine, manager):
+    manager.replies["resources_status"] = b"auth password sha1\n"
+    earlier = Run(machine, manager.port, "earlier")
+    async with watching(watch(machine)) as viewer:
+        await viewer.until(lambda: any(one.run.trouble for one in viewer.snapshot.managers))
+        del manager.replies["resources_status"]
+        manager.report()
+        earlier.process.end()
+        Run(machine, manager.port, "later")
+        await viewer.until(lambda: [one.run.source for one in viewer.snapshot.managers] == ["live", "log"])

@@ -285,3 +285,10 @@ def test_an_archive_is_no_log_whatever_lies_beside_it(tmp_path, path):
     with pytest.raises(SourceError, match="unpack this archive"):
         find_runs(archive)
     assert [run.files for run in find_runs(tmp_path)] == [LogFiles(path, allow_other_owners=True)]
+
+
+def test_a_run_is_found_by_its_process_although_the_next_has_appended_its_own(path):
+    other = Lines(pid=99, start=START + 100)
+    append(path, other.start() + other.submit(0, 7))
+    with closing(Follower(LogFiles(path), pid=LOG.pid)) as follower:
+        assert follower.poll(60).tasks == Counts(waiting=1, running=1)
