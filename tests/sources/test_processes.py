@@ -102,6 +102,14 @@ def test_manager_that_has_closed_its_log_but_not_yet_its_port_keeps_the_log(mach
     assert [found.transactions_log for found in machine.managers()] == [before.transactions_log]
 
 
+def test_logs_are_found_after_hundreds_of_other_open_files(machine):
+    script = machine.start("python3", "fit.py")
+    for number in range(300):
+        script.write(f"result.{number}")
+    log = script.create_vine_manager(9123)
+    assert [found.transactions_log for found in machine.managers()] == [log]
+
+
 def test_deleted_log_is_read_through_proc(machine, monkeypatch):
     machine.vine_script()
     monkeypatch.setattr(Process, "path_of", lambda *_: None)

@@ -27,6 +27,7 @@ _OPTIONS_WITH_VALUE = ("-W", "-X")
 _KERNELS = ("ipykernel", "ipykernel_launcher")
 
 _USUAL_ENDINGS = ("/transactions", "/transaction_log", ".wqlog.tr")
+_LOGS_NAME = re.compile(r"/vine-logs/|(transaction|txn|debug|\.wqlog)[^/]*$")
 _MOST_FILES = 200
 _SHORT_LOG_BYTES = 4 * 2**20
 # Notices go to standard error as well, so only Work Queue's own lines mark its debug log.
@@ -179,7 +180,8 @@ def logs_by_content(process: Process, descriptors: dict[int, str], listening: Co
     """
     numbers = {target: fd for fd, target in descriptors.items() if target.startswith("/") and process.is_write_only(fd)}
     written = []
-    for target, fd in list(numbers.items())[:_MOST_FILES]:
+    for target in sorted(numbers, key=lambda name: not _LOGS_NAME.search(name))[:_MOST_FILES]:
+        fd = numbers[target]
         path = process.path_of(fd)
         written.append(_Written(path or process.link_of(fd), _vine_folder(path or target), _head(process.link_of(fd))))
 
