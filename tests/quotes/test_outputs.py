@@ -1,5 +1,10 @@
 """What applications print, between the lines of CCTools itself."""
 
+import os
+
+from tests.batch.scene import factory, job, judged
+from tests.diagnosis.scene import NOW, queue, waiting
+from wqtop.feeds.outputs import _read
 from wqtop.model.quotes import Speaker
 from wqtop.sources.quotes.outputs import read_outputs, written_between
 
@@ -49,3 +54,16 @@ def test_only_files_named_like_output_are_taken_for_it(tmp_path):
     for name in ("log", "nohup.out", "fit.o123", "catalog", "fit.py"):
         (tmp_path / name).touch()
     assert [path.name for path in written_between(tmp_path, 0, 2**34)] == ["fit.o123", "log", "nohup.out"]
+
+
+def test_outputs_of_the_factory_and_of_workers_jobs_are_read_without_a_log(tmp_path):
+    printed = {"factory.out": "sbatch: error: invalid account", "slurm-11.out": "work_queue_worker: not found"}
+    for name, text in printed.items():
+        (tmp_path / name).write_text(text)
+        os.utime(tmp_path / name, (NOW, NOW))
+    died = job("ended", output=str(tmp_path / "slurm-11.out"), starts=NOW - 9, ends=NOW - 8, exit_code=127)
+    status = judged(queue([waiting(5, cores=1)]), died, factories=[factory(outputs=(str(tmp_path / "factory.out"),))])
+    assert {quote.speaker: quote.text for quote in _read(status.run).quotes} == {
+        Speaker.FACTORY: printed["factory.out"],
+        Speaker.WORKER: printed["slurm-11.out"],
+    }
