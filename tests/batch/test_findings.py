@@ -259,3 +259,11 @@ def test_workers_that_leave_at_one_age_reach_a_wall_time_only_if_a_job_shows_it(
     watch.jobs(job(state, reason=reason, starts=NOW - 30, ends=NOW - 30 + seconds))
     finding = departing([600, 612, 595], watch=watch)
     assert (finding.cause, finding.certain) == (cause, cause is None)
+
+
+def test_waiting_for_the_queue_does_not_begin_the_grace_anew():
+    watch, state = ClusterWatch(), queue([waiting(10, cores=1)])
+    watch.jobs(cluster=None, awaited=True)
+    assert watch.ask(state).state.word == "pending"
+    watch.jobs()
+    assert (watch.ask(state).state.word, watch.told) == ("stuck", ["stuck"])

@@ -166,7 +166,10 @@ def _new_warnings(announced: Announced, status: Status) -> list[Finding]:
     if status.state is not State.WARNING or announced.stuck:
         return []
     warnings = (one for one in status.findings if one.state is State.WARNING and one is not status.end)
-    return [one for one in warnings if one.code not in announced.warnings]
+    told = set(announced.warnings)
+    if Code.MANAGER_BOUND in told:
+        told.add(Code.NOT_ANSWERING)  # an application that seldom calls wait() is silent in between
+    return [one for one in warnings if one.code not in told]
 
 
 def _warning(announced: Announced, announcer: _Announcer) -> Announced:

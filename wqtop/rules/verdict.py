@@ -107,6 +107,8 @@ class Verdict(Value, frozen=True):
     """The categories with waiting tasks."""
     depth: Depth
     at: float
+    awaits_batch: bool = False
+    """The batch queue had yet to be read, so that nothing was called stuck for want of workers."""
 
 
 def judge(run: Run, before: Verdict | None = None) -> Verdict:
@@ -135,7 +137,8 @@ def judge(run: Run, before: Verdict | None = None) -> Verdict:
     findings.sort(key=lambda finding: -finding.state)
     worst = findings[0].state if findings else State.NOTE
     state = worst if run.ending else max(worst, State.of(run.tasks))
-    return Verdict(state, tuple(findings), min(stuck_since, default=None), onsets, waiting, run.depth, run.at)
+    since = min(stuck_since, default=None)
+    return Verdict(state, tuple(findings), since, onsets, waiting, run.depth, run.at, run.batch.awaited)
 
 
 def _findings(run: Run) -> list[Finding]:
@@ -186,7 +189,7 @@ def _in_retrospect(finding: Finding) -> Finding:
 
 
 def _onset(finding: Finding, run: Run, before: Verdict | None) -> Onset:
-    if before is None or before.depth is Depth.NOTHING:
+    if before is None or before.depth is Depth.NOTHING or before.awaits_batch:
         return Onset(run.at, witnessed=False)
     names = (*finding.categories, _NO_CATEGORY)
     earlier = [onset for name, onset in before.onsets.items() if name in names or not finding.categories]
