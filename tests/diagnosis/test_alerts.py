@@ -10,7 +10,7 @@ from wqtop.model import CatalogReading, Cause, ListsReading, SummaryReading
 from wqtop.model.failures import Rejections, Rules
 from wqtop.model.log import Counts, LogReading
 from wqtop.model.quotes import OutputReading, Quote, Speaker
-from wqtop.report import document, text
+from wqtop.report import check, document, text
 
 WITH_LOG = replace(PROCESS, transactions_log="log")
 NO_WORKERS = queue([waiting(10, cores=1)])
@@ -69,6 +69,7 @@ def test_warning_comes_with_its_quote():
     read(run(category(failed=12, running=4), failed=[failures(12)], quotes=(quote,)), watch)
     [event] = watch.snapshot.events
     assert "KeyError: 'energy'" in text.event(event)
+    assert "KeyError: 'energy'" in check.check(watch.snapshot.managers, (), "")[1]
     assert document.event(event)["quotes"] == [{"text": "KeyError: 'energy'", "count": 12, "file": "parsl.log"}]
 
 
@@ -81,7 +82,7 @@ def test_end_waits_for_the_traceback_in_the_output():
     raised = Quote("KeyError: 'energy'", file="nohup.out", speaker=Speaker.EXIT)
     status = watch.read(OutputReading(watch.now + 1, HERE, (raised,), ends_in_traceback=True))
     [event] = watch.snapshot.events
-    assert (event.kind, event.text, event.quotes) == ("ended", "exited on an exception", (raised,))
+    assert (event.kind, event.text, event.quotes) == ("ended", "exited with a traceback", (raised,))
     assert status.outcome.kind == "failed"
 
 
