@@ -104,13 +104,16 @@ class Notes:
             return
         if time.monotonic() < self._due and self._described == len(self._descriptions) and not at_once:
             return
-        with contextlib.suppress(OSError):
+        try:
             self._append(self._file)  # what a full disk has refused comes first, and nothing piles up behind it
             changed, self._changed = self._changed, set()
             values = "".join(f"{self._values[index]}\n" for index in changed).encode()
             self._unwritten = b"".join(self._descriptions[self._described :]) + values
             self._described = len(self._descriptions)
             self._append(self._file)
+        except OSError as error:
+            if error.errno is None:  # it is not the disk's, but such as the TimeoutError of a signal handler
+                raise
         if self._size > 2 * _MB:
             self._due = time.monotonic() + (self._size / _MB) ** 3
 
@@ -178,6 +181,7 @@ class Listener:
 
     def listen(self) -> None:
         """Wrap the functions that this version has. Both engines' names are tried."""
+        before: dict[object, Any] = {self.submitted: self.turn_logs_on, self.returned: self.about_to_wait}
         for hear, names in (
             (self.created, "create ssl_create"),
             (self.deleted, "delete"),
@@ -205,10 +209,7 @@ class Listener:
             for name in names.split():
                 full_name = ("vine_" if self.is_vine else "work_queue_") + name
                 if hasattr(self.c, full_name):
-                    before = (
-                        self.about_to_wait if hear == self.returned else self.turn_logs_on if name == "submit" else None
-                    )
-                    setattr(self.c, full_name, _wrapped(getattr(self.c, full_name), before, hear))
+                    setattr(self.c, full_name, _wrapped(getattr(self.c, full_name), before.get(hear), hear))
 
     def task(self, pointer: Any) -> Task:
         address = _address(pointer)

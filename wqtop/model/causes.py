@@ -106,8 +106,8 @@ class Cause(StrEnum):
         "that fit no worker: Work Queue looks only at the head of its queue",
         "Cure those, or have the manager look further",
     )
-    FEATURE = ("feature", "feature", "need a feature", "Where a machine has that, {action} to offer it")
-    TIME_LEFT = ("time-left", "time left", "need more time", "Lower that least time, or {action} with more")
+    FEATURE = ("feature", "feature", "need a feature", "To offer it, on a machine that has it,")
+    TIME_LEFT = ("time-left", "time left", "need more time", "Lower that least time, or")
     CONCURRENCY_LIMIT = (
         "concurrency-limit",
         "concurrency limit",

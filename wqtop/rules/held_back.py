@@ -163,7 +163,7 @@ def _lacks_a_worker(
     nobody = phrases.likely("no worker" if all_have_room else "no worker with room", certain)
     has = "has together" if len(features) + len(lacked) > 2 else "has" if features else "has left"
     more = supply(groups, run, seconds=_TIMES_THE_LEAST * max(times) or None, features=features)
-    advice, command = phrases.lead_in(finding.cause.cure.format(action=more.action), more.command), more.command
+    advice, command = phrases.lead_in(f"{finding.cause.cure} {more.action}", more.command), more.command
     nodes = usable_nodes(run.batch.cluster)
     if nodes and all(node.time_limit and node.time_limit < min(times) for node in nodes):
         advice, command = "Lower their least running time: no partition allows so long a job.", None
