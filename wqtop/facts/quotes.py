@@ -94,7 +94,9 @@ def _belongs(quote: Quote, finding: Finding, run: "Run") -> bool:
         return any(
             one.first - _MOMENT_SECONDS <= quote.at <= one.last + _MOMENT_SECONDS for one in run.log.failures.values()
         )
-    return quote.at >= run.clock - (_MOMENT_SECONDS if finding.code is Code.STALE else _LATELY_SECONDS)
+    if finding.code is Code.STALE:  # what it has said before did not end it
+        return quote.count == 1 and quote.at >= run.clock - _MOMENT_SECONDS
+    return quote.at >= run.clock - _LATELY_SECONDS
 
 
 def _last_failed(run: "Run", finding: Finding) -> tuple[int, ...]:
