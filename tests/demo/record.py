@@ -1,20 +1,25 @@
 """Makes wqtop/demo.wqtop again, from real managers in the lab: CCTOOLS_PREFIX=DIR python tests/demo/record.py
 
-It takes three minutes. Owners and working directories are replaced; every figure is as it was measured.
+It takes three minutes, and the prefix needs Parsl. Owners and folders are replaced; every figure is as it was measured.
+Unlike other recordings, it keeps its quotes.
 """
 
 import json
+import os
+import re
 import subprocess
 import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from wqtop.model import CatalogReading, SummaryReading
 from wqtop.model.local import ProcessesReading
 from wqtop.model.log import LogReading
+from wqtop.model.quotes import OutputReading
 from wqtop.settings import DEMO
 from wqtop.sources.recording import Recorder, Recording
 from wqtop.sources.summary import read_record
@@ -24,6 +29,12 @@ HERE = Path(__file__).parent
 CATALOG = "127.0.0.1:9097"
 USER = "user1"
 OTHERS = {"skim": "user2", "model-search": "user3"}
+KEEPING_QUOTES = """
+import runpy
+from wqtop.sources.recording import Recorder
+Recorder.keeps_quotes = True
+runpy.run_module("wqtop", run_name="__main__")
+"""
 
 
 def anonymous(found):
@@ -37,11 +48,9 @@ def anonymous(found):
 def scrubbed(reading):
     if isinstance(reading, SummaryReading):
         return replace(reading, manager=anonymous(reading.manager))
-    if isinstance(reading, LogReading):
-        folder = Path(reading.log.path).parts[-5].removeprefix("vine-")
-        return replace(
-            reading, log=replace(reading.log, path=f"~/{folder}/vine-run-info/most-recent/vine-logs/transactions")
-        )
+    if isinstance(reading, LogReading | OutputReading):
+        text = re.sub(r"/[^\s\"]*/lab-\w+/(vine|wq)-", "~/", msgspec.json.encode(reading).decode())
+        return msgspec.json.decode(text.replace(os.environ["CCTOOLS_PREFIX"], "~/env"), type=type(reading))
     if isinstance(reading, CatalogReading):
         managers, factories = tuple(map(anonymous, reading.managers)), tuple(map(anonymous, reading.factories))
         return replace(reading, managers=managers, factories=factories)
@@ -49,6 +58,7 @@ def scrubbed(reading):
 
 
 def main():
+    Recorder.keeps_quotes = True
     with tempfile.TemporaryDirectory() as scratch:
         raw = Path(scratch, "raw.wqtop")
         lab = [sys.executable, HERE.parent / "lab/lab.py", "--stages", HERE / "story.py", "--settle", "3", "--"]
@@ -56,8 +66,8 @@ def main():
             "timeout",
             str(SECONDS),
             sys.executable,
-            "-m",
-            "wqtop",
+            "-c",
+            KEEPING_QUOTES,
             "--follow",
             "--grace=20",
             "--record",

@@ -1,7 +1,7 @@
 """The demo's managers: work flows, one is stuck throughout, one becomes stuck, one recovers and one finishes.
 
-One more has a node that fails every task, which only its log shows.
-."""
+One more has a node that fails every task, and in a Parsl run some apps raise. Only their files show that.
+"""
 
 import itertools
 import os
@@ -12,9 +12,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "lab"))
 
+from spoken import run_parsl
 from stages import FOREVER, Queue, Stage, main
 from workloads import SMALL, serve_for
 
+SILENT = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 NODES = itertools.count(1 + os.getpid() % 80)
 
 
@@ -28,7 +30,7 @@ def hire(q, count, cores, memory, **environment):
         program = "vine_worker" if q.vine else "work_queue_worker"
         size = f"--cores={cores} --memory={memory} --disk=20000 --workdir={tempfile.mkdtemp(dir='.')}"
         script = f"hostname node{next(NODES):02}; exec {program} {size} 127.0.0.1 {q.raw.port}"
-        subprocess.Popen(["unshare", "--uts", "sh", "-c", script], env=os.environ | environment)
+        subprocess.Popen(["unshare", "--uts", "sh", "-c", script], env=os.environ | environment, **SILENT)
 
 
 def mixed(q, count, category, seconds, **size):
@@ -93,11 +95,46 @@ def render(q: Queue):
     subprocess.Popen(["vine_factory", "-Tlocal", "-Mrender", "-w2", "-W2", "--factory-period=5", *size])
 
 
+def install(folder, **seconds):
+    """Programs that only take time. Returns a PATH that has them."""
+    Path(folder).mkdir()
+    for name, duration in seconds.items():
+        Path(folder, name).write_text(f"#!/bin/sh\nsleep {duration}\n")
+        Path(folder, name).chmod(0o755)
+    return f"{Path(folder).resolve()}:{os.environ['PATH']}"
+
+
 def docking(q: Queue):
     rename(q, "docking")
-    q.submit(1500, 'sleep 1; [ -z "$LACKS_PROGRAM" ] || exit 127; sleep 5', "score", **SMALL)
-    hire(q, 4, 4, 8000)
-    hire(q, 1, 4, 8000, LACKS_PROGRAM="yes")
+    for number in range(1500):
+        q.submit(1, f"prepare ligand{number}.sdf && dock ligand{number}.sdf", "score", **SMALL)
+    hire(q, 4, 4, 8000, PATH=install("whole", prepare=1, dock=5))
+    hire(q, 1, 4, 8000, PATH=install("lacking", prepare=1))
+
+
+def print_failures(q: Queue):
+    while True:
+        task = q.raw.wait(1)
+        if task and task.exit_code:
+            print(task.output, end="", flush=True)
+
+
+SPECTRA = """
+@parsl.python_app
+def fit(number, parsl_resource_specification={"cores": 1, "memory": 1000, "disk": 500}):
+    import time
+    time.sleep(8)
+    peak = {"energy": 1.2} if number % 3 == 0 else {}
+    return peak["energy"]
+
+app = fit
+"""
+
+
+def spectra(q: Queue):
+    rename(q, "spectra")
+    run_parsl(q, SPECTRA)
+    hire(q, 1, 4, 8000)
 
 
 STAGES = {
@@ -108,7 +145,8 @@ STAGES = {
         ("force-fit", force_fit, "wq", workers_come_late),
         ("classifier", classifier, "vine", training_needs_gpus),
         ("model-search", model_search, "wq", Queue.serve),
-        ("docking", docking, "vine", Queue.serve),
+        ("docking", docking, "vine", print_failures),
+        ("spectra", spectra, "vine", lambda q: q.serve()),
         ("render", render, "vine", Queue.serve),
     )
 }

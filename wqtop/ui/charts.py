@@ -102,9 +102,9 @@ def graph_lines(status: Status, width: int, height: int) -> list[Line]:
     changing = [(title, points, now, role) for title, points, now, role in graphs if varies(points)]
     if not changing:
         return []
-    columns = min(len(changing), max(width // _NARROWEST_GRAPH, 1))
-    if len(changing) == 4 and (columns == 3 or height >= 3 * LEAST_GRAPH):
-        columns = min(columns, 2)
+    columns = min(ceil(len(changing) / max(height // _TALLEST_GRAPH, 1)), max(width // _NARROWEST_GRAPH, 1))
+    if (len(changing), columns) == (4, 3):
+        columns = 2
     rows = max(min(ceil(len(changing) / columns), height // LEAST_GRAPH), 1)
     each_width, each_height = block_width(width, columns), min(height // rows, _TALLEST_GRAPH) - 1
     blocks = [

@@ -6,7 +6,7 @@ from itertools import accumulate, takewhile, zip_longest
 from rich.segment import Segment
 from textual import events
 from textual.content import Content
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.reactive import var
 from textual.strip import Strip
 from textual.widget import Widget
@@ -28,6 +28,7 @@ class Canvas(Widget):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._drawn: list[Line] = []
+        self._drawn_size: Size | None = None
         self._title = ""
         self._subtitle: str | None = None
 
@@ -37,7 +38,9 @@ class Canvas(Widget):
     def redraw(self) -> None:
         width, height = self.size
         if not (width and height):
+            self._drawn_size = None
             return
+        self._drawn_size = self.size
         before, self._drawn = self._drawn, self.draw(width, height)[:height]
         pairs = enumerate(zip_longest(before, self._drawn, fillvalue=BLANK))
         if changed := [_changed_region(old, new, y) for y, (old, new) in pairs if old != new]:
@@ -48,6 +51,11 @@ class Canvas(Widget):
 
     def on_show(self) -> None:
         self.redraw()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._drawn_size != self.size:  # Textual paints a resized widget before it tells it
+            self.redraw()
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         base, theme = self.rich_style, self.app.theme

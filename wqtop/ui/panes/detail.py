@@ -56,9 +56,10 @@ def body(status: Status, width: int, height: int) -> list[Line]:
     gap = [BLANK] if height >= _ROOMY_HEIGHT else []
     progress = progress_line(status, width - _LABEL_WIDTH)
     figures = {"progress": progress, "tasks": _tasks(status), "workers": _workers(status), "in use": _use(status)}
-    lines += gap + _labelled(figures, width) + limit_lines(status, width)
+    lines += gap + _labelled(figures, width)
     if len(lines) + _ROOMY_HEIGHT <= height:
         lines += _labelled(_background(status, width - _LABEL_WIDTH), width)
+    lines += limit_lines(status, width)
     if status.ended and status.run.log:
         from wqtop.ui.panes.time import account_lines  # not needed for the first row of a catalog
 

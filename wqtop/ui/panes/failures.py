@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from wqtop import words
@@ -69,7 +70,7 @@ class FailuresPage(Page):
 def last_lines(quote: Quote, width: int) -> list[Line]:
     """The lines that lead up to a quote, and its file."""
     lines: list[Line] = []
-    for text in quote.lines or (quote.text,):
+    for text, _repeats in groupby(quote.lines or (quote.text,)):
         lines += wrapped(text, width, "strong" if quote.text in text else "", MARGIN)
     if quote.file:
         lines += wrapped(quote.file, width, "accent", plain(" in ", "dim"))
@@ -122,7 +123,9 @@ class FailureKind(NamedTuple):
         return f"{cause}: limit {words.number(excess.limit)}{unit}{used}"
 
     def includes(self, task: LoggedTask) -> bool:
-        if self.group is None or task.id in self.without or (self.only is not None and task.id not in self.only):
+        if self.group is None:
+            return any(attempt.outcome in ("failed", "lost") for attempt in task.attempts)
+        if task.id in self.without or (self.only is not None and task.id not in self.only):
             return False
         if self.is_final:
             return task.failure == self.key

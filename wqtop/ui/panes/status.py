@@ -105,7 +105,9 @@ def standing(status: Status, state_width: int = 0) -> Line:
         return badge(status.state)
     state = badge(status.state)
     percent, _, left = status.progress.brief.partition(" ")
-    return fitted(state, max(state_width, width_of(state))) + plain(f" {percent:>3} {left}".rstrip())
+    return fitted(state, max(state_width, width_of(state))) + plain(
+        f" {percent.rjust(3 if state_width else 0)} {left}".rstrip()
+    )
 
 
 def progress_line(status: Status, width: int) -> Line:

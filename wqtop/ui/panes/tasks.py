@@ -84,7 +84,7 @@ class Tasks(Table[Task]):
             name_column("CATEGORY", 9, lambda task: words.category(task.category), rank=2),
             text_column("SIZE", 17, size, widens=True, rank=4, sort=lambda task: [-(one or 0) for one in task.size]),
             name_column("HOST", 8, lambda task: task.host, "dim", rank=3),
-            text_column("COMMAND", 16, command, sort=command),
+            text_column("COMMAND", 14, command, sort=command),
         ]
         super().__init__("Tasks", columns, key=key, id="tasks")
         self._lists = Lists()

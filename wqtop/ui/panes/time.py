@@ -59,7 +59,7 @@ class TimePage(Page):
 
 
 def _time_lines(status: Status, events: Sequence[Event], width: int, height: int) -> list[Line]:
-    progress = progress_line(status, width - 1)
+    progress = () if status.run.log else progress_line(status, width - 1)  # the account has its own counts
     lines = [MARGIN + progress] if progress else []
     lines += account_lines(status, width)
     told = [BLANK, MARGIN + heading("Events", width - 1)] if events else []

@@ -327,11 +327,16 @@ class Toast(Canvas):
     notice: var[Notice | None] = var(None)
 
     def watch_notice(self) -> None:
-        self.display = self.notice is not None
+        self._reveal(self.notice is not None)
         self.redraw()
 
     def on_click(self) -> None:
-        self.display = False
+        self._reveal(False)
+
+    def _reveal(self, is_shown: bool) -> None:
+        self.display = is_shown
+        if isinstance(self.parent, Screen):
+            self.parent.set_class(is_shown, "-toast")  # an age that lies on a border would show through
 
     def draw(self, width: int, height: int) -> list[Line]:
         if self.notice is None:

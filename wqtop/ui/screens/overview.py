@@ -18,7 +18,7 @@ from wqtop.ui.pager import Place
 from wqtop.ui.panes.detail import Detail, body
 from wqtop.ui.panes.status import advised_command, quoted_place, since_success, standing, stuck_for
 from wqtop.ui.screens.frame import Refused, View
-from wqtop.ui.spans import GLYPHS, Line, gist, joined, plain, text_of, tone
+from wqtop.ui.spans import GLYPHS, Line, fitted, gist, joined, plain, text_of, tone, width_of
 from wqtop.ui.table import FRAME, Column, Table, count_column, failed_column, name_column, problem_column, text_column
 from wqtop.ui.workarounds import bind
 
@@ -27,6 +27,7 @@ _ROOM_FOR_HINTS = 5
 _BORDERS = 2
 _LEAST_DETAIL = 7
 _STATE_WIDTH = 9
+_STATE_TITLE = "STATE     PROGRESS"
 _LONGEST_WHY = 200
 _SAY_LITTLE = ("exit-code", "exception", "exited", "died")
 
@@ -214,7 +215,8 @@ class Managers(Table[Status]):
             return not status.run.mine
 
         def state(status: Status) -> Line:
-            return standing(status, _STATE_WIDTH)
+            line = standing(status, _STATE_WIDTH)  # padded, so that no column moves when a time left comes or goes
+            return fitted(line, max(width_of(line), len(_STATE_TITLE))) if status.progress else line
 
         def waiting_trend(status: Status) -> charts.Series:
             return [(one.at, one.waiting) for one in status.trend]
@@ -260,6 +262,10 @@ class Managers(Table[Status]):
         ]
         super().__init__("Managers", columns, key=lambda status: status.key, id="managers")
         self.sorted_by = next((one for one in columns[1:] if one.title == sort.upper()), None)
+
+    def title_cell(self, column: Column[Status], width: int) -> Line:
+        ((title, role),) = super().title_cell(column, width)
+        return ((_STATE_TITLE if title == "STATE" and width >= len(_STATE_TITLE) else title, role),)
 
     def searched_text(self, row: Status) -> str:
         codes = " ".join(finding.code for finding in row.findings[:8])

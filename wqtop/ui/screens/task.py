@@ -89,9 +89,10 @@ def _task_lines(status: Status, task: Task | LoggedTask, quote: Quote | None, wi
             phases = (f"{name} {short_time(seconds)}" for name, seconds in asdict(attempt.phases).items())
             lines += _fact("", ", ".join(phases), width)
 
-    is_its_own = quote is None or (task.id in quote.tasks and quote.count == 1)
-    lines += [BLANK, MARGIN + heading("Last lines", width - 1, "" if is_its_own else "of the latest such failure")]
     if quote:
-        return lines + last_lines(quote, width)
-    lines += wrapped("No file that wqtop has read holds its output.", width, "dim", MARGIN)
-    return lines + (_fact("its log", log.path, width) if log else [])
+        is_its_own = task.id in quote.tasks and quote.count == 1
+        note = "" if is_its_own else "of the latest such failure"
+        return [*lines, BLANK, MARGIN + heading("Last lines", width - 1, note), *last_lines(quote, width)]
+    if logged and logged.failure:
+        lines += _fact("output", "not in any file that wqtop reads", width, "dim")
+    return lines + (_fact("log", log.path, width, "accent") if log else [])
