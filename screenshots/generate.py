@@ -15,22 +15,23 @@ sys.path.insert(0, str(HERE.parent))
 
 from tests.ui.driving import demo_at, running  # noqa: E402
 
-MOMENT = 120
+MOMENT = 140
 WIDTH, HEIGHT = 12, 24
 FONTS = {False: "DejaVuSansMono.ttf", True: "DejaVuSansMono-Bold.ttf"}
 BLOCKS = "▁▂▃▄▅▆▇█"
 DOCKING = ["/", *"docking", "enter", "enter"]
+SPECTRA = ["/", *"spectra", "enter", "k", "escape"]
 # Name, size, flags and keys.
 SHOTS = (
-    ("overview", (132, 44), ["--theme=dark"], []),
-    ("overview-80x24", (80, 24), ["--theme=dark"], []),
+    ("overview", (120, 34), ["--theme=dark"], SPECTRA),
+    ("overview-80x24", (80, 24), ["--theme=dark"], SPECTRA),
     ("overview-200x60", (200, 60), ["--theme=dark"], []),
-    ("why", (120, 31), ["--theme=dark"], ["enter", "tab"]),
-    ("workers", (120, 16), ["--theme=dark"], ["enter", "2"]),
+    ("why", (120, 28), ["--theme=dark"], ["enter", "tab"]),
+    ("failures", (120, 24), ["--theme=dark"], [*DOCKING, "2"]),
+    ("task", (100, 20), ["--theme=dark"], [*DOCKING, "2", "enter", "enter"]),
     ("tasks", (120, 22), ["--theme=dark"], ["enter", "3"]),
-    ("time", (120, 36), ["--theme=dark"], ["j", "j", "j", "enter", "4"]),
-    ("failures", (120, 24), ["--theme=dark"], [*DOCKING, "6"]),
-    ("timeline", (120, 12), ["--theme=dark"], [*DOCKING, "7"]),
+    ("workers", (120, 16), ["--theme=dark"], ["enter", "4"]),
+    ("time", (132, 44), ["--theme=dark"], [*DOCKING, "5"]),
     ("light", (120, 36), ["--theme=light"], ["G"]),
     ("ascii", (80, 24), ["--theme=dark", "--ascii"], []),
 )

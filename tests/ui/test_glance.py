@@ -86,6 +86,13 @@ async def test_first_screen_shows_the_leading_quote_with_its_count_and_file_amon
         assert "300× KeyError: 'energy'  /runs/parsl.log" in user.text
 
 
+async def test_demo_shows_a_quote_at_80x24():
+    async with running("--demo", feed=demo_at(140)) as user:
+        assert "KeyError: 'energy'" in user.text
+        await user.press("/", *"spectra", "enter")
+        assert re.search(r"\d+× KeyError: 'energy'  runinfo/000/parsl.log", user.text)
+
+
 async def test_failures_are_grouped_by_quote_and_lead_to_the_task_and_its_last_lines():
     async with running("--demo", feed=failing()) as user:
         await user.press("enter", "2")

@@ -6,10 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from tests.ui.driving import demo_at, running
-from tests.ui.logged import showing
-from wqtop.facts.observations import Figures
+from tests.ui.logged import FAILS, run_log, showing
 from wqtop.ledger.trend import Sample
-from wqtop.model import Source, Trouble
 from wqtop.ui.charts import finished_per_minute, graph, graph_lines
 from wqtop.ui.spans import text_of
 
@@ -29,7 +27,7 @@ async def test_top_line_counts_pending_managers():
 
 @pytest.mark.parametrize("tab", "134")
 async def test_old_list_says_how_old_it_is(tab):
-    async with demo() as user:
+    async with running("--demo", feed=showing(tasks_heard=genome().run.heard - 55.2)) as user:
         await user.press("enter", tab)
         assert "list is 55 s older than the totals" in user.text
     async with running("--demo", feed=showing(tasks_heard=genome().run.heard)) as user:
@@ -38,25 +36,11 @@ async def test_old_list_says_how_old_it_is(tab):
 
 
 async def test_failures_from_the_log_are_marked_beside_live_figures():
-    async with demo() as user:
-        await user.press("/", *"docking", "enter")
+    log = run_log(1, lambda *_: FAILS)
+    async with running("--demo", feed=showing(log=log, tasks_heard=genome().run.heard - 55), size=(80, 40)) as user:
         assert "failed (log)" in user.text
         await user.press("enter", "4")
         assert "FAILED is newer, from the log" in user.text
-
-
-@pytest.mark.parametrize(
-    ("changes", "word"),
-    [
-        ({}, "live+log"),
-        ({"log": None}, "live"),
-        ({"trouble": Trouble(0, "", "silent", "x")}, "no reply"),
-        ({"figures": Figures(source=Source.LOG, heard=0)}, "log"),
-    ],
-)
-async def test_source_is_in_plain_words(changes, word):
-    async with running("--demo", feed=showing(**changes), size=(160, 24)) as user:
-        assert f"  {word}  " in user.cursor
 
 
 async def test_lower_border_says_how_long_it_has_been_stuck_and_how_fresh_the_figures_are():

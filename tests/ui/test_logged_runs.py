@@ -91,23 +91,23 @@ async def test_timeline_zooms_moves_and_lists_single_workers():
         assert "╭─ Workers" in user.text
 
 
-async def test_failures_lead_from_the_cause_through_the_host_to_the_attempts():
+async def test_failures_lead_from_the_cause_to_the_attempts():
     async with watching(log=run_log(8, lambda worker, index: FAILS if index < 50 * (worker - 5) else WORKS)) as user:
         await user.press("enter", "2")
-        assert re.search(r"150 +failed +fit .*exit 127", user.cursor)
+        assert re.search(r"150 +failed +fit +2 hosts .*exit 127", user.cursor)
         assert "Attempts 4" in user.text
-        await user.press("tab", "j")
-        assert re.search(r"50 +node6 +50 of 400 tasks failed", user.cursor)
-        assert re.findall(r"(\d{4}) +\d/2", user.text) == ["1006", "1006"]
-        assert "lost: worker's wall time" in user.text
+        await user.press("enter", "/", *"node6", "enter")
+        assert re.findall(r"(\d{4}) +\d/2", user.text) == ["1006"]
+        await user.press("enter")
+        assert "lost: worker's wall time, on elsewhere" in user.text
 
 
 async def test_finding_about_failures_leads_to_the_failures_tab_and_back():
     async with running("--demo", feed=demo_at(110)) as user:
         await user.press("/", *"docking", "enter", "t")
-        assert "exit 127" in user.cursor
+        assert "dock: not found" in user.cursor
         await user.press("escape", "enter", "enter")
-        assert "Causes 1" in user.text
+        assert "Causes 2" in user.text
         await user.press("escape")
         assert "bad-worker" in user.cursor
 
@@ -157,7 +157,8 @@ async def test_graphs_of_a_run_of_weeks_have_no_holes():
 
 async def test_log_that_is_being_read_has_a_progress_bar():
     async with watching(log=replace(run_log(1, one_bad_node), progress=0.42)) as user:
-        assert re.fullmatch(r" Reading the log of genome ━+·+ +42%", user.lines[1])
+        await user.pilot.resize_terminal(80, 40)
+        await user.sees("reading its log: 42%  ━")
 
 
 async def test_batch_workers_are_counted_and_listed_and_untied_ones_marked():

@@ -1,5 +1,4 @@
 import json
-import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -87,11 +86,11 @@ async def test_cursor_stays_on_top_until_moved_and_then_follows_its_manager():
         (["j", "j", "k"], "classifier"),
         (["G"], "skim"),
         (["pagedown", "g"], "genome"),
-        (["n", "n", "n"], "model-search"),
-        (["n", "n", "n", "n"], "genome"),
+        (["n"] * 4, "model-search"),
+        (["n"] * 5, "genome"),
         (["s", "s"], "classifier"),
-        (["s", "s", "S"], "skim"),
-        (["/", *"fail", "enter"], "model-search"),
+        (["s", "s", "S"], "spectra"),
+        (["/", *"keyerror", "enter"], "spectra"),
     ],
 )
 async def test_keys_move_the_cursor(keys, project):
@@ -104,13 +103,13 @@ async def test_keys_move_the_cursor(keys, project):
 async def test_filters_combine_show_in_the_title_and_are_cleared_by_escape():
     async with demo() as user:
         await user.press("!")
-        assert "Managers 4 of 7 · problems" in user.text
+        assert "Managers 5 of 8 · problems" in user.text
         await user.press("u")
-        assert "Managers 3 of 7 · problems · mine" in user.text
+        assert "Managers 4 of 8 · problems · mine" in user.text
         await user.press("/", *"q[", "enter")
         assert "Nothing passes the filter" in user.text
         await user.press("escape")
-        assert "Managers 7 " in user.text
+        assert "Managers 8 " in user.text
 
 
 async def test_mouse_selects_and_scrolls():
@@ -118,7 +117,7 @@ async def test_mouse_selects_and_scrolls():
         await user.pilot.click("#managers", offset=(10, 3))
         assert "classifier" in user.cursor
         await user.pilot._post_mouse_events([MouseScrollDown], "#managers")
-        assert "render" in user.cursor
+        assert "force-fit" in user.cursor
 
 
 async def test_y_copies_the_command_and_shows_it_whole():
@@ -195,12 +194,6 @@ async def test_a_second_in_which_only_ages_change_repaints_little(keys, monkeypa
         user.app.snapshot = replace(user.app.snapshot, at=user.app.snapshot.at + 1)
         await user.settle()
         assert 0 < sum(cells) <= 3 * 80
-
-
-async def test_rate_has_one_value():
-    async with demo(size=(200, 60)) as user:
-        rate = re.search(r"([\d,.]+)/min", user.text)[1]
-        assert f" {rate} " in user.cursor
 
 
 def test_long_command_is_broken_so_that_it_still_pastes():

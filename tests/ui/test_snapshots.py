@@ -12,7 +12,7 @@ VIEWS = {
     "workers": ["enter", "4"],
     "events": ["e"],
     "failures": [*DOCKING, "2"],
-    "task": [*DOCKING, "2", "shift+tab", "enter"],
+    "task": [*DOCKING, "2", "enter", "enter"],
     "time": [*DOCKING, "5"],
 }
 

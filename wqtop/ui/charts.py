@@ -63,8 +63,8 @@ def _levels(points: Series, width: int, highest: int) -> list[int]:
 
 
 def varies(points: Series) -> bool:
-    """Whether a graph would show more than one figure does."""
-    return len({value for _, value in points if value is not None}) > 1
+    """Whether a graph would show more than one figure does. Everything rises from zero in a run's first moments."""
+    return len({value for _, value in points[len(points) // 10 :] if value is not None}) > 1
 
 
 def sparkline(points: Series, width: int) -> str:

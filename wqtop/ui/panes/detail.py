@@ -5,10 +5,9 @@ from textual.reactive import var
 
 from wqtop import words
 from wqtop.ledger.snapshot import Status
-from wqtop.model import RESOURCES, Depth, Source
+from wqtop.model import RESOURCES, Depth, Factory, Source
 from wqtop.ui.charts import LEAST_GRAPH, graph_lines
 from wqtop.ui.panes.status import (
-    factory_text,
     lasted,
     limit_lines,
     progress_line,
@@ -109,11 +108,17 @@ def _workers(status: Status) -> Line:
     if run.manager.blocked_hosts:
         parts.append(plain(f"{words.count(len(run.manager.blocked_hosts), 'host')} blocked", "warning"))
     if run.factories:  # a factory's record in the catalog says more than its process does
-        parts.append(plain(f"factory: {factory_text(run.factories[0])}", "dim"))
+        parts += [plain(f"factory: {_factory_text(factory)}", "dim") for factory in run.factories[:2]]
     elif run.batch.factories:
         pid = run.batch.factories[0].pid
         parts.append(plain(f"factory: process {pid} here" if pid else "a factory", "dim"))
     return joined(parts)
+
+
+def _factory_text(factory: Factory) -> str:
+    most = f" of {factory.max_workers:,} at most" if factory.max_workers else ""
+    coming = f", {factory.to_connect:,} to connect" if factory.to_connect else ""
+    return f"{words.number(factory.submitted)} submitted{most}{coming}"
 
 
 def _use(status: Status) -> Line:

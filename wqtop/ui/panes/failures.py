@@ -1,7 +1,6 @@
-"""The Failures tab: what went wrong in the run's own words or else by cause, on which hosts, and in which attempts."""
+"""The Failures tab: what went wrong in the run's own words or else by cause, and in which attempts."""
 
 import re
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from wqtop.facts.run import Run
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Failures, Retries
-from wqtop.model.log import Attempt, LoggedTask, RunLog
+from wqtop.model.log import Attempt, LoggedTask
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.ui.pager import Place
 from wqtop.ui.panes.status import NO_LOG, Page, place_of
@@ -21,7 +20,7 @@ from wqtop.ui.table import Column, Table, count_column, name_column, text_column
 from wqtop.ui.widgets import TextPane
 
 _UNITS = {"memory": " MB", "disk": " MB", "wall_time": " s"}
-_LEAST_PHASE_SECONDS = 0.05
+_LEAST_PHASE_SECONDS = 1
 _OUTCOME_ROLES = {"running": "busy", "succeeded": "running", "failed": "stuck", "lost": "warning"}
 
 
@@ -29,9 +28,8 @@ class FailuresPage(Page):
     NAME = "Failures"
 
     def __init__(self) -> None:
-        self.kinds, self.hosts, self.attempts = Kinds(), Hosts(), Attempts()
-        self.words = TextPane("Last lines", id="words")
-        super().__init__(self.kinds, self.words, self.hosts, self.attempts)
+        self.kinds, self.words, self.attempts = Kinds(), TextPane("Last lines", id="words"), Attempts()
+        super().__init__(self.kinds, self.words, self.attempts)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
         run = status.run
@@ -54,12 +52,7 @@ class FailuresPage(Page):
             lines = last_lines(quote, self.screen.size.width - 3)
             self.words.styles.max_height = len(lines) + 2
             self.words.show(lambda _width, height: lines[-height:] if self.screen.focused is not self.words else lines)
-        records = _host_records(kind, log) if kind and log else []
-        self.hosts.show_if_any(records if len(records) > 1 or quote is None else [])
         tasks = [task for task in log.examples.values() if kind.includes(task)] if kind and log else []
-        # A host is chosen from when its table gets the focus until the causes get it back.
-        if (chosen := self.hosts.selected) and self.screen.focused is not self.kinds:
-            tasks = [task for task in tasks if any(attempt.host == chosen.host for attempt in task.attempts)]
         self.attempts.display = kind is not None and bool(tasks or not quote)
         self.attempts.show_tasks(tasks, status)
 
@@ -71,7 +64,8 @@ def last_lines(quote: Quote, width: int) -> list[Line]:
     """The lines that lead up to a quote, and its file."""
     lines: list[Line] = []
     for text, _repeats in groupby(quote.lines or (quote.text,)):
-        lines += wrapped(text, width, "strong" if quote.text in text else "", MARGIN)
+        if text.strip(" ^~"):  # Python's carets would point amiss once a line is wrapped
+            lines += wrapped(text, width, "strong" if quote.text in text else "", MARGIN)
     if quote.file:
         lines += wrapped(quote.file, width, "accent", plain(" in ", "dim"))
     return lines
@@ -93,10 +87,8 @@ class FailureKind(NamedTuple):
     quote: Quote | None = None
     only: frozenset[int] | None = None
     """The tasks that said its quote, if others of the group said something else."""
-    without: frozenset[int] = frozenset()
-    """The tasks of the group that are listed under a quote."""
-    is_rest: bool = False
-    """Others of the group have a quote."""
+    without: frozenset[int] | None = None
+    """For the rest of a group that has quotes: the tasks that are listed under those."""
 
     @property
     def is_final(self) -> bool:
@@ -125,7 +117,7 @@ class FailureKind(NamedTuple):
     def includes(self, task: LoggedTask) -> bool:
         if self.group is None:
             return any(attempt.outcome in ("failed", "lost") for attempt in task.attempts)
-        if task.id in self.without or (self.only is not None and task.id not in self.only):
+        if task.id in (self.without or ()) or (self.only is not None and task.id not in self.only):
             return False
         if self.is_final:
             return task.failure == self.key
@@ -148,7 +140,7 @@ def _kinds(status: Status) -> list[FailureKind]:
             kinds.append(FailureKind(key, min(quote.count, failures.tasks), failures, quote, only))
         if unquoted > 0:
             quoted_tasks = frozenset(task for quote in said for task in quote.tasks)
-            kinds.append(FailureKind(key, unquoted, failures, without=quoted_tasks, is_rest=bool(said)))
+            kinds.append(FailureKind(key, unquoted, failures, without=quoted_tasks if said else None))
     kinds += [FailureKind(key, one.attempts, one) for key, one in retried.items()]
     others = [quote for finding in status.findings for quote in finding.quotes]
     groups: list[Failures | Retries] = [*failed.values(), *retried.values()]
@@ -179,12 +171,17 @@ class Kinds(Table[FailureKind]):
         def category(kind: FailureKind) -> str | None:
             return words.category(kind.group.category) if kind.group else None
 
+        def where(kind: FailureKind) -> str | None:
+            if not (isinstance(kind.group, Failures) and kind.group.hosts) or kind.amount != kind.group.tasks:
+                return None  # hosts are counted by cause, not by quote
+            return min(kind.group.hosts) if kind.group.host_count == 1 else f"{kind.group.host_count:,} hosts"
+
         def last(kind: FailureKind) -> str:
             return words.time_of_day((kind.quote and kind.quote.at) or (kind.group.last if kind.group else None))
 
         def what_cell(kind: FailureKind, width: int) -> Line:
             if kind.quote is None:
-                return plain(kind.cause) + plain(" (the rest, without a quote)" if kind.is_rest else "", "dim")
+                return plain(kind.cause) + plain("" if kind.without is None else " (the rest, without a quote)", "dim")
             quote = plain(gist(kind.quote.text, width), "strong")
             has_room = kind.cause and len(kind.what) + len(kind.cause) + 3 <= width
             return joined([quote, plain(kind.cause, "dim")]) if has_room else quote
@@ -193,6 +190,7 @@ class Kinds(Table[FailureKind]):
             count_column("COUNT", 6, lambda kind: kind.amount),
             Column("OUTCOME", 7, outcome_cell, text=lambda kind: "" if kind.group else kind.key, insists=bool),
             name_column("CATEGORY", 8, category, rank=1, only_if=category),
+            name_column("ON", 8, where, rank=2, only_if=where),
             text_column("LAST", 8, last, "dim", rank=3),
             Column("WHAT", 36, what_cell, sort=lambda kind: kind.what, text=lambda kind: kind.what, insists=bool),
         ]
@@ -202,39 +200,6 @@ class Kinds(Table[FailureKind]):
 def _identity(kind: FailureKind) -> Hashable:
     """What stays while a row is updated. A quote's numbers change, since it shows the latest of its lines."""
     return kind.is_final, kind.key, kind.quote and re.sub(r"\S*[\d/]\S*", "", kind.quote.text)
-
-
-class HostRecord(NamedTuple):
-    """How many tasks failed in one way on a host, beside all that its workers did."""
-
-    host: str
-    of_this_kind: int
-    succeeded: int
-    failed: int
-
-
-def _host_records(kind: FailureKind, log: RunLog) -> list[HostRecord]:
-    if not isinstance(kind.group, Failures) or kind.amount != kind.group.tasks:  # hosts are counted by cause
-        return []
-    successes, failures = Counter[str](), Counter[str]()
-    for worker in log.workers.values():
-        successes[worker.host] += worker.succeeded
-        failures[worker.host] += worker.failed
-    worst_first = Counter(kind.group.hosts).most_common()
-    return [HostRecord(host, count, successes[host], max(failures[host], count)) for host, count in worst_first]
-
-
-class Hosts(Table[HostRecord]):
-    def __init__(self) -> None:
-        def share(record: HostRecord) -> str:
-            return f"{record.failed:,} of {words.count(record.succeeded + record.failed, 'task')} failed"
-
-        columns: list[Column[HostRecord]] = [
-            count_column("COUNT", 6, lambda record: record.of_this_kind),
-            name_column("HOST", 12, lambda record: record.host),
-            text_column("ITS WHOLE RECORD", 24, share, lambda record: "dim" if record.succeeded else "stuck"),
-        ]
-        super().__init__("Hosts", columns, key=lambda record: record.host, id="hosts")
 
 
 class AttemptRow(NamedTuple):
@@ -257,14 +222,10 @@ def short_time(seconds: float | None) -> str:
     return f"{seconds:.1f}s" if seconds is not None and seconds < 10 else words.age(seconds)
 
 
-def _last_sent(task: LoggedTask) -> float:
-    return max((attempt.start or 0 for attempt in task.attempts), default=0)
-
-
 def attempt_rows(task: LoggedTask, status: Status) -> Iterator[AttemptRow]:
     last_line = status.run.log.last if status.run.log else None
     reworded = {"running": "unfinished"} if status.ended else {}
-    if status.run.hides_exceptions:
+    if status.run.application == "parsl":  # nothing ties its apps' exceptions to the manager's tasks
         reworded["succeeded"] = "returned"
     for number, attempt in enumerate(task.attempts, task.attempt_count - len(task.attempts) + 1):
         outcome = reworded.get(attempt.outcome, attempt.outcome)
@@ -278,12 +239,9 @@ def attempt_rows(task: LoggedTask, status: Status) -> Iterator[AttemptRow]:
 class Attempts(Table[AttemptRow]):
     """Single tasks as the log has them, an attempt to a row. Tasks that failed come first, then the latest."""
 
-    def __init__(self, title: str | None = None) -> None:
+    def __init__(self) -> None:
         def number(row: AttemptRow) -> str:
             return f"{row.number}/{row.task.attempt_count}"
-
-        def number_cell(row: AttemptRow, _width: int) -> Line:
-            return plain(number(row), "" if row.task.attempt_count > 1 else "dim")
 
         def start(row: AttemptRow) -> str:
             return words.time_of_day(row.attempt.start)
@@ -293,6 +251,10 @@ class Attempts(Table[AttemptRow]):
 
         def was_retried(row: AttemptRow) -> bool:
             return row.task.attempt_count > 1
+
+        def moves_files(row: AttemptRow) -> bool:
+            phases = row.attempt.phases
+            return phases is not None and phases.fetching + phases.retrieving >= _LEAST_PHASE_SECONDS
 
         def phase_column(title: str, phase: str) -> Column[AttemptRow]:
             def seconds(row: AttemptRow) -> float | None:
@@ -305,20 +267,12 @@ class Attempts(Table[AttemptRow]):
                 rank=3,
                 right=True,
                 sort=lambda row: -(seconds(row) or 0),
-                only_if=lambda row: (seconds(row) or 0) >= _LEAST_PHASE_SECONDS,
+                only_if=moves_files,
             )
 
         columns: list[Column[AttemptRow]] = [
             text_column("TASK", 6, lambda row: str(row.task.id), widens=True, right=True, sort=lambda row: row.task.id),
-            Column(
-                "TRY",
-                3,
-                number_cell,
-                right=True,
-                sort=lambda row: -row.task.attempt_count,
-                text=number,
-                only_if=was_retried,
-            ),
+            text_column("TRY", 3, number, widens=True, sort=lambda row: -row.task.attempt_count, only_if=was_retried),
             name_column("CATEGORY", 8, category, rank=2, only_if=category),
             name_column("HOST", 9, lambda row: row.attempt.host),
             text_column("START", 8, start, "dim", rank=4, sort=lambda row: row.attempt.start or 0),
@@ -331,14 +285,10 @@ class Attempts(Table[AttemptRow]):
             ),
         ]
         super().__init__("Attempts", columns, key=lambda row: (row.task.id, row.number), id="attempts")
-        self._notes = [title] if title else []
-
-    def title_notes(self) -> list[str]:
-        return self._notes
 
     def show_tasks(self, tasks: Iterable[LoggedTask], status: Status) -> None:
         complete = status.run.log is not None and status.run.log.all_examples
         self.set_notes(None if complete else "a sample: failed, retried, running and longest tasks")
         self.if_empty = ["There are none." if complete else "None of these tasks is in the sample."]
-        in_order = sorted(tasks, key=lambda task: (task.failure is None, -_last_sent(task), -task.id))
-        self.show([row for task in in_order for row in attempt_rows(task, status)])
+        rows = (row for task in tasks for row in attempt_rows(task, status))
+        self.show(sorted(rows, key=lambda row: (row.task.failure is None, -(row.task.attempts[-1].start or 0))))

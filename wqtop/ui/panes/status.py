@@ -7,8 +7,8 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from wqtop import words
-from wqtop.ledger.snapshot import CategoryStatus, Snapshot, Status
-from wqtop.model import Code, Factory, Finding, Source, State
+from wqtop.ledger.snapshot import Snapshot, Status
+from wqtop.model import Code, Finding, Source, State
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.ui.charts import bar
 from wqtop.ui.pager import Place
@@ -112,6 +112,8 @@ def standing(status: Status, state_width: int = 0) -> Line:
 
 def progress_line(status: Status, width: int) -> Line:
     """How far it is in words, which say what is counted, and as a bar if there is room."""
+    if status.run.log and (share := status.run.log.progress) is not None:
+        return plain(f"reading its log: {int(share * 100)}%  ") + bar([(share, "accent")], 1, min(width, _LONGEST_BAR))
     if (progress := status.progress) is None:
         return ()
     failed = min(status.run.failed_for_good or 0, progress.done) if progress.of == "tasks" else 0
@@ -238,19 +240,6 @@ def quoted_place(status: Status | None) -> Place | None:
     """Where the leading quote stands."""
     findings = status.findings if status else ()
     return place_of(next((quote for finding in findings for quote in finding.quotes if quote.file), None))
-
-
-def since_success(category: CategoryStatus, status: Status | None) -> str:
-    """The age of the category's last success, as of the manager's last reading."""
-    if status and status.run.heard and category.last_success:
-        return words.age(status.run.heard - category.last_success)
-    return "never" if category.tasks.succeeded == 0 else words.UNKNOWN
-
-
-def factory_text(factory: Factory) -> str:
-    most = f" of {factory.max_workers:,} at most" if factory.max_workers else ""
-    coming = f", {factory.to_connect:,} to connect" if factory.to_connect else ""
-    return f"{words.number(factory.submitted)} submitted{most}{coming}"
 
 
 def use_text(resource: str, used: float | None, total: float | None) -> str:

@@ -30,18 +30,26 @@ class TasksPage(Page):
 
     def __init__(self) -> None:
         self.tasks, self.attempts = Tasks(), Attempts()
+        self.only_attempts = False
         super().__init__(self.tasks, self.attempts)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
         self.tasks.status = status
         log, lists = status.run.log, status.run.lists
-        has_unfinished = bool(lists.tasks or lists.groups)
         # The manager lists only what is unfinished. Its log has the rest.
-        self.attempts.display = bool(log and log.examples) and (status.ended or not lists.tasks)
-        self.tasks.display = has_unfinished or lists.groups is None or not self.attempts.display
+        self.attempts.display = self.only_attempts or (bool(log and log.examples) and (status.ended or not lists.tasks))
+        is_list_idle = self.attempts.display and lists.groups == ()
+        self.tasks.display = not (is_list_idle or self.only_attempts)
         self.tasks.needs_rows(max(len(lists.groups or ()), 2) if self.attempts.display else None)
         if log and self.attempts.display:
             self.attempts.show_tasks(log.examples.values(), status)
+
+    def widen(self) -> None:
+        """Undoes what a row on another tab has chosen."""
+        self.only_attempts = False
+        for table in (self.tasks, self.attempts):
+            table.widen()
+            table.rewind()
 
 
 class _GroupRow(Task, frozen=True):

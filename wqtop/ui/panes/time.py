@@ -1,13 +1,13 @@
-"""The Time tab: where the run's time goes, its graphs and events, and what each worker did."""
+"""The Time tab: where the run's time goes, its graphs, and what each worker did."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import partial
 
 from rich.cells import cell_len
 
 from wqtop import words
 from wqtop.explain.account import Section, account, sections
-from wqtop.ledger.snapshot import Event, Snapshot, Status
+from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.ui.charts import LEAST_GRAPH, graph_lines
 from wqtop.ui.panes.status import NO_LOG, Page, progress_line
 from wqtop.ui.panes.timeline import Lanes
@@ -28,7 +28,6 @@ from wqtop.ui.widgets import Hints, TextPane
 from wqtop.ui.workarounds import bind
 
 _SECTION_WIDTH = 62
-_MOST_EVENTS = 10
 
 
 class TimePage(Page):
@@ -40,8 +39,7 @@ class TimePage(Page):
         super().__init__(self.account, self.timeline)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
-        events = [event for event in snapshot.events if event.key == status.key]
-        self.account.show(partial(_time_lines, status, events[-_MOST_EVENTS:]))
+        self.account.show(partial(_time_lines, status))
         log = status.run.log
         self.timeline.display = bool(log and log.timeline.hosts)
         self.timeline.needs_rows(len(log.timeline.hosts) if log else 0)
@@ -58,14 +56,11 @@ class TimePage(Page):
         self.timeline.regroup()
 
 
-def _time_lines(status: Status, events: Sequence[Event], width: int, height: int) -> list[Line]:
+def _time_lines(status: Status, width: int, height: int) -> list[Line]:
     progress = () if status.run.log else progress_line(status, width - 1)  # the account has its own counts
     lines = [MARGIN + progress] if progress else []
     lines += account_lines(status, width)
-    told = [BLANK, MARGIN + heading("Events", width - 1)] if events else []
-    for event in reversed(events):
-        told += wrapped(event.said, width, "", plain(f" {words.time_of_day(event.at, '%a %H:%M:%S')}  ", "dim"))
-    return lines + graph_lines(status, width, max(height - len(lines) - len(told), 2 * LEAST_GRAPH)) + told
+    return lines + graph_lines(status, width, max(height - len(lines), 2 * LEAST_GRAPH))
 
 
 def account_lines(status: Status, width: int, without: Collection[str] = ()) -> list[Line]:

@@ -11,7 +11,6 @@ from wqtop.ui.pager import Place
 from wqtop.ui.panes.status import (
     Page,
     command_lines,
-    factory_text,
     finding_lines,
     limit_lines,
     list_note,
@@ -100,7 +99,7 @@ class Groups(Table[WaitingGroup]):
 
 
 def proof(status: Status, subject: Finding | WaitingGroup | None, width: int, height: int) -> list[Line]:
-    """What shows that a finding holds, or why a group waits; then the workers and factories that there are."""
+    """What shows that a finding holds, or why a group waits; then the workers that there are."""
     if isinstance(subject, WaitingGroup):
         lines = _against_workers(status, subject, width, with_commands=True)
     elif subject:
@@ -112,7 +111,7 @@ def proof(status: Status, subject: Finding | WaitingGroup | None, width: int, he
             lines += _against_workers(status, fits[0], width, with_commands=False)
     else:
         lines = verdict_lines(status, width, height) + limit_lines(status, width)
-    return lines if status.ended else lines + _worker_sizes(status, width) + _factories(status, width)
+    return lines if status.ended else lines + _worker_sizes(status, width)
 
 
 def _against_workers(status: Status, fit: WaitingGroup, width: int, *, with_commands: bool) -> list[Line]:
@@ -134,12 +133,4 @@ def _worker_sizes(status: Status, width: int) -> list[Line]:
         lines.append(plain(f"   and {len(sizes) - _MOST_SIZES:,} more sizes", "dim"))
     if not sizes:
         lines.append(plain("   The list was not read." if status.run.lists.workers is None else "   None.", "dim"))
-    return lines
-
-
-def _factories(status: Status, width: int) -> list[Line]:
-    lines = [BLANK, MARGIN + heading("Factories", width - 1)] if status.run.factories else []
-    for factory in status.run.factories or ():
-        where = f"{words.name(factory.owner or '')} on {words.name(factory.host or '')}"
-        lines += wrapped(f"{where}: {words.number(factory.needed)} needed, {factory_text(factory)}", width, "", INDENT)
     return lines

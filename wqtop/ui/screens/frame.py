@@ -13,7 +13,6 @@ from textual.screen import ModalScreen, Screen
 from wqtop import words
 from wqtop.ledger.snapshot import Event, EventKind, Fault, Snapshot, Status
 from wqtop.model import Controls, State
-from wqtop.ui.charts import bar
 from wqtop.ui.pager import Place
 from wqtop.ui.spans import (
     BLANK,
@@ -106,8 +105,7 @@ class View(Screen[None]):
     def __init__(self) -> None:
         super().__init__()
         self.snapshot = Snapshot(0)
-        self._summary, self._faults, self._loading = Summary(), Faults(), Loading()
-        self._keys, self._toast = Keys(), Toast()
+        self._summary, self._faults, self._keys, self._toast = Summary(), Faults(), Keys(), Toast()
         self._extra_keys: Hints = ()
         self._searching: Table[Any] | None = None
 
@@ -130,13 +128,13 @@ class View(Screen[None]):
         return None
 
     def room_for_panes(self) -> int:
-        return self.size.height - sum(line.display for line in (self._summary, self._faults, self._loading, self._keys))
+        return self.size.height - sum(line.display for line in (self._summary, self._faults, self._keys))
 
     def searched_table(self) -> Table[Any] | None:
         return self.focused if isinstance(self.focused, Table) else None
 
     def compose(self) -> ComposeResult:
-        yield from (self._summary, self._faults, self._loading)
+        yield from (self._summary, self._faults)
         yield from self.panes()
         yield from (self._keys, self._toast)
 
@@ -150,7 +148,6 @@ class View(Screen[None]):
         self.snapshot = snapshot
         self._summary.show(snapshot, controls)
         self._faults.show(failing_sources(snapshot))
-        self._loading.show(snapshot)
         self._toast.notice = notice
         self.offer_keys(self._extra_keys)
         self.present()
@@ -275,26 +272,6 @@ class Faults(Canvas):
         named = joined(plain(f"{fault.source}: {fault.message}", "warning") for fault in self._faults[:8])
         more = plain(f" e: all {len(self._faults):,} " if len(self._faults) > 1 else " ", "dim")
         return [spread(plain(f" {GLYPHS[State.WARNING]} ", "warning") + named, more, width)]
-
-
-class Loading(Canvas):
-    """A progress bar for as long as a log is being read."""
-
-    progress: tuple[str, float] | None = None
-
-    def show(self, snapshot: Snapshot) -> None:
-        shares = ((one.name, one.run.log.progress) for one in snapshot.managers if one.run.log)
-        self.progress = next(((name, share) for name, share in shares if share is not None), None)
-        self.display = self.progress is not None
-        self.redraw()
-
-    def draw(self, width: int, height: int) -> list[Line]:
-        if self.progress is None:
-            return []
-        name, share = self.progress
-        text = plain(f" Reading the log of {shortened(name, width // 3)} ")
-        drawn = bar([(share, "accent")], 1, max(width - width_of(text) - 6, 0))
-        return [spread(text + drawn, plain(f"{int(share * 100)}% ", "strong"), width)]
 
 
 class Keys(Canvas):

@@ -1,4 +1,4 @@
-"""One manager, full-screen, in tabs; and the logged tasks behind a row of one of them."""
+"""One manager, full-screen, in tabs."""
 
 from collections.abc import Callable
 
@@ -9,8 +9,8 @@ from wqtop.ledger.snapshot import Status
 from wqtop.model import Finding, Task, WaitingGroup, Worker
 from wqtop.model.log import LoggedTask, LoggedWorker
 from wqtop.ui.pager import Place
-from wqtop.ui.panes.failures import AttemptRow, Attempts, FailureKind, FailuresPage, HostRecord
-from wqtop.ui.panes.status import Headline, Page, advised_command
+from wqtop.ui.panes.failures import AttemptRow, FailureKind, FailuresPage
+from wqtop.ui.panes.status import Headline, Page
 from wqtop.ui.panes.tasks import TasksPage
 from wqtop.ui.panes.time import TimePage
 from wqtop.ui.panes.timeline import Lane
@@ -108,18 +108,25 @@ class ManagerScreen(View):
         if isinstance(row, Task | AttemptRow):
             await self.app.push_screen(TaskScreen(self.status, row if isinstance(row, Task) else row.task))
         elif logged := self._logged_tasks_of(row):
-            await self.app.push_screen(LoggedTasks(self.status.key, *logged))
+            self._lead_to_attempts(*logged)
         elif isinstance(row, Worker) and self.status.run.lists.tasks is None:
             self.post_message(Refused("Its tasks are known only by category and size, not by worker."))
         elif isinstance(row, Finding | WaitingGroup | Worker):
-            self._lead_to_tasks(row)
+            self._tasks.widen()
+            if (page := self._page_for(row)) is self._tasks:
+                self._tasks.tasks.narrow(*_tasks_of(row))
+            self._lead_to(page)
 
-    def _lead_to_tasks(self, subject: Subject) -> None:
-        page, table = self._page_for(subject), self._tasks.tasks
-        if page is self._tasks:
-            table.widen()
-            table.rewind()
-            table.narrow(*_tasks_of(subject))
+    def _lead_to_attempts(self, title: str, is_wanted: Callable[[LoggedTask], bool]) -> None:
+        if not (self.status.run.log and any(map(is_wanted, self.status.run.log.examples.values()))):
+            self.post_message(Refused("The log's sample of tasks has none that is known to belong here."))
+            return
+        self._tasks.widen()
+        self._tasks.only_attempts = True
+        self._tasks.attempts.narrow(title, lambda attempt: is_wanted(attempt.task))
+        self._lead_to(self._tasks)
+
+    def _lead_to(self, page: Page) -> None:
         self._came_from, self.tabs.active = self.tabs.active, self._pages.index(page)
 
     def _page_for(self, subject: Subject | None) -> Page:
@@ -134,8 +141,6 @@ class ManagerScreen(View):
                 return f"on {row.name}", self._time.timeline.tasks_in_view(row)
             case FailureKind():
                 return words.name(row.what), row.includes
-            case HostRecord():
-                return f"on {row.host}", lambda task: any(one.host == row.host for one in task.attempts)
             case LoggedWorker():
                 return f"on {row.host}", lambda task: any(one.worker == row.id for one in task.attempts)
             case Worker() if self.status.run.lists.tasks is None:
@@ -143,6 +148,8 @@ class ManagerScreen(View):
         return None
 
     def action_tab(self, index: int) -> None:
+        self._tasks.only_attempts = False
+        self._tasks.attempts.widen()
         self._came_from, self.tabs.active = None, index
 
     def action_turn(self, direction: int) -> None:
@@ -157,7 +164,7 @@ class ManagerScreen(View):
         if table and table.search:
             super().action_back()
         elif self._came_from is not None:
-            self._tasks.tasks.widen()
+            self._tasks.widen()
             self.action_tab(self._came_from)
         elif self._subject is not None:
             self.app.pop_screen()
@@ -181,33 +188,3 @@ def _tasks_of(subject: Subject) -> tuple[str, Callable[[Task], bool]]:
             return words.name(subject.category), lambda task: task.group == subject.key
         case str():
             return words.name(subject), lambda task: task.category == subject
-
-
-class LoggedTasks(View):
-    """The logged tasks behind a worker, a line of the timeline or a cause of failure."""
-
-    BINDINGS = [bind("enter", "open")]
-    KEYS = (("esc", "Back"), ("?", "Help"), ("enter", "Open"), ("/", "Filter"), ("s", "Sort"))
-    MORE_KEYS = (("q", "Quit"),)
-
-    def __init__(self, key: str, title: str, wanted: Callable[[LoggedTask], bool]) -> None:
-        super().__init__()
-        self._key, self._wanted = key, wanted
-        self._headline, self.attempts = Headline(), Attempts(title)
-
-    def panes(self) -> ComposeResult:
-        yield from (self._headline, self.attempts)
-
-    def present(self) -> None:
-        status = self.snapshot.find(self._key)
-        if status and status.run.log:
-            self._headline.show(status, self.snapshot.at)
-            tasks = filter(self._wanted, status.run.log.examples.values())
-            self.attempts.show_tasks(tasks, status)
-
-    def command(self) -> str | None:
-        return advised_command(self.snapshot.find(self._key))
-
-    async def action_open(self) -> None:
-        if (status := self.snapshot.find(self._key)) and (row := self.attempts.selected):
-            await self.app.push_screen(TaskScreen(status, row.task))

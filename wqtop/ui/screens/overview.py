@@ -9,14 +9,14 @@ from textual.reactive import var
 
 from wqtop import words
 from wqtop.ledger.snapshot import CategoryStatus, Status
-from wqtop.model import Finding, Source, State
+from wqtop.model import Finding, State
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.settings import Settings
 from wqtop.settings.hints import where_we_looked
 from wqtop.ui import charts
 from wqtop.ui.pager import Place
 from wqtop.ui.panes.detail import Detail, body
-from wqtop.ui.panes.status import advised_command, quoted_place, since_success, standing, stuck_for
+from wqtop.ui.panes.status import advised_command, quoted_place, standing, stuck_for
 from wqtop.ui.screens.frame import Refused, View
 from wqtop.ui.spans import GLYPHS, Line, fitted, gist, joined, plain, text_of, tone, width_of
 from wqtop.ui.table import FRAME, Column, Table, count_column, failed_column, name_column, problem_column, text_column
@@ -247,7 +247,6 @@ class Managers(Table[Status]):
             count_column("DONE", 6, lambda one: one.tasks.succeeded, rank=4, only_if=lambda one: one.tasks.succeeded),
             failed_column(lambda one: one.run.failed),
             problem_column("LEFT", lambda one: one.tasks.unfinished if one.ended else 0, rank=5),
-            Column("PER MIN", 7, self._rate_cell, 9, right=True, sort=lambda one: -(_rate(one) or 0), only_if=_rate),
             count_column("WORKERS", 7, lambda one: one.workers, rank=4, only_if=runs),
             Column(
                 "ENDED",
@@ -257,7 +256,6 @@ class Managers(Table[Status]):
                 sort=lambda one: -(ended_at(one) or 0),
                 only_if=ended_at,
             ),
-            Column("SOURCE", 8, self._source_cell, rank=8),
             Column("WHY", 22, _why, text=lambda one: text_of(_why(one)), insists=_has_a_fault),
         ]
         super().__init__("Managers", columns, key=lambda status: status.key, id="managers")
@@ -273,19 +271,6 @@ class Managers(Table[Status]):
 
     def _project_cell(self, status: Status, width: int) -> Line:
         return ((self.short_name(status, _indented_name, width), "strong" if status.run.mine else ""),)
-
-    def _rate_cell(self, status: Status, _width: int) -> Line:
-        return plain(words.rate(_rate(status)), "" if _rate(status) else "dim")
-
-    def _source_cell(self, status: Status, _width: int) -> Line:
-        """The source without its age, which would repaint the list each second. The detail pane has that."""
-        if status.run.trouble and not status.ended:
-            return plain("no reply" if status.run.source is Source.LIVE else status.run.source, "warning")
-        return plain("live+log" if status.run.source is Source.LIVE and status.run.log else status.run.source, "dim")
-
-
-def _rate(status: Status) -> float | None:
-    return None if status.ended else status.per_minute
 
 
 def _why(status: Status, width: int = _LONGEST_WHY) -> Line:
@@ -350,9 +335,6 @@ class Categories(Table[CategoryStatus]):
             problem_column("LEFT", lambda one: 0 if runs(one) else one.tasks.unfinished, rank=1),
             count_column("DONE", 4, lambda one: one.tasks.succeeded, rank=5, only_if=lambda one: one.tasks.succeeded),
             failed_column(lambda one: self.status.run.failed_in(one.name, one.tasks) if self.status else None),
-            text_column(
-                "LAST OK", 7, lambda one: since_success(one, self.status), "dim", rank=8, right=True, only_if=runs
-            ),
             text_column("NEEDS", 5, _needs, widens=True, rank=3, insists=waits, only_if=waits),
             Column("FITS", 4, self._fits_cell, rank=4, right=True, only_if=lambda one: one.fits is not None),
             text_column("WHY", 15, self._why, lambda one: tone(one.state) or "dim", widens=True),
