@@ -165,7 +165,7 @@ def test_pager_takes_the_terminal_and_ctrl_c_and_the_screen_comes_back(tmp_path)
         terminal.sees("paging +/ TASK 7")
         terminal.clear()
         terminal.type("\x03")
-        terminal.sees("Last lines")
+        terminal.sees("try 1")
         terminal.type("q")
         assert terminal.exit_status() == 0
         assert terminal.restored

@@ -131,7 +131,7 @@ async def test_run_that_died_shows_its_cause_its_account_and_nothing_as_running(
     log = real.run_log("7.16.4/wq-exhausts-memory")
     async with running(feed=opened(log)) as user:
         assert "Asked 30 MB" in user.text
-        assert f"{log.tasks.failed} failed, {log.tasks.left} left" in user.text
+        assert f"{log.tasks.failed} failed · {log.tasks.left} left" in user.text
         assert not re.search("waiting|running", user.text, re.IGNORECASE)
         await user.press("enter", "4")
         assert re.search(r" 0/4 .*its manager has ended", user.cursor)

@@ -21,6 +21,7 @@ FRAME = 3
 
 _SORTED_AT_ONCE = 2000
 _MEASURED_ROWS = 100
+_TOO_NARROW_TO_INSIST = 50
 _TALLEST = 200
 
 
@@ -108,7 +109,7 @@ def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap:
 
     def least(column: Column[Row]) -> int:
         """Its narrowest width. One that insists may claim half the table."""
-        if not (column.insists and column.text):
+        if not (column.insists and column.text) or width < _TOO_NARROW_TO_INSIST:
             return column.width
         wish = max((len(column.text(row)) for row in rows if column.insists(row)), default=0)
         return max(column.width, min(wish, width // 2))

@@ -256,7 +256,7 @@ class Managers(Table[Status]):
                 sort=lambda one: -(ended_at(one) or 0),
                 only_if=ended_at,
             ),
-            Column("WHY", 22, _why, text=lambda one: text_of(_why(one)), insists=_has_a_fault),
+            Column("WHY", 22, _why_cell, text=lambda one: text_of(_cause(one)), insists=_has_a_fault),
         ]
         super().__init__("Managers", columns, key=lambda status: status.key, id="managers")
         self.sorted_by = next((one for one in columns[1:] if one.title == sort.upper()), None)
@@ -273,16 +273,18 @@ class Managers(Table[Status]):
         return ((self.short_name(status, _indented_name, width), "strong" if status.run.mine else ""),)
 
 
-def _why(status: Status, width: int = _LONGEST_WHY) -> Line:
-    """The cause or else the leading quote, and why the manager does not answer. STATE says that it has ended."""
+def _cause(status: Status, width: int = _LONGEST_WHY) -> Line:
+    """The worst finding in brief, or its leading quote. STATE says that it has ended, so a fault comes before that."""
     faults = [one for one in status.findings if one.state >= State.WARNING and one is not status.end]
     finding = faults[0] if faults and status.ended else next(iter(status.findings), None)
     if finding is None:
-        parts = [plain(status.why, tone(status.state) or "dim")]
-    elif quote := _telling_quote(finding):
-        parts = [plain(gist(quote.text, width), tone(finding.state))]
-    else:
-        parts = [plain(finding.brief, tone(finding.state) or "dim")]
+        return plain(status.why, tone(status.state) or "dim")
+    quote = _telling_quote(finding)
+    return plain(gist(quote.text, width) if quote else finding.brief, tone(finding.state) or "dim")
+
+
+def _why_cell(status: Status, width: int) -> Line:
+    parts = [_cause(status, width)]
     if status.run.trouble and status.run.trouble.message != status.why and not status.ended:
         parts.insert(1 if status.findings else 0, plain(status.run.trouble.message, "warning"))
     return joined(parts)
