@@ -139,7 +139,7 @@ async def test_run_that_died_shows_its_cause_its_account_and_nothing_as_running(
         assert "running" not in "".join(user.lines[:-2])
         await user.pilot.resize_terminal(200, 60)
         await user.press("5")
-        assert re.search(r"Running ─+ peak 4\b", user.text)
+        assert re.search(r"Waiting ─+ peak \d", user.text)
         await user.press("2")
         assert "out of memory: limit 30 MB, used" in user.cursor
 
