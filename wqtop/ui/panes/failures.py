@@ -14,7 +14,7 @@ from wqtop.model.failures import Failures, Retries
 from wqtop.model.log import Attempt, LoggedTask
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.ui.pager import Place
-from wqtop.ui.panes.status import NO_LOG, Page, place_of
+from wqtop.ui.panes.status import NO_LOG, VAGUE_CAUSES, Page, place_of
 from wqtop.ui.spans import MARGIN, Line, gist, joined, plain, wrapped
 from wqtop.ui.table import Column, Table, count_column, name_column, text_column
 from wqtop.ui.widgets import TextPane
@@ -95,6 +95,10 @@ class FailureKind(NamedTuple):
         return isinstance(self.group, Failures)
 
     @property
+    def says_little(self) -> bool:
+        return self.quote is None and self.group is not None and self.group.cause in VAGUE_CAUSES
+
+    @property
     def what(self) -> str:
         return self.quote.text if self.quote else self.cause
 
@@ -148,7 +152,7 @@ def _kinds(status: Status) -> list[FailureKind]:
     for quote in others:
         if quote.speaker is not Speaker.COMMAND and all(quote.text != kind.what for kind in kinds):
             kinds.append(FailureKind(quote.speaker, quote.count, None, quote))
-    return sorted(kinds, key=lambda kind: (kind.quote is None, not kind.is_final, -kind.amount))
+    return sorted(kinds, key=lambda kind: (kind.says_little, not kind.is_final, -kind.amount))
 
 
 def _is_of(quote: Quote, key: str, run: Run) -> bool:

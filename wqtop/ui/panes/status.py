@@ -8,7 +8,7 @@ from textual.containers import Vertical
 
 from wqtop import words
 from wqtop.ledger.snapshot import Snapshot, Status
-from wqtop.model import Code, Finding, Source, State
+from wqtop.model import Cause, Code, Finding, Source, State
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.ui.charts import bar
 from wqtop.ui.pager import Place
@@ -33,6 +33,9 @@ NO_LOG = (
     "Only its log can show this, and none was read. wqtop reads the logs of your own managers, on this machine or a "
     "shared disk, and any log that --file names."
 )
+VAGUE_CAUSES = (None, Cause.EXIT_CODE, Cause.EXCEPTION, Cause.EXITED, Cause.DIED)
+"""Those that say less than a quote does."""
+
 _OUTCOMES = {"done": ("✓", "running"), "failed": ("✗", "stuck"), "died": ("✗", "stuck"), "unknown": ("?", "dim")}
 _SHORTEST_BAR, _LONGEST_BAR = 8, 40
 _SHORTEST_PATH = 30

@@ -16,7 +16,7 @@ from wqtop.settings.hints import where_we_looked
 from wqtop.ui import charts
 from wqtop.ui.pager import Place
 from wqtop.ui.panes.detail import Detail, body
-from wqtop.ui.panes.status import advised_command, quoted_place, standing, stuck_for
+from wqtop.ui.panes.status import VAGUE_CAUSES, advised_command, quoted_place, standing, stuck_for
 from wqtop.ui.screens.frame import Refused, View
 from wqtop.ui.spans import GLYPHS, Line, fitted, gist, joined, plain, text_of, tone, width_of
 from wqtop.ui.table import FRAME, Column, Table, count_column, failed_column, name_column, problem_column, text_column
@@ -29,7 +29,6 @@ _LEAST_DETAIL = 7
 _STATE_WIDTH = 9
 _STATE_TITLE = "STATE     PROGRESS"
 _LONGEST_WHY = 200
-_SAY_LITTLE = ("exit-code", "exception", "exited", "died")
 
 
 class Selected(Message):
@@ -292,7 +291,7 @@ def _why_cell(status: Status, width: int) -> Line:
 
 def _telling_quote(finding: Finding) -> Quote | None:
     """Its leading quote, unless it names a host or a cause that says more."""
-    if finding.hosts or (finding.cause and finding.cause not in _SAY_LITTLE):
+    if finding.hosts or finding.cause not in VAGUE_CAUSES:
         return None
     return next((quote for quote in finding.quotes if quote.speaker is not Speaker.COMMAND), None)
 
