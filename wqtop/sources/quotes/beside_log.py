@@ -94,13 +94,14 @@ class BesideLog:
 
     def _read_results(self, notes: Notes) -> None:
         """Look into the newest results of function calls. An orderly exit deletes them."""
+        folder = self._folder / "staging" / "outputs"
         while notes.results:
             at, task, host, name = notes.results.popleft()
             if (sent := notes.sent.get(task)) is None or not sent.is_call or self._inside.inside or self._parsl:
                 continue
             self._results_read[sent.category] += 0
             with suppress(SourceError):
-                piece = files.exception_of_call(self._folder / "staging" / "outputs" / name)
+                piece = files.exception_of_call(folder / name)
                 self._results_read[sent.category] += 1
                 if piece and self.raised.add(task, sent.category, at):
                     self.collector.add_failure(replace(piece, task=task, category=sent.category, host=host, at=at))
