@@ -203,7 +203,8 @@ class Run:
     @property
     def sees_failures(self) -> bool:
         """Whether `failed` is the whole count. A manager counts no non-zero exit, and Parsl hides its exceptions."""
-        return self.knows_exit_codes and not self.hides_exceptions and not (self.log and self.log.results_unseen)
+        most_are_unseen = self.log is not None and 2 * self.log.unseen_results > self.log.tasks.outcomes
+        return self.knows_exit_codes and not self.hides_exceptions and not most_are_unseen
 
     @property
     def knows_why_attempts_end(self) -> bool:
@@ -344,6 +345,8 @@ class Run:
             yield f"Only {'the newest' if log.newest_only else 'a'} part of the log has been read so far."
         if log.start_missing:
             yield "The log lacks its start, so the counts are too low."
+        if log.unseen_results:
+            yield f"Not looked into for exceptions: the results of {words.count(log.unseen_results, 'task')}."
         if log.skipped:
             yield f"Skipped: {words.count(log.skipped, 'line')} that made no sense."
         if log.clock_steps:

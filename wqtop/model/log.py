@@ -380,8 +380,8 @@ class RunLog(Value, frozen=True):
     inside: Inside | None = None
     """None unless it runs through `wqtop --run`."""
     application_log_read: bool = False
-    results_unseen: bool = False
-    """Most of its function calls' results were gone, or too many, so that they may have raised."""
+    unseen_results: int = 0
+    """The function calls that may have raised, since their results were in no file, gone, or too many."""
     system_errors: dict[str, SystemErrors] = {}
     """By their names, such as EMFILE: those that the manager has met, and that no other cause accounts for."""
     quotes: tuple[Quote, ...] = ()

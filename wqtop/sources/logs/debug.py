@@ -122,6 +122,7 @@ class Notes(Struct):
     started: BoundedDict[str, int] = field(default_factory=BoundedDict)
     """How many tasks and libraries each worker last said that it runs."""
     sent: BoundedDict[int, Sent] = field(default_factory=BoundedDict)
+    call_categories: BoundedDict[str, None] = field(default_factory=BoundedDict)
     variables: BoundedDict[str, None] = field(default_factory=BoundedDict)
     """The values in the tasks' environments."""
     # The newest that `quotes` has not taken yet:
@@ -350,6 +351,8 @@ def _sent(notes: Notes, found: Found) -> None:
     command = found.match["rest"][: min(found.number(), _LONGEST_COMMAND)].decode(errors="replace")
     sent = Sent(command, found.text("category"), b"): needs_library " in found.match["rest"])
     notes.sent.keep(found.number("task"), sent, _MOST_COMMANDS)
+    if sent.is_call:
+        notes.call_categories.keep(sent.category, None)
 
 
 def _variable(notes: Notes, found: Found) -> None:

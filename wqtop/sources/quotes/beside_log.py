@@ -1,14 +1,12 @@
 """The words in and beside one run's logs: the manager's complaints, commands, results, and the logs of libraries."""
 
 import re
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from wqtop import words
 from wqtop.model.failures import SystemErrors
 from wqtop.model.log import RunLog
 from wqtop.model.quotes import Quote, Speaker
@@ -46,7 +44,7 @@ class BesideLog:
         self._inside = InsideNotes(logs.transactions, self.collector, self.raised)
         self._errors: dict[str, SystemErrors] = {}
         self._commands: dict[int, Quote] = {}
-        self._results_read = Counter[str]()
+        self._results_read = 0
 
     def read(self, pid: int | None, started: float) -> object:
         """Read what is new. Returns a value that changes whenever there is something new to say."""
@@ -69,9 +67,7 @@ class BesideLog:
         faults = list(log.faults)
         if self._parsl and self._parsl.skipped_start:
             faults.append("Only the newest part of parsl.log was read, so earlier exceptions are not counted.")
-        calls = sum(one.tasks.succeeded for name, one in log.categories.items() if name in self._results_read)
-        if (unseen := calls - self._results_read.total()) > 0:
-            faults.append(f"Not looked into for exceptions: the results of {words.count(unseen, 'task')}.")
+        calls = sum(one.tasks.succeeded for name, one in log.categories.items() if name in self.notes.call_categories)
         log = self.raised.add_to(log)
         self._keep_commands(log, journal)
         return replace(
@@ -80,7 +76,7 @@ class BesideLog:
             commands=self._commands,
             system_errors=dict(self._errors),
             application_log_read=self._parsl is not None and self._parsl.is_read,
-            results_unseen=2 * unseen > calls,
+            unseen_results=0 if self._parsl or log.inside else max(calls - self._results_read, 0),
             faults=tuple(faults),
         )
 
@@ -99,10 +95,9 @@ class BesideLog:
             at, task, host, name = notes.results.popleft()
             if (sent := notes.sent.get(task)) is None or not sent.is_call or self._inside.inside or self._parsl:
                 continue
-            self._results_read[sent.category] += 0
             with suppress(SourceError):
                 piece = files.exception_of_call(folder / name)
-                self._results_read[sent.category] += 1
+                self._results_read += 1
                 if piece and self.raised.add(task, sent.category, at):
                     self.collector.add_failure(replace(piece, task=task, category=sent.category, host=host, at=at))
 

@@ -118,7 +118,7 @@ KEYS: dict[type[Value], str] = {
         rejections workers forgotten joined last_join departures libraries rules groups examples all_examples timeline
         stretches standstill core_seconds manager_time bytes_sent bytes_received
         phases files transfer_seconds sending awaited_workers last_moment
-        workers_expire keeps_library_logs inside quotes commands application_log_read results_unseen system_errors""",
+        workers_expire keeps_library_logs inside quotes commands application_log_read unseen_results system_errors""",
     SystemErrors: "count last",
     OutputReading: "quotes ends_in_traceback",
     Inside: "needs limits libraries workers_awaited drains_workers has_raised",
