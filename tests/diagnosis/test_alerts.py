@@ -44,6 +44,16 @@ def test_warning_is_told_once_and_so_is_its_recovery():
     assert watch.told == ["warning", "cleared"]
 
 
+def test_warning_that_gives_way_to_another_has_not_cleared():
+    watch = Watch()
+    watch.ask(busy(failed=100), times=3)
+    for step in range(1, 200):
+        status = watch.ask(queue([waiting(5), running(8)], [worker(tasks=8)], succeeded=100 * step, failed=100))
+        status = watch.fail("silent", after=1) if step > 3 else status
+    assert ("failing" in [one.code for one in status.findings], status.state.word) == (False, "warning")
+    assert watch.told == ["warning", "warning"]
+
+
 def test_warning_that_ends_with_the_queue_has_not_cleared():
     watch = Watch()
     watch.ask(busy(failed=100), times=3)

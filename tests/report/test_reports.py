@@ -125,7 +125,6 @@ def test_demo_tells_its_story_and_reports_its_end(wqtop):
         ("classifier", "stuck"),
         ("render", "finished"),
         ("docking", "warning"),
-        ("docking", "cleared"),
         ("spectra", "warning"),
         ("model-search", "warning"),
     }

@@ -23,8 +23,9 @@ class Announced(Value, frozen=True):
     last: dict[tuple[EventKind, Code | None], float] = {}
     """When each kind, and each warning, was last announced."""
     stuck: bool = False
-    warnings: dict[Code, tuple[str, float]] = {}
-    """Those that were told and have not cleared: the brief of each, and when it last held."""
+    warnings: dict[Code, str] = {}
+    """The brief of each that was told and has not cleared."""
+    unwell_at: float = 0
     working: bool = False
     end_was_told: bool = False
     held_back_since: float | None = None
@@ -176,23 +177,21 @@ def _warning(announced: Announced, announcer: _Announcer) -> Announced:
     warnings = dict(announced.warnings)
     for finding in _new_warnings(announced, announcer.status):
         if announcer.announce("warning", f"has a warning: {finding.summary}", finding, finding.code):
-            warnings[finding.code] = (finding.brief, announcer.at)
+            warnings[finding.code] = finding.brief
     return replace(announced, warnings=warnings)
 
 
 def _clearing(announced: Announced, announcer: _Announcer) -> Announced:
-    """A warning has cleared once the run has gone on for a while without it. An empty queue is no recovery."""
-    status, warnings = announcer.status, {}
-    is_in_doubt = status.state in (State.STUCK, State.PENDING) or announced.caught_up_at == announcer.at
-    holding = {finding.code for finding in status.findings if finding.state >= State.WARNING}
-    for code, (brief, held_at) in announced.warnings.items():
-        if code in holding or is_in_doubt:
-            warnings[code] = (brief, announcer.at)
-        elif announcer.at - held_at < _SETTLE_SECONDS:
-            warnings[code] = (brief, held_at)
-        elif status.tasks.unfinished:
+    """Warnings clear together, since one may only have given way to a better. An empty queue is no recovery."""
+    status = announcer.status
+    if status.state >= State.PENDING or announced.caught_up_at == announcer.at:
+        return replace(announced, unwell_at=announcer.at)
+    if announcer.at - announced.unwell_at < _SETTLE_SECONDS:
+        return announced
+    if status.tasks.unfinished:
+        for code, brief in announced.warnings.items():
             announcer.announce("cleared", f"no longer has the warning: {brief}", code=code)
-    return replace(announced, warnings=warnings)
+    return replace(announced, warnings={})
 
 
 def _sticking(announced: Announced, announcer: _Announcer) -> Announced:

@@ -25,7 +25,7 @@ class EventsScreen(View):
             name_column("MANAGER", 12, lambda event: event.name),
             text_column("EVENT", 24, lambda event: event.said, lambda one: EVENT_ROLES.get(one.kind, ""), widens=True),
         ]
-        self.events = Table("Events", event_columns, key=lambda one: (one.at, one.key, one.kind), id="events")
+        self.events = Table("Events", event_columns, key=lambda one: (one.at, one.key, one.text), id="events")
         self.events.if_empty = ["Nothing has happened while wqtop watched."]
 
     def panes(self) -> ComposeResult:
