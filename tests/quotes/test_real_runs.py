@@ -6,6 +6,7 @@ import os
 import pickle
 import re
 import tarfile
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -197,3 +198,13 @@ def test_failures_are_unknown_once_the_results_of_calls_are_gone(unpacked, capfd
         result.unlink()
     main([str(folder), "--once"])
     assert re.search(r" 116 +\? +184 ", capfd.readouterr().out)
+
+
+def test_output_on_a_hung_disk_costs_a_report_only_its_quotes(unpacked, report, monkeypatch):
+    answers = threading.Event()
+    monkeypatch.setattr("wqtop.feeds.outputs.written_between", lambda *_: answers.wait() and [])
+    try:
+        manager = report(unpacked("vine-dask-query"))
+    finally:
+        answers.set()
+    assert (finding(manager, "failing")["cause"], said(manager, "stale")) == ("exit-code", [])

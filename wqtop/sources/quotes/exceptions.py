@@ -11,10 +11,11 @@ from wqtop.model.log import Counts, LoggedCategory, RunLog
 from wqtop.sources.logs.debug import BoundedDict
 
 _MOST_TIMES = 10_000
+_MOST_HOSTS = 20
 
 
 class Raised:
-    """Counts the tasks that raised, by category. None stands for a category that is not known."""
+    """Counts the tasks that raised, by category. Those of a category that the log lacks go to its busiest."""
 
     def __init__(self) -> None:
         self.failed = Counter[str | None]()
@@ -35,10 +36,11 @@ class Raised:
 
     def add_to(self, log: RunLog) -> RunLog:
         """The log with these tasks moved from its successes to its failures."""
-        busiest = max(log.categories.values(), key=lambda category: category.tasks.succeeded, default=None)
-        for name in self.failed | self.tries if busiest else ():
-            if category := log.categories.get(name or "") or (busiest and log.categories[busiest.name]):
-                log = self._moved(log, category, name)
+        if not log.categories:
+            return log
+        busiest = max(log.categories.values(), key=lambda category: category.tasks.succeeded).name
+        for name in self.failed | self.tries:
+            log = self._moved(log, log.categories[name if name and name in log.categories else busiest], name)
         return log
 
     def _moved(self, log: RunLog, category: LoggedCategory, name: str | None) -> RunLog:
@@ -91,7 +93,10 @@ class Raised:
             timeline=replace(timeline, slices=slices),
             examples=examples,
             workers=workers,
-            failures={**log.failures, key: replace(failures, hosts=dict(hosts.most_common(20)), host_count=len(hosts))},
+            failures={
+                **log.failures,
+                key: replace(failures, hosts=dict(hosts.most_common(_MOST_HOSTS)), host_count=len(hosts)),
+            },
         )
 
 
