@@ -17,6 +17,7 @@ from wqtop.model import Cause, Code, Finding, State
 from wqtop.model.log import Activity, Phases
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.ui.pager import PagerError, Place, pager_command, run_pager
+from wqtop.ui.spans import shortened
 
 TRACEBACK = ('File "fit.py", line 3, in app', "KeyError: 'energy'")
 KEY_ERROR = Quote(TRACEBACK[-1], 300, "/runs/parsl.log", offset=4, lines=TRACEBACK, tasks=(1001,), category="fit")
@@ -63,6 +64,10 @@ async def test_healthy_run_gets_no_advice_but_y_still_copies_its_command():
 async def test_of_twelve_managers_at_least_eight_show_at_80x24(name, rows):
     async with running(feed=listing(*[demo_manager(name)] * 12)) as user:
         assert sum(f" {name} " in line for line in user.lines if line.startswith("│") and "$" not in line) == rows
+
+
+def test_script_stays_whole_when_its_folder_must_be_cut():
+    assert shortened("analyse.py (spectra-of-run3)", 18) == "analyse.py (…run3)"
 
 
 async def test_long_name_pushes_no_column_out():

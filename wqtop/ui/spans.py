@@ -72,7 +72,10 @@ def shortened(name: str, width: int) -> str:
     name = words.printable(name)
     if cell_len(name) <= width or width < 4:
         return name
-    tail = set_cell_size(name[::-1], width // 2)[::-1].lstrip()
+    script, has_folder, _ = name.partition(" (")  # as in 'analyse.py (run3)', where the script stays whole if it can
+    room_after_script = width - cell_len(script) - len(" (…")
+    tail_width = room_after_script if has_folder and room_after_script > 2 else width // 2
+    tail = set_cell_size(name[::-1], tail_width)[::-1].lstrip()
     return f"{set_cell_size(name, width - 1 - cell_len(tail))}…{tail}"
 
 

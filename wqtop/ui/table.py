@@ -43,6 +43,10 @@ class Column(Generic[Row]):
     """Set for a column whose text, in the rows for which this holds, pushes others out rather than be cut."""
 
 
+def every_row(_row: object) -> bool:
+    return True
+
+
 def text_column(
     title: str,
     width: int,

@@ -16,7 +16,7 @@ from wqtop.model.quotes import Quote, Speaker
 from wqtop.ui.pager import Place
 from wqtop.ui.panes.status import NO_LOG, VAGUE_CAUSES, Page, place_of
 from wqtop.ui.spans import MARGIN, Line, gist, joined, plain, wrapped
-from wqtop.ui.table import Column, Table, count_column, name_column, text_column
+from wqtop.ui.table import Column, Table, count_column, every_row, name_column, text_column
 from wqtop.ui.widgets import TextPane
 
 _UNITS = {"memory": " MB", "disk": " MB", "wall_time": " s"}
@@ -192,11 +192,11 @@ class Kinds(Table[FailureKind]):
 
         columns: list[Column[FailureKind]] = [
             count_column("COUNT", 6, lambda kind: kind.amount),
-            Column("OUTCOME", 7, outcome_cell, text=lambda kind: "" if kind.group else kind.key, insists=bool),
+            Column("OUTCOME", 7, outcome_cell, text=lambda kind: "" if kind.group else kind.key, insists=every_row),
             name_column("CATEGORY", 8, category, rank=1, only_if=category),
             name_column("ON", 8, where, rank=2, only_if=where),
             text_column("LAST", 8, last, "dim", rank=3),
-            Column("WHAT", 36, what_cell, sort=lambda kind: kind.what, text=lambda kind: kind.what, insists=bool),
+            Column("WHAT", 36, what_cell, sort=lambda kind: kind.what, text=lambda kind: kind.what, insists=every_row),
         ]
         super().__init__("Causes", columns, key=_identity, id="causes")
 

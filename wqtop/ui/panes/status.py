@@ -84,7 +84,7 @@ class Headline(Canvas):
     def draw(self, width: int, height: int) -> list[Line]:
         if (status := self._status) is None:
             return []
-        name = plain(title_of(status) if width >= 110 else shortened(status.name, width // 3), "strong")
+        name = plain(title_of(status) if width >= 110 else shortened(status.name, width * 2 // 5), "strong")
         if not self._listed:
             line = joined([name, plain("no longer listed", "warning")])
         elif stuck_for(status):

@@ -11,7 +11,7 @@ from wqtop.model import Lists, Task, TaskGroup
 from wqtop.ui.panes.failures import Attempts
 from wqtop.ui.panes.status import Page, is_fetched_on_request, list_note, why_not_read
 from wqtop.ui.spans import Line, plain
-from wqtop.ui.table import Column, Table, count_column, name_column, text_column
+from wqtop.ui.table import Column, Table, count_column, every_row, name_column, text_column
 
 _ROLES = {
     "overlong": "warning",
@@ -79,6 +79,9 @@ class Tasks(Table[Task]):
         def size(task: Task) -> str:
             return f"in {task.library}" if task.library and not task.is_library else task.size.brief() or "no request"
 
+        def largest_first(task: Task) -> list[float]:
+            return [-(amount or 0) for amount in task.size]
+
         def command(task: Task) -> str:
             return (f"{task.library}: " if task.is_library else "") + task.command[:_LONGEST_COMMAND]
 
@@ -90,9 +93,9 @@ class Tasks(Table[Task]):
             text_column("STATE", 8, self._state, lambda task: _ROLES[self._state(task)]),
             Column("FOR", 4, self._age_cell, rank=1, right=True, sort=lambda task: (not task.since, task.since or 0)),
             name_column("CATEGORY", 9, lambda task: words.category(task.category), rank=2),
-            text_column("SIZE", 17, size, widens=True, rank=4, sort=lambda task: [-(one or 0) for one in task.size]),
-            name_column("HOST", 8, lambda task: task.host, "dim", rank=3),
-            text_column("COMMAND", 14, command, sort=command),
+            text_column("SIZE", 10, size, widens=True, rank=4, sort=largest_first, insists=every_row),
+            name_column("HOST", 9, lambda task: task.host, "dim", rank=3),
+            text_column("COMMAND", 16, command, sort=command),
         ]
         super().__init__("Tasks", columns, key=key, id="tasks")
         self._lists = Lists()

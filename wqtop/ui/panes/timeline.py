@@ -11,6 +11,7 @@ from typing import NamedTuple
 from textual.reactive import var
 
 from wqtop import words
+from wqtop.model import Cause
 from wqtop.model.log import NO_ACTIVITY, Activity, LoggedTask, RunLog, Timeline
 from wqtop.ui.spans import Line, Span, shortened, worker_name
 from wqtop.ui.table import Column, Table, count_column, problem_column
@@ -54,7 +55,7 @@ class Lanes(Table[Lane]):
         self._chart: Column[Lane] = Column("", 20, self._picture_cell)
         columns: list[Column[Lane]] = [
             Column("WORKERS", 11, self._name_cell, sort=lambda one: one.name, text=lambda one: shortened(one.name, 18)),
-            count_column("DONE", 5, lambda lane: lane.succeeded, rank=2),
+            count_column("DONE", 5, lambda lane: lane.succeeded, rank=2, only_if=lambda _: not self._has_exceptions()),
             problem_column("FAILED", lambda lane: lane.failed, rank=1),
             self._chart,
         ]
@@ -122,6 +123,10 @@ class Lanes(Table[Lane]):
     def _rebuild(self) -> None:
         self._columns, self._pictures = [], {}
         self.show(lanes(self.run, self._grouping, max(self.size.height - 1, 1)) if self.run else [])
+
+    def _has_exceptions(self) -> bool:
+        """A worker's record counts a task that raised as a success."""
+        return self.run is not None and any(one.cause is Cause.EXCEPTION for one in self.run.failures.values())
 
     def _slice_count(self) -> int:
         return len(self.run.timeline.slices) if self.run else 0

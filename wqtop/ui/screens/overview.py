@@ -19,7 +19,17 @@ from wqtop.ui.panes.detail import Detail, body
 from wqtop.ui.panes.status import VAGUE_CAUSES, advised_command, quoted_place, standing, stuck_for
 from wqtop.ui.screens.frame import Refused, View
 from wqtop.ui.spans import GLYPHS, Line, fitted, gist, joined, plain, text_of, tone, width_of
-from wqtop.ui.table import FRAME, Column, Table, count_column, failed_column, name_column, problem_column, text_column
+from wqtop.ui.table import (
+    FRAME,
+    Column,
+    Table,
+    count_column,
+    every_row,
+    failed_column,
+    name_column,
+    problem_column,
+    text_column,
+)
 from wqtop.ui.workarounds import bind
 
 _SAMPLE = 200
@@ -227,7 +237,7 @@ class Managers(Table[Status]):
                 lambda one, _: state(one),
                 sort=lambda one: -one.state,
                 text=lambda one: text_of(state(one)),
-                insists=lambda _: True,
+                insists=every_row,
             ),
             text_column("FOR", 4, lambda one: stuck_for(one) or "", "stuck", rank=7, right=True, only_if=stuck_for),
             Column("PROJECT", 12, self._project_cell, sort=lambda one: one.name.casefold(), text=_indented_name),

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 
 from wqtop.ui.panes.status import Headline
 from wqtop.ui.screens.frame import View
-from wqtop.ui.table import Column, Table, name_column, text_column
+from wqtop.ui.table import Column, Table, every_row, name_column, text_column
 
 _LONGEST_VALUE = 1000
 
@@ -19,7 +19,7 @@ class RecordScreen(View):
     def __init__(self, key: str) -> None:
         super().__init__()
         columns: list[Column[tuple[str, str]]] = [
-            name_column("KEY", 24, lambda entry: entry[0], "dim", insists=lambda _: True),
+            name_column("KEY", 24, lambda entry: entry[0], "dim", insists=every_row),
             text_column("VALUE", 20, lambda entry: entry[1], widens=True),
         ]
         self._key, self._headline = key, Headline()
