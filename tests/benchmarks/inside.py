@@ -1,6 +1,7 @@
 """What `wqtop --run` costs the application. These run inside the lab."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,7 @@ def _in_turns(arguments, turns):
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
                 began = time.perf_counter()
                 done = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
-                runs[through].append([time.perf_counter() - began, *map(float, done.stdout.split())])
+                runs[through].append([time.perf_counter() - began, *map(float, re.findall(rb"\d+\.\d+", done.stdout))])
     return [[median(column) for column in zip(*runs[through], strict=True)] for through in (True, False)]
 
 

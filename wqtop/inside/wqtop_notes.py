@@ -429,12 +429,11 @@ def _exception_class(head: bytes) -> str | None:
     if not _PICKLED_OBJECT.match(head):
         return None
     module, name, *rest = _strings(head)
-    own_name = name
-    if name == "_make_skeleton_class":  # the script's own class: its metaclass, its name and its base follow
-        own_name, (module, name) = rest[2], rest[3:5] if rest[3] in sys.modules else ("builtins", rest[3])
+    if name == "_make_skeleton_class":  # the script's own class: its metaclass, its name and its ancestors follow
+        return rest[2] if any(base.endswith(("Error", "Exception")) for base in rest[3:8]) else None
     found = vars(sys.modules[module]).get(name) if module in sys.modules else None
     is_exception = issubclass(found, BaseException) if isinstance(found, type) else name.endswith("Error")
-    return own_name if is_exception else None
+    return name if is_exception else None
 
 
 def _address(pointer: Any) -> int:
