@@ -1,5 +1,6 @@
 """Lines as plain data: pieces of text, each with a role that the palette gives a style. Never markup."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
@@ -44,6 +45,7 @@ GAP = 3
 BLANK: Line = ()
 MARGIN: Line = ((" ", ""),)
 INDENT: Line = (("   ", ""),)
+_ENDS_IN_A_TIME = re.compile(r"\dT\d{6}$")
 
 
 def plain(text: str, role: str = "") -> Line:
@@ -75,6 +77,8 @@ def shortened(name: str, width: int) -> str:
     script, has_folder, _ = name.partition(" (")  # as in 'analyse.py (run3)', where the script stays whole if it can
     room_after_script = width - cell_len(script) - len(" (…")
     tail_width = room_after_script if has_folder and room_after_script > 2 else width // 2
+    if _ENDS_IN_A_TIME.search(name):  # TaskVine's name for a run, of which its owner knows the folder before
+        tail_width = width // 3
     tail = set_cell_size(name[::-1], tail_width)[::-1].lstrip()
     return f"{set_cell_size(name, width - 1 - cell_len(tail))}…{tail}"
 

@@ -95,7 +95,7 @@ class Tasks(Table[Task]):
             name_column("CATEGORY", 9, lambda task: words.category(task.category), rank=2),
             text_column("SIZE", 10, size, widens=True, rank=4, sort=largest_first, insists=every_row),
             name_column("HOST", 9, lambda task: task.host, "dim", rank=3),
-            text_column("COMMAND", 16, command, sort=command),
+            text_column("COMMAND", 16, command, sort=command, only_if=command),
         ]
         super().__init__("Tasks", columns, key=key, id="tasks")
         self._lists = Lists()

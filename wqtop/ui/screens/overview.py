@@ -228,7 +228,7 @@ class Managers(Table[Status]):
             return fitted(line, max(width_of(line), len(_STATE_TITLE))) if status.progress else line
 
         def waiting_trend(status: Status) -> charts.Series:
-            return [(one.at, one.waiting) for one in status.trend]
+            return [(one.at, one.waiting) for one in status.trend if not status.ended]
 
         columns: list[Column[Status]] = [
             Column(
