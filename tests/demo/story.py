@@ -95,6 +95,11 @@ def render(q: Queue):
     subprocess.Popen(["vine_factory", "-Tlocal", "-Mrender", "-w2", "-W2", "--factory-period=5", *size])
 
 
+def finish(q: Queue):
+    while not q.raw.empty():
+        q.raw.wait(1)
+
+
 def install(folder, **seconds):
     """Programs that only take time. Returns a PATH that has them."""
     Path(folder).mkdir()
@@ -147,7 +152,7 @@ STAGES = {
         ("model-search", model_search, "wq", Queue.serve),
         ("docking", docking, "vine", print_failures),
         ("spectra", spectra, "vine", lambda q: q.serve()),
-        ("render", render, "vine", Queue.serve),
+        ("render", render, "vine", finish),
     )
 }
 

@@ -23,7 +23,7 @@ GENOME = listed(summary(project="genome", port=9123))
 def imported(path, packages):
     """Those of the packages that the process imported."""
     modules = path.read_text().split()
-    assert "wqtop.settings" in modules
+    assert "wqtop.cli" in modules
     return [name for name in packages if name in modules]
 
 
