@@ -208,7 +208,7 @@ async def test_hung_disk_is_named_and_costs_only_the_logs_on_it(machine, manager
 async def test_report_waits_longer_for_a_log_of_which_it_has_nothing_yet(machine, manager, monkeypatch):
     Run(machine, manager.port)
     poll = Follower.poll
-    monkeypatch.setattr("wqtop.feeds.logs._REPORT_SECONDS", 0)
+    monkeypatch.setattr("wqtop.feeds.logs._REPORT_CPU_SECONDS", 0)
     monkeypatch.setattr(Follower, "poll", lambda *arguments: time.sleep(0.05) or poll(*arguments))
     assert list(logs(await watch(machine).read_once())) == [manager.port]
 

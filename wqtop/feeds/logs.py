@@ -28,8 +28,8 @@ from wqtop.sources.logs import runs
 from wqtop.sources.logs.reader import Follower
 from wqtop.sources.logs.runs import LogFiles
 
-_REPORT_SECONDS = 1.3
-_FIRST_READING_SECONDS = 5
+_REPORT_CPU_SECONDS = 1.3
+_REPORT_SECONDS = 8
 _SECOND_READING_SECONDS = 1.5
 _OVERDUE_SECONDS = 10
 _REPEAT_SECONDS = 10
@@ -338,9 +338,12 @@ async def _read_for_a_report(watchers: list[_ManagerWatcher]) -> None:
         watcher.begin_round(urgent=True)
     rounds = {watcher.round: watcher for watcher in watchers if watcher.round}
     if rounds:
-        deadline = time.monotonic() + _FIRST_READING_SECONDS
-        _, late = await asyncio.wait(rounds, timeout=_REPORT_SECONDS)
-        while any(not rounds[task].has_posted for task in late) and time.monotonic() < deadline:  # a busy machine
+        # The limit is on CPU time, so that a busy login node reads as much as an idle one.
+        enough, deadline = time.process_time() + _REPORT_CPU_SECONDS, time.monotonic() + _REPORT_SECONDS
+        late = set(rounds)
+        while late and time.monotonic() < deadline:
+            if time.process_time() >= enough and all(rounds[task].has_posted for task in late):
+                break
             _, late = await asyncio.wait(late, timeout=0.1)
         for task in late:
             task.cancel()
