@@ -115,7 +115,7 @@ def parser() -> argparse.ArgumentParser:
     add("--sort", type=str.lower, choices=get_args(Sort), metavar="KEY", help=f"{', '.join(get_args(Sort)[:5])}, ...")
     add("--ascii", action="store_true", help="send nothing but ASCII")
     add("--no-mouse", dest="mouse", action="store_false", help="leave selection to the terminal")
-    add("--bell", action="store_true", help="ring when a manager of yours has a problem or finishes")
+    add("--bell", action="store_true", help="ring when a run of yours has a problem or ends")
     add("-o", "--debug-file", metavar="FILE", help="log each request with its duration")
     add("-d", "--debug", metavar="SUBSYSTEM", help=argparse.SUPPRESS)
     add("-v", "--version", action="version", version=VERSION_LINE, help="print the version")
