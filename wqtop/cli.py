@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from wqtop.sources.read_ahead import ReadAhead
 
 _FAILED = 1
-_WRONG_CALL = 2
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -40,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from wqtop.settings import UsageError
 
         if isinstance(error, UsageError):
-            return _fail(str(error), _WRONG_CALL, arguments)
+            return _fail(str(error), launch.WRONG_CALL, arguments)
         return _fail(_what_failed(error), _FAILED, arguments)
     finally:
         process.discard_unwritable()

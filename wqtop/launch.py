@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from wqtop.inside import sitecustomize
 
-_WRONG_CALL = 2
+WRONG_CALL = 2
 _NOT_EXECUTABLE = 126
 _NOT_FOUND = 127
 
@@ -23,7 +23,7 @@ def run(arguments: Sequence[str]) -> tuple[str, int]:
     if command[:1] == ["--"]:
         del command[0]
     if flag != "--run" or not command or not command[0]:
-        return "--run comes first, and a command after it, as in: wqtop --run python analyse.py", _WRONG_CALL
+        return "--run comes first, and a command after it, as in: wqtop --run python analyse.py", WRONG_CALL
 
     environment = _own_environment()
     path = environment.get("PYTHONPATH")

@@ -8,7 +8,7 @@ from wqtop import words
 from wqtop.facts.route import Route
 from wqtop.model import Manager, Resources
 
-_MOST_KEPT_WORKERS = 10
+MOST_KEPT_WORKERS = 10
 _LEAST_MEMORY = 1000  # a tiny request is often a first guess, after which a task is retried with more
 
 
@@ -33,7 +33,7 @@ def factory_command(
     route = tuple("--catalog" if word == "-C" else word for word in without_spaces(route))
     # A factory counts every connected worker as its own. It would also replace its minimum of them, needed or not.
     connected = manager.workers.connected or 0
-    least = min(connected + 1, _MOST_KEPT_WORKERS)
+    least = min(connected + 1, MOST_KEPT_WORKERS)
     flags = ["-T", batch_type, "-w", str(least), "-W", str(connected + most), *size_flags(worker_size(sizes)), *extra]
     return _command(manager, "factory", route, flags)
 

@@ -15,14 +15,11 @@ from wqtop.model.local import ANY_RERUN
 _JX_WORKFLOW = re.compile(r"\.(jx|json)( \(|\.wqlog)")
 """In the name of a process, "blast.jx (genome)", or of a log, "blast.jx.wqlog.tr"."""
 _KEEPALIVE_SECONDS = 900
-_UNITS = {"memory": "MB", "disk": "MB", "wall_time": "s"}
 
 
 def label(failures: Failures) -> str:
     """For a narrow column: 'exit 127', 'output missing'."""
-    if failures.cause is None:
-        return words.name(failures.result)
-    return failures.cause.label if failures.exit_code is None else f"{failures.cause.label} {failures.exit_code}"
+    return failures.cause.label_with(failures.exit_code) if failures.cause else words.name(failures.result)
 
 
 def sentence(failures: Failures, run: Run) -> str:
@@ -54,7 +51,7 @@ def _asked_and_used(excess: Excess | None) -> str:
     if excess is None or excess.limit is None or excess.resource == "end":
         return ""
     used = f", used {words.number(round(excess.used))}" if excess.used else ""
-    return f" Asked {words.number(excess.limit)} {_UNITS.get(excess.resource, excess.resource)}{used}."
+    return f" Asked {words.number(excess.limit)} {excess.unit}{used}."
 
 
 def with_cure(finding: Finding, failures: Failures, run: Run) -> Finding:

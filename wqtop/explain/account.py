@@ -199,8 +199,11 @@ def sections(account: Account) -> tuple[Section, ...]:
 
 
 def _change(change: savings.Change, account: Account) -> str:
-    share = words.percent(min(change.seconds / max(account.seconds, 1), 1))
-    return f"At most {words.span(change.seconds)} ({share}): {change.evidence} {change.advice}"
+    return f"At most {_part_of_the_run(change.seconds, account)}: {change.evidence} {change.advice}"
+
+
+def _part_of_the_run(seconds: float, account: Account) -> str:
+    return f"{words.span(seconds)} ({words.percent(min(seconds / max(account.seconds, 1), 1))})"
 
 
 def _time_by_phase(account: Account) -> dict[str, float]:
@@ -278,7 +281,7 @@ def _left(account: Account) -> str:
 
 
 def _succeeded(log: RunLog) -> str:
-    """Without its own log, an app of Parsl's that raised an exception looks like one that did not."""
+    """The word for tasks that ended well. Without parsl.log, an app that raised looks like one that did not."""
     return "returned" if log.application == "parsl" and not log.application_log_read else "succeeded"
 
 
@@ -307,9 +310,8 @@ def _retries(retries: Retries, log: RunLog) -> str:
 def _details(name: str | None, excess: Excess | None) -> str:
     parts = [words.name(name)] if name else []
     if excess:
-        unit = {"memory": " MB", "disk": " MB", "wall_time": " s"}.get(excess.resource, f" {excess.resource}")
         amounts = (("limit", excess.limit), ("used", excess.used))
-        parts += [f"{what} {words.number(amount)}{unit}" for what, amount in amounts if amount is not None]
+        parts += [f"{what} {words.number(amount)} {excess.unit}" for what, amount in amounts if amount is not None]
     return f" ({', '.join(parts)})" if parts else ""
 
 
@@ -341,8 +343,7 @@ def _core_time(seconds: float, total: float) -> str:
 
 def _tail_line(account: Account) -> Iterator[str]:
     if (tail := account.tail) and tail.seconds >= account.seconds * _LEAST_TAIL:
-        share = words.percent(min(tail.seconds / max(account.seconds, 1), 1))
-        yield f"The last {words.span(tail.seconds)} ({share}) went on {words.count(tail.tasks, 'task')} at a time."
+        yield f"The last {_part_of_the_run(tail.seconds, account)} went on {words.count(tail.tasks, 'task')} at a time."
 
 
 def _categories(log: RunLog) -> Section:

@@ -43,7 +43,7 @@ class Straggler(Value, frozen=True):
 
 
 def changes(run: Run, log: RunLog) -> list[Change]:
-    """The largest first. They may overlap, so their savings do not add up."""
+    """The changes worth making, the largest first. They may overlap, so their savings do not add up."""
     if not log.whole or not log.tasks.succeeded:
         return []
     found = [*_transfers(run, log), *_downloads(run, log), *_slow_tasks(run, log), *_whole_workers(run, log)]
@@ -60,7 +60,7 @@ def seconds_lost(log: RunLog) -> tuple[float, float]:
 
 
 def stragglers(log: RunLog) -> list[Straggler]:
-    """The costliest first."""
+    """The tasks that held up the end of the run, the costliest first."""
     succeeded = [(task, task.attempts[-1]) for task in log.examples.values() if task.attempts]
     succeeded = [(task, attempt) for task, attempt in succeeded if attempt.outcome == "succeeded"]
     succeeded.sort(key=lambda pair: pair[1].end or 0, reverse=True)

@@ -61,7 +61,7 @@ class BusyWorker(Value, frozen=True):
     unstarted: int = 0
     """Tasks that it had been sent and did not run, at its last report."""
     fetching: Arriving | None = None
-    """The file that those wait for, if that has taken a while."""
+    """The file that its unstarted tasks wait for, if that has taken a while."""
 
 
 class Room(Value, frozen=True):
@@ -171,7 +171,7 @@ def busy_workers(run: "Run") -> list[BusyWorker]:
 
 
 def running_ids(run: "Run", category: str, addresses: set[str]) -> tuple[int, ...]:
-    """Those that are known of a category's running tasks: on the workers with these addresses, or else on all."""
+    """The ids that are known of a category's running tasks, on the workers with these addresses or else on all."""
     if (log := _telling_log(run)) is None:
         groups = [group for group in run.running_tasks if group.category == category]
         return tuple(sorted({task for group in groups for task in (group.first_id, group.last_id) if task}))

@@ -61,7 +61,7 @@ def bad_workers_of(run: "Run") -> BadWorkers | None:
 
 
 def _failing_alike(log: RunLog) -> list[Workers]:
-    """Workers that failed all of their tasks in one way, which the others hardly know. Each alone may have too few."""
+    """Groups of workers that failed all their tasks in one way that is rare elsewhere. One alone may show too few."""
     alike: dict[str, Workers] = {}
     for worker in log.workers.values():
         if worker.failed > 1 and not worker.succeeded and worker.main_failure in log.failures:

@@ -11,7 +11,7 @@ from wqtop.facts.history import Outcomes
 from wqtop.facts.loops import counters_show_loop
 from wqtop.model import Cause, Resources, Value
 from wqtop.model.failures import Excess, Failures, Rejections
-from wqtop.model.log import LoggedCategory, RunLog
+from wqtop.model.log import UNKNOWN_CATEGORY, LoggedCategory, RunLog
 
 if TYPE_CHECKING:
     from wqtop.facts.run import Run
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 MANY_FAILURES = 5
 LARGE_SHARE = 0.2
 _MOSTLY = 0.8
-_UNKNOWN_CATEGORY = ""
 _HEADROOM = 1.25
 _MB_STEP = 50
 _KNOCKING_SECONDS = 900  # a rejected worker keeps knocking for its idle time-out
@@ -52,8 +51,8 @@ def tallies(run: "Run") -> list[Tally]:
 
 def _logged(log: RunLog, run: "Run") -> Iterator[Tally]:
     blamed = Counter(run.bad_workers.failures_by_category if run.bad_workers else {})
-    if _UNKNOWN_CATEGORY in log.categories:
-        log, blamed = _as_one_category(log), Counter({_UNKNOWN_CATEGORY: blamed.total()})
+    if UNKNOWN_CATEGORY in log.categories:
+        log, blamed = _as_one_category(log), Counter({UNKNOWN_CATEGORY: blamed.total()})
     for name, category in log.categories.items():
         if blamed[name] >= _MOSTLY * category.tasks.failed:
             continue
@@ -74,12 +73,12 @@ def _as_one_category(log: RunLog) -> RunLog:
     """Where the log lacks the category of some tasks, as Makeflow's does, a split by category would mislead."""
     ways: dict[str, Failures] = {}
     for one in log.failures.values():
-        key, merged = f"{one.cause} {one.exit_code} {one.result}", replace(one, category=_UNKNOWN_CATEGORY)
+        key, merged = f"{one.cause} {one.exit_code} {one.result}", replace(one, category=UNKNOWN_CATEGORY)
         if key in ways:
             merged = replace(merged, tasks=one.tasks + ways[key].tasks, recent=one.recent + ways[key].recent, hosts={})
         ways[key] = merged
-    whole = LoggedCategory(_UNKNOWN_CATEGORY, log.tasks, log.recent)
-    return replace(log, categories={_UNKNOWN_CATEGORY: whole}, failures=ways)
+    whole = LoggedCategory(UNKNOWN_CATEGORY, log.tasks, log.recent)
+    return replace(log, categories={UNKNOWN_CATEGORY: whole}, failures=ways)
 
 
 def _only_host(main: Failures | None, log: RunLog) -> str | None:

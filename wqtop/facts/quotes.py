@@ -51,14 +51,14 @@ def command_of(run: "Run", task: int) -> str | None:
 
 
 def of_kind(run: "Run", kind: Failures | Retries) -> list[Quote]:
-    """The best first, and last the command of one such task."""
+    """The quotes for one kind of failure or retry: the best first, and last the command of one such task."""
     code = Code.FAILING if isinstance(kind, Failures) else Code.RETRYING
     categories = (kind.category,) if kind.category else ()
     return list(of_finding(run, Finding(code, State.WARNING, "", "", "", cause=kind.cause, categories=categories)))
 
 
 def of_finding(run: "Run", finding: Finding) -> tuple[Quote, ...]:
-    """The best first, and last the commands. A finding that is no sign of trouble has none."""
+    """A finding's quotes: the best first, and its tasks' commands last. One that is no sign of trouble has none."""
     is_trouble = finding.state >= State.PENDING or finding.code in _OF_FAILED_TASKS
     if not is_trouble or finding.code not in _SPEAKERS or not (run.quotes or (run.log and run.log.commands)):
         return ()
@@ -78,7 +78,7 @@ def of_finding(run: "Run", finding: Finding) -> tuple[Quote, ...]:
 
 
 def _belongs(quote: Quote, finding: Finding, run: "Run") -> bool:
-    """By the task's category and host, or else by time."""
+    """Whether a quote bears on the finding: a task's by its category and host, and the manager's by its time."""
     if quote.speaker is Speaker.TASK:
         is_listed = run.log is not None and quote.category in run.log.categories
         is_of_others = is_listed and bool(finding.categories) and quote.category not in finding.categories

@@ -394,7 +394,7 @@ class Run:
 
     @property
     def is_outside_wait(self) -> bool:
-        """It is silent, and its figures are of this time, in which it takes in no worker and sends no task."""
+        """It is silent, and is judged by its log. Meanwhile it takes in no worker and sends no task."""
         return self.is_silent and self.source is Source.LOG
 
     @property
@@ -538,7 +538,7 @@ class Run:
 
     @property
     def fit_nowhere(self) -> int:
-        """How many waiting tasks no worker could take, whichever of them a rule is shown."""
+        """How many waiting tasks no worker could take. It counts all of them, also after `with_waiting`."""
         return task_count(
             group for group in self.observed.waiting if group.ruled_out and group.if_empty == group.blocked
         )
@@ -549,7 +549,7 @@ class Run:
         return logged.start_times if logged else None
 
     def features_needed(self, groups: Iterable[WaitingGroup]) -> tuple[str, ...]:
-        """By any unfinished task of these groups' categories, as far as `wqtop --run` has noted it."""
+        """The features that unfinished tasks of these groups' categories need, as far as `wqtop --run` noted them."""
         categories, needs = {group.category for group in groups}, self.inside.needs if self.inside else ()
         return tuple(sorted({name for need in needs if need.category in categories for name in need.features}))
 
@@ -660,7 +660,7 @@ class Run:
         return min(math.ceil(failed * rules.failing / self.log.tasks.failed), failed)
 
     def _failed(self, counted: int | None, logged: Counts | None) -> int | None:
-        """The count or, unless it `sees_failures`, a lower bound. A bound of 0 says nothing, and so is None."""
+        """The failed tasks. Unless it `sees_failures` that is only a lower bound, and then None in place of 0."""
         failed = self.in_rules(logged.failed) if logged else 0
         if logged is None or not self.knows_exit_codes:
             failed = max(counted or 0, failed)
@@ -694,14 +694,14 @@ class Run:
 
     @property
     def ends_in_traceback(self) -> bool:
-        """The application's output does."""
+        """Whether the application ended with an uncaught exception, by its notes or by its output."""
         if self.inside and self.inside.has_raised:
             return True
         return self.observed.output is not None and self.observed.output.ends_in_traceback
 
     @property
     def hides_exceptions(self) -> bool:
-        """Parsl hands an app's exception back as the result of a task that succeeded. Only parsl.log shows it."""
+        """Whether it is Parsl, and parsl.log is unread. To the manager, an app that raises has succeeded."""
         return self.application == "parsl" and not (self.log and self.log.application_log_read)
 
     @property

@@ -14,6 +14,7 @@ from wqtop.feeds.poller import PollContext, Poller
 from wqtop.model.log import RunLog
 from wqtop.model.quotes import OutputReading, Speaker
 from wqtop.sources.disks import Disks
+from wqtop.sources.logs.runs import RUN_FOLDERS
 from wqtop.sources.quotes.outputs import read_outputs, written_between
 
 _SECONDS = 3
@@ -21,11 +22,10 @@ _PATIENCE_SECONDS = 1
 _MOST_FILES = 5
 _WORKERS_STAY_SECONDS = 900
 _SECONDS_APART = 5
-_HOLDERS = ("vine-run-info", "runinfo", "wqtop-run-info")
 
 
 class OutputPoller(Poller):
-    """A run is read while it has a finding that quotes could go with, and once more when it has ended."""
+    """Reads a run's outputs while it has a finding that quotes could go with, and once more when it has ended."""
 
     name = "the outputs"
     comes_last = True
@@ -81,12 +81,13 @@ def _outputs(run: Run, started: float) -> Iterator[tuple[Path, Speaker]]:
 
 
 def _written_at_its_end(log: RunLog) -> list[Path]:
-    """Where the output of a run went, of which no process tells. Many such files are rather the tasks' results."""
+    """The files that likely hold an ended run's output, by when they were written. If many, they are its results."""
     path, ended = Path(log.path).absolute(), log.last or 0
-    holder = next((folder for folder in path.parents if folder.name in _HOLDERS), path)
+    holder = next((folder for folder in path.parents if folder.name in RUN_FOLDERS), path)
     earliest = max((failures.last for failures in log.failures.values()), default=ended) - _SECONDS_APART
     is_newest = (holder / "most-recent").resolve().name == path.parent.parent.name
-    # Workers may write on. Only a run that went wrong anyway risks the traceback of a later one that never began.
+    # Workers may write to the file long after the end. But a late write may also be the traceback of a later run that
+    # left no log, so it is accepted only for the newest run, and only if that went wrong anyway.
     went_wrong = log.tasks.failed or log.tasks.left or not log.tasks.succeeded
     latest = ended + (_WORKERS_STAY_SECONDS if is_newest and went_wrong else _SECONDS_APART)
     found = written_between(holder.parent, earliest, latest)

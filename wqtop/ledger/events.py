@@ -115,7 +115,7 @@ def _has_news(announced: Announced, status: Status) -> bool:
 
 
 def _evidence_is_coming(run: Run, since: float, is_opening: bool) -> bool:
-    """Whether a source has yet to speak that could give an event that is due `since` then its cause or its quote.
+    """Whether an event, due `since` that time, should wait for a source that could give it its cause or its quote.
 
     While wqtop `is_opening`, it does not yet know of a manager's process, and so of its log.
     """
@@ -163,7 +163,7 @@ def _losses(announced: Announced, before: Status, announcer: _Announcer) -> Anno
 
 
 def _new_warnings(announced: Announced, status: Status) -> list[Finding]:
-    """While a run is stuck, that is all the news."""
+    """The warnings that have not been told. None is told while the run is stuck."""
     if status.state is not State.WARNING or announced.stuck:
         return []
     warnings = (one for one in status.findings if one.state is State.WARNING and one is not status.end)
@@ -182,7 +182,7 @@ def _warning(announced: Announced, announcer: _Announcer) -> Announced:
 
 
 def _clearing(announced: Announced, announcer: _Announcer) -> Announced:
-    """Warnings clear together, since one may only have given way to a better. An empty queue is no recovery."""
+    """Tell of cleared warnings: all together, since one may give way to another, and only if work goes on."""
     status = announcer.status
     if status.state >= State.PENDING or announced.caught_up_at == announcer.at:
         return replace(announced, unwell_at=announcer.at)
@@ -216,7 +216,7 @@ def _recovering(announced: Announced, announcer: _Announcer) -> Announced:
 
 
 def _recovered(status: Status) -> str:
-    """A note may lead, and "recovered: 1% fail" would read as its reason."""
+    """The event's text. Before a note or a warning it avoids "recovered", as in "recovered: 1% fail"."""
     is_clear = not status.findings or State.NOTE < status.findings[0].state < State.WARNING
     return f"{'recovered' if is_clear else 'is no longer stuck'}: {status.why}"
 

@@ -66,7 +66,7 @@ def awaits_next_scan(before: Observations, now: Observations, at: float) -> bool
 
 
 def displaced(observed: Observations, number: int, at: float) -> Observations:
-    """A run whose port another has taken. The key goes with the port, since it is where a manager is asked."""
+    """An ended run under a new key. Its old key stays with the port, which another run has taken."""
     ended = observed.with_process(None, at) if observed.process else structs.replace(observed, process_ended=at)
     return structs.replace(ended, key=f"{observed.key} #{number}", former_key=observed.key, named=None, listing=None)
 

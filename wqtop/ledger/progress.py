@@ -20,7 +20,7 @@ _OVERDUE_GAPS = 2
 
 class Progress(Value, frozen=True):
     done: int
-    """Those that have an outcome, good or bad."""
+    """The tasks or rules that have ended, well or badly."""
     total: int
     of: Literal["tasks", "rules"]
     """The tasks that have been submitted so far, or all of Makeflow's rules."""
@@ -44,7 +44,7 @@ class Progress(Value, frozen=True):
 
 
 def _rounded(seconds: float) -> float:
-    """To the nearest unit that needs two digits at most. An age is rounded down, and a time left must not be."""
+    """The time, rounded to the nearest unit that needs two digits at most. `words.age` alone would round it down."""
     unit = next((unit for unit in (1, 60, 3600) if seconds / unit < 99.5), 86_400)
     return round(seconds / unit) * unit
 
@@ -56,7 +56,7 @@ class Outcome(Value, frozen=True):
 
 
 def outcome_of(run: Run) -> Outcome | None:
-    """None while it runs. `done` is said only where a failure would have shown."""
+    """What an ended run came to, or None while it runs. It is `done` only where a failure would have shown."""
     if (ending := run.ending) is None:
         return None
     failed, rules = run.failed_for_good, run.makeflow_rules
@@ -79,7 +79,7 @@ def outcome_of(run: Run) -> Outcome | None:
 
 
 def progress_of(run: Run, trend: tuple[Sample, ...]) -> Progress | None:
-    """None once it has ended, and where it has had no task. Without a `trend` there is no time left."""
+    """How far a live run has got, or None if it has had no task. Without a `trend`, its time left is unknown."""
     if run.ending or run.is_loading:
         return None
     if (rules := run.makeflow_rules) and rules.total:

@@ -97,6 +97,10 @@ class Status(Value, frozen=True):
         return endpoint(host, port) if host and port else host
 
     @property
+    def stuck_seconds(self) -> float | None:
+        return None if self.since is None or self.run.heard is None else self.run.heard - self.since
+
+    @property
     def workers(self) -> int | None:
         """How many are connected now."""
         return 0 if self.ended else self.run.manager.workers.connected

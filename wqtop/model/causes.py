@@ -17,13 +17,16 @@ class Cause(StrEnum):
     label: str
     """For a narrow column."""
     sentence: str
-    """What happened. It follows "5 tasks", or else "workers" or "The manager has exited:"."""
+    """What happened. For a failure it follows "5 tasks"; any other cause's rule builds a sentence around it."""
     cure: str
 
     def __new__(cls, word: str, label: str, sentence: str, cure: str) -> Self:
         cause = str.__new__(cls, word)
         cause._value_, cause.label, cause.sentence, cause.cure = word, label, sentence, cure
         return cause
+
+    def label_with(self, exit_code: int | None) -> str:
+        return f"{self.label} {exit_code}" if self is Cause.EXIT_CODE and exit_code is not None else self.label
 
     # Why tasks fail, or are sent again
     EXIT_CODE = ("exit-code", "exit", "exited with {exit}", "Mend what makes the command fail.")

@@ -13,6 +13,10 @@ class Excess(Value, frozen=True):
     limit: float | None = None
     used: float | None = None
 
+    @property
+    def unit(self) -> str:
+        return {"memory": "MB", "disk": "MB", "wall_time": "s"}.get(self.resource, self.resource)
+
 
 class Failures(Value, frozen=True):
     """The tasks of one category that failed in one way."""

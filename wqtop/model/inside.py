@@ -6,7 +6,7 @@ from wqtop.model.value import Value
 
 
 class Need(Value, frozen=True):
-    """The unfinished tasks of one category that need the same besides room."""
+    """Unfinished tasks of one category that have the same needs, other than room on a worker."""
 
     category: str = ""
     count: int = 0
@@ -15,12 +15,14 @@ class Need(Value, frozen=True):
     """Their least running time."""
     library: str | None = None
     awaits: Literal["unfinished", "failed"] | None = None
-    """They need a file from a task that is so."""
+    """Set if they wait for a file: the state of the task that is to make it."""
     producer: int | None = None
-    """The id of the one that failed."""
+    """That task's id, if it failed."""
 
 
 class Inside(Value, frozen=True):
+    """The notes of one run, as far as they can decide a verdict."""
+
     needs: tuple[Need, ...] = ()
     limits: dict[str, int] = {}
     """By category: how many of its tasks may run at once."""

@@ -23,6 +23,8 @@ RECENT_SECONDS = 300
 CLOSING_SECONDS = 10
 """What happens this close to the end of a run may be part of its closing down."""
 NO_ACTIVITY = ord("@")
+UNKNOWN_CATEGORY = ""
+"""The category of tasks that were submitted before the log began."""
 
 Moment = Annotated[float, Meta(ge=0, le=2**35)]
 Seconds = Annotated[float, Meta(ge=0)]

@@ -63,9 +63,7 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
         "age_seconds": _whole(snapshot.age(status)),
         "uptime_seconds": _whole(status.run.uptime),
         "state": status.state.word,
-        "stuck_seconds": None
-        if status.since is None or status.run.heard is None
-        else _whole(status.run.heard - status.since),
+        "stuck_seconds": _whole(status.stuck_seconds),
         "evidence": status.run.depth.name.lower(),
         "limits": status.run.limits,
         "tasks": asdict(status.tasks),

@@ -16,7 +16,7 @@ _TIMES_THE_LEAST = 2
 
 
 def at_their_limit(run: Run) -> Iterator[Finding]:
-    """As many of a category's tasks run as may, so it does not matter whether a worker has room."""
+    """Categories that run as many tasks as their concurrency limit allows, whether or not a worker has room."""
     cause, limits = Cause.CONCURRENCY_LIMIT, run.inside.limits if run.inside else {}
     for category, groups in by_category(run.waiting).items():
         if category in limits and run.running[category] >= limits[category] and not run.is_outside_wait:
@@ -63,7 +63,7 @@ def with_causes(finding: Finding, groups: list[WaitingGroup], run: Run) -> Itera
 
 
 def _needs_that_wait(inside: Inside, category: str, waiting: int, running: int) -> list[Need]:
-    """The notes count running tasks too, so only the numbers can tell which kinds wait."""
+    """The needs of a category's waiting tasks. The notes count running tasks too, so only the numbers can tell."""
     needs = [need for need in inside.needs if need.category == category]
     if sum(need.count for need in needs) == waiting:
         return needs
@@ -73,7 +73,7 @@ def _needs_that_wait(inside: Inside, category: str, waiting: int, running: int) 
 
 
 def _obstacle(need: Need, inside: Inside, run: Run) -> tuple[Cause, object] | None:
-    """What keeps such tasks from a worker with room, and what tells them from others of that cause."""
+    """The cause that keeps such tasks from a worker with room, and the detail by which its findings are split."""
     if need.awaits:
         return Cause.INPUT_NOT_PRODUCED, need.awaits
     if need.library and need.library not in inside.libraries:
@@ -90,7 +90,7 @@ def _they(finding: Finding, verb: str) -> str:
 
 
 def _stuck_if_lasting(finding: Finding, run: Run) -> State:
-    """For tasks that will never be sent, whatever else runs."""
+    """The state of tasks that will never be sent: stuck after the grace, whatever else runs."""
     return State.STUCK if finding.at_least is not None and finding.at_least >= run.grace else State.BUSY
 
 
@@ -150,7 +150,7 @@ def _lacks_library(finding: Finding, need: Need, run: Run) -> Finding:
 def _lacks_a_worker(
     finding: Finding, needs: list[Need], groups: list[WaitingGroup], run: Run, some_run: bool
 ) -> Finding:
-    """The manager does not tell a worker's features or time. One with room that takes no such task lacks them."""
+    """The finding for a feature or time that workers lack. That is inferred: one has room, and takes no such task."""
     assert finding.cause
     features, times = needs[0].features, [need.seconds for need in needs]
     names = words.listing(map(words.name, features)) if features else ""

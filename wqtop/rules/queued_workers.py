@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.advice import phrases, submit
+from wqtop.advice import commands, phrases, submit
 from wqtop.facts.job_matching import factory_offers, is_loopback
 from wqtop.facts.run import Run
 from wqtop.model import Code, Finding, Resources, State, WaitingGroup
@@ -23,7 +23,6 @@ _QUICKEST_START_SECONDS = 5
 _FACTORY_START_SECONDS = 120
 """A factory acts every 30 s, on a catalog's record that may be a minute old."""
 _REPEATED_DEATHS = 3
-_MOST_KEPT_WORKERS = 10
 
 _SHORTEST_TASK_TO_WARN_OF_SECONDS = 10
 _TASKS_PER_JOB = 4
@@ -255,7 +254,7 @@ def _factory_too_small(wait: _Wait) -> Finding | None:
     other_workers = (run.manager.workers.connected or 0) + batch.count("queued")
     if not run.tasks.running:
         advice, command = submit.restart_factory(factory, wait.groups, batch.cluster)
-    elif factory.config_file or other_workers >= _MOST_KEPT_WORKERS:
+    elif factory.config_file or other_workers >= commands.MOST_KEPT_WORKERS:
         # A second factory would take the old size from the file, or keep a large minimum alive once the others left.
         more = submit.supply(wait.groups, run)
         advice, command = f"To lose no running task, leave it running and {more.fitting}", more.command
@@ -366,7 +365,7 @@ def _advice_on_expiry(groups: list[WaitingGroup], task_seconds: float, run: Run)
 
 
 def workers_left(run: Run) -> Iterator[Finding]:
-    """An ended run has only the jobs that can be meant for no other. The grace leaves time to start it again."""
+    """Batch jobs that still seek a manager that has ended. The grace leaves time to start it again."""
     jobs = run.batch.jobs
     if not jobs or run.gone_since is None or not run.is_past_grace((run.batch.at or 0) - run.gone_since):
         return

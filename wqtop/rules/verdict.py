@@ -27,8 +27,8 @@ from wqtop.rules import (
 
 _NO_CATEGORY = ""
 _UNWATCHED_SECONDS = 150
-_STATE_NO_CAUSE = (Speaker.COMMAND, Speaker.APPLICATION)
-"""What the application prints may be mere chatter."""
+_SHOW_NO_CAUSE = (Speaker.COMMAND, Speaker.APPLICATION)
+"""Their quotes leave the advice as it is: a command names no cause, and an application's may be mere chatter."""
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ def _quoted(finding: Finding, run: Run) -> Finding:
     """The finding with the run's own words."""
     if not (found := quotes.of_finding(run, finding)):
         return finding
-    if finding.advice_if_quoted is not None and any(quote.speaker not in _STATE_NO_CAUSE for quote in found):
+    if finding.advice_if_quoted is not None and any(quote.speaker not in _SHOW_NO_CAUSE for quote in found):
         finding = replace(finding, advice=finding.advice_if_quoted, command=None)
     return replace(finding, quotes=found)
 

@@ -20,7 +20,7 @@ _RAN_TO_ITS_END = ("SUCCESS", "OUTPUT_MISSING", "STDOUT_MISSING", "SIGNAL")
 
 FIRST_EXAMPLES = 1000
 _MOST_GROUPS = 2000
-_MOST_HOSTS = 20
+MOST_HOSTS = 20
 _MOST_EXAMPLES = 20
 _MOST_ATTEMPTS = 5
 _MOST_RETRIED_TASKS = 50_000
@@ -218,7 +218,7 @@ class FailureIndex:
                 first=group.first / SECOND,
                 last=group.last / SECOND,
                 recent=recent[key],
-                hosts=dict(group.hosts.most_common(_MOST_HOSTS)),
+                hosts=dict(group.hosts.most_common(MOST_HOSTS)),
                 host_count=len(group.hosts),
                 name=group.name,
                 excess=group.excess,

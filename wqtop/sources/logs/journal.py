@@ -9,13 +9,12 @@ from msgspec.structs import replace
 
 from wqtop.model.failures import Rules
 from wqtop.model.lists import TaskGroup
-from wqtop.model.log import Counts, LoggedCategory, RunLog, Standstill
+from wqtop.model.log import UNKNOWN_CATEGORY, Counts, LoggedCategory, RunLog, Standstill
 from wqtop.model.resources import Resources
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.lines import LogFile
 from wqtop.sources.logs.runs import LogFiles, journals_in
-from wqtop.sources.logs.state import UNKNOWN_CATEGORY
 from wqtop.sources.logs.transactions import TICK, Transactions
 
 _SECONDS_APART = 2

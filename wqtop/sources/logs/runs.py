@@ -41,7 +41,8 @@ _MOST_FOLDERS = 20_000
 _MOST_OTHER_FILES = 2000
 _LIKELY_NAME = re.compile(r"transaction|txn|\.tr\b", re.IGNORECASE)
 _KNOWN_OTHERS = ("debug", "performance", "taskgraph", "workflow.json", "debug_log", "master_log", "parsl.log")
-_HOLDERS = ("vine-run-info", "runinfo", "vine-logs", "wqtop-run-info")
+RUN_FOLDERS = ("vine-run-info", "runinfo", "wqtop-run-info")
+_HOLDERS = (*RUN_FOLDERS, "vine-logs")
 _WITHOUT_RUNS = ("staging", "vine-cache", "task_logs", "submit_scripts", "function_data", "most-recent")
 """The last is a link to a run beside it, but in a copy of the folder it leads back to the original."""
 _PLAIN_NAMES = (
@@ -162,7 +163,7 @@ class Search:
     def __init__(self, path: Path, *, allow_other_owners: bool = True, most: int | None = None) -> None:
         self.path = path
         self.left_out: dict[str, str | None] = {}
-        """By path, what the searches have passed over, and why. None where that is nothing any more."""
+        """By path, why something there was passed over. None withdraws an earlier reason."""
         self._allow_other_owners = allow_other_owners
         self._most = most or MAX_RUNS
         self._has_too_many = False

@@ -34,7 +34,8 @@ class SideFacts(Value, frozen=True):
 
     rules: Rules | None = None
     ran_exit_handlers: bool = False
-    words: object = None
+    quotes_mark: object = None
+    """It changes whenever there is something new to quote."""
 
 
 class SideFiles:
@@ -42,28 +43,28 @@ class SideFiles:
 
     def __init__(self, files: LogFiles) -> None:
         self.facts = SideFacts()
-        self.words: BesideLog | None = None
+        self.quoter: BesideLog | None = None
         """None unless the run is the user's own, and may be quoted."""
         self._files = files
         self._journal = Journal(files)
 
     def read(self, run: Transactions, *, may_have_exited: bool) -> None:
         """Bring `facts` up to date. It is called once a poll, after the logs have been read."""
-        if self.words and self.words.notes is not run.tasks.notes:  # another run has begun in the same log
-            self.words = None
-        if self.words is None and self._may_be_quoted:
-            self.words = BesideLog(self._files, run.tasks.notes)
+        if self.quoter and self.quoter.notes is not run.tasks.notes:  # another run has begun in the same log
+            self.quoter = None
+        if self.quoter is None and self._may_be_quoted:
+            self.quoter = BesideLog(self._files, run.tasks.notes)
         self.facts = SideFacts(
             rules=self._journal.read(run),
             ran_exit_handlers=may_have_exited and self._ran_exit_handlers(),
-            words=self.words.read(run.pid, run.first / SECOND) if self.words and run.first else None,
+            quotes_mark=self.quoter.read(run.pid, run.first / SECOND) if self.quoter and run.first else None,
         )
 
     def add_to(self, log: RunLog, *, is_live: bool, is_last_in_file: bool) -> RunLog:
         """The log with what the side files add. All runs of a folder append to them, so later runs are left out."""
         log = self._journal.add_to(log, is_live=is_live)
-        if self.words:
-            log = self.words.add_to(log, self._journal.path if log.rules else None)
+        if self.quoter:
+            log = self.quoter.add_to(log, self._journal.path if log.rules else None)
         if self._files.performance and is_last_in_file:
             try:  # it grows with every event, so it is read only when there is a new RunLog anyway
                 log = _with_performance(log, self._files.performance, self._files.allow_other_owners)

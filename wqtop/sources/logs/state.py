@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from wqtop.model.causes import Cause
 from wqtop.model.log import (
     NO_ACTIVITY,
+    UNKNOWN_CATEGORY,
     Activity,
     Departure,
     LoggedTask,
@@ -38,7 +39,6 @@ Outcome = tuple[int, float | None, str | None]
 
 TASK_IDS = range(2**40)
 MAX_CATEGORIES = 1000
-UNKNOWN_CATEGORY = ""
 OTHER_CATEGORIES = "(others)"
 _MOST_REQUESTS = 5000
 _PAGE = 64
@@ -306,7 +306,7 @@ class Waiting:
 
 @dataclass(slots=True)
 class _ClosedSlice:
-    """Its phases are filled in later, since only the end of an attempt tells them."""
+    """A past slice of the timeline. Its phases are filled in later, since only an attempt's end tells them."""
 
     counts: Slice
     cells: bytearray
@@ -411,7 +411,7 @@ class Standstills:
         self.seconds[stretch.why] += stretch.end - stretch.start
 
     def close(self) -> None:
-        """The open stretch is over. If that came as soon as the application stopped submitting, it was the cause.
+        """End the open stretch. If work began as soon as the application stopped submitting, blame the submitting.
 
         A manager takes in no worker and sends no task until the application calls wait().
         """

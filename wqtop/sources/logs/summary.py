@@ -159,7 +159,7 @@ def _by_worker(attempts: Iterable[AttemptState]) -> dict[WorkerState | None, lis
 
 
 def _last_moment(tasks: Tasks, workers: list[WorkerState], now: int) -> LastMoment | None:
-    """None unless tasks wait, and workers have just left: because they were released, or since the last was sent."""
+    """The run before its closing workers left. None unless tasks wait, and workers left in its last seconds."""
     last_sent = max((one.last_dispatch or 0 for one in tasks.waiting.categories.values()), default=0)
     just_left = [one for one in workers if one.left and one.left >= now - CLOSING_SECONDS * SECOND]
     closing = [one for one in just_left if one.why_left is Departure.RELEASED or (one.left or 0) >= last_sent]

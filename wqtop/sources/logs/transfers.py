@@ -10,12 +10,12 @@ from wqtop.sources.logs.debug import Notes
 from wqtop.sources.logs.fields import MEGABYTE, SECOND
 
 _SMALL, _SMALL_DIGITS = 100_000, 5
-"""A copy of fewer bytes, that took fewer microseconds, is not worth a file's place in the tally."""
+"""A copy is not tallied if it has at most this many bytes, and took at most this many microseconds."""
 _STAMP_DIGITS = 16
 _MOST_KEPT = 5000
 _MOST_LISTED = 10
 _OUTPUTS = (b"file-rnd-", b"buffer-rnd-", b"temp-")
-"""A worker announces an output as it does a download, with the task's run time in place of the download's."""
+"""How outputs' cache names begin. They are skipped: a worker announces one like a download, with the task's time."""
 _CACHE_NAME = re.compile(rb"(?:file|buffer|url|task|temp)-(?:meta|md5|rnd)-")
 
 
@@ -30,7 +30,7 @@ class Transfers:
 
     def __init__(self) -> None:
         self.unclaimed = 0
-        """The time that the manager has spent on transfers since it last sent or retrieved a task. Its line follows."""
+        """The manager's transfer time that belongs to no task yet. The next task to be sent or retrieved takes it."""
         self._files: dict[tuple[Way, bytes, int], _Tally] = {}
 
     def by_manager(self, line: bytes) -> None:

@@ -13,7 +13,7 @@ _BY_KERNEL_FUNCTION: dict[bytes, Doing] = {b"nanosleep": "sleep", b"futex": "loc
 
 
 class Blocking:
-    """Follows how often the main thread of one process has gone to sleep."""
+    """Tells whether one process is blocked, by whether its main thread still wakes up and goes back to sleep."""
 
     def __init__(self) -> None:
         self._sleeps: bytes | None = None

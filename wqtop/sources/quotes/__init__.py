@@ -1,1 +1,1 @@
-"""A run's own words: where they are, which of them tell, and the exceptions that they show."""
+"""Quotes from a run's logs and outputs: finding the text, picking its lines, and counting its exceptions."""

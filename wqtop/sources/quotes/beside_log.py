@@ -22,7 +22,7 @@ from wqtop.sources.quotes.parsl import ParslLog
 from wqtop.sources.quotes.picking import SYSTEM_ERROR, SYSTEM_ERRORS, Collector, Piece
 
 _OF_THE_NETWORK = re.compile(r"ECONN|EHOST|ENET|EPIPE|ETIMEDOUT|ENOTCONN|EAGAIN|EINTR|EINPROGRESS")
-"""A manager meets these whenever a worker or a catalog goes away."""
+"""Errors that do not count: a manager meets them whenever a worker or a catalog goes away."""
 _PYTHON_WRAPPER = re.compile(r" w\w*_[\da-f]{8}-")
 _FAILED_RULE = re.compile(rb"\d{16} (?P<rule>\d+) 3 (?P<task>\d{1,12}) ")
 
@@ -124,7 +124,7 @@ class BesideLog:
 
 
 def _commands_of_failed_rules(journal: Path) -> dict[int, tuple[str, Path]]:
-    """By task, of the rules that failed last: each with the file in makeflow.failed.N that holds it."""
+    """The commands of the last ten rules that failed, by task, each with its file in makeflow.failed.N."""
     commands = {}
     with suppress(SourceError):
         for failed in list(filter(None, map(_FAILED_RULE.match, lines.tail(journal, False))))[-10:]:

@@ -1,4 +1,4 @@
-"""Exceptions of tasks that the manager has logged as successes, and the way to make failures of them."""
+"""Turns tasks that raised an exception, but that the manager logged as successes, into failures."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict, deque
@@ -9,23 +9,23 @@ from wqtop.model.causes import Cause
 from wqtop.model.failures import Failures
 from wqtop.model.log import Counts, LoggedCategory, RunLog
 from wqtop.sources.logs.debug import BoundedDict
+from wqtop.sources.logs.failures import MOST_HOSTS
 
 _MOST_TIMES = 10_000
-_MOST_HOSTS = 20
 
 
 class Raised:
-    """Counts the tasks that raised, by category. Those of a category that the log lacks go to its busiest."""
+    """Counts the tasks that raised, by category. If the log has no such category, they count for its busiest one."""
 
     def __init__(self) -> None:
         self.failed = Counter[str | None]()
         self.tries = Counter[str | None]()
-        """Where the application tries again by itself: all tries that raised, of which `failed` were the last."""
+        """Every try that raised, where the application retries by itself. `failed` counts only a task's last try."""
         self._times = defaultdict[str | None, deque[float]](lambda: deque(maxlen=_MOST_TIMES))
         self._tasks = BoundedDict[int, None]()
 
     def add(self, task: int | None, category: str | None, at: float, count: int = 1) -> bool:
-        """Count tasks of which `task` is the latest. False if that has been counted, as two sources may tell of it."""
+        """Add `count` tasks, the latest being `task`. Returns False if another source has already told of that one."""
         is_new = task not in self._tasks
         if task is not None:
             self._tasks.keep(task, None)
@@ -40,14 +40,15 @@ class Raised:
             return log
         busiest = max(log.categories.values(), key=lambda category: category.tasks.succeeded).name
         for name in self.failed | self.tries:
-            log = self._moved(log, log.categories[name if name and name in log.categories else busiest], name)
+            log = self._with_category(log, log.categories[name if name and name in log.categories else busiest], name)
         return log
 
-    def _moved(self, log: RunLog, category: LoggedCategory, name: str | None) -> RunLog:
+    def _with_category(self, log: RunLog, category: LoggedCategory, name: str | None) -> RunLog:
+        """The log with the tasks that raised under `name` counted as failures of `category`."""
         failed = min(self.failed[name], category.tasks.succeeded)  # a source may be ahead of the transactions log
         repeated = min(max(self.tries[name] - self.failed[name], 0), category.tasks.succeeded - failed)
         times = sorted(self._times[name])[:failed]
-        tasks, recent = _less(category.tasks, failed, repeated), category.recent
+        tasks, recent = _recounted(category.tasks, failed, repeated), category.recent
         lately = min(len(times) - bisect_right(times, (recent.since or 0) - 1), recent.succeeded)
         category = replace(
             category,
@@ -60,17 +61,17 @@ class Raised:
             last_failure=max([category.last_failure or 0, *times[-1:]]) or None,
         )
         log = replace(
-            log, tasks=_less(log.tasks, failed, repeated), categories={**log.categories, category.name: category}
+            log, tasks=_recounted(log.tasks, failed, repeated), categories={**log.categories, category.name: category}
         )
         if not failed:
             return log
         key = f"{Cause.EXCEPTION} None {category.name}"
         before = log.failures.get(key) or Failures(category.name, Cause.EXCEPTION, None, "SUCCESS", 0, times[0], 0)
         failures = replace(before, tasks=before.tasks + failed, recent=before.recent + lately, last=times[-1])
-        return self._in_the_past(replace(log, failures={**log.failures, key: failures}), key, failed, times)
+        return self._with_history(replace(log, failures={**log.failures, key: failures}), key, failed, times)
 
-    def _in_the_past(self, log: RunLog, key: str, failed: int, times: list[float]) -> RunLog:
-        """The log with the failures of that kind in its timeline and, where their ids are known, its examples."""
+    def _with_history(self, log: RunLog, key: str, failed: int, times: list[float]) -> RunLog:
+        """The log with the failures under `key` also in its timeline and, where their ids are known, its examples."""
         timeline, failures, slices = log.timeline, log.failures[key], {}
         for number, one in timeline.slices.items():
             later = len(times) - bisect_right(times, timeline.start + (number + 1) * timeline.step)
@@ -95,11 +96,11 @@ class Raised:
             workers=workers,
             failures={
                 **log.failures,
-                key: replace(failures, hosts=dict(hosts.most_common(_MOST_HOSTS)), host_count=len(hosts)),
+                key: replace(failures, hosts=dict(hosts.most_common(MOST_HOSTS)), host_count=len(hosts)),
             },
         )
 
 
-def _less(tasks: Counts, failed: int, repeated: int) -> Counts:
+def _recounted(tasks: Counts, failed: int, repeated: int) -> Counts:
     succeeded = tasks.succeeded - failed - repeated
     return replace(tasks, succeeded=succeeded, failed=tasks.failed + failed, repeated=tasks.repeated + repeated)

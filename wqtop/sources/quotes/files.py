@@ -1,4 +1,4 @@
-"""Bounded reads of the user's own regular files. A file that cannot be read has nothing to say."""
+"""Bounded reads of the user's own regular files. A file that cannot be read gives no quote."""
 
 import re
 from pathlib import Path

@@ -25,7 +25,7 @@ _FAILURES = ("failure", "traceback", "exception")
 
 
 class _Description(Need, frozen=True):
-    """A line that is an object: a run's header, or a thing of any kind."""
+    """A line that is a JSON object: a run's header, or the description of a thing that is then counted."""
 
     format: str = ""
     version: int = 0
@@ -40,7 +40,7 @@ class _Description(Need, frozen=True):
 
 
 class _Number(NamedTuple):
-    """A line that is a list. A failure's also tells of its latest task."""
+    """A line that is a JSON list: a thing's index and its new number. For a failure, also its latest task."""
 
     thing: int
     value: Annotated[int, msgspec.Meta(ge=-(2**31), le=2**40)]
@@ -58,7 +58,7 @@ class InsideNotes:
         self.path = Path(f"{transactions}{SUFFIX}")
         self.inside: Inside | None = None
         self.commands: dict[int, str] = {}
-        """Of the first tasks that failed."""
+        """The commands of the first tasks that failed, by id."""
         self.offset = 0
         self._collector, self._raised = collector, raised
         self._is_ours = False
@@ -67,7 +67,7 @@ class InsideNotes:
         self._values = Counter[int | None]()
 
     def read(self, pid: int | None, started: float) -> None:
-        """Read what is new of the run that this process began then."""
+        """Read the new notes of the run that process `pid` began at `started`."""
         if not self.path.exists():
             return
         offset, values, latest = self.offset, self._values.copy(), {}
@@ -91,7 +91,7 @@ class InsideNotes:
             self.inside = self._summary()
 
     def _take(self, line: bytes, pid: int | None, started: float) -> _Number | None:
-        """Returns the line if it tells of more failures."""
+        """Apply one line of the notes. Returns it if it raises a count of failures."""
         try:
             note = _decode(line)
         except (msgspec.DecodeError, UnicodeError, RecursionError):

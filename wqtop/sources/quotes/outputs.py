@@ -21,7 +21,7 @@ _ROUTINE = re.compile(
     r"|checking files for |warning: (using plain|use encryption)|.*: (This usually means|Failed to insert key)).*\n?",
     re.MULTILINE,
 )
-"""What CCTools adds to an application's output. Workers that it has started share that, and outlive it."""
+"""Lines that CCTools adds to an application's output, also after its end if it has started workers itself."""
 _MAKEFLOWS_OWN = re.compile(
     r"^(?:job (?P<task>\d{1,12}) completed"
     r"(?P<failed>\n.* (?:failed with exit code|crashed with signal|did not create file) )?"
@@ -31,7 +31,7 @@ _MAKEFLOWS_OWN = re.compile(
 
 
 def read_outputs(outputs: Iterable[tuple[Path, Speaker]], since: float, *, is_makeflow: bool) -> OutputReading:
-    """The quotes from the ends of those files that were written `since` the run began. The caller says whose."""
+    """The quotes from the ends of the files written `since` the run began. The caller sets `at` and `source`."""
     collector, ends_in_traceback = Collector(), False
     for path, speaker in outputs:
         piece = files.tail(path, speaker)

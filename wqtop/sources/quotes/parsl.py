@@ -26,7 +26,7 @@ _EVENT = re.compile(
 )
 _STREAM = re.compile(rb"Standard \w+ for task (\d+) will be redirected to (.+?)(?: with mode \w+)?\n")
 _NOT_THE_APPS = re.compile(rb"TaskFailure|DependencyError|BadStateException")
-"""The manager itself has seen such a task fail, or has never had it."""
+"""Failures that are not counted here: the manager has logged such a task as failed, or never had it."""
 
 
 class ParslLog:

@@ -89,9 +89,8 @@ class Piece(Value, frozen=True):
     category: str | None = None
     host: str | None = None
     at: float | None = None
-    command: str | None = None
     count: int = 1
-    """How many alike it stands for."""
+    """How many equal pieces it stands for."""
 
 
 class _Line(NamedTuple):
@@ -127,12 +126,12 @@ def last_traceback(text: str) -> str | None:
 
 
 def _is_frame(line: str) -> bool:
-    """Whether a line in a traceback is not yet its last. A printer that wraps lines loses their indent."""
+    """Whether a line of a traceback is a frame, and not the exception. A wrapped frame may have lost its indent."""
     return line[0].isspace() or not (_RAISED.match(line) or weigh(line) >= Weight.COMPLAINT)
 
 
 def _weighed(printed: str) -> Iterator[_Line]:
-    """Each line with its weight. Of a traceback only the last counts, and a heading takes in the line below it."""
+    """Each line with its weight. A traceback yields only its last line; one that ends in ":" is joined to the next."""
     lines, in_traceback, heading = _lines(printed), False, None
     for number, line in enumerate(lines):
         if line.endswith(_TRACEBACK):
@@ -152,7 +151,7 @@ def _weighed(printed: str) -> Iterator[_Line]:
 
 @lru_cache(maxsize=16)  # tasks mostly fail in the very same words
 def _telling_of_failure(text: str) -> list[_Line]:
-    """The last of the most telling lines, and one more that may be its cause."""
+    """The lines to quote of a failure: the last one of the highest weight, and one more that may give its cause."""
     kept: dict[str, _Line] = {}
     is_epilogue = False  # such as mpirun's, after the line that says that it has aborted
     for line in _weighed(text):
@@ -170,7 +169,7 @@ def _telling_of_failure(text: str) -> list[_Line]:
 
 @dataclass
 class _Group:
-    """Lines of one shape. `line` and `piece` are the latest's."""
+    """Lines that have one `_shape`. `line` is the latest of them, and `piece` the text that it came from."""
 
     line: _Line
     piece: Piece
@@ -200,7 +199,7 @@ class Collector:
                 self._add(line, piece)
 
     def quotes(self) -> tuple[Quote, ...]:
-        """The most telling first, and among those the most frequent."""
+        """A quote for each group of lines: the most telling first, and among those the most frequent."""
         ranked = sorted(self._groups.values(), key=lambda group: (-group.line.weight, -group.count))
         ranked.sort(key=lambda group: weigh(group.line.text) is Weight.ECHO)  # a traceback may end in one
         return tuple(group.quote or self._quote(group) for group in ranked)
@@ -238,7 +237,6 @@ class Collector:
             tasks=tuple(group.tasks),
             hosts=tuple(sorted(group.hosts)),
             category=piece.category,
-            command=piece.command and self.safe(piece.command),
             at=piece.at,
         )
         return group.quote
@@ -249,5 +247,5 @@ def _lines(text: str) -> list[str]:
 
 
 def _shape(line: str) -> str:
-    """What lines have in common that differ only in numbers, paths and ids."""
+    """The line with # for each number, path and id, so that lines which differ only in those are equal."""
     return " ".join("#" if _VARIABLE.search(word) else word for word in line.split())
