@@ -78,7 +78,7 @@ def main(folders):
                 begin, end, is_steady = drain
                 kind, errors = "steady" if is_steady else "uneven", errors_of(run, begin, end)
                 by_kind[kind].append(errors)
-                print(f"{run.name}: {kind}, {end - begin:.0f} s; {described(errors)}", flush=True)
+                print(f"{run.span.name}: {kind}, {end - begin:.0f} s; {described(errors)}", flush=True)
     for kind, of_runs in by_kind.items():
         print(f"{len(of_runs)} {kind} runs: {described([error for errors in of_runs for error in errors])}")
     return int(share_within([error for errors in by_kind["steady"] for error in errors]) < 0.9)

@@ -142,12 +142,12 @@ def test_bad_exits_are_taken_off_only_once_in_a_part_of_a_log_alone():
     assert (status.tasks.succeeded, status.categories[0].tasks.succeeded) == (60, 60)
 
 
-def test_log_supplies_a_category_that_the_manager_has_dropped_and_the_time_of_the_last_success():
-    gone, work = category("gone", failed=9), category(running=8, succeeded=100, last_success=NOW - 50)
+def test_log_supplies_a_category_that_the_manager_has_dropped():
+    gone, work = category("gone", failed=9), category(running=8, succeeded=100)
     state = queue([running(4), running(4, "new")], [worker(tasks=8)], succeeded=100)
     status = read(run(gone, work, failed=[failures(9, category="gone")]), asked(state))
-    rows = {row.name: (row.tasks.failed, row.last_success) for row in status.categories}
-    assert rows == {"gone": (9, None), "work": (0, NOW - 50), "new": (0, None)}
+    rows = {row.name: row.tasks.failed for row in status.categories}
+    assert rows == {"gone": 9, "work": 0, "new": 0}
     assert first(status).categories == ("gone",)
 
 

@@ -148,7 +148,7 @@ def test_oldest_of_the_categorys_tasks_counts_whatever_its_size():
 
 def test_category_that_appears_with_successes_has_had_them_just_now():
     status = watched(queue([running(8, "other")], [worker(tasks=8)]), queue(**DONE))
-    assert status.categories[0].last_success == NOW + 4
+    assert status.run.history.of("work").last_success == NOW + 4
 
 
 def test_no_worker_of_several_is_named_without_the_task_list():

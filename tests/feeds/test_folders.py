@@ -47,7 +47,7 @@ def test_newest_of_many_parsl_runs_come_first_whatever_their_names_and_dates(tmp
         write(tmp_path / f"runinfo/{number:03}/WorkQueueExecutor/transaction_log", whole_run(10 * number))
         write(tmp_path / f"runinfo/{number:03}/parsl.log", "")
     search = runs.Search(tmp_path)
-    assert [run.name for run in search.changed_runs()] == [f"{tmp_path.name}/{n}" for n in range(1199, 999, -1)]
+    assert [run.span.name for run in search.changed_runs()] == [f"{tmp_path.name}/{n}" for n in range(1199, 999, -1)]
     assert search.changed_runs() == []
     assert list(search.left_out.values()) == [
         "only the newest 200 runs are listed; to see another, name its folder or log"

@@ -206,9 +206,11 @@ def test_a_folder_gives_each_run_once_and_the_newest_first(tmp_path):
     older, newer = sorted((home / "vine-run-info").iterdir())
     (home / "vine-run-info/most-recent").symlink_to(newer)
     names = ["genome/000", f"genome/{newer.name}", f"genome/{older.name}"]
-    assert [run.name for run in find_runs(home)] == [run.name for run in find_runs(tmp_path)] == names
-    assert [run.name for run in find_runs(home / "vine-run-info")] == names[1:]
-    assert [run.name for run in find_runs(older)] == [run.name for run in find_runs(older / "vine-logs/debug")]
+    assert [run.span.name for run in find_runs(home)] == [run.span.name for run in find_runs(tmp_path)] == names
+    assert [run.span.name for run in find_runs(home / "vine-run-info")] == names[1:]
+    assert [run.span.name for run in find_runs(older)] == [
+        run.span.name for run in find_runs(older / "vine-logs/debug")
+    ]
 
 
 def test_each_run_in_a_file_has_its_own_part_of_both_logs(tmp_path):

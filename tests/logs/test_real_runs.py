@@ -185,7 +185,8 @@ def test_a_small_run_has_every_task_as_an_example():
 def test_a_phrase_of_several_lines_is_found_wherever_a_block_ends(stage):
     (run,) = find_runs(real.folder(f"7.16.4/{stage}"))
     text = run.files.debug.read_bytes()
-    at_once, by_line = (DebugReader(run.pid, 0, None, None) for _ in range(2))
+    pid = real.run_log(f"7.16.4/{stage}").pid
+    at_once, by_line = (DebugReader(pid, 0, None, None) for _ in range(2))
     at_once.read(text, newest=False)
     for line in io.BytesIO(text):
         by_line.read(line, newest=False)

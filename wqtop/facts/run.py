@@ -266,11 +266,6 @@ class Run:
     def tasks_heard(self) -> float | None:
         return self.observed.tasks_heard
 
-    @property
-    def period(self) -> float | None:
-        """Seconds between readings, if they are spaced out beyond the interval."""
-        return self.observed.figures.period or self.lists.period
-
     @cached_property
     def clock(self) -> float:
         """The present by the clock of its log, which stops when the manager ends."""
@@ -601,11 +596,6 @@ class Run:
     @property
     def makeflow_rules(self) -> Rules | None:
         return self.log.rules if self.log else None
-
-    def last_success(self, category: str) -> float | None:
-        if self.log and category in self.log.categories:
-            return self.log.categories[category].last_success
-        return self.history.of(category).last_success
 
     @property
     def seconds_without_success(self) -> float | None:

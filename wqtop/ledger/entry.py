@@ -100,7 +100,6 @@ def _categories(run: Run, findings: tuple[Finding, ...]) -> tuple[CategoryStatus
                 library=any(group.library for group in groups),
                 fits=fits,
                 finding=finding,
-                last_success=run.last_success(name),
             )
         )
     return tuple(sorted(rows, key=lambda row: (-row.state, -(row.tasks.waiting or 0), row.name)))

@@ -52,7 +52,6 @@ class CategoryStatus(Value, frozen=True):
     fits: int | None
     """Workers that could take its most demanding waiting task, if they were empty."""
     finding: Finding | None
-    last_success: float | None
 
     @property
     def asks(self) -> str:

@@ -64,10 +64,6 @@ class Recent(Value, frozen=True):
     seconds: float | None = None
     """The median run time of the last 20 successes among them."""
 
-    @property
-    def outcomes(self) -> int:
-        return self.succeeded + self.failed
-
 
 class RunTimes(Value, frozen=True):
     """Seconds that the successes took. In a large category the first two are estimates, within 2%."""

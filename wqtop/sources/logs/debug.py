@@ -72,7 +72,6 @@ class Why(Struct, frozen=True, gc=False):
 class Leaving(Struct, frozen=True, gc=False):
     """Why a worker is about to leave, or to be dropped."""
 
-    at: float
     departure: Departure
     why: Why = Why()
 
@@ -287,22 +286,22 @@ def _recovery(notes: Notes, found: Found) -> None:
 
 def _wall_time(notes: Notes, found: Found) -> None:
     why = Why(Cause.WORKER_WALL_TIME, excess=Excess("wall_time", found.number()))
-    notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.WALL_TIME, why))
+    notes.leaving.keep(found.text("address"), Leaving(Departure.WALL_TIME, why))
 
 
 def _worker_disk(notes: Notes, found: Found) -> None:
     why = Why(Cause.WORKER_DISK, excess=Excess("disk", used=found.number()))
-    notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.DISK, why))
+    notes.leaving.keep(found.text("address"), Leaving(Departure.DISK, why))
 
 
 def _manager_disk(notes: Notes, found: Found) -> None:
     why = Why(Cause.MANAGER_DISK, found.text("name"))
-    notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.MANAGER_DISK, why))
+    notes.leaving.keep(found.text("address"), Leaving(Departure.MANAGER_DISK, why))
 
 
 def _keepalive(notes: Notes, found: Found) -> None:
     why = Why(Cause.KEEPALIVE, excess=Excess("wall_time", found.number()))
-    notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.LOST, why))
+    notes.leaving.keep(found.text("address"), Leaving(Departure.LOST, why))
 
 
 def _end_time(notes: Notes, found: Found) -> None:
@@ -315,7 +314,7 @@ def _library_log(notes: Notes, found: Found) -> None:
 
 
 def _idle(notes: Notes, found: Found) -> None:
-    notes.leaving.keep(found.text("address"), Leaving(found.at, Departure.IDLE))
+    notes.leaving.keep(found.text("address"), Leaving(Departure.IDLE))
 
 
 def _stays(notes: Notes, found: Found) -> None:

@@ -88,11 +88,9 @@ class FoundRun(Value, frozen=True):
     """One run in a log, before it is read."""
 
     source: str
-    name: str
     files: LogFiles
     span: Span
     started: float | None
-    pid: int | None
 
 
 def kind_of(head: bytes) -> Kind | None:
@@ -384,18 +382,18 @@ def runs_in(log: LogFiles) -> list[FoundRun]:
         beginnings = list(deque(_beginnings(file), MAX_RUNS + 1))  # one more shows that there are too many
     name, source = _name(log.transactions), str(log.transactions)
     if not beginnings:
-        return [FoundRun(source, name, log, Span(name=name), None, None)]
+        return [FoundRun(source, log, Span(name=name), None)]
     runs = []
-    for (number, offset, started, pid), following in zip(beginnings, [*beginnings[1:], None], strict=True):
+    for (number, offset, started), following in zip(beginnings, [*beginnings[1:], None], strict=True):
         mark = f" #{number}" if len(beginnings) > 1 else ""
-        end, next_start = following[1:3] if following else (None, None)
+        end, next_start = following[1:] if following else (None, None)
         span = Span(offset, end, next_start, name + mark)
-        runs.append(FoundRun(source + mark, name + mark, log, span, started, pid))
+        runs.append(FoundRun(source + mark, log, span, started))
     return runs
 
 
-def _beginnings(file: LogFile) -> Iterator[tuple[int, int, float, int]]:
-    """Each run's number, offset, time and process. The first may have lost its START line."""
+def _beginnings(file: LogFile) -> Iterator[tuple[int, int, float]]:
+    """Each run's number, offset and time. The first may have lost its START line."""
     number = 0
     while (block := file.block()) is not None:
         starts = fields.starts(block)
@@ -404,7 +402,7 @@ def _beginnings(file: LogFile) -> Iterator[tuple[int, int, float, int]]:
         for line in starts:
             number += 1
             offset = file.end_of_block - len(block) + line.start() if number > 1 else 0
-            yield number, offset, int(line[1]) / SECOND, int(line[2])
+            yield number, offset, int(line[1]) / SECOND
 
 
 def _name(path: Path) -> str:
