@@ -15,7 +15,7 @@ sys.path.insert(0, str(HERE.parent))
 
 from tests.ui.driving import demo_at, running  # noqa: E402
 
-MOMENT = 140
+MOMENT = 120
 WIDTH, HEIGHT = 12, 24
 FONTS = {False: "DejaVuSansMono.ttf", True: "DejaVuSansMono-Bold.ttf"}
 BLOCKS = "▁▂▃▄▅▆▇█"
@@ -32,7 +32,7 @@ SHOTS = (
     ("tasks", (120, 22), ["--theme=dark"], ["enter", "3"]),
     ("workers", (120, 16), ["--theme=dark"], ["enter", "4"]),
     ("time", (132, 44), ["--theme=dark"], [*DOCKING, "5"]),
-    ("light", (120, 36), ["--theme=light"], ["G"]),
+    ("light", (120, 36), ["--theme=light"], ["G", "k"]),
     ("ascii", (80, 24), ["--theme=dark", "--ascii"], []),
 )
 

@@ -84,7 +84,7 @@ async def test_cursor_stays_on_top_until_moved_and_then_follows_its_manager():
     [
         (["down"], "classifier"),
         (["j", "j", "k"], "classifier"),
-        (["G"], "skim"),
+        (["G"], "render"),
         (["pagedown", "g"], "genome"),
         (["n"] * 4, "model-search"),
         (["n"] * 5, "genome"),
