@@ -28,13 +28,19 @@ SHOTS = (
     ("overview-200x60", (200, 60), ["--theme=dark"], []),
     ("why", (120, 28), ["--theme=dark"], ["enter", "tab"]),
     ("failures", (120, 24), ["--theme=dark"], [*DOCKING, "2"]),
-    ("task", (100, 20), ["--theme=dark"], [*DOCKING, "2", "enter", "enter"]),
+    ("task", (100, 15), ["--theme=dark"], [*DOCKING, "2", "enter", "enter"]),
     ("tasks", (120, 22), ["--theme=dark"], ["enter", "3"]),
     ("workers", (120, 16), ["--theme=dark"], ["enter", "4"]),
-    ("time", (132, 44), ["--theme=dark"], [*DOCKING, "5"]),
+    ("time", (132, 37), ["--theme=dark"], [*DOCKING, "5"]),
     ("light", (120, 36), ["--theme=light"], ["G", "k"]),
     ("ascii", (80, 24), ["--theme=dark", "--ascii"], []),
 )
+
+
+def colours(style):
+    """Of the text and of its background. The empty screen below the panes has only the second."""
+    text, background = (style.color or style.bgcolor).get_truecolor(), style.bgcolor.get_truecolor()
+    return (background, text) if style.reverse else (text, background)
 
 
 def picture(strips, size):
@@ -42,13 +48,7 @@ def picture(strips, size):
     image = Image.new("RGB", (size[0] * WIDTH, size[1] * HEIGHT))
     draw = ImageDraw.Draw(image)
     cells = [
-        (
-            x * WIDTH,
-            y * HEIGHT,
-            char,
-            style,
-            *[style.color.get_truecolor(), style.bgcolor.get_truecolor()][:: -1 if style.reverse else 1],
-        )
+        (x * WIDTH, y * HEIGHT, char, style, *colours(style))
         for y, strip in enumerate(strips)
         for x, (char, style) in enumerate((char, part.style) for part in strip for char in part.text)
     ]

@@ -1,6 +1,7 @@
 """Bars and graphs, in block characters that any font has."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil
@@ -20,6 +21,7 @@ LEAST_GRAPH = 5
 _TALLEST_GRAPH = 11
 _NARROWEST_GRAPH = 35
 _LEVELS = " ▁▂▃▄▅▆▇█"
+_CONSTANT_SHARE = 0.95
 _GAP_SECONDS = 200
 _RATE_SECONDS = 10
 
@@ -63,8 +65,9 @@ def _levels(points: Series, width: int, highest: int) -> list[int]:
 
 
 def varies(points: Series) -> bool:
-    """Whether a graph would show more than one figure does. Everything rises from zero in a run's first moments."""
-    return len({value for _, value in points[len(points) // 10 :] if value is not None}) > 1
+    """Whether a graph would show more than one figure does. The rise from zero and a rare blip do not count."""
+    values = Counter(value for _, value in points[len(points) // 10 :] if value is not None)
+    return max(values.values(), default=0) < _CONSTANT_SHARE * values.total()
 
 
 def sparkline(points: Series, width: int) -> str:
