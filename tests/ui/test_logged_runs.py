@@ -146,7 +146,7 @@ async def test_run_that_died_shows_its_cause_its_account_and_nothing_as_running(
 
 async def test_graphs_of_a_run_of_weeks_have_no_holes():
     log = run_log(1, one_bad_node)
-    slices = {index: replace(one, waiting=5) for index, one in log.timeline.slices.items()}
+    slices = {index: replace(one, waiting=1000 - index) for index, one in log.timeline.slices.items()}
     weeks = replace(
         log, last=log.started + 3600 * len(slices), timeline=replace(log.timeline, step=3600, slices=slices)
     )
