@@ -11,7 +11,7 @@ from wqtop.settings import DEMO, Settings, UsageError
 from wqtop.sources.failure import SourceError
 from wqtop.sources.read_ahead import ReadAhead
 
-_DEMO_BEGINS = 25  # by then its first manager is stuck
+_DEMO_BEGINS = 41  # by then one manager is stuck, and another has an error to quote
 _SECONDS_BEFORE_PAINTING = 0.1
 """A path that is found this soon to hold no log gets its error without a screen."""
 
