@@ -184,6 +184,14 @@ def test_folder_without_a_log_is_refused_before_a_screen_opens(flag, tmp_path, m
     assert "no transactions log here" in feed.first.errors[0].message
 
 
+def test_parsl_that_started_no_manager_is_pointed_to_its_newest_log(tmp_path, report):
+    for age, name in enumerate(("001", "000")):
+        (tmp_path / "runinfo" / name).mkdir(parents=True)
+        (log := tmp_path / "runinfo" / name / "parsl.log").touch()
+        os.utime(log, (NOW - age, NOW - age))
+    assert report(tmp_path)["errors"][0]["message"].endswith("runinfo/001/parsl.log")
+
+
 async def test_growing_log_is_followed_through_a_half_written_line_to_its_end(tmp_path):
     data, path, snapshots = log_of(FINISHED).read_bytes(), tmp_path / "log", []
     middle = data.index(b" DONE ") + 3

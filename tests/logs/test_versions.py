@@ -29,7 +29,7 @@ RUNS = """
 def run(folder: Path, events: str, debug: str = "") -> RunLog:
     """Each line of the events begins with its seconds from the start."""
     notes = [LOG.debug(0).replace("vine: a note", f" {line.strip()}") for line in debug.strip().splitlines()]
-    (folder / "debug").write_text("".join(notes))
+    (folder / "debug").write_text(LOG.debug(0) + "".join(notes))
     timed = [line.split(maxsplit=1) for line in events.strip().splitlines()]
     return read(folder, "".join(LOG.line(float(at), text) for at, text in timed))
 

@@ -2,10 +2,11 @@
 
 import os
 
-from tests.batch.scene import factory, job, judged
-from tests.diagnosis.scene import NOW, queue, waiting
+from tests.batch.scene import ClusterWatch, factory, job, judged
+from tests.diagnosis.scene import KEY, NOW, queue, waiting
 from wqtop.feeds.outputs import _read
-from wqtop.model.quotes import Speaker
+from wqtop.model.quotes import OutputReading, Quote, Speaker
+from wqtop.sources.logs.runs import kind_of
 from wqtop.sources.quotes.outputs import read_outputs, written_between
 
 MAKEFLOW = """checking files for unexpected changes...  (use --skip-file-check to skip this step)
@@ -67,3 +68,29 @@ def test_outputs_of_the_factory_and_of_workers_jobs_are_read_without_a_log(tmp_p
         Speaker.FACTORY: printed["factory.out"],
         Speaker.WORKER: printed["slurm-11.out"],
     }
+
+
+def test_traceback_that_a_task_printed_is_the_tasks_and_ends_no_application(tmp_path):
+    printed = 'Traceback (most recent call last):\n  File "/tmp/worker-0-7/task.3/fit.py", line 1\nKeyError: 3\n'
+    reading = read(printed, tmp_path)
+    assert not reading.ends_in_traceback
+    assert [(quote.speaker, quote.text) for quote in reading.quotes] == [(Speaker.TASK, "KeyError: 3")]
+
+
+def test_output_with_only_the_notices_of_cctools_is_no_debug_log():
+    notice = b"2026/01/09 06:40:50.99 makeflow[57]notice: will retry failed job sh align\n"
+    assert kind_of(b"submitted job 3\n" + notice) is None
+    assert kind_of(notice) is None
+    assert kind_of(notice + b"2026/01/09 06:40:51.00 makeflow[57] wq: worker joined\n") == "debug"
+
+
+def test_quoted_factory_is_not_said_to_hold_the_answer_in_its_output():
+    watch = ClusterWatch()
+    watch.jobs(factories=[factory()])
+    assert "factory's output would tell" in watch.ask(queue([waiting(5, cores=1)])).findings[0].advice
+    quote = Quote("qsub: not found", speaker=Speaker.FACTORY, at=NOW)
+    watch.read(OutputReading(watch.now, KEY, (quote,)))
+    (finding,) = watch.ask(queue([waiting(5, cores=1)])).findings
+    assert finding.quotes == (quote,)
+    assert finding.advice.startswith("Mend what is quoted.")
+    assert finding.command

@@ -136,7 +136,9 @@ def test_results_are_never_unpickled_and_a_pipe_is_not_opened(unpacked, report, 
     os.mkfifo(pipe)
     manager = report(folder)
     assert finding(manager, "failing")["tasks"] == 114
-    assert "Not looked into for exceptions: the results of 1 task." in manager["limits"]
+    assert any(
+        limit.startswith("Not looked into for exceptions: the results of 1 task.") for limit in manager["limits"]
+    )
     assert not (tmp_path / "ran").exists()
 
 
@@ -208,3 +210,10 @@ def test_output_on_a_hung_disk_costs_a_report_only_its_quotes(unpacked, report, 
     finally:
         answers.set()
     assert (finding(manager, "failing")["cause"], said(manager, "stale")) == ("exit-code", [])
+
+
+def test_account_does_not_credit_apps_that_raised_as_successes(unpacked, capfd):
+    main([str(unpacked(PARSL)), "--explain"])
+    told = capfd.readouterr().out
+    assert "tasks that raised" in told
+    assert "tasks that succeeded" not in told

@@ -179,7 +179,7 @@ def sections(account: Account) -> tuple[Section, ...]:
     log = account.log
     failures = sorted(log.failures.values(), key=lambda one: -one.tasks)
     retries = sorted(log.retries.values(), key=lambda one: -one.attempts)
-    core_labels = _CORES | {"succeeded": f"tasks that {_succeeded(log)}"}
+    core_labels = _CORES | {"succeeded": f"tasks that {_exited_well(log)}"}
     awaited = [one.evidence for one in savings.awaited_workers(log) if one.seconds >= 1 and one not in account.changes]
     every = (
         Section("What would shorten it", tuple(_change(one, account) for one in account.changes)),
@@ -257,7 +257,9 @@ def _outcome(account: Account) -> Iterator[str]:
     yield _ending(account)
     cancelled = f", {tasks.cancelled:,} cancelled" if tasks.cancelled else ""
     succeeded = f"{tasks.succeeded:,} {_succeeded(account.log)}"
-    yield f"Tasks: {succeeded}, {tasks.failed:,} failed{cancelled}, {tasks.left:,} {_left(account)}."
+    failed = "known to have failed" if account.log.unseen_results else "failed"
+    what = "Tasks, one for each try of a rule" if account.log.rules and tasks.failed else "Tasks"
+    yield f"{what}: {succeeded}, {tasks.failed:,} {failed}{cancelled}, {tasks.left:,} {_left(account)}."
     yield from _rules(account)
     gone = "".join(f", {count:,} {_DEPARTURES[why]}" for why, count in sorted(account.log.departures.items()))
     yield f"Workers: {account.log.joined:,} joined{gone}."
@@ -281,8 +283,16 @@ def _left(account: Account) -> str:
 
 
 def _succeeded(log: RunLog) -> str:
-    """The word for tasks that ended well. Without parsl.log, an app that raised looks like one that did not."""
-    return "returned" if log.application == "parsl" and not log.application_log_read else "succeeded"
+    """The word for tasks that ended well. Without parsl.log or its result, one that raised looks the same."""
+    lacks_parsl_log = log.application == "parsl" and not log.application_log_read
+    return "returned" if lacks_parsl_log or log.unseen_results else "succeeded"
+
+
+def _exited_well(log: RunLog) -> str:
+    """What the tasks did that the manager took for successes. It has their time only as one sum."""
+    if not log.tasks.repeated and not any(kind.startswith(Cause.EXCEPTION) for kind in log.failures):
+        return _succeeded(log)
+    return f"{_succeeded(log)} or raised" if log.tasks.succeeded else "raised"
 
 
 def _tasks(category: str) -> str:

@@ -59,6 +59,8 @@ def of_kind(run: "Run", kind: Failures | Retries) -> list[Quote]:
 
 def of_finding(run: "Run", finding: Finding) -> tuple[Quote, ...]:
     """A finding's quotes: the best first, and its tasks' commands last. One that is no sign of trouble has none."""
+    if finding.code is Code.STALE and finding.state < State.PENDING and run.failed is None:
+        return tuple(quote for quote in run.quotes if quote.speaker is Speaker.TASK)[:_MOST]  # of uncounted failures
     is_trouble = finding.state >= State.PENDING or finding.code in _OF_FAILED_TASKS
     if not is_trouble or finding.code not in _SPEAKERS or not (run.quotes or (run.log and run.log.commands)):
         return ()
@@ -67,7 +69,8 @@ def of_finding(run: "Run", finding: Finding) -> tuple[Quote, ...]:
     if Speaker.TASK not in speakers:  # a log may repeat what tasks have raised
         of_tasks = {quote.text for quote in run.quotes if quote.speaker is Speaker.TASK}
         found = [quote for quote in found if quote.speaker is Speaker.EXIT or quote.text not in of_tasks]
-    elif any(quote.speaker is Speaker.TASK for quote in found):  # the application would only repeat them
+    elif any(quote.speaker is Speaker.TASK for quote in found) or finding.cause is Cause.INPUT_MISSING:
+        # The application would only repeat them, or stumble over a task that never ran.
         found = [quote for quote in found if quote.speaker is not Speaker.APPLICATION]
     if finding.cause is Cause.INPUT_NOT_PRODUCED:
         speakers, found = _OF_FAILURES, [quote for task in finding.task_ids for quote in of_task(run, task)]

@@ -341,7 +341,8 @@ class Run:
         if log.start_missing:
             yield "The log lacks its start, so the counts are too low."
         if log.unseen_results:
-            yield f"Not looked into for exceptions: the results of {words.count(log.unseen_results, 'task')}."
+            results = f"the results of {words.count(log.unseen_results, 'task')}"
+            yield f"Not looked into for exceptions: {results}. To see them all, start it as {ANY_RERUN}."
         if log.skipped:
             yield f"Skipped: {words.count(log.skipped, 'line')} that made no sense."
         if log.clock_steps:

@@ -108,7 +108,7 @@ class Finding(Value, frozen=True):
     quotes: tuple[Quote, ...] = ()
     """The run's own words on it, the best first. No rule sets them: `judge` does."""
     advice_if_quoted: str | None = None
-    """Takes the place of advice and a command on how to find the cause, once a quote states that."""
+    """Takes the place of advice on how to find the cause, and of `wqtop --run`, once a quote states that."""
 
     @property
     def category(self) -> str | None:

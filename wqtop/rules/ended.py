@@ -27,7 +27,8 @@ def stale(run: Run) -> Iterator[Finding]:
     if ending.counts_are_final and left:
         brief, outcome = f"{verb} with {phrases.tasks(left)} left", f"It left {phrases.tasks(left)} unfinished."
     elif ending.counts_are_final:
-        brief, outcome = verb, "No task was left."
+        has_rules_left = run.makeflow_rules and run.makeflow_rules.left  # `rules-left` tells that
+        brief, outcome = verb, "" if has_rules_left else "No task was left."
     elif ending.is_cut_short:
         brief, outcome = f"{verb}, its log is cut short", f"Unfinished where it breaks off: {phrases.tasks(left)}."
     elif ending.may_have_finished:
@@ -44,7 +45,12 @@ def stale(run: Run) -> Iterator[Finding]:
         advice = ""
     if run.ends_in_traceback:
         brief, outcome = f"{verb} with a traceback", f"{outcome} Its output ends in a traceback."
-        advice = "Mend what the traceback names, and start it again."
+        if run.failed_for_good:
+            advice = "Mend what failed first: the traceback may only follow from that."
+        elif left or (run.inside and run.inside.has_raised):
+            advice = "Mend what the traceback names, and start it again."
+        else:
+            advice = "Unless the application caught it, mend what the traceback names and start it again."
     elif brief == verb and run.failed_for_good:
         failed = words.count(run.failed_for_good, run.what_fails)
         brief, outcome = f"{verb} with {failed} failed", f"{outcome} {failed} failed."
@@ -52,7 +58,7 @@ def stale(run: Run) -> Iterator[Finding]:
         Code.STALE,
         State.WARNING if run.ends_in_traceback or (left and not ending.may_have_finished) else State.IDLE,
         brief,
-        f"The manager has {verb}: {ending.sign}. {outcome}",
+        f"The manager has {verb}: {ending.sign}. {outcome.strip()}".strip(),
         advice,
         cause=ending.cause,
         tasks=left,

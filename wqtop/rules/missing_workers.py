@@ -56,7 +56,8 @@ def no_workers(run: Run) -> Iterator[Finding]:
     )
     finding = phrases.about(run.waiting, finding)
     if not run.ending:
-        yield with_queue(finding, run.waiting, run)
+        finding = with_queue(finding, run.waiting, run)
+        yield replace(finding, advice_if_quoted=finding.advice.replace(_READ_ITS_OUTPUT, "Mend what is quoted. "))
     elif not too_early:
         yield replace(finding, advice=story.check.strip(), command=None)
 

@@ -131,9 +131,8 @@ def judge(run: Run, before: Verdict | None = None) -> Verdict:
             else:
                 lasted = finding.at_least or 0
                 stuck_since.append(min(onset.at, run.at - (lasted if at_most is None else min(lasted, at_most))))
-        if finding.command:
-            finding = replace(finding, command=words.pastable(finding.command))
-        findings.append(_quoted(finding, run))
+        finding = _quoted(finding, run)
+        findings.append(replace(finding, command=finding.command and words.pastable(finding.command)))
     findings.sort(key=lambda finding: -finding.state)
     worst = findings[0].state if findings else State.NOTE
     state = worst if run.ending else max(worst, State.of(run.tasks))
@@ -176,7 +175,8 @@ def _quoted(finding: Finding, run: Run) -> Finding:
     if not (found := quotes.of_finding(run, finding)):
         return finding
     if finding.advice_if_quoted is not None and any(quote.speaker not in _SHOW_NO_CAUSE for quote in found):
-        finding = replace(finding, advice=finding.advice_if_quoted, command=None)
+        command = None if finding.command == run.rerun else finding.command
+        finding = replace(finding, advice=finding.advice_if_quoted, command=command)
     return replace(finding, quotes=found)
 
 

@@ -28,6 +28,8 @@ _NAMES: tuple[dict[Kind, str], ...] = (
 )
 _PERFORMANCE_HEADER = re.compile(rb"^# ?timestamp .*workers_", re.MULTILINE)
 _TRANSACTIONS_HEADER = re.compile(rb"^# ?(?:date )?time (?:manager|master)[_-]pid ", re.MULTILINE)
+_ALSO_PRINTED = (b"notice: ", b"error: ", b"fatal: ")
+"""CCTools prints these lines even with its debug log off, so an application's redirected output has them too."""
 _ARCHIVES = (".tar", ".tar.gz", ".tgz", ".zip", ".bz2", ".xz", ".zst")
 _COMPANIONS_NAME = {"debug": re.compile("debug"), "performance": re.compile("perf|stats|wqlog")}
 _BETWEEN_WORDS = re.compile(r"[._-]")
@@ -97,11 +99,12 @@ def kind_of(head: bytes) -> Kind | None:
     """Which log begins like this. Only the content tells, since applications rename them all."""
     if _PERFORMANCE_HEADER.search(head):
         return "performance"
-    if debug.PREFIX.match(head):
+    has_debug_lines = any(not line[0].endswith(_ALSO_PRINTED) for line in debug.PREFIX.finditer(head))
+    if has_debug_lines and debug.PREFIX.match(head):
         return "debug"
     if fields.LINE.search(head) or _TRANSACTIONS_HEADER.search(head):
         return "transactions"
-    return "debug" if debug.PREFIX.search(head) else None
+    return "debug" if has_debug_lines else None
 
 
 def _is_archive(path: Path) -> bool:
@@ -222,6 +225,11 @@ class Finder:
             return logs
         if passed_over := self.passed_over():
             raise SourceError(f"no transactions log in what was searched: {'; '.join(passed_over)}")
+        if parsl_logs := _parsl_logs(path / "runinfo"):
+            raise SourceError(
+                "no transactions log here, though Parsl has run. Whether it started Work Queue or TaskVine "
+                f"shows in its output, or in {max(parsl_logs)[1]}"
+            )
         raise SourceError(
             "no transactions log here. TaskVine writes one under vine-run-info, Parsl under runinfo, "
             'and Work Queue only under wqtop --run, or when given transactions_log="transactions"'

@@ -18,14 +18,17 @@ _LAST_LINES = 2
 _NAME_OF_OUTPUT = re.compile(r"(\b|_)(std)?(out|err|log|txt|output|[oe]\d+)$")
 _ROUTINE = re.compile(
     r"^(couldn't connect to |(dis)?connected \w+ manager |(vine|work_queue)_worker: |Terminating workers"
-    r"|checking files for |warning: (using plain|use encryption)|.*: (This usually means|Failed to insert key)).*\n?",
+    r"|checking files for |warning: (using plain|use encryption)"
+    r"|.*: (This usually means|Failed to insert key|Cannot stat file)).*\n?",
     re.MULTILINE,
 )
 """Lines that CCTools adds to an application's output, also after its end if it has started workers itself."""
+_OF_A_TASK = re.compile(r'^Traceback .*\n  File ".*/(?:t|task|libr)\.\d+/.*\n(?: .*\n)*.*', re.MULTILINE)
+"""A traceback that begins in a worker's sandbox. The application has only printed it."""
 _MAKEFLOWS_OWN = re.compile(
     r"^(?:job (?P<task>\d{1,12}) completed"
     r"(?P<failed>\n.* (?:failed with exit code|crashed with signal|did not create file) )?"
-    r"|submitt(?:ing|ed) job|deleted |rule \d+ failed, |.*notice: (?:will retry|job |Cannot stat)).*",
+    r"|submitt(?:ing|ed) job|deleted |rule \d+ failed, |.*notice: (?:will retry|job )).*",
     re.MULTILINE,
 )
 
@@ -39,13 +42,20 @@ def read_outputs(outputs: Iterable[tuple[Path, Speaker]], since: float, *, is_ma
             continue
         if speaker is Speaker.APPLICATION:
             piece = replace(piece, text=_ROUTINE.sub("", piece.text))
+            piece = _without_rules(piece, collector) if is_makeflow else _without_tasks(piece, collector)
             traceback = last_traceback(piece.text)
             ends_in_traceback |= traceback is not None
-            piece = _without_rules(piece, collector) if is_makeflow else piece
             last_lines = "\n".join(piece.text.rstrip().splitlines()[-_LAST_LINES:])
             collector.add_output(replace(piece, text=traceback or last_lines, speaker=Speaker.EXIT))
         collector.add_output(piece)
     return OutputReading(0, "", collector.quotes(), ends_in_traceback)
+
+
+def _without_tasks(piece: Piece, collector: Collector) -> Piece:
+    """Quote the tracebacks of tasks. Return the rest, with a plain line in the place of each."""
+    for traceback in _OF_A_TASK.findall(piece.text):
+        collector.add_failure(replace(piece, text=traceback, speaker=Speaker.TASK))
+    return replace(piece, text=_OF_A_TASK.sub("a task's output", piece.text))
 
 
 def _without_rules(piece: Piece, collector: Collector) -> Piece:
