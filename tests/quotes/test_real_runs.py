@@ -16,6 +16,8 @@ from tests.logs import real
 from wqtop.cli import main
 from wqtop.feeds.monitor import Monitor
 from wqtop.sources.logs.lines import LogFile
+from wqtop.sources.logs.reader import read_whole
+from wqtop.sources.logs.runs import find_runs
 from wqtop.sources.recording import Recorder, Recording
 
 CALLS, PARSL = "vine-function-call-raises", "wq-parsl-raises"
@@ -96,6 +98,32 @@ def test_parsl_app_counts_once_after_its_retries(unpacked, report):
     manager = report(folder)
     assert finding(manager, "failing")["summary"].startswith('3 of 3 "app" tasks raised')
     assert manager["tasks"]["done"] == 11
+
+
+def with_only_app_3_failing(folder, change=lambda log: log):
+    others = rb"(Task (?!3 )\d+) failed after"
+    rewrite(folder / "runinfo/000/parsl.log", lambda log: change(re.sub(others, rb"\1 goes on after", log)))
+    (run,) = find_runs(folder)
+    return read_whole(run.files, run.span)
+
+
+@pytest.mark.parametrize("name", [PARSL, "vine-java-heap"])
+def test_apps_exception_is_tied_to_the_task_that_the_manager_got_back_just_then(name, unpacked):
+    log = with_only_app_3_failing(unpacked(name))
+    (task,) = (task for task in log.examples.values() if task.failure)
+    assert {quote.tasks for quote in log.quotes if quote.speaker == "task"} == {(task.id,)}
+    (failures,) = log.failures.values()
+    nearest = min(log.examples.values(), key=lambda one: abs((one.attempts[-1].end or 0) - failures.last))
+    assert task == nearest
+
+
+def test_exceptions_are_not_tied_to_tasks_once_one_could_not_be_submitted(unpacked):
+    lost = (
+        b"1798525050.0 ERROR: Task 0 failed after 0 retry attempts\nWorkQueueTaskFailure: task could not be created\n"
+    )
+    log = with_only_app_3_failing(unpacked(PARSL), lambda log: log.replace(b"\n", b"\n" + lost, 1))
+    assert log.tasks.failed == 1
+    assert not any(task.failure for task in log.examples.values())
 
 
 def test_apps_of_another_executor_are_not_this_managers(unpacked, report):

@@ -58,6 +58,8 @@ class BesideLog:
                 self.collector.add_failure(log)
                 notes.library_logs.remove(name)
         if self._parsl:
+            if notes.call_categories:  # each copy of a library takes one of the manager's ids
+                self._parsl.ids_run_alike = False
             with suppress(SourceError):
                 self._parsl.read(started)
         return self.collector.quotes(), self.raised.failed.total(), self.raised.tries.total(), self._inside.offset

@@ -1,4 +1,4 @@
-"""Follows parsl.log, which alone shows that an app has raised. Its task ids are not the manager's."""
+"""Follows parsl.log, which alone shows that an app has raised."""
 
 import os
 import re
@@ -24,6 +24,8 @@ _EVENT = re.compile(
     rb": Task (?P<task>\d{1,12}) (?:submitted for App (?P<app>[^\s,]+)|will be sent to executor (?P<executor>.+)"
     rb"|try \d+ failed(?P<type>.*)|failed after \d+ retry attempts\n(?P<trace>(?:(?!\d{10}\.).*\n)*))"
 )
+_LAUNCH = re.compile(rb"Parsl task (\d{1,12}) try \d+ launched on executor (.+) with executor id (\d{1,12})\n")
+_NEVER_SUBMITTED = re.compile(rb"task could not be (?:created|submit)")
 _STREAM = re.compile(rb"Standard \w+ for task (\d+) will be redirected to (.+?)(?: with mode \w+)?\n")
 _NOT_THE_APPS = re.compile(rb"TaskFailure|DependencyError|BadStateException")
 """Failures that are not counted here: the manager has logged such a task as failed, or never had it."""
@@ -35,13 +37,16 @@ class ParslLog:
     def __init__(self, path: Path, transactions: Path, collector: Collector, raised: Raised) -> None:
         self.is_read = False
         self.skipped_start = False
+        self.ids_run_alike = True
+        """The executor counts its tasks from 0 and the manager from 1, unless one numbers what the other does not."""
         self._path, self._collector, self._raised = path, collector, raised
         self._folders = {part.encode(errors="replace") for part in transactions.absolute().parts}
         self._offset = 0
         self._apps = BoundedDict[bytes, str]()
         self._executors = BoundedDict[bytes, bytes]()
+        self._managers_ids = BoundedDict[bytes, int]()
         self._knows_its_executor = False
-        self._streams = deque[tuple[str | None, Path]](maxlen=_MOST_QUOTED)
+        self._streams = deque[tuple[Piece, Path]](maxlen=_MOST_QUOTED)
 
     def read(self, started: float) -> None:
         """Read what is new. Raises SourceError."""
@@ -59,6 +64,9 @@ class ParslLog:
                 end = len(block) - _RECORD_BYTES if len(block) == _BLOCK_BYTES else block.rfind(b"\n") + 1
                 if not end:
                     break
+                for task, executor, number in _LAUNCH.findall(block):
+                    if executor in self._folders:
+                        self._managers_ids.keep(task, int(number) + 1)
                 for event in _EVENT.finditer(block):
                     if event.start() < end and (failure := self._note(event, started)):
                         failures.append(failure)
@@ -85,23 +93,30 @@ class ParslLog:
         if trace is None:
             self._raised.tries[app] += not _NOT_THE_APPS.search(event["type"])
             return None
+        if _NEVER_SUBMITTED.search(trace):
+            self.ids_run_alike = False
+        managers_id = self._managers_ids.get(task) if self.ids_run_alike else None
         if not _NOT_THE_APPS.search(trace):
-            self._raised.add(None, app, at)
+            self._raised.add(managers_id, app, at)
+        text, offset = trace.decode(errors="replace"), self._offset + event.start()
+        failure = Piece(text, str(self._path), offset=offset, task=managers_id, category=app, at=at)
         if stream := _last_stream(task, block[event.end() : event.end() + _STREAMS_BYTES]):
-            self._streams.append((app, self._path.absolute().parent.parent.parent / stream))
-        offset = self._offset + event.start()
-        return Piece(trace.decode(errors="replace"), str(self._path), offset=offset, category=app, at=at)
+            self._streams.append((failure, self._path.absolute().parent.parent.parent / stream))
+        return failure
 
     def _quote(self, failures: list[Piece]) -> None:
-        """Quote the latest kinds of traceback, and the output of the latest apps that have kept theirs."""
-        counts = Counter((one.category, one.text) for one in failures)
-        latest = {(one.category, one.text): one for one in failures}
-        for kind, one in list(latest.items())[-_MOST_QUOTED:]:
+        """Quote the latest tracebacks, the latest kinds of the earlier ones, and the output that apps have kept."""
+        earlier, latest = failures[:-_MOST_QUOTED], failures[-_MOST_QUOTED:]
+        counts = Counter((one.category, one.text) for one in earlier)
+        by_kind = {(one.category, one.text): one for one in earlier}
+        for kind, one in list(by_kind.items())[-_MOST_QUOTED:]:
             self._collector.add_failure(replace(one, count=counts[kind]))
+        for one in latest:
+            self._collector.add_failure(one)
         while self._streams:
-            app, path = self._streams.popleft()
+            failure, path = self._streams.popleft()
             if output := files.tail(path, Speaker.TASK):
-                self._collector.add_failure(replace(output, category=app))
+                self._collector.add_failure(replace(output, task=failure.task, category=failure.category))
 
 
 def _last_stream(task: bytes, records: bytes) -> str | None:

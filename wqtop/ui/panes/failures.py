@@ -229,7 +229,7 @@ def short_time(seconds: float | None) -> str:
 def attempt_rows(task: LoggedTask, status: Status) -> Iterator[AttemptRow]:
     last_line = status.run.log.last if status.run.log else None
     reworded = {"running": "unfinished"} if status.ended else {}
-    if status.run.application == "parsl":  # nothing ties its apps' exceptions to the manager's tasks
+    if status.run.application == "parsl":  # an app's exception cannot always be tied to the manager's task
         reworded["succeeded"] = "returned"
     for number, attempt in enumerate(task.attempts, task.attempt_count - len(task.attempts) + 1):
         outcome = reworded.get(attempt.outcome, attempt.outcome)
