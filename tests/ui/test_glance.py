@@ -17,7 +17,7 @@ from wqtop.model import Cause, Code, Finding, State
 from wqtop.model.log import Activity, Phases
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.ui.pager import PagerError, Place, pager_command, run_pager
-from wqtop.ui.spans import shortened
+from wqtop.ui.spans import gist, shortened
 
 TRACEBACK = ('File "fit.py", line 3, in app', "KeyError: 'energy'")
 KEY_ERROR = Quote(TRACEBACK[-1], 300, "/runs/parsl.log", offset=4, lines=TRACEBACK, tasks=(1001,), category="fit")
@@ -68,6 +68,30 @@ async def test_of_twelve_managers_at_least_eight_show_at_80x24(name, rows):
 
 def test_script_stays_whole_when_its_folder_must_be_cut():
     assert shortened("analyse.py (spectra-of-run3)", 18) == "analyse.py (…run3)"
+
+
+@pytest.mark.parametrize(
+    ("quote", "shown"),
+    [
+        ("botocore.exceptions.ClientError: Access Denied", "ClientError: Access Denied"),
+        ("ModuleNotFoundError: No module named 'uproot'", "…No module named 'uproot'"),
+        (
+            "json.decoder.JSONDecodeError: Expecting value: line 1 column 1 (char 0)",
+            "JSONDecodeError: Expect…n 1 (char 0)",
+        ),
+        ("run.sh: line 3: /opt/software/bin/blastp: not found", "run.sh: line 3: /opt/so…p: not found"),
+    ],
+)
+def test_quote_that_must_be_cut_keeps_its_point(quote, shown):
+    assert gist(quote, 36) == shown
+
+
+async def test_long_quote_leaves_a_wide_screen_room_for_the_name():
+    status = failing().first.managers[0]
+    finding = replace(status.findings[0], quotes=(Quote("ValueError: " + "long " * 40),))
+    status = replace(status, name="simulate.py (campaign-3)", findings=(finding,))
+    async with running(feed=listing(status), size=(200, 60)) as user:
+        assert status.name in user.cursor
 
 
 async def test_long_name_pushes_no_column_out():

@@ -45,6 +45,7 @@ GAP = 3
 BLANK: Line = ()
 MARGIN: Line = ((" ", ""),)
 INDENT: Line = (("   ", ""),)
+_MODULE_OF_A_CLASS = re.compile(r"^(?:\w+\.)+(?=[A-Z][a-zA-Z]*[a-z]\w*: )")
 _ENDS_IN_A_TIME = re.compile(r"\dT\d{6}$")
 
 
@@ -79,16 +80,25 @@ def shortened(name: str, width: int) -> str:
     tail_width = room_after_script if has_folder and room_after_script > 2 else width // 2
     if _ENDS_IN_A_TIME.search(name):  # TaskVine's name for a run, of which its owner knows the folder before
         tail_width = width // 3
-    tail = set_cell_size(name[::-1], tail_width)[::-1].lstrip()
-    return f"{set_cell_size(name, width - 1 - cell_len(tail))}…{tail}"
+    return _without_middle(name, width, tail_width)
 
 
 def gist(quote: str, width: int) -> str:
-    """The quote without its first part, such as an exception's class, if the rest fits; else without its middle."""
+    """The quote in so many cells. It first loses an exception's module, then its class or else its middle."""
+    quote = words.printable(quote)
+    if cell_len(quote) > width:
+        quote = _MODULE_OF_A_CLASS.sub("", quote)
+    if cell_len(quote) <= width or width < 4:
+        return quote
     _, _, message = quote.partition(": ")
-    if len(quote) > width and width // 3 <= len(message) < width:
-        return words.printable(f"…{message}")
-    return shortened(quote, width)
+    if width // 3 <= cell_len(message) < width:
+        return f"…{message}"
+    return _without_middle(quote, width, width // 3)
+
+
+def _without_middle(text: str, width: int, tail_width: int) -> str:
+    tail = set_cell_size(text[::-1], tail_width)[::-1].lstrip()
+    return f"{set_cell_size(text, width - 1 - cell_len(tail))}…{tail}"
 
 
 def told_apart(names: Iterable[str], width: int) -> dict[str, str]:

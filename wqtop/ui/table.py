@@ -22,6 +22,7 @@ FRAME = 3
 _SORTED_AT_ONCE = 2000
 _MEASURED_ROWS = 100
 _TOO_NARROW_TO_INSIST = 50
+_MOST_INSISTED = 50
 _TALLEST = 200
 
 
@@ -112,11 +113,11 @@ def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap:
     longest = {id(one): max((len(one.text(row)) for row in rows), default=0) for one in columns if one.text}
 
     def least(column: Column[Row]) -> int:
-        """Its narrowest width. One that insists may claim half the table."""
+        """Its narrowest width. One that insists may claim half the table, though on a wide one not all of that."""
         if not (column.insists and column.text) or width < _TOO_NARROW_TO_INSIST:
             return column.width
         wish = max((len(column.text(row)) for row in rows if column.insists(row)), default=0)
-        return max(column.width, min(wish, width // 2))
+        return max(column.width, min(wish, width // 2, _MOST_INSISTED))
 
     shown = [column for column in columns if column.only_if is None or any(map(column.only_if, rows))]
     narrowest = {id(column): least(column) for column in shown}
