@@ -57,6 +57,18 @@ def test_each_run_gets_its_own_part_of_the_journal(wqtop, tmp_path):
     ]
 
 
+@pytest.mark.parametrize("first_ends", [f"# ABORTED {START + 3}000000\n", ""], ids=["ctrl-c", "killed"])
+def test_rules_that_a_resumed_makeflow_resets_belong_to_neither_run(first_ends, wqtop, tmp_path):
+    journal = f"# STARTED {START}000000\n" + state(2.5, complete=1, failed=1) + first_ends
+    journal += state(40.02, waiting=1, complete=1).replace(" 1 2 7 ", " 1 0 7 ")
+    journal += f"# STARTED {START + 40}030000\n" + state(42.5, complete=2)
+    write(tmp_path, one_task(closed=bool(first_ends)) + one_task(40), journal)
+    assert rules_of_each_run(wqtop, tmp_path) == [
+        {"complete": 2, "failed": 0, "left": 0},
+        {"complete": 1, "failed": 1, "left": 0},
+    ]
+
+
 @pytest.mark.parametrize(
     "journal",
     [state(-50, failed=1), state(2, running=1) + state(90, failed=1), "", "nonsense\n", state(2, complete=12)[:-18]],

@@ -23,10 +23,13 @@ _HEAD_START = 10 * SECOND
 _SEARCHES = 3
 _LINE = re.compile(
     rb"^(?:# (?P<event>STARTED|COMPLETED|FAILED|ABORTED) (?P<time>\d{16})"
-    rb"|(?P<changed>\d{16}) (?P<rule>\d{1,12}) (?P<state>\d) -?\d+(?P<counts>(?: \d{1,12}){6}))",
+    rb"|(?P<changed>\d{16}) (?P<rule>\d{1,12}) (?P<state>[1-9]) -?\d+(?P<counts>(?: \d{1,12}){6}))",
     re.MULTILINE,
 )
-"""The counts are of the rules that wait, run, are complete, have failed and were aborted, and of all."""
+"""The counts are of the rules that wait, run, are complete, have failed and were aborted, and of all.
+
+A rule that is reset to state 0 is passed over, since a Makeflow that resumes does that before it writes STARTED.
+"""
 _COMPLETE, _FAILED = b"2", b"3"
 
 
