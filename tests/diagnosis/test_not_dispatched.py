@@ -24,7 +24,7 @@ from tests.diagnosis.scene import (
 from wqtop.model import Category, Resources, TaskCounts
 
 HELD = queue([waiting(10, cores=1)], [worker()])
-STUCK, BUSY = "stuck not-dispatched", "busy not-dispatched"
+STUCK, PENDING, BUSY = "stuck not-dispatched", "pending not-dispatched", "busy not-dispatched"
 
 
 def beside_other_work(engine="wq", *more, done=0, **fields):
@@ -51,7 +51,7 @@ def test_room_beside_tasks_that_flow_counts_only_if_it_is_large_and_stays(tasks,
 )
 def test_task_that_leaves_the_queue_or_ends_begins_the_grace_anew(later):
     watch = asked(queue([waiting(10, cores=1)], [worker()]), later)
-    assert verdict(watch.ask(later, after=100)) == BUSY
+    assert verdict(watch.ask(later, after=100)) == PENDING
     assert verdict(watch.ask(later, after=30)) == STUCK
 
 
@@ -203,7 +203,7 @@ def test_short_tasks_beside_a_library_do_not_make_its_calls_look_new():
 def test_stuck_only_since_the_last_task_left_the_queue():
     later = queue([waiting(9, cores=1)], [worker()])
     watch = asked(HELD, HELD, later, after=100)
-    assert verdict(watch.ask(later, after=100)) == BUSY
+    assert verdict(watch.ask(later, after=100)) == PENDING
 
 
 @pytest.mark.parametrize(

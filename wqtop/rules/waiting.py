@@ -102,9 +102,15 @@ def not_dispatched(run: Run) -> Iterator[Finding]:
         lasted = max((seconds for group in groups if (seconds := rooms[group].lasted) is not None), default=None)
         workers = max(group.room.bit_count() for group in groups)
         have = phrases.likely("has" if workers == 1 else "have", certain)
+        state = State.BUSY
+        if lasted is not None and not is_excused:
+            if lasted >= run.grace:
+                state = State.STUCK
+            elif lasted >= TELLING_SECONDS and not anything_runs:
+                state = State.PENDING
         finding = Finding(
             Code.NOT_DISPATCHED,
-            State.STUCK if lasted is not None and lasted >= run.grace and not is_excused else State.BUSY,
+            state,
             phrases.brief(category, "may wait for inputs" if awaits_inputs else "has room but is not sent"),
             f"{phrases.waiting(groups, 'wait')} although {words.count(workers, 'worker')} {have} room.",
             _candidates(groups, run, category_runs=category_runs),
