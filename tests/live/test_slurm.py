@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -185,6 +186,14 @@ def test_every_pattern_in_the_name_of_an_output_is_filled_in(free, engine):
 
 def test_workers_of_a_killed_manager_are_cancelled_but_not_one_that_seeks_its_name(cluster, free, engine):
     jobs = free[engine, "left"]["batch"]["jobs"]
+    submitted = max(job["submitted"] for job in jobs)
+
+    def lacks_a_later_record():
+        """Without one, the jobs might have been submitted after its end, for the next run."""
+        manager = cluster.report("--live=none --no-local")[engine, "left"]
+        return time.time() - manager["age_seconds"] < submitted + 10
+
+    assert not eventually(lacks_a_later_record, 120)
     cluster.kill(engine, "left")
     found = cluster.finding_once(engine, "left", "workers-left")
     assert found["summary"].startswith("31 workers are left in Slurm")
