@@ -333,3 +333,8 @@ async def test_replay_says_that_it_is_a_recording_and_seeks():
         await user.until(lambda: "force-fit" in user.text and "no worker" not in user.text)
         await user.press("+")
         await user.sees("x2")
+
+
+def test_script_that_does_not_fit_with_its_folder_shows_whichever_tells_it_apart():
+    names = ["analyse.py (muons)", "analyse.py (photons)", "flow.mf (genome-of-yeast)"]
+    assert sorted(told_apart(names, 12).values()) == ["anal…muons", "anal…photons", "flow.mf"]

@@ -44,11 +44,16 @@ class Quote(Value, frozen=True):
     """When the latest was written."""
 
     @property
+    def lead(self) -> str:
+        """What stands before it: its count, or the tasks whose command it is."""
+        if self.speaker is not Speaker.COMMAND:
+            return f"{self.count:,}×"
+        return f"{'task' if len(self.tasks) == 1 else 'tasks'} {', '.join(map(str, self.tasks))} ran:"
+
+    @property
     def line(self) -> str:
         """As a report prints it."""
-        is_command = self.speaker is Speaker.COMMAND
-        lead = f"task {', '.join(map(str, self.tasks))} ran:" if is_command else f"{self.count:,}×"
-        return f"{lead} {self.text}  {self.file}"
+        return f"{self.lead} {self.text}  {self.file}"
 
 
 class OutputReading(Reading, frozen=True):

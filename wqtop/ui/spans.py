@@ -105,14 +105,21 @@ def told_apart(names: Iterable[str], width: int) -> dict[str, str]:
     """Shortened names. Where that makes some look alike, they show the part in which they first differ instead."""
     alike: dict[str, list[str]] = {}
     for name in set(names):
-        alike.setdefault(shortened(name, width), []).append(name)
+        alike.setdefault(shortened(_script_alone(name, width), width), []).append(name)
     short = {}
     for default, group in alike.items():
         shared = max(len(commonprefix(group)) - 2, 0)  # noqa: RUF071 (these are no paths)
         for name in group:
             head = words.printable(name[: width // 3])
-            short[name] = f"{head}…{words.printable(name[shared:])}" if len(group) > 1 else default
+            _, has_folder, folder = name.removesuffix(")").partition(" (")
+            rest = folder if has_folder and len(head) + len(folder) < width else name[shared:].lstrip(" (")
+            short[name] = f"{head}…{words.printable(rest)}" if len(group) > 1 else default
     return short
+
+
+def _script_alone(name: str, width: int) -> str:
+    """'analyse.py' for 'analyse.py (run3)', if the whole is too wide."""
+    return name.partition(" (")[0] if cell_len(name) > width else name
 
 
 def worker_name(host: str | None, address: str | None, *, shares_host: bool) -> str:

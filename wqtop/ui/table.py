@@ -42,6 +42,8 @@ class Column(Generic[Row]):
     """Set for a column that is left out unless this holds for some row."""
     insists: Callable[[Row], bool] | None = None
     """Set for a column whose text, in the rows for which this holds, pushes others out rather than be cut."""
+    share: float = 0
+    """The part of a wide table that is held for its text, so that a long one is whole and pushes nothing out."""
 
 
 def every_row(_row: object) -> bool:
@@ -115,7 +117,7 @@ def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap:
     def least(column: Column[Row]) -> int:
         """Its narrowest width. One that insists may claim half the table, though on a wide one not all of that."""
         if not (column.insists and column.text) or width < _TOO_NARROW_TO_INSIST:
-            return column.width
+            return max(column.width, int(width * column.share))
         wish = max((len(column.text(row)) for row in rows if column.insists(row)), default=0)
         return max(column.width, min(wish, width // 2, _MOST_INSISTED))
 
@@ -126,7 +128,7 @@ def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap:
         if not spare.rank:
             break
         shown.remove(spare)
-    widths = [narrowest[id(column)] for column in shown]
+    widths = [min(narrowest[id(column)], max(column.width, longest.get(id(column), 0))) for column in shown]
     left = width - sum(widths) - sum(_gaps(shown, gap))
     for index, column in sorted(enumerate(shown[:-1]), key=lambda pair: pair[1].rank):
         last_is_whole = longest.get(id(shown[-1]), width) <= widths[-1]

@@ -198,10 +198,9 @@ def finding_lines(finding: Finding, status: Status, width: int, height: int, *, 
 
 def _quote_lines(quote: Quote, status: Status, width: int) -> list[Line]:
     """Its count, its words and its file, which takes a line of its own if it must."""
+    count = INDENT + plain(f"{quote.lead} ", "dim")
     if quote.speaker is Speaker.COMMAND:
-        lead = f"task {words.listing(map(str, quote.tasks))} ran: " if quote.tasks else "it ran: "
-        return wrapped(quote.text, width, "", INDENT + plain(lead, "dim"))
-    count = INDENT + plain(f"{quote.count:,}× ", "dim")
+        return wrapped(quote.text, width, "", count)
     lines = wrapped(quote.text, width, "strong", count)
     if not quote.file:
         return lines
