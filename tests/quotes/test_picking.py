@@ -133,3 +133,10 @@ def test_endless_variety_is_bounded_and_keeps_the_frequent():
 )
 def test_only_a_traceback_that_ended_the_program_is_its_last(text, ends_in_it):
     assert (last_traceback(text) is not None) == ends_in_it
+
+
+@pytest.mark.parametrize(
+    "line", ["make: *** No rule to make target 'in.o'.  Stop.", "No matching distribution found for uproot"]
+)
+def test_line_that_says_what_is_lacking_complains(line):
+    assert of_output(f"no errors found\n{line}\ndone") == [line]

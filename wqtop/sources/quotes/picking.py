@@ -35,7 +35,7 @@ _EXCEPTION = re.compile(r"\w(Error|Exception)(: |$)|\bwhat\(\): |(?i:oom.kill|ou
 _COMPLAINT = r"""(?ix)
     (?<![\w/.-])(error|fatal|severe|exception|panic(ked)?|assertion|fail(s|ed|ure)?|abort(ed|ing)?|crash(ed)?
     |cannot|(ca|could|did|does|has|is|wo)n't|(can|could|did|does|is)\ not|unable|no\ such
-    |(?<!if\ )not\ (found|set|enough|\w+ed)
+    |(?<!if\ )not\ (found|set|enough|\w+ed)|no(\ \w+){1,2}\ (to|named|found|available)
     |invalid|illegal|unrecogni[sz]ed|undefined|unbound|unexpected|unsupported|corrupt(ed)?|truncated|mismatch|missing
     |denied|refused|rejected|forbidden|unauthorized|expired|exceed(s|ed)|exhausted|insufficient|violat(es|ion)
     |out\ of\ \w+|too\ (many|few|large|small|long|old)|timed\ out|due\ to)(?![\w/=-]|\.\w)"""
