@@ -163,10 +163,12 @@ def busy_workers(run: "Run") -> list[BusyWorker]:
     oldest_on: dict[str | None, TaskGroup] = {group.worker: group for group in newest_first}
     busy = []
     for one in run.lists.workers or ():
-        if one.tasks and (group := oldest_on.get(one.address)):
-            busy.append(BusyWorker(one.address, one.host, one.tasks, group.category, run.lists.age(group.oldest)))
-        elif one.tasks:
-            busy.append(BusyWorker(one.address, one.host, one.tasks))
+        if not (tasks := one.tasks):
+            continue
+        if group := oldest_on.get(one.address):
+            busy.append(BusyWorker(one.address, one.host, tasks, group.category, run.lists.age(group.oldest)))
+        else:
+            busy.append(BusyWorker(one.address, one.host, tasks))
     return busy
 
 

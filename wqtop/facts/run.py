@@ -581,7 +581,7 @@ class Run:
     def paces(self) -> list[activity.Pace]:
         return activity.paces(self)
 
-    @property
+    @cached_property
     def busy_workers(self) -> list[activity.BusyWorker]:
         return activity.busy_workers(self)
 

@@ -63,21 +63,22 @@ def fast_worker(run: Run) -> Iterator[Finding]:
     if run.knows_exit_codes or run.bad_workers or (run.tasks.done or 0) < _FAST_TASKS:
         return
 
-    def age(worker: Worker) -> float:
-        return run.lists.age(worker.started) or 0
-
-    def rate(worker: Worker, seconds: float, slots: float | None) -> float:
+    def rate(worker: Worker, seconds: float, slots: float) -> float:
         """Tasks for each slot and second. The one under way counts, so that a slow worker's rate is not 0."""
-        return ((worker.done or 0) + 1) / seconds / (slots or 1)
+        return ((worker.done or 0) + 1) / seconds / slots
 
-    workers = [one for one in run.lists.workers or () if age(one) and one.size.cores and (one.done or one.tasks)]
+    lists = run.lists
+    workers = [
+        (worker, age, cores)
+        for worker in lists.workers or ()
+        if (cores := worker.size.cores) and (worker.done or worker.tasks) and (age := lists.age(worker.started))
+    ]
     if len(workers) < 2:
         return
-    *others, fastest = sorted(workers, key=lambda one: rate(one, age(one), one.size.cores))
+    *others, (fastest, its_age, its_cores) = sorted(workers, key=lambda one: rate(*one))
     # The others may have stood idle until the fastest came, and each of their tasks may take many cores.
-    cores = fastest.size.cores or 1
-    at_best = [rate(one, min(age(one), age(fastest)), one.tasks or min(one.size.cores or 1, cores)) for one in others]
-    times = rate(fastest, age(fastest), cores) / median(at_best)
+    at_best = [rate(one, min(age, its_age), one.tasks or min(cores, its_cores)) for one, age, cores in others]
+    times = rate(fastest, its_age, its_cores) / median(at_best)
     if times < _TIMES_AS_FAST or (fastest.done or 0) < _FAST_TASKS:
         return
     finding = Finding(
