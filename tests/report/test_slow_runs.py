@@ -115,6 +115,11 @@ def test_straggler_is_named_with_its_host_and_phase(report):
     assert report("vine-straggler")["run"]["stragglers"] == [expected]
 
 
+def test_stragglers_host_is_blocked_only_if_there_is_another(report):
+    assert "block_host('far')" in report("vine-straggler")["run"]["changes"][0]["advice"]
+    assert "host" not in report("vine-long-task")["run"]["changes"][0]["advice"]
+
+
 def test_long_task_that_begins_after_the_others_is_no_straggler(report, tmp_path):
     log = Lines()
     text = log.start() + log.join(0, 0) + "".join(log.submit(0, task) + log.run(0, task, 0) for task in (1, 2, 3, 4))

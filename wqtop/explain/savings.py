@@ -160,7 +160,8 @@ def _downloads(run: Run, log: RunLog) -> Iterator[Change]:
         if _is_worth_it(sharing_saves, log):
             most = sharing_saves
             advice = _SHARE_IT if log.has_debug else f"{_SHARE_IT} Only a debug log would show if they already do."
-    evidence = f"Waiting for inputs took {words.percent(lost / max(log.seconds, 1))} of the run{_named(files)}."
+    share = words.percent(min((any_waited - of_stragglers) / max(log.seconds, 1), 1))
+    evidence = f"For {share} of the run some task waited for its inputs{_named(files)}."
     yield Change("downloads", most, evidence, advice)
 
 
@@ -174,11 +175,13 @@ def _slow_tasks(run: Run, log: RunLog) -> Iterator[Change]:
     )
     if len(slow) > 1:
         evidence += f" So did {len(slow) - 1:,} more."
-    advice = "If that host is slow, do without it."
-    if log.has_debug:  # without it, only the host's address is known
-        advice += f" {cures.keep_away(run, [host])}"
+    advice = "If it moves more data than the others, make that smaller."
     if worst.phase in ("executing", "running"):
-        advice = f"If the task has more to do than the others, split it. {advice}"
+        advice = "If the task has more to do than the others, split it."
+    if any(worker.host != host for worker in log.workers.values()):
+        advice += " If that host is slow, do without it."
+        if log.has_debug:  # without it, only the host's address is known
+            advice += f" {cures.keep_away(run, [host])}"
     yield Change("stragglers", worst.delay, evidence, advice)
 
 
