@@ -58,8 +58,6 @@ class LogWatcher:
     A subclass says how the logs are found, whether their manager is alive, and when a reading is posted.
     """
 
-    _FIRST_TURN_SECONDS = _TURN_SECONDS = 0.2
-
     def __init__(self, key: str, disk: Executor, context: PollContext) -> None:
         self.key = key
         self.ended = False
@@ -78,7 +76,8 @@ class LogWatcher:
         """Read to the end, unless the user pauses. If `eager`, a reading is posted after every turn."""
         while True:
             self._turn_began = self._context.clock.now()
-            alive = await asyncio.get_running_loop().run_in_executor(self._disk, self._take_turn)
+            seconds = self._seconds_of_a_turn(eager)
+            alive = await asyncio.get_running_loop().run_in_executor(self._disk, self._take_turn, seconds)
             if self._log:
                 await self._post(self._log, alive, eager)
             if not self.behind or self._context.controls.paused:
@@ -92,9 +91,11 @@ class LogWatcher:
             self._follower.close()
             self._follower = None
 
-    def _take_turn(self) -> bool | None:
+    def _seconds_of_a_turn(self, _eager: bool) -> float:
+        return 0.2
+
+    def _take_turn(self, seconds: float) -> bool | None:
         """Read on for a moment, in a thread of the disk. Returns whether the manager is alive, if anything tells."""
-        seconds = self._TURN_SECONDS if self._follower else self._FIRST_TURN_SECONDS
         follower = self._follower = self._follower or self._open()
         if follower is None:
             return None
@@ -353,8 +354,6 @@ async def _read_for_a_report(watchers: list[_ManagerWatcher]) -> None:
 class _FileWatcher(LogWatcher):
     """Follows one run of a log that was opened as a file. Only the logs and their writer tell whether it is alive."""
 
-    _FIRST_TURN_SECONDS, _TURN_SECONDS = 0.05, 0.4
-
     def __init__(self, run: runs.FoundRun, disks: Disks, context: PollContext) -> None:
         self.run = run
         self._real_path = run.files.transactions.resolve()
@@ -364,6 +363,12 @@ class _FileWatcher(LogWatcher):
     def identity(self) -> _Identity:
         started = self._log.started if self._log else self.run.started  # it may be found before its first line
         return self._real_path, self.run.span.begin, int(started or 0)
+
+    def _seconds_of_a_turn(self, eager: bool) -> float:
+        """A screen soon wants its first row. A report has no use for the summary that ends each turn."""
+        if not eager:
+            return 10
+        return 0.4 if self._follower else 0.05
 
     def _open(self) -> Follower:
         return Follower(replace(self.run.files, may_be_quoted=self._context.options.local), self.run.span)
