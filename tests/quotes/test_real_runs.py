@@ -245,3 +245,11 @@ def test_account_does_not_credit_apps_that_raised_as_successes(unpacked, capfd):
     told = capfd.readouterr().out
     assert "tasks that raised" in told
     assert "tasks that succeeded" not in told
+
+
+def test_app_that_raised_is_at_no_time_a_success_in_the_timeline(unpacked):
+    folder = unpacked(PARSL)
+    late = rb"(?m)^\d{10}(?=\..* failed after)"
+    rewrite(folder / "runinfo/000/parsl.log", lambda log: re.sub(late, lambda at: b"%d" % (int(at[0]) + 2), log))
+    (run,) = find_runs(folder)
+    assert {one.succeeded for one in read_whole(run.files, run.span).timeline.slices.values()} == {0}

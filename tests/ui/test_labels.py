@@ -70,7 +70,7 @@ def test_rate_graph_is_at_zero_all_through_a_quiet_time():
 
 async def test_average_rate_is_not_called_now_and_a_constant_has_no_graph():
     async with running("--demo", feed=demo_at(110), size=(200, 60)) as user:
-        assert re.search(r"Tasks/min ─+ peak", user.text)
+        assert re.search(r"Done/min ─+ peak", user.text)
     steady = tuple(Sample(10 * step, 100 - step, 8, 2, step) for step in range(9))
     drawn = "".join(map(text_of, graph_lines(replace(genome(), trend=steady), 200, 40)))
     assert [title for title in ("Waiting", "Running", "Workers") if title in drawn] == ["Waiting"]

@@ -98,7 +98,7 @@ def graph_lines(status: Status, width: int, height: int) -> list[Line]:
     samples, tasks = status.trend, status.tasks
     graphs: tuple[tuple[str, Series, float | None, str], ...] = (
         ("Waiting", [(one.at, one.waiting) for one in samples], tasks.waiting, "pending"),
-        ("Tasks/min", finished_per_minute(samples), None, "running"),
+        ("Done/min", finished_per_minute(samples), None, "running"),
         ("Running", [(one.at, one.running) for one in samples], tasks.running, "busy"),
         ("Workers", [(one.at, one.workers) for one in samples], status.run.manager.workers.connected, "accent"),
     )

@@ -76,6 +76,8 @@ class Raised:
         for number, one in timeline.slices.items():
             later = len(times) - bisect_right(times, timeline.start + (number + 1) * timeline.step)
             so_far = min(failed - (later if number + 1 < len(timeline.slices) else 0), one.succeeded)
+            # An exception is told a moment after its task has ended, but successes never become fewer.
+            so_far = max(so_far, one.succeeded - log.tasks.succeeded - log.tasks.repeated)
             slices[number] = replace(one, succeeded=one.succeeded - so_far, failed=one.failed + so_far)
         examples, workers, hosts = dict(log.examples), dict(log.workers), Counter[str]()
         for task in log.examples.values():
