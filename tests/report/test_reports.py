@@ -158,7 +158,7 @@ def test_follow_reads_the_reply_under_way_before_it_ends(number, tmp_path):
 
         manager.replies["resources_status"] = signal_and_answer
         command = [*WQTOP, manager.address, "--follow", "-o", log]
-        with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+        with subprocess.Popen(command) as process:
             assert process.wait(30) == 128 + number
     assert " bytes in " in log.read_text().splitlines()[0]
 
