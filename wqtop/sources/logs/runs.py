@@ -221,8 +221,12 @@ class Finder:
             return [log for log in self.logs_under(path.parent, levels=0) if self._may_go_with(log, path)] or [path]
         if not path.is_dir():
             return self._logs_with(path)
-        if logs := self.logs_under(path, levels=1) or journals_in(path, self._allow_other_owners):
+        if logs := self.logs_under(path, levels=1):
             return logs
+        if time.monotonic() >= self._deadline:
+            raise SourceError("the search ran out of time")
+        if journals := journals_in(path, self._allow_other_owners):
+            return journals
         if passed_over := self.passed_over():
             raise SourceError(f"no transactions log in what was searched: {'; '.join(passed_over)}")
         if parsl_logs := _parsl_logs(path / "runinfo"):
