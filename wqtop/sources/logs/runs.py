@@ -99,12 +99,15 @@ def kind_of(head: bytes) -> Kind | None:
     """Which log begins like this. Only the content tells, since applications rename them all."""
     if _PERFORMANCE_HEADER.search(head):
         return "performance"
-    has_debug_lines = any(not line[0].endswith(_ALSO_PRINTED) for line in debug.PREFIX.finditer(head))
-    if has_debug_lines and debug.PREFIX.match(head):
+    if debug.PREFIX.match(head) and _has_debug_lines(head):
         return "debug"
     if fields.LINE.search(head) or _TRANSACTIONS_HEADER.search(head):
         return "transactions"
-    return "debug" if has_debug_lines else None
+    return "debug" if _has_debug_lines(head) else None
+
+
+def _has_debug_lines(head: bytes) -> bool:
+    return any(not line[0].endswith(_ALSO_PRINTED) for line in debug.PREFIX.finditer(head))
 
 
 def _is_archive(path: Path) -> bool:
@@ -223,7 +226,7 @@ class Finder:
             return self._logs_with(path)
         if logs := self.logs_under(path, levels=1):
             return logs
-        if time.monotonic() >= self._deadline:
+        if self._is_out_of_time():
             raise SourceError("the search ran out of time")
         if journals := journals_in(path, self._allow_other_owners):
             return journals
@@ -238,6 +241,9 @@ class Finder:
             "no transactions log here. TaskVine writes one under vine-run-info, Parsl under runinfo, "
             'and Work Queue only under wqtop --run, or when given transactions_log="transactions"'
         )
+
+    def _is_out_of_time(self) -> bool:
+        return time.monotonic() >= self._deadline
 
     def _may_go_with(self, log: Path, journal: Path) -> bool:
         """Whether a transactions log is Makeflow's, and not named after another journal."""
@@ -265,7 +271,7 @@ class Finder:
         likely: list[Path] = []
         others: list[os.DirEntry[str]] = []
         for file in self._files_under(top, levels):
-            if time.monotonic() > self._deadline:
+            if self._is_out_of_time():
                 return []
             if _LIKELY_NAME.search(file.name):
                 likely.append(Path(file))
@@ -288,7 +294,7 @@ class Finder:
         """
         folders = [(top, 0)]
         seen: set[str] = set()
-        while folders and time.monotonic() < self._deadline:
+        while folders and not self._is_out_of_time():
             folder, depth = folders.pop()
             if (real := os.path.realpath(folder)) in seen:
                 continue
@@ -315,7 +321,7 @@ class Finder:
             folders += [(Path(child), depth + 1) for child in children]
 
     def _read_kind(self, path: Path) -> Kind | None:
-        if time.monotonic() > self._deadline:
+        if self._is_out_of_time():
             return None
         try:
             return None if _is_archive(path) else kind_of(lines.head(path, self._allow_other_owners))
