@@ -132,7 +132,9 @@ def judge(run: Run, before: Verdict | None = None) -> Verdict:
                 lasted = finding.at_least or 0
                 stuck_since.append(min(onset.at, run.at - (lasted if at_most is None else min(lasted, at_most))))
         finding = _quoted(finding, run)
-        findings.append(replace(finding, command=finding.command and words.pastable(finding.command)))
+        if finding.command:
+            finding = replace(finding, command=words.pastable(finding.command))
+        findings.append(finding)
     findings.sort(key=lambda finding: -finding.state)
     worst = findings[0].state if findings else State.NOTE
     state = worst if run.ending else max(worst, State.of(run.tasks))
