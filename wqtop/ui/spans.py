@@ -108,12 +108,15 @@ def told_apart(names: Iterable[str], width: int) -> dict[str, str]:
         alike.setdefault(shortened(_script_alone(name, width), width), []).append(name)
     short = {}
     for default, group in alike.items():
+        if len(group) == 1:
+            short[group[0]] = default
+            continue
         shared = max(len(commonprefix(group)) - 2, 0)  # noqa: RUF071 (these are no paths)
         for name in group:
             head = words.printable(name[: width // 3])
             _, has_folder, folder = name.removesuffix(")").partition(" (")
             rest = folder if has_folder and len(head) + len(folder) < width else name[shared:].lstrip(" (")
-            short[name] = f"{head}…{words.printable(rest)}" if len(group) > 1 else default
+            short[name] = f"{head}…{words.printable(rest)}"
     return short
 
 
