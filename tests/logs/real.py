@@ -47,5 +47,9 @@ def truth(name: str) -> dict[str, Any]:
 
 @cache
 def run_log(name: str) -> RunLog:
-    (run,) = find_runs(folder(name))
+    return only_run_in(folder(name))
+
+
+def only_run_in(path: Path) -> RunLog:
+    (run,) = find_runs(path)
     return read_whole(run.files, run.span)

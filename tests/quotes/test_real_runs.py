@@ -16,8 +16,6 @@ from tests.logs import real
 from wqtop.cli import main
 from wqtop.feeds.monitor import Monitor
 from wqtop.sources.logs.lines import LogFile
-from wqtop.sources.logs.reader import read_whole
-from wqtop.sources.logs.runs import find_runs
 from wqtop.sources.recording import Recorder, Recording
 
 CALLS, PARSL = "vine-function-call-raises", "wq-parsl-raises"
@@ -103,8 +101,7 @@ def test_parsl_app_counts_once_after_its_retries(unpacked, report):
 def with_only_app_3_failing(folder, change=lambda log: log):
     others = rb"(Task (?!3 )\d+) failed after"
     rewrite(folder / "runinfo/000/parsl.log", lambda log: change(re.sub(others, rb"\1 goes on after", log)))
-    (run,) = find_runs(folder)
-    return read_whole(run.files, run.span)
+    return real.only_run_in(folder)
 
 
 @pytest.mark.parametrize("name", [PARSL, "vine-java-heap"])
@@ -251,5 +248,4 @@ def test_app_that_raised_is_at_no_time_a_success_in_the_timeline(unpacked):
     folder = unpacked(PARSL)
     late = rb"(?m)^\d{10}(?=\..* failed after)"
     rewrite(folder / "runinfo/000/parsl.log", lambda log: re.sub(late, lambda at: b"%d" % (int(at[0]) + 2), log))
-    (run,) = find_runs(folder)
-    assert {one.succeeded for one in read_whole(run.files, run.span).timeline.slices.values()} == {0}
+    assert {one.succeeded for one in real.only_run_in(folder).timeline.slices.values()} == {0}
