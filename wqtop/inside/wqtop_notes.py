@@ -487,7 +487,7 @@ def _at_exit(pid: int, began: float) -> None:
             notes_file.write(_line(kind="uncaught", output=text[-_LONGEST_OUTPUT:], at=time.time()))
 
 
-def listen(extension: Any) -> None:
+def listen(extension: Any, started_in: str = "") -> None:
     Listener(extension).listen()
     atexit.unregister(_harmlessly)  # Parsl imports both engines
     atexit.register(_harmlessly, _at_exit, os.getpid(), time.time())
