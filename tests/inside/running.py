@@ -1,6 +1,7 @@
 """Runs a command or a script with and without `wqtop --run`."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -21,6 +22,13 @@ def finish(*arguments, **outcome):
     c.vine_submit(m, c.vine_task_create(*arguments, **outcome))
     return c.vine_wait(m, 1)
 """
+
+
+def install(folder):
+    """Puts the `wqtop` command there as an installer does, and returns it."""
+    scripts = Path(__file__).parents[2] / "bin"
+    (folder / ".wqtop-python").write_text((scripts / "wqtop-python").read_text().replace("python", sys.executable, 1))
+    return shutil.copy(scripts / "wqtop", folder)
 
 
 def call(command, folder, variables=None, **options):

@@ -1,11 +1,19 @@
 """`wqtop --run` becomes the command, which cannot tell."""
 
+import shutil
+import signal
 import subprocess
 import sys
 
 import pytest
 
-from tests.inside.running import MOCK, PYTHON, THROUGH, call, notes_in, script
+from tests.inside.running import MOCK, PYTHON, THROUGH, call, install, notes_in, script
+from wqtop import VERSION_LINE
+
+
+@pytest.fixture(scope="module")
+def wqtop(tmp_path_factory):
+    return install(tmp_path_factory.mktemp("bin"))
 
 
 @pytest.mark.parametrize(
@@ -16,17 +24,17 @@ from tests.inside.running import MOCK, PYTHON, THROUGH, call, notes_in, script
         ["sh", "-c", "kill -TERM $$"],
         ["grep", "^Sig[IB]", "/proc/self/status"],
         ["ls", "/proc/self/fd"],
-        ["sh", "-c", "env | grep -v '^PYTHONPATH=\\|^WQTOP_RUN=' | sort"],
+        ["env"],
         [PYTHON, "-c", "import sys; print(sys.argv, sys.path, sys.flags); 1 / 0", "--check"],
     ],
 )
-def test_arguments_streams_signals_environment_and_status_are_as_without_it(command, tmp_path):
-    assert call([*THROUGH, *command], tmp_path, input="typed") == call(command, tmp_path, input="typed")
+def test_arguments_streams_signals_environment_and_status_are_as_without_it(command, wqtop, tmp_path):
+    assert call([wqtop, "--run", *command], tmp_path, input="typed") == call(command, tmp_path, input="typed")
     assert list(tmp_path.iterdir()) == []
 
 
-def test_command_has_the_process_that_was_started():
-    with subprocess.Popen([*THROUGH, "--", "sh", "-c", "echo $$"], stdout=subprocess.PIPE) as process:
+def test_command_has_the_process_that_was_started(wqtop):
+    with subprocess.Popen([wqtop, "--run", "--", "sh", "-c", "echo $$"], stdout=subprocess.PIPE) as process:
         assert int(process.stdout.read()) == process.pid
 
 
@@ -66,17 +74,101 @@ def test_existing_sitecustomize_still_runs(code, tmp_path):
     assert notes_in(tmp_path).exists()
 
 
-def test_program_that_never_imports_cctools_loads_nothing_more(tmp_path):
-    command = [PYTHON, "-c", "import sys; print(sorted(set(sys.modules) - {'sitecustomize'}))"]
+def test_program_that_never_imports_cctools_loads_next_to_nothing(tmp_path):
+    look = "print(sorted(set(sys.modules) - {'_posixsubprocess'}), sorted(sys.path_importer_cache))"
+    command = [PYTHON, "-c", f"import sys; {look}"]
     assert call([*THROUGH, *command], tmp_path) == call(command, tmp_path)
 
 
-@pytest.mark.parametrize("variable", ["WORKER_TMPDIR", "SLURM_JOB_ID", "_CONDOR_SCRATCH_DIR", "JOB_ID"])
-def test_it_is_inert_in_a_worker_or_job_that_inherits_it_but_not_if_typed_there(variable, tmp_path):
-    assert script("", tmp_path, through=[*THROUGH, "env", f"{variable}=7"])[0] == 0
-    assert not notes_in(tmp_path).exists()
-    assert script("", tmp_path, {variable: "7"}, through=[*THROUGH, "sh", "-c", '"$@"; true', "sh"])[0] == 0
+@pytest.mark.parametrize("module", ["signal", "re", "os", "encodings", "contextlib", "sitecustomize", "wqtop"])
+def test_applications_modules_do_not_reach_wqtop(module, wqtop, tmp_path):
+    (tmp_path / f"{module}.py").write_text("print('mine'); raise SystemExit(9)")
+    assert call([wqtop, "--run", "echo", "ran"], tmp_path, {"PYTHONPATH": str(tmp_path)}) == (0, "ran\n", "")
+    assert call([wqtop, "--version"], tmp_path, {"PYTHONPATH": str(tmp_path)}) == (0, f"{VERSION_LINE}\n", "")
+
+
+def test_command_gets_the_very_environment_that_was_given(wqtop, tmp_path):
+    given = {"PYTHONHOME": "/another", "PYTHONINSPECT": "1", "PWD": "/stale", "IFS": "x", "key": "k", "a.b": "\udcff\n"}
+    given |= {"BASH_FUNC_module%%": "() { :\n}", "LONG": "x" * 100_000, "LONGER": "y" * 120_000, "LANG": "C"}
+    command = ["sh", "-c", "cksum /proc/self/environ - </proc/$$/environ; true"]
+    assert call([wqtop, "--run", *command], tmp_path, given) == call(command, tmp_path, given)
+    last_program = call([wqtop, "--run", "printenv", "_"], tmp_path, {"_": wqtop})[1]
+    assert last_program == f"{shutil.which('printenv')}\n"
+
+
+def test_command_gets_the_signals_that_were_given(wqtop, tmp_path):
+    def prepare():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        for number in (signal.SIGPIPE, signal.SIGHUP, signal.SIGINT):
+            signal.signal(number, signal.SIG_IGN)
+
+    look = ["grep", "^Sig[IB]", "/proc/self/status"]
+    assert call([wqtop, "--run", *look], tmp_path, preexec_fn=prepare) == call(look, tmp_path, preexec_fn=prepare)
+
+
+@pytest.mark.parametrize("path", [[], ["PYTHONPATH="], ["PYTHONPATH=:a::b"]])
+@pytest.mark.parametrize("flags", [[], ["-E"], ["-uS"], ["-W", "ignore", "-I"], ["-Wignore::ImportWarning"]])
+def test_python_and_all_that_it_starts_see_no_trace(path, flags, wqtop, tmp_path):
+    (tmp_path / "app.py").write_text(
+        "import os, subprocess, sys\n"
+        "print(os.environ, sys.path, flush=True)\n"
+        "os.putenv('SET_BY_C', '1')\n"
+        "subprocess.run('env')\n"
+        "for options in ({}, {'close_fds': False}, {'env': {'A': '1'}}):\n"
+        "    subprocess.run([sys.executable, '-c', 'import os; print(os.environ)'], **options)\n"
+    )
+    before, command = ["env", "-u", "PYTHONPATH", *path], [PYTHON, *flags, "app.py"]
+    assert call([*before, wqtop, "--run", *command], tmp_path) == call([*before, *command], tmp_path)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "subprocess.run([sys.executable, 'app.py'])",
+        "subprocess.run([sys.executable, 'app.py'], close_fds=False, env=dict(os.environ))",
+        "multiprocessing.get_context('spawn').Process(target=__import__, args=['app']).start()",
+        "multiprocessing.get_context('forkserver').Process(target=__import__, args=['app']).start()",
+    ],
+)
+def test_python_that_the_application_starts_is_noted(start, tmp_path):
+    (tmp_path / "app.py").write_text("import _cvine; _cvine.vine_ssl_create()")
+    assert call([*THROUGH, PYTHON, "-c", f"import multiprocessing, os, subprocess, sys; {start}"], tmp_path)[0] == 0
     assert notes_in(tmp_path).exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "is_noted"),
+    [
+        ('#!/bin/sh\nset -eu # it\'s strict\ncd "$(dirname "$0")"\nA=1 exec {python} app.py "$@" 2>&1', True),
+        ("#!/usr/bin/env bash\n. ./activate\nfor n in 1 2; do\n  nice -n 5 {python} \\\n app.py | tee log\ndone", True),
+        ("echo no first line; {python} app.py", True),
+        ("#!{python}\nimport app", True),
+        ("#!/bin/sh\n. ./settings\n{python} app.py", False),
+        ("#!/bin/sh\necho $#; ./worker\n{python} app.py", False),
+        ("#!/bin/sh\nenv\n{python} app.py", False),
+    ],
+)
+def test_script_runs_as_in_a_shell_and_is_noted_if_nothing_in_it_could_tell(text, is_noted, wqtop, tmp_path):
+    files = {"go": text.format(python=PYTHON), "app.py": "import _cvine; _cvine.vine_ssl_create()", "activate": ""}
+    files |= {"settings": "echo $PYTHONPATH", "worker": "env"}
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+        (tmp_path / name).chmod(0o755)
+    alone = call(["env", "./go"], tmp_path)
+    assert alone[0] == 0
+    assert call([wqtop, "--run", "./go"], tmp_path) == alone
+    assert notes_in(tmp_path).exists() == is_noted
+
+
+def test_wrappers_default_for_pythonpath_holds(wqtop, tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "mine.py").write_text("print('found')")
+    wrapper = ["sh", "-c", f"export PYTHONPATH=${{PYTHONPATH:-lib}}; {PYTHON} -m mine"]
+    assert call([wqtop, "--run", *wrapper], tmp_path, {"PYTHONPATH": ""}) == (0, "found\n", "")
+
+
+def test_script_in_a_pipe_is_left_for_the_shell_to_read(wqtop, tmp_path):
+    assert call([wqtop, "--run", "sh", "/dev/stdin"], tmp_path, input="echo whole") == (0, "whole\n", "")
 
 
 def test_ctrl_c_within_a_call_shows_the_same_traceback(tmp_path):
