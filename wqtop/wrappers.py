@@ -5,7 +5,7 @@ A Python takes them out as it starts, but any other program keeps them: a script
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import takewhile
 
 from wqtop.inside.sitecustomize import is_python, would_load_us
@@ -20,7 +20,7 @@ _START_NOTHING |= {"pwd", "dirname", "hostname", "seq", "mkdir", "touch", "cp", 
 _LONGEST_SCRIPT = 2**16
 
 
-def only_python_would_see(command: Sequence[str]) -> bool:
+def only_python_would_see(command: list[str]) -> bool:
     try:
         verdicts = list(_verdicts(command, may_read_scripts=True))
     except (OSError, ValueError, RecursionError):  # a script that cannot be read, or not line by line
@@ -42,7 +42,7 @@ def head(path: str) -> str:
         return os.fsdecode(file.read(_LONGEST_SCRIPT))
 
 
-def _verdicts(command: Sequence[str], may_read_scripts: bool) -> Iterator[bool]:
+def _verdicts(command: list[str], may_read_scripts: bool) -> Iterator[bool]:
     """True for each Python that it starts, and False for anything that could notice."""
     program, *rest = command
     name = os.path.basename(program)

@@ -12,11 +12,11 @@ VARIABLE = "WQTOP_RUN"
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
-def is_python(program):
+def is_python(program):  # type: (str) -> bool
     return os.path.basename(program).rstrip("0123456789.") in ("python", "pypy")
 
 
-def would_load_us(command):
+def would_load_us(command):  # type: (list[str]) -> bool
     """Whether it is a Python that runs this file. Any other program would keep our variables, and pass them on."""
     if not is_python(command[0]):
         return False
@@ -36,7 +36,7 @@ def would_load_us(command):
     return True
 
 
-def with_us(environment, started_in):
+def with_us(environment, started_in):  # type: (dict[str, str], str) -> dict[str, str]
     """An empty entry in PYTHONPATH would mean the current folder, so an empty PYTHONPATH is kept as ours twice."""
     entries = [FOLDER]
     if "PYTHONPATH" in environment:
@@ -104,7 +104,9 @@ def _for_child(environment):
 
 def _follow_pythons(module, name, command_at, environment_at, convert):
     """Wraps a function that starts programs, given the places of two of its arguments."""
-    start = getattr(module, name, None)
+    if not hasattr(module, name):
+        return
+    start = getattr(module, name)
 
     def wrapper(*given, **keywords):
         arguments = list(given)
@@ -119,8 +121,7 @@ def _follow_pythons(module, name, command_at, environment_at, convert):
             error.__traceback__ = error.__traceback__.tb_next  # type: ignore[union-attr]
             raise
 
-    if start:
-        setattr(module, name, wrapper)
+    setattr(module, name, wrapper)
 
 
 def _as_list(environment):
