@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 
-from wqtop import VERSION_LINE, launch, process
+from wqtop import VERSION_LINE, launch, masking, process
 
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
@@ -118,7 +118,12 @@ def _log_to(name: str) -> None:
         handler = logging.StreamHandler(stream) if stream else logging.FileHandler(name)
     except OSError as error:
         raise UsageError(f"--debug-file: {name}: {reason(error)}") from None
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+
+    class Masking(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return masking.mask(super().format(record))
+
+    handler.setFormatter(Masking("%(asctime)s %(message)s"))
     logging.raiseExceptions = False  # a full disk must not spill tracebacks on the screen
     logging.getLogger("wqtop").addHandler(handler)
     logging.getLogger("wqtop").setLevel(logging.DEBUG)

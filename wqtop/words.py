@@ -6,9 +6,12 @@ import time
 import unicodedata
 from collections.abc import Iterable
 
+from wqtop import masking
+
 UNKNOWN = "-"
 UNSEEN = "?"
 """For failures that wqtop cannot see, where a dash would read as none."""
+NOT_PASTABLE = f"Not ready to paste, fill in {masking.MASK}"
 
 _NAME_WIDTH = 48
 _RIGHT_TO_LEFT = {"R", "AL", "AN"}
@@ -17,7 +20,11 @@ _UNITS = ((31_557_600, "y", " years"), (86_400, "d", " days"), (3_600, "h", " ho
 
 
 def printable(text: str) -> str:
-    """Spell out as escapes the characters that would command a terminal, or reorder or resize a line."""
+    """The text as it may be shown. All that the screen, a table or a message shows passes here, before any cut.
+
+    Secrets are masked. Characters that would command a terminal, or reorder or resize a line, are spelled as escapes.
+    """
+    text = masking.mask(text)
     if text.isascii() and text.isprintable():
         return text
     return "".join(char if _harmless(char) else char.encode("unicode_escape").decode() for char in text)
@@ -44,9 +51,15 @@ def pastable(command: str) -> str:
     return re.sub("[\udc80-\udcff]+", printed, command)
 
 
+def advised(command: str) -> str:
+    """The command as it may be shown. With a part masked it is a comment, so that pasting it runs no half of it."""
+    shown = masking.mask(command)
+    return f"# {NOT_PASTABLE}: {shown}" if masking.MASK in shown else shown
+
+
 def name(text: str) -> str:
     """A name from the network, fit to stand in a sentence."""
-    text = category(text)
+    text = masking.mask(category(text))
     if len(text) > _NAME_WIDTH:
         text = f"{text[: _NAME_WIDTH - 15]}...{text[-12:]}"
     return printable(text)

@@ -140,3 +140,15 @@ def test_only_a_traceback_that_ended_the_program_is_its_last(text, ends_in_it):
 )
 def test_line_that_says_what_is_lacking_complains(line):
     assert of_output(f"no errors found\n{line}\ndone") == [line]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"error: {'x' * 1970} https://me:hunter2hunter2hunter2@host",
+        "bad key:\n-----BEGIN {0}-----\n{1}\n{1}\n-----END {0}-----\nerror".format("PRIVATE KEY", "hunter2" * 9),
+    ],
+)
+def test_secret_is_masked_before_its_text_is_cut_or_split(text):
+    quotes = repr(of_failures(text))
+    assert ("hunter2" in quotes, "[masked]" in quotes) == (False, True)

@@ -188,7 +188,7 @@ def test_value_from_a_tasks_environment_is_left_out(unpacked, report):
     folder = unpacked(CALLS)
     (debug,) = folder.glob("vine-run-info/2*/vine-logs/debug")
     rewrite(debug, lambda log: re.sub(rb"(.*tx to .*: )cores .*\n", rb"\g<0>\1env 12\nFIELD=energy\n", log, count=1))
-    assert said(report(folder), "failing") == [(116, "KeyError: '...'")]
+    assert said(report(folder), "failing") == [(116, "KeyError: '[masked]'")]
 
 
 def test_run_whose_output_ends_in_a_traceback_has_not_simply_exited(unpacked, report):

@@ -3,8 +3,9 @@
 from collections import Counter
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from wqtop import words
 from wqtop.explain.account import Account, account
 from wqtop.explain.waiting import Explainer, Explanation, worker_sizes
 from wqtop.ledger.snapshot import CategoryStatus, Event, Snapshot, Status
@@ -39,7 +40,7 @@ def event(happened: Event) -> Json:
         "pid": happened.pid,
         "project": happened.project,
         "text": happened.text,
-        "command": happened.command,
+        "command": _command(happened.command),
         "quotes": _quotes(happened.quotes),
     }
 
@@ -87,6 +88,10 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
     }
 
 
+def _command(command: str | None) -> str | None:
+    return command and words.advised(command)
+
+
 def _whole(seconds: float | None) -> int | None:
     return None if seconds is None else max(round(seconds), 0)
 
@@ -130,8 +135,8 @@ def _finding(finding: Finding) -> Json:
         "resources": finding.resources,
         "certain": finding.certain,
         "summary": finding.summary,
-        "advice": finding.full_advice,
-        "command": finding.command,
+        "advice": replace(finding, command=_command(finding.command)).full_advice,
+        "command": _command(finding.command),
         "quotes": _quotes(finding.quotes),
     }
 
@@ -158,8 +163,8 @@ def _explanation(why: Explanation) -> Json:
         "blocked": fit.blocked.bit_count() if listed else None,
         "room_now": fit.room.bit_count() if listed else None,
         "nearest_miss": miss and {**_fields(miss.worker, "host", "address"), "short": miss.short._asdict()},
-        "worker_command": why.worker_command,
-        "factory_command": why.factory_command,
+        "worker_command": _command(why.worker_command),
+        "factory_command": _command(why.factory_command),
     }
 
 

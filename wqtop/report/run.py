@@ -1,7 +1,6 @@
 """Runs a feed without a screen, and prints what was asked for."""
 
 import asyncio
-import json
 import os
 import select
 import signal
@@ -12,7 +11,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from wqtop import process, words
+from wqtop import masking, process, words
 from wqtop.feeds.feed import DRAIN_ON_EXIT, DRAIN_SECONDS, Feed
 from wqtop.feeds.loop import new_loop
 from wqtop.ledger import roster
@@ -54,7 +53,7 @@ def _report(snapshot: Snapshot, settings: Settings) -> int:
     if settings.form == "json" and settings.output not in TABLES:
         if settings.saved or settings.record:
             _complain(snapshot.errors)
-        _write([json.dumps(document.report(snapshot), indent=1)])
+        _write([tables.as_json(document.report(snapshot), indent=1)])
         return 0 if snapshot.answered else 1
     _complain(snapshot.errors)
     if not snapshot.answered:
@@ -124,7 +123,7 @@ async def _follow(feed: Feed, settings: Settings) -> int:
 
     def tell(events: list[Event], faults: list[Fault]) -> None:
         _complain(faults)
-        _write(json.dumps(document.event(one)) if settings.form == "json" else text.event(one) for one in events)
+        _write(tables.as_json(document.event(one)) if settings.form == "json" else text.event(one) for one in events)
 
     tasks = [asyncio.create_task(feed.follow(publish)), asyncio.create_task(_raise_once_reader_leaves())]
     for task in tasks:
@@ -172,8 +171,12 @@ def _run_with_signals(feed: Feed, work: Coroutine[Any, Any, T]) -> T:
 
 
 def _write(lines: Iterable[str]) -> None:
-    """Writes to standard output, unbuffered: a thread that a full pipe blocks must hold no lock that the exit needs."""
-    data = memoryview("".join(f"{line}\n" for line in lines).encode(sys.stdout.encoding, "backslashreplace"))
+    """The one way to standard output, which masks every line.
+
+    It is unbuffered: a thread that a full pipe blocks must hold no lock that the exit needs.
+    """
+    masked = "".join(f"{masking.mask(line)}\n" for line in lines)
+    data = memoryview(masked.encode(sys.stdout.encoding, "backslashreplace"))
     try:
         while data:
             data = data[os.write(1, data) :]

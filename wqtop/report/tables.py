@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import msgspec
 
-from wqtop import words
+from wqtop import masking, words
 from wqtop.ledger.snapshot import Status
 from wqtop.model import Source
 from wqtop.settings import TABLES_OF_ONE_MANAGER
@@ -89,7 +89,8 @@ _COLUMNS: dict[str, dict[str, tuple[str, ...]]] = {
 
 def lines(table: str, managers: Sequence[Status], form: str) -> Iterator[str]:
     if form == "json":
-        yield "[" + ",\n".join(json.dumps(record) for status in managers for record in _records(table, status)) + "]"
+        records = ",\n".join(as_json(record) for status in managers for record in _records(table, status))
+        yield masking.Masked(f"[{records}]")
         return
     names_manager = table in TABLES_OF_ONE_MANAGER and (len(managers) > 1 or form == "csv")
     header = [*_COLUMNS[table], "MANAGER"] if names_manager else list(_COLUMNS[table])
@@ -127,6 +128,11 @@ def _cell(record: Record, title: str, keys: Sequence[str]) -> Cell:
     return value if isinstance(value, str) else None
 
 
+def as_json(value: object, indent: int | None = None) -> str:
+    """Masked text by text, since a mask over the whole could take a quotation mark with it."""
+    return masking.Masked(json.dumps(masking.mask_json(value), indent=indent))
+
+
 def as_text(header: Sequence[str], rows: Sequence[Sequence[Cell]], *, separators: bool = False) -> Iterator[str]:
     """Aligned lines, with nothing cut off. Numbers stand to the right; without `separators` they are bare, for awk."""
 
@@ -142,7 +148,7 @@ def as_text(header: Sequence[str], rows: Sequence[Sequence[Cell]], *, separators
         is_text = any(isinstance(row[index], str) and row[index] != words.UNSEEN for row in rows)
         columns.append([text + " " * (width - _width(text)) if is_text else text.rjust(width) for text in texts])
     for line in zip(*columns, strict=True):
-        yield "  ".join(line).rstrip()
+        yield masking.Masked("  ".join(line).rstrip())
 
 
 def _width(text: str) -> int:
@@ -158,7 +164,7 @@ def as_csv(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Iterator[st
     for row in (header, *rows):
         line = io.StringIO()
         csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="").writerow(map(_without_formula, row))
-        yield line.getvalue()
+        yield masking.Masked(line.getvalue())
 
 
 def _without_formula(cell: Cell) -> Cell:

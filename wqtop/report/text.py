@@ -140,7 +140,7 @@ def _verdict(status: Status) -> Iterator[str]:
         if finding.advice:
             yield f"    {words.printable(finding.advice)}"
         if finding.command:
-            yield f"      {finding.command}"
+            yield f"      {words.advised(finding.command)}"
     yield from (f"  {words.printable(limit)}" for limit in status.run.limits)
 
 
@@ -183,11 +183,13 @@ def _commands(alike: Sequence[Explanation], status: Status) -> Iterator[str]:
     if any(finding.command == why.worker_command for finding in status.findings):
         yield f"    The worker that is advised above would serve {them}."
     else:
-        yield f"    A worker that would serve {them}:\n      {why.worker_command}"
-    yield f"    {why.factory_hint}\n      {why.factory_command}"
+        yield f"    A worker that would serve {them}:\n      {words.advised(why.worker_command)}"
+    yield f"    {why.factory_hint}"
+    if why.factory_command:
+        yield f"      {words.advised(why.factory_command)}"
 
 
 def event(happened: Event) -> str:
     moment = datetime.fromtimestamp(happened.at).isoformat(" ", "seconds")
-    fix = f" Try: {happened.command}" if happened.command else ""
+    fix = f" Try: {words.advised(happened.command)}" if happened.command else ""
     return words.printable(f"{moment} {happened.name} {happened.said}{fix}")

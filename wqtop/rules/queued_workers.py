@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from wqtop import words
+from wqtop import masking, words
 from wqtop.advice import commands, phrases, submit
 from wqtop.facts.job_matching import factory_offers, is_loopback
 from wqtop.facts.run import Run
@@ -403,7 +403,7 @@ def _system(jobs: Sequence[Job]) -> str:
 def _reasons(jobs: Sequence[Job]) -> str:
     """' (Resources, Priority)', the commonest first."""
     tally = Counter(job.reason for job in jobs if job.reason)
-    told = [words.printable(reason[:_REASON_WIDTH]) for reason, _ in tally.most_common(2)]
+    told = [words.printable(masking.cut(reason, _REASON_WIDTH)) for reason, _ in tally.most_common(2)]
     return f" ({', '.join(told)})" if told else ""
 
 

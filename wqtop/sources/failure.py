@@ -6,6 +6,7 @@ import os
 import socket
 import ssl
 
+from wqtop import masking
 from wqtop.model import TroubleKind
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ def reason(error: BaseException) -> str:
     if inner:
         return reason(inner)
     if str(error):
-        return str(error)[:200]
+        return masking.cut(str(error), 200)
     return "connection closed" if isinstance(error, ConnectionError) else type(error).__name__
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, ClassVar, Self
 
-from wqtop import key_priority, words
+from wqtop import key_priority, masking, words
 from wqtop.model import RESOURCES, Resources
 from wqtop.sources.failure import NoManager, SourceError
 
@@ -238,7 +238,7 @@ class Fields:
         for key in keys:
             value = self.record.get(key)
             if isinstance(value, str):
-                return value[:_LONGEST_TEXT]
+                return value if len(value) <= _LONGEST_TEXT else masking.cut(value, _LONGEST_TEXT)
             self._note_garbled(key, value)
         return None
 

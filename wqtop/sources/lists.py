@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
+from wqtop import masking
 from wqtop.model import GroupKey, Lists, Phase, Resources, Task, TaskGroup, Worker
 from wqtop.sources.jx import Fields, Record, Reply
 
@@ -152,7 +153,7 @@ def _group(tasks: list[Task]) -> TaskGroup:
         last_id=max(ids, default=None),
         oldest=oldest.since,
         newest=max(task.since or 0 for task in tasks) or None,
-        command=oldest.command[:_SAMPLE_COMMAND],
+        command=masking.cut(oldest.command, _SAMPLE_COMMAND),
         host=oldest.host,
         worker=oldest.worker,
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from wqtop import words
+from wqtop import masking, words
 from wqtop.model import State
 
 
@@ -98,7 +98,7 @@ def gist(quote: str, width: int) -> str:
 
 def _without_middle(text: str, width: int, tail_width: int) -> str:
     tail = set_cell_size(text[::-1], tail_width)[::-1].lstrip()
-    return f"{set_cell_size(text, width - 1 - cell_len(tail))}…{tail}"
+    return masking.Masked(f"{set_cell_size(text, width - 1 - cell_len(tail))}…{tail}")
 
 
 def told_apart(names: Iterable[str], width: int) -> dict[str, str]:
@@ -111,12 +111,13 @@ def told_apart(names: Iterable[str], width: int) -> dict[str, str]:
         if len(group) == 1:
             short[group[0]] = default
             continue
-        shared = max(len(commonprefix(group)) - 2, 0)  # noqa: RUF071 (these are no paths)
-        for name in group:
-            head = words.printable(name[: width // 3])
-            _, has_folder, folder = name.removesuffix(")").partition(" (")
-            rest = folder if has_folder and len(head) + len(folder) < width else name[shared:].lstrip(" (")
-            short[name] = f"{head}…{words.printable(rest)}"
+        wholes = [words.printable(name) for name in group]
+        shared = max(len(commonprefix(wholes)) - 2, 0)  # noqa: RUF071 (these are no paths)
+        for name, whole in zip(group, wholes, strict=True):
+            head = whole[: width // 3]
+            _, has_folder, folder = whole.removesuffix(")").partition(" (")
+            rest = folder if has_folder and len(head) + len(folder) < width else whole[shared:].lstrip(" (")
+            short[name] = f"{head}…{rest}"
     return short
 
 
@@ -141,7 +142,8 @@ def fitted(line: Line, width: int, *, right: bool = False) -> Line:
     kept: list[Span] = []
     for text, role in line:
         if (length := cell_len(text)) >= width:
-            return (*kept, (set_cell_size(text, width - 1) + "…", role)) if width > 0 else ()
+            start = set_cell_size(masking.mask(text), width - 1)
+            return (*kept, (masking.Masked(f"{start}…"), role)) if width > 0 else ()
         kept.append((text, role))
         width -= length
     return tuple(kept)
@@ -153,7 +155,8 @@ def wrapped(text: str, width: int, role: str = "", lead: Line = ()) -> list[Line
     room = max(width - indent, 4)
     rows = textwrap.wrap(words.printable(text), room, break_on_hyphens=False)
     pieces = [piece for row in rows for piece in ([row] if row.isascii() else chop_cells(row, room))]
-    return [(*(((" " * indent, ""),) if index else lead), (piece, role)) for index, piece in enumerate(pieces)]
+    hanging: Line = ((" " * indent, ""),)
+    return [(*(hanging if index else lead), (masking.Masked(piece), role)) for index, piece in enumerate(pieces)]
 
 
 def spread(left: Line, right: Line, width: int) -> Line:

@@ -5,12 +5,14 @@ import codecs
 import os
 import selectors
 import signal
+import traceback
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from types import FrameType, SimpleNamespace
 from typing import Protocol, runtime_checkable
 
+from rich.text import Text
 from textual import events
 from textual._xterm_parser import XTermParser
 from textual.app import App
@@ -18,7 +20,7 @@ from textual.binding import Binding
 from textual.drivers import linux_driver
 from textual.widget import Widget
 
-from wqtop import key_priority
+from wqtop import key_priority, masking
 
 # What Textual's driver switches on, for an exit that cannot wait for it: mouse, bracketed paste, focus and resize
 # reports off; wrapping on; the usual keyboard, screen and cursor.
@@ -66,6 +68,11 @@ class SteadyApp(App[None]):
         """An exit that is safe in a signal handler, where `exit` would leave the loop asleep."""
         if self._loop:
             self._loop.call_soon_threadsafe(self.exit)
+
+    def _fatal_error(self) -> None:
+        """Textual's own traceback shows every local variable, and so whole commands with their secrets."""
+        self._exit_renderables.append(Text(masking.mask(traceback.format_exc())))
+        self._close_messages_no_wait()
 
 
 class _ForgivingParser(XTermParser):

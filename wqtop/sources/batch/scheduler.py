@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from wqtop import words
+from wqtop import masking, words
 from wqtop.model.batch import Job, NodeKind, System
 from wqtop.sources.batch.worker_command import WorkerCommand
 
@@ -175,7 +175,7 @@ class _Output(asyncio.SubprocessProtocol):
 
 
 def first_line(text: str) -> str:
-    return words.printable(text.strip().partition("\n")[0][:_MESSAGE_WIDTH])
+    return words.printable(masking.cut(text.strip().partition("\n")[0], _MESSAGE_WIDTH))
 
 
 def configured_environment(program: str, variable: str, usual_files: Iterable[str]) -> dict[str, str] | None:

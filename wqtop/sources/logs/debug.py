@@ -16,6 +16,7 @@ import stringzilla
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from wqtop import masking
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Excess, Rejections
 from wqtop.model.log import Arriving, Departure
@@ -347,7 +348,7 @@ def _greeted(notes: Notes, found: Found) -> None:
 
 
 def _sent(notes: Notes, found: Found) -> None:
-    command = found.match["rest"][: min(found.number(), _LONGEST_COMMAND)].decode(errors="replace")
+    command = masking.cut(found.match["rest"][: found.number()].decode(errors="replace"), _LONGEST_COMMAND)
     sent = Sent(command, found.text("category"), b"): needs_library " in found.match["rest"])
     notes.sent.keep(found.number("task"), sent, _MOST_COMMANDS)
     if sent.is_call:
@@ -355,7 +356,7 @@ def _sent(notes: Notes, found: Found) -> None:
 
 
 def _variable(notes: Notes, found: Found) -> None:
-    notes.variables.keep(found.text("value"), None, _MOST_UNTAKEN)
+    notes.variables.keep(found.match["value"].decode(errors="replace"), None, _MOST_UNTAKEN)
 
 
 def _result(notes: Notes, found: Found) -> None:
@@ -419,7 +420,7 @@ _FREQUENT_PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b"): info ", rb"rx from " + _WORKER + rb": info tasks_running " + _NUMBER, _started),
     (b"): info ", rb"rx from " + _WORKER + rb": info worker-id ", _greeted),
     (b"): task ", rb"tx to " + _WORKER + rb": task " + _TASK + _COMMAND, _sent),
-    (b"): env ", rb"tx to .*: env \d+\n(?!CATEGORY=)\w{1,80}=(?P<value>.{1,200})", _variable),
+    (b"): env ", rb"tx to .*: env \d+\n(?!CATEGORY=)\w{1,80}=(?P<value>.{1,2000})", _variable),
     (b" sending back ", _WORKER + rb" sending back \S+ to .*/staging/outputs/(?P<name>[\w-]+)" + _NEXT_TASK, _result),
     (b": puturl ", rb"tx to " + _WORKER + rb": puturl \S+ (?P<file>\S{1,200}) ", _fetching),
     (b"): cache-", rb"rx from " + _WORKER + rb": cache-(?:update|invalid) (?P<file>\S{1,200}) ", _fetched),

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import stringzilla
 
+from wqtop import masking
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Excess
 from wqtop.model.log import Departure
@@ -59,7 +60,7 @@ def starts(block: bytes) -> list[re.Match[bytes]]:
 
 
 def text(raw: bytes) -> str:
-    return raw[:_MAX_NAME].decode(errors="replace")
+    return masking.cut(raw.decode(errors="replace"), _MAX_NAME)
 
 
 def seconds(microseconds: int | None) -> float | None:

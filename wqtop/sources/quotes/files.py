@@ -36,4 +36,5 @@ def exception_of_call(result: Path) -> Piece | None:
             return None
         offset = max(file.size - _TAIL_BYTES, raised.end())
         text = file.read_at(offset, _TAIL_BYTES).rpartition(b"\x94")[0].decode(errors="replace")
-    return Piece(text, str(result), offset=offset)
+    whole_lines = text.partition("\n")[2] if offset > raised.end() else text  # half a line may hold half a secret
+    return Piece(whole_lines, str(result), offset=offset)

@@ -15,7 +15,7 @@ from functools import lru_cache
 from itertools import dropwhile
 from typing import NamedTuple
 
-from wqtop import words
+from wqtop import masking, words
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.model.value import Value
 
@@ -57,14 +57,11 @@ _STAMP = re.compile(
 )
 """The time and the writer, with which a line of a log begins."""
 _VARIABLE = re.compile(r"[/\d]|-rnd-")
-_SECRET_NAME = r"[\w-]{0,40}(?:passw(?:or)?d|secret|token|credential|(?:api|access)[_-]?key)[\w-]{0,40}"
-_IS_SECRET = re.compile(_SECRET_NAME, re.IGNORECASE).fullmatch
-_VALUE = r"""(?:"[^"]*"|'[^']*'|[^\s;]+)"""
-_SECRETS = rf"""(?x)
-    (?P<kept>://(?=\S*@)|\b[A-Z_][A-Z\d_]+=|\bexport\ \w+=|\b(?:Bearer|Basic)\ |\s(?:-u|--user)\ (?=\S+:)
-    |(?i:--{_SECRET_NAME}\ |\b{_SECRET_NAME}(?:=|['"]:\ ?)))(?:(?<=://)\S*(?=@)|{_VALUE})"""
-_QUERY = re.compile(r"""(://[^\s?]*\?)[^\s'"]+""")
-_SHORTEST_SECRET = 6
+_ANY_SETTING = r"""(?x)
+    (?P<kept>(?:\b[A-Z_][A-Z\d_]{1,80}|\bexport\ \w{1,80})=(?![/$]|\d{1,5}\b|['"]?\[masked\]))
+    (?:"[^"]*"|'[^']*'|[^\s;]+)
+    |(?P<address>://[^\s?]{0,500}\?)[^\s'"]+"""
+"""A quote does without every variable's value and URL's query, whatever their names. Paths and small numbers stay."""
 
 
 class Weight(IntEnum):
@@ -183,7 +180,7 @@ class Collector:
     """Takes pieces of text, and gives their quotes. It keeps a bounded number, so it can be fed for ever."""
 
     def __init__(self) -> None:
-        self.secrets = {value for variable, value in os.environ.items() if _IS_SECRET(variable)}
+        self.secrets = set(masking.secrets_in_environment())
         """Values that no quote may show, wherever in a line they stand."""
         self._groups: dict[tuple[Speaker, str | None, str], _Group] = {}
 
@@ -206,10 +203,9 @@ class Collector:
 
     def safe(self, text: str) -> str:
         """The text as it may be shown: without secrets, printable and short."""
-        for secret in self.secrets:
-            if len(secret) >= _SHORTEST_SECRET:
-                text = text.replace(secret, "...")
-        text = _QUERY.sub(r"\1...", re.sub(_SECRETS, r"\g<kept>...", text[:_LONGEST_LINE]))
+        text = masking.without_values(text, sorted(self.secrets, key=len, reverse=True))
+        text = masking.mask(masking.cut(text, _LONGEST_LINE))
+        text = re.sub(_ANY_SETTING, rf"\g<kept>\g<address>{masking.MASK}", text)
         text = words.printable(text.replace("\t", " ").replace("\n", " ").rstrip())
         return text if len(text) <= _WIDTH else f"{text[: _WIDTH // 2]}...{text[3 - _WIDTH // 2 :]}"
 
@@ -243,7 +239,8 @@ class Collector:
 
 
 def _lines(text: str) -> list[str]:
-    return [line[:_LONGEST_LINE] for line in _STAMP.sub("", _COLOURS.sub("", text)).rstrip().splitlines()]
+    text = masking.without_private_keys(_STAMP.sub("", _COLOURS.sub("", text)))
+    return [masking.cut(line, _LONGEST_LINE) for line in text.rstrip().splitlines()]
 
 
 def _shape(line: str) -> str:

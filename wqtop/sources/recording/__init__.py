@@ -14,7 +14,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from wqtop import words
+from wqtop import masking, words
 from wqtop.model import Reading, Value
 from wqtop.model.log import LogReading
 from wqtop.model.quotes import OutputReading
@@ -68,11 +68,14 @@ class Recorder:
         if isinstance(reading, OutputReading) and not self.keeps_quotes:
             reading = replace(reading, quotes=())
         kind, document = to_document(reading)
-        change = patch.diff(self._documents.get((kind, reading.source)), document)
+        before = self._documents.get((kind, reading.source))
+        change = patch.diff(before, document)
+        if masking.mask_json(change) != change:  # seldom, so that mostly only what has changed is looked through
+            change = patch.diff(masking.mask_json(before), masking.mask_json(document))
         self._documents[kind, reading.source] = document
         step = max(round(reading.at * 1000) - self._milliseconds, 0)
         self._milliseconds += step
-        return self._write((step, kind, storable(reading.source), change))
+        return self._write((step, kind, storable(masking.mask(reading.source)), change))
 
     def forget(self, source: str) -> None:
         """Frees what is kept of a manager that is gone. Should it return, its next line is a whole one."""

@@ -6,7 +6,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from wqtop import words
+from wqtop import masking, words
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model import Cause, Code, Finding, Source, State
 from wqtop.model.quotes import Quote, Speaker
@@ -219,7 +219,13 @@ def _from_its_folder(path: str, status: Status) -> str:
 
 
 def command_lines(command: str | None, width: int) -> list[Line]:
-    return wrapped(command, width, "command", ((" $ ", "dim"),)) if command else []
+    if not command:
+        return []
+    if masking.MASK not in masking.mask(command):
+        return wrapped(command, width, "command", ((" $ ", "dim"),))
+    comment = ((" # ", "dim"),)
+    note = wrapped("Not ready to paste: a secret is masked. y copies it whole.", width, "warning", comment)
+    return note + wrapped(command, width, "", comment)
 
 
 def limit_lines(status: Status, width: int) -> list[Line]:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from textual.reactive import var
 
-from wqtop import words
+from wqtop import masking, words
 from wqtop.facts.activity import is_overlong, overlong_after
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model import Lists, Task, TaskGroup
@@ -83,7 +83,7 @@ class Tasks(Table[Task]):
             return [-(amount or 0) for amount in task.size]
 
         def command(task: Task) -> str:
-            return (f"{task.library}: " if task.is_library else "") + task.command[:_LONGEST_COMMAND]
+            return (f"{task.library}: " if task.is_library else "") + masking.cut(task.command, _LONGEST_COMMAND)
 
         columns: list[Column[Task]] = [
             Column(

@@ -10,7 +10,7 @@ from textual.message import Message
 from textual.reactive import var
 from textual.screen import ModalScreen, Screen
 
-from wqtop import words
+from wqtop import masking, words
 from wqtop.ledger.snapshot import Event, EventKind, Fault, Snapshot, Status
 from wqtop.model import Controls, State
 from wqtop.ui.pager import Place
@@ -47,6 +47,7 @@ EVENT_ROLES: dict[EventKind, str] = {
 }
 _ALERTS: tuple[EventKind, ...] = ("stuck", "warning", "ended", "finished")
 _COPIED = "Sent to the clipboard. If your terminal ignores that, select it here, with Shift held down. Any key returns."
+_COPIED_WITH_SECRET = "Sent to the clipboard with its secret, unless your terminal ignores that. Any key returns."
 
 
 class Notice(NamedTuple):
@@ -342,8 +343,13 @@ class _CommandText(Canvas):
         self._command = command
 
     def draw(self, width: int, height: int) -> list[Line]:
-        command = [line for text in continued(self._command, width - 1) for line in wrapped(text, width, "command")]
-        lines = [*command, BLANK, *wrapped(_COPIED, width, "dim")]
+        shown = words.advised(self._command)
+        if shown == self._command:
+            parts = map(masking.Masked, continued(shown, width - 1))
+            command, note = [line for part in parts for line in wrapped(part, width, "command")], _COPIED
+        else:
+            command, note = wrapped(shown, width), _COPIED_WITH_SECRET
+        lines = [*command, BLANK, *wrapped(note, width, "dim")]
         self.styles.height = len(lines) + 2
         return lines
 

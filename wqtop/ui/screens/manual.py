@@ -30,6 +30,7 @@ PAGES = {
     "JSON": "json.md",
     "Tables": "status-tools.md",
     "Replay": "recordings.md",
+    "Secrets": "secrets.md",
     "Speed": "performance.md",
     "Code": "architecture.md",
 }

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from textual.app import ComposeResult
 
+from wqtop import masking
 from wqtop.ui.panes.status import Headline
 from wqtop.ui.screens.frame import View
 from wqtop.ui.table import Column, Table, every_row, name_column, text_column
@@ -36,7 +37,7 @@ class RecordScreen(View):
         if status.run.factories:
             record["~factories"] = [json.loads(factory.record) for factory in status.run.factories]
         self.record.if_empty = ["A log has no summary record." if status.run.log else "It has not answered."]
-        self.record.show(sorted(_flattened("", record), key=lambda entry: "[" in entry[0]))
+        self.record.show(sorted(_flattened("", masking.mask_json(record)), key=lambda entry: "[" in entry[0]))
 
 
 def _flattened(key: str, value: object) -> Iterator[tuple[str, str]]:

@@ -5,7 +5,7 @@ from functools import partial
 from msgspec.structs import asdict
 from textual.app import ComposeResult
 
-from wqtop import words
+from wqtop import masking, words
 from wqtop.facts import quotes
 from wqtop.facts.run import Run
 from wqtop.ledger.snapshot import Status
@@ -69,7 +69,7 @@ def _task_lines(status: Status, task: Task | LoggedTask, quote: Quote | None, wi
 
     command = (listed and listed.command) or quotes.command_of(run, task.id or 0)
     if command:
-        lines = _fact("command", command[:_LONGEST_COMMAND], width, "strong")
+        lines = _fact("command", masking.cut(command, _LONGEST_COMMAND), width, "strong")
     else:
         lines = _fact("command", "not known", width, "dim")
     if listed:
