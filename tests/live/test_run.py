@@ -114,6 +114,27 @@ def test_work_queue_script_outlives_a_disk_that_is_full_or_read_only(newest_lab,
         assert ended == (1, "42\nno sample 7\nFalse\n", "LookupError: no year 2024")
 
 
+@pytest.mark.parametrize("engine", ["wq", "vine"])
+def test_all_space_is_given_back_once_the_disk_runs_short(newest_lab, engine, tmp_path):
+    (tmp_path / "app.py").write_text(
+        f"import glob, os, sys, time\nsys.path.append('{LAB}')\nfrom applications import bindings, create\n"
+        f"manager, Task = create('{engine}'), bindings('{engine}').Task\n"
+        "def ours(): return len(glob.glob('**/*.wqtop-notes', recursive=True) + glob.glob('wqtop-run-info'))\n"
+        "for _ in range(200): manager.submit(Task('true'))\n"
+        "print(ours() > 0)\n"
+        "open('first', 'wb').write(bytes(30 * 2**20)), time.sleep(0.1)\n"
+        "manager.submit(Task('true'))\n"
+        "used = lambda: os.statvfs('.').f_blocks - os.statvfs('.').f_bfree\n"
+        "before = used()\n"
+        f"for _ in range(200 * {engine == 'wq'}): manager.submit(Task('true'))\n"
+        "print(ours(), used() - before)\n"
+    )
+    (tmp_path / "disk").mkdir()
+    mounted = f"mount -t tmpfs -o size=1044m none disk && cd disk && {RUN} python3 ../app.py"
+    outcome = newest_lab.run(f'cd {tmp_path} && unshare -m sh -c "{mounted}"')
+    assert (outcome.status, outcome.out.splitlines()[-2:]) == (0, ["True", "0 0"])
+
+
 def test_wqtop_says_so_if_there_can_be_no_notes(newest_lab):
     newest_lab.paste(f"touch wqtop-run-info && {RUN} python3 {LAB / 'applications.py'} script wq")
     assert not eventually(lambda: "--run has left no notes" not in newest_lab.wqtop("--json"))

@@ -1,8 +1,10 @@
 """As much of TaskVine's C extension as the notes hear, with no network. Each task ends as its `outcome` says."""
 
+import ctypes
 import itertools
 import os
 import time
+import types
 from collections import deque
 from pathlib import Path
 
@@ -50,3 +52,14 @@ for _name in ("id", "category", "hostname", "command", "result", "exit_code", "s
     globals()[f"vine_task_get_{_name}"] = lambda task, name=_name: getattr(task, name)
 for _name in ("task_add_feature", "task_add_input", "task_add_output", "task_set_env_var", "delete"):
     globals()[f"vine_{_name}"] = lambda *_: 1
+
+
+def _stdout_address(task):
+    task = ctypes.cast(task, ctypes.py_object).value
+    task.buffer = ctypes.create_string_buffer(task.stdout.encode())
+    return ctypes.addressof(task.buffer)
+
+
+library = types.SimpleNamespace(vine_task_get_stdout=_stdout_address)
+"""What `ctypes` finds in the real extension's file."""
+ctypes.PyDLL = lambda _path: library

@@ -68,7 +68,11 @@ class InsideNotes:
 
     def read(self, pid: int | None, started: float) -> None:
         """Read the new notes of the run that process `pid` began at `started`."""
-        if not self.path.exists():
+        size = self._size()
+        if size < self.offset:  # what they said of waiting tasks would soon be wrong
+            self.inside, self.offset, self._is_ours = None, 0, False
+            self._faults["were removed, as they are when the disk runs short of room"] = None
+        if not size:
             return
         offset, values, latest = self.offset, self._values.copy(), {}
         try:
@@ -89,6 +93,12 @@ class InsideNotes:
                 self.commands[failure.task] = thing.command
         if self.inside is not None and self.offset != offset:
             self.inside = self._summary()
+
+    def _size(self) -> int:
+        try:
+            return self.path.stat().st_size
+        except OSError:
+            return 0
 
     def _take(self, line: bytes, pid: int | None, started: float) -> _Number | None:
         """Apply one line of the notes. Returns it if it raises a count of failures."""
