@@ -11,7 +11,7 @@ VERSION = 1
 SUFFIX = ".wqtop-notes"
 
 
-def listen(extension: object, started_in: str = "") -> None:
+def listen(extension: object, started_in: str) -> None:
     """Begin to hear the calls to one of CCTools' C extensions. `started_in` is where `wqtop --run` was typed.
 
     The application may have a `resource.py` of its own. We must not run that, and it must not get ours.
