@@ -25,4 +25,5 @@ def isolated(monkeypatch: pytest.MonkeyPatch, tmp_path_factory: pytest.TempPathF
     monkeypatch.setenv("SLURM_CONF", "/nonexistent")
     monkeypatch.setenv("CONDOR_CONFIG", "/nonexistent")
     monkeypatch.setattr("wqtop.settings._user", lambda: "user1")
+    monkeypatch.setattr("wqtop.sources.listen_queue._SHARED_FOLDER", str(tmp_path_factory.mktemp("shared")))
     monkeypatch.setenv("LANG", "C.UTF-8")

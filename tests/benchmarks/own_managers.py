@@ -177,7 +177,7 @@ def long_log():
 def debug_log():
     """What watching adds to the debug log of a TaskVine manager that stands still. Peer: `--no-local`.
 
-    It is taken over two minutes. The minute before them, in which the pace slows, is left out.
+    It is taken from the 15th to the 45th second of watching.
     """
     with (
         _nameless("ours") as ours,
@@ -186,9 +186,9 @@ def debug_log():
         Terminal(wqtop(_place(ours), local=True)),
         Terminal(_named(peer)),
     ):
-        time.sleep(60)
+        time.sleep(15)
         before = [_log(folder, "debug").stat().st_size for folder in (ours, peer, alone)]
-        time.sleep(120)
+        time.sleep(30)
         after = [_log(folder, "debug").stat().st_size for folder in (ours, peer, alone)]
-    ours, peer, alone = ((b - a) * _DAY / 120 / 1e6 for a, b in zip(before, after, strict=True))
+    ours, peer, alone = ((b - a) * _DAY / 30 / 1e6 for a, b in zip(before, after, strict=True))
     yield Figure("Debug log, standing still", ours - alone, "MB a day", peer - alone, most=10)

@@ -93,7 +93,9 @@ async def test_manager_that_starts_later_is_listed(machine, manager):
 
 async def test_ports_that_are_not_surely_a_managers_are_never_asked(machine, manager):
     with FakeManager() as decoy:
-        machine.work_queue_script(manager.port).listen(decoy.port)
+        script = machine.work_queue_script(manager.port)
+        script.listen(decoy.port)
+        script.forbid_reading_memory()
         async with watching(watch(machine, live="all")) as viewer:
             await viewer.until(lambda: viewer.snapshot.managers)
             viewer.control(selected=viewer.status.key, refreshes=1)
@@ -172,7 +174,7 @@ async def test_manager_is_asked_seldom_while_its_log_stands_still_and_at_once_wh
     rest = feed.rest
     feed.rest = lambda key, seconds: (rests.append(seconds), rest(key, seconds))
     async with watching(feed) as viewer:
-        await viewer.until(lambda: 25 in rests)
+        await viewer.until(lambda: 30 in rests)
         began, asked = feed.clock.now(), manager.requests.count("resources_status")
         await viewer.until(lambda: manager.requests.count("resources_status") >= asked + 3)
         assert feed.clock.now() - began >= 49

@@ -8,6 +8,7 @@ import http.server
 import os
 import socket
 import sys
+import threading
 import time
 from importlib import import_module
 from importlib.util import find_spec
@@ -93,9 +94,33 @@ def only_imports(engine, _):
     time.sleep(3600)
 
 
-def deleted(engine, _):
+def imports_and_listens(engine, _):
+    bindings(engine)
+    publish(_kept := [open_look_alike()])
+    Path("port").write_text("0")
+    time.sleep(3600)
+
+
+def threaded(engine, command):
+    threading.Thread(target=script, args=(engine, command)).start()
+
+
+def outside_wait(engine, command):
+    """Calls wait() only once there is a file `go`."""
+    manager = create(engine)
+    Path("port").write_text(str(manager.port))
+    while not Path("go").exists():
+        time.sleep(0.1)
+    serve(engine, command, manager)
+
+
+def deleted_without_log(engine, command):
+    deleted(engine, command, debug_log=None)
+
+
+def deleted(engine, _, debug_log="debug"):
     """A queue that has come and gone, and then a look-alike."""
-    create(engine, debug_log="debug")
+    create(engine, debug_log=debug_log)
     gc.collect()
     publish(_kept := [open_look_alike()])
     Path("port").write_text("0")

@@ -44,7 +44,7 @@ def unanswered_connections(lab, folder):
 
 
 def test_scripts_makeflow_and_dask_are_each_listed_once_and_asked(lab):
-    kinds = [(kind, engine) for kind in ("script", "forked") for engine in engines(lab)]
+    kinds = [(kind, engine) for kind in ("script", "forked", "threaded") for engine in engines(lab)]
     if lab.prefix != DEBIAN:  # whose Makeflow needs an MPI launcher
         kinds += [("makeflow", "wq"), ("makeflow", "vine"), ("dask", "vine")]
     expected = {}
@@ -72,7 +72,7 @@ def test_decoys_in_a_managers_process_are_never_touched(lab):
     for engine in engines(lab):
         plain, alike = start(lab, "decoy", engine), start(lab, "look-alike", engine)
         assert [one["port"] for one in seen(lab, plain)] == [port_of(plain)]
-        assert [one["port"] for one in seen(lab, alike)] == [port_of(alike) if engine == "vine" else None]
+        assert [one["port"] for one in seen(lab, alike)] == [port_of(alike)]
         assert unanswered_connections(lab, plain) + unanswered_connections(lab, alike) == [0, 0, 0, 0]
     decoy = (plain / "decoys").read_text().split()[0]
     lab.run(f"python3 -c 'import socket; socket.create_connection((\"127.0.0.1\", {decoy})).close()'")
@@ -81,6 +81,32 @@ def test_decoys_in_a_managers_process_are_never_touched(lab):
 
 def test_program_that_only_imports_work_queue_is_no_manager(lab):
     assert seen(lab, start(lab, "only-imports", "wq")) == []
+
+
+@pytest.mark.parametrize("kind", ["imports-and-listens", "deleted-without-log"])
+def test_look_alike_in_a_process_without_a_queue_is_listed_and_never_touched(lab, kind):
+    folder = start(lab, kind, "wq")
+    [listed] = seen(lab, folder)
+    assert (listed["port"], unanswered_connections(lab, folder)) == (None, [0])
+    assert "name it: wqtop PORT" in json.dumps(listed)
+
+
+def test_checks_leave_one_connection_at_a_manager_outside_wait_and_a_worker_gets_in(lab):
+    engine = engines(lab)[-1]
+    folder = start(lab, "outside-wait", engine)
+    port, worker = port_of(folder), "vine_worker" if engine == "vine" else "work_queue_worker"
+    check = f"{BARE} --check --timeout=1 {port}"
+
+    def queued():
+        return int(lab.run(f"ss -Hltn sport = {port}").out.split()[1])
+
+    lab.run(f"for _ in 1 2 3; do {check} & {check} --no-local & done; wait")
+    last = lab.run(check)
+    assert (queued(), last.status != 0, "worker" in last.out.partition("|")[0]) == (1, True, False), last.out
+    lab.paste(f"cd {folder}; exec {worker} --cores=1 --workdir=worker 127.0.0.1 {port}")
+    assert eventually(lambda: [] if queued() == 2 else ["the worker has not connected"], 20) == []
+    (folder / "go").touch()
+    assert eventually(lambda: [] if "workers=1" in (out := lab.run(check).out) else [out], 20) == []
 
 
 def test_look_alike_after_a_deleted_queue_is_never_touched(lab):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 from itertools import count
 
 from wqtop.sources.processes.proc import Listener
@@ -26,7 +27,7 @@ class Machine:
 
     def work_queue_script(self, port=9123):
         script = self.start("python3", "fit.py", maps=WORK_QUEUE_LIBRARY)
-        script.listen(port)
+        script.create_queue(port)
         return script
 
     def vine_script(self, port=9123):
@@ -92,6 +93,22 @@ class FakeProcess:
 
     def debug_line(self, text, pid=None):
         return f"2026/03/02 09:15:00.10 manager[{pid or self.pid}]{text}\n"
+
+    def create_queue(self, port, descriptor=None):
+        """Listens, and has the two records of a queue in its heap, the first across the end of a megabyte."""
+        self.listen(port)
+        descriptor = descriptor or max(int(path.name) for path in (self._home / "fd").iterdir())
+        queue, link = 2**21 - 10, 2**21 + 8192
+        with (self._home / "maps").open("a") as maps:
+            maps.write("00100000-00300000 rw-p 00000000 00:00 0      [heap]\n")
+        with (self._home / "mem").open("wb") as memory:
+            memory.seek(queue)
+            memory.write(struct.pack("=4i4096sQ", port, 0, 0, 1, bytes(self.folder), link))
+            memory.seek(link)
+            memory.write(struct.pack("=iiQQQQ", descriptor, 0, 0, 0, link + 40, 0))
+
+    def forbid_reading_memory(self):
+        (self._home / "mem").unlink()
 
     def create_vine_manager(self, port, run="run"):
         self.write(f"{run}/vine-logs/debug", self.debug_line(f"vine: Manager is listening on port {port}."))

@@ -34,8 +34,25 @@ def test_other_server_in_the_same_process_is_told_apart(machine, decoy):
     assert machine.ports() == [9123]
 
 
-def test_of_two_ports_that_look_alike_neither_is_to_be_asked(machine):
+def test_of_two_ports_that_look_alike_only_the_queues_is_to_be_asked(machine):
     machine.work_queue_script().listen(8000)
+    assert machine.ports() == [9123]
+
+
+def test_script_that_only_imports_work_queue_is_listed_but_not_to_be_asked(machine):
+    machine.start("python3", maps=WORK_QUEUE_LIBRARY).listen(9123)
+    assert [(found.port, found.ports) for found in machine.managers()] == [(None, (9123,))]
+
+
+def test_record_of_a_queue_whose_socket_is_another_proves_nothing(machine):
+    machine.start("python3", maps=WORK_QUEUE_LIBRARY).create_queue(9123, descriptor=77)
+    assert machine.ports() == [None]
+
+
+def test_no_port_is_to_be_asked_where_memory_cannot_be_read(machine):
+    script = machine.work_queue_script()
+    script.listen(8000)
+    script.forbid_reading_memory()
     [found] = machine.managers()
     assert (found.address, found.port, found.ports) == (None, None, (9123, 8000))
 
@@ -49,6 +66,7 @@ def test_port_whose_backlog_is_unknown_is_not_to_be_asked(machine):
 def test_debug_log_settles_which_port_it_is(machine, writer, port):
     script = machine.work_queue_script()
     script.listen(8000)
+    script.forbid_reading_memory()
     script.write("log", script.debug_line(" wq: Work Queue is listening on port 9123.", writer))
     assert machine.ports() == [port]
 

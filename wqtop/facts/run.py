@@ -353,7 +353,7 @@ class Run:
         if process := self.process:
             if process.port is None:
                 ports = " or ".join(map(str, process.ports[:4])) or "a port"
-                yield f"It is not asked, because it may listen on {ports}. Name the manager's: wqtop PORT"
+                yield f"It is not asked, as nothing shows that {ports} is a manager's. If it is, name it: wqtop PORT"
             is_work_queue_script = process.engine == "wq" and process.application is None and not process.is_foreman
             if process.launch and process.launch.is_through_wqtop:
                 would_have_read_them = self.knows_exit_codes or not process.transactions_log
@@ -387,6 +387,11 @@ class Run:
     def is_silent(self) -> bool:
         """It accepts connections, and does not reply."""
         return self.trouble is not None and self.trouble.cause == "silent"
+
+    @property
+    def is_spared(self) -> bool:
+        """It is not asked, since earlier connections still wait for it. Those of its workers may be among them."""
+        return self.trouble is not None and self.trouble.held_back
 
     @property
     def is_outside_wait(self) -> bool:

@@ -33,8 +33,9 @@ _REPORT_SECONDS = 8
 _SECOND_READING_SECONDS = 1.5
 _OVERDUE_SECONDS = 10
 _REPEAT_SECONDS = 10
-_LEAST_REST = 5
-_LONGEST_REST = 25
+_QUIET_SECONDS = 10
+_QUIET_REST = 30
+"""A round of requests adds 2 kB to TaskVine's debug log, so this makes 6 MB a day."""
 _MARGIN_SECONDS = 2
 _SHARED_DISK_LAG = 60
 """NFS may show a line this many seconds after another machine has written it."""
@@ -215,8 +216,8 @@ class _ManagerWatcher(LogWatcher):
             self._report(_OUTDATED)
             return
         # Each request adds to the manager's logs. While nothing moves, its answer would be the same.
-        rest = min((now - self._moved_at) / 2, _LONGEST_REST)
-        self._report(None, rest if self._log and rest >= _LEAST_REST else None)
+        is_quiet = self._log is not None and now - self._moved_at >= _QUIET_SECONDS
+        self._report(None, _QUIET_REST if is_quiet else None)
 
     def _report(self, fault: str | None, rest: float | None = None) -> None:
         """Show or withdraw a fault, and say how long the manager may be left alone."""

@@ -5,6 +5,7 @@ A manager has one thread, and dispatches nothing while it answers.
 
 import asyncio
 import random
+import time
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from wqtop.model import Lists, ListsReading, Manager, SummaryReading, Target, Tr
 from wqtop.model.manager import split_endpoint
 from wqtop.sources.failure import NoManager, SourceError, unforeseen
 from wqtop.sources.lists import with_tasks, with_workers
-from wqtop.sources.manager import Answer, ManagerClient, is_this_machine
+from wqtop.sources.manager import Answer, HeldBack, ManagerClient, is_this_machine
 
 # Of the manager's time. The promise is 2%; the rest covers what cannot be measured from outside.
 _SHARE = 0.012
@@ -232,7 +233,7 @@ class Watcher:
         self._client.patience = patience
         await self._round(urgent=True)
         entry, options = self._context.entries.get(self._key), self._context.options
-        if entry is None or self._failures or options.keep_records:
+        if entry is None or entry.observed.trouble or options.keep_records:
             return
         if options.lists in ("cheap", "all") and entry.status.needs_second_reading:
             await self._clock.sleep(_SECOND_READING_SECONDS)
@@ -273,6 +274,7 @@ class Watcher:
                 return
             self._wants_password, self._started_when_asked = False, self._started()
             self._pid_when_asked = self._pid()
+            self._client.insists = urgent and not self._is_for_a_report
             self.asking = True
             self._asked_at = self._clock.now()
             try:
@@ -289,12 +291,14 @@ class Watcher:
                 self.asking = False
 
     async def _fail(self, error: SourceError) -> None:
-        self._failures += 1
+        held_back = isinstance(error, HeldBack)
+        self._failures = 0 if held_back else self._failures + 1  # to look again costs the manager nothing
         self._wants_password = error.cause == "password"
         self._asked_at = self._clock.now()
         here = error.cause == "refused" and self._is_on_this_machine()
         is_stranger = isinstance(error, NoManager)
-        await self._context.post(Trouble(self._asked_at, self._key, error.cause, str(error), here, is_stranger))
+        trouble = Trouble(self._asked_at, self._key, error.cause, str(error), here, is_stranger, held_back)
+        await self._context.post(trouble)
 
     def _is_on_this_machine(self) -> bool:
         """Whether the manager runs here. In a catalog's record, a loopback address stands for the catalog's machine."""
@@ -308,6 +312,8 @@ class Watcher:
     async def _read_summary(self) -> Manager:
         entry = self._context.entries.get(self._key)
         listing = entry and entry.observed.listing
+        if listing:  # a manager reports only from inside wait()
+            self._client.last_in_wait = time.time() - (self._clock.now() - listing.heard)
         manager, answer = await self._client.summary(listing.manager if listing else None)
         self._answered, now = True, self._clock.now()
         self._pace.asked_summary(manager, answer, self._context.controls.interval, now)

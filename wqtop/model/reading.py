@@ -82,3 +82,5 @@ class Trouble(Reading, frozen=True):
     """Its address is one of this machine's, so no firewall stands in between."""
     stranger: bool = False
     """What answered is surely no manager."""
+    held_back: bool = False
+    """It was not asked this time, since earlier connections still wait for it. The cause is then `silent`."""

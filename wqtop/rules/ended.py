@@ -71,7 +71,7 @@ def stale(run: Run) -> Iterator[Finding]:
 def not_answering(run: Run) -> Iterator[Finding]:
     if run.trouble is None or not run.is_silent:
         return
-    if run.is_outside_wait and not run.tasks.unfinished:
+    if run.is_outside_wait and not run.tasks.unfinished and not run.is_spared:
         return  # an application with no task out has no reason to call wait()
     doing = run.process.doing if run.process else None
     brief, news = "not answering", ""
@@ -81,7 +81,7 @@ def not_answering(run: Run) -> Iterator[Finding]:
         advice += (
             "Resume it with fg or kill -CONT." if doing == "suspended" else "Have the application call that sooner."
         )
-    elif run.shows_signs_of_work:
+    elif run.shows_signs_of_work and not run.is_spared:
         advice += "It shows signs of work, as one does that is flat out with short tasks."
     elif doing:
         news = " Its process is not blocked."
@@ -90,9 +90,11 @@ def not_answering(run: Run) -> Iterator[Finding]:
         advice += (
             "Nothing shows whether the application is outside it, or calls only wait(0), which accepts no connection."
         )
+    if run.is_spared:
+        news += " wqtop adds no connection, since six that wait would keep workers out."
     yield Finding(
         Code.NOT_ANSWERING,
-        State.NOTE if run.shows_signs_of_work else State.WARNING,
+        State.NOTE if run.shows_signs_of_work and not run.is_spared else State.WARNING,
         brief,
         f"The manager accepts connections but has given {run.trouble.message}.{news}",
         advice,

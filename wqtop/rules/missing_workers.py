@@ -31,7 +31,7 @@ class _Story(NamedTuple):
 
 
 def no_workers(run: Run) -> Iterator[Finding]:
-    if run.machines != 0 or not run.waiting or run.is_outside_wait:
+    if run.machines != 0 or not run.waiting or run.is_outside_wait or run.is_spared:
         return
     story = _story(run)
     too_early = story.cause is None and run.is_first_record

@@ -8,7 +8,7 @@ import re
 import socket
 import ssl
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from wqtop import words
@@ -16,6 +16,8 @@ from wqtop.facts.job_matching import is_loopback
 from wqtop.model import Manager, Target, Value
 from wqtop.sources import jx
 from wqtop.sources.failure import NoManager, SourceError, is_out_of_descriptors, reason
+from wqtop.sources.listen_queue import HoldBack, Unanswered, empty_queue, local_listener
+from wqtop.sources.processes.managers import may_be_a_managers
 from wqtop.sources.summary import read_record, release
 
 MAX_LIST_BYTES = 512 * 2**20
@@ -23,6 +25,9 @@ _CHUNK = 2**20
 _READ_IN_A_THREAD = 2**16
 _FOR_EVER = 10**9
 _LEAST_PATIENCE = 0.5
+_TURN_SECONDS = 5
+"""How long a request waits for those before it. A manager inside wait() answers far sooner."""
+_LOOK_SECONDS = 0.1
 _ORDERS_TO_WORKERS = re.compile(rb"(?:(?:send_results -?\d+|check|release|exit)?\n)*+")
 """A manager counts us among its workers until it has read the request, and may send us what it sends them."""
 _MANAGERS_START = re.compile(rb'\s*+(?:\[\s*+\{\s*+"|[\[{\s]*+\Z)')
@@ -46,6 +51,10 @@ class _Dialect(NamedTuple):
 
 class _HungUp(SourceError):
     """Closed without a word, as a manager does that speaks another dialect."""
+
+
+class HeldBack(SourceError):
+    """It was not asked, since earlier connections still wait for it."""
 
 
 async def resolve(target: Target) -> Target:
@@ -99,6 +108,10 @@ class ManagerClient:
         self._dialect: _Dialect | None = None
         self.patience: float | None = None
         """Seconds of silence left before giving up after all, as a report must."""
+        self.last_in_wait = 0.0
+        """The last time at which the manager is known to have been inside wait()."""
+        self.insists = False
+        """The user has asked for this very request, however many a manager elsewhere has left unanswered."""
 
     async def summary(self, record: Manager | None) -> tuple[Manager, Answer]:
         """Asks for the summary, in each dialect that the manager may speak. A catalog's `record` narrows those."""
@@ -143,9 +156,14 @@ class ManagerClient:
         now = asyncio.get_running_loop().time  # the clock by which the time-outs go too
         began, outcome, writer = now(), "cancelled", None
         try:
-            reader, writer = await self._connect()
+            reader, writer, unanswered = await self._connect_in_turn()
             connected = now()
-            first = await self._request(reader, writer, request, tls)
+            try:
+                first = await self._request(reader, writer, request, tls)
+            except _HungUp:
+                unanswered.clear()
+                raise
+            unanswered.clear()
             first_byte = now()
             if self.patience is not None:
                 self.patience = max(self.patience - (first_byte - connected), _LEAST_PATIENCE)
@@ -180,6 +198,48 @@ class ManagerClient:
         if not first or first.startswith(b"\x15\x03"):  # a TLS alert
             raise _HungUp("closed the connection without a reply")
         return first
+
+    async def _connect_in_turn(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, Unanswered]:
+        """Connects once that cannot crowd workers out of the listen queue."""
+        now = asyncio.get_running_loop().time
+        deadline = now() + (self.patience or _TURN_SECONDS)
+        while True:
+            try:
+                return await self._connect_if_room()
+            except HoldBack as why:
+                if now() >= deadline:
+                    raise HeldBack(str(why), "silent") from None
+            except OSError as error:
+                raise SourceError(f"wqtop cannot look at the listen queue: {reason(error)}") from error
+            await asyncio.sleep(_LOOK_SECONDS)
+            if self.patience is not None:
+                self.patience = max(deadline - now(), _LEAST_PATIENCE)
+
+    async def _connect_if_room(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, Unanswered]:
+        target = self._target
+        listener = local_listener(target) if is_this_machine(target.host) else None
+        unanswered = Unanswered(f"socket{listener.inode}" if listener else f"{target.host}-{target.port}")
+        with empty_queue(target) if listener else nullcontext():
+            if listener is None or not may_be_a_managers(listener):  # a tunnel accepts at once, and passes it on
+                self._count(unanswered)
+            try:
+                return *await self._connect(), unanswered
+            except SourceError as error:
+                if error.cause == "refused":
+                    unanswered.clear()
+                else:
+                    unanswered.withdraw()
+                raise
+
+    def _count(self, unanswered: Unanswered) -> None:
+        """Where nothing can be counted, only a watcher asks: it waits for its answer, and a report would not."""
+        try:
+            unanswered.add(self.last_in_wait, insist=self.insists)
+        except OSError as error:
+            if self.patience is not None:
+                raise SourceError(
+                    "not asked, as wqtop cannot write in /tmp or $TMPDIR to count its requests"
+                ) from error
 
     async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         limit = self._timeout if self.patience is None else self.patience

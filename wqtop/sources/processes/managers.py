@@ -17,6 +17,7 @@ from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import debug, lines, runs
 from wqtop.sources.processes.launch import launch_of
 from wqtop.sources.processes.proc import Listener, Process
+from wqtop.sources.processes.queues import is_a_queues
 
 _BACKLOG = 5
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -73,7 +74,8 @@ def managers_in(
     process: Process, descriptors: dict[int, str], listening: dict[int, Listener], logs: ProcessLogs
 ) -> tuple[LocalManager, ...]:
     """The process's managers. `listening` has, by descriptor, its listeners that may be a manager's."""
-    candidates = [listener for number, listener in listening.items() if process.is_non_blocking(number)]
+    listening = {number: listener for number, listener in listening.items() if process.is_non_blocking(number)}
+    candidates = list(listening.values())
     owner, folder = _owner_of(process, descriptors), process.folder()
 
     # The managers that it shows signs of. A notebook may have replaced the queue of which its debug log first told.
@@ -84,8 +86,13 @@ def managers_in(
         signs.append(("wq", queue))
     # A mapped library proves only an import, and Parsl imports both engines.
     may_have_a_queue = not signs and not logs.names_every_queue
-    if may_have_a_queue and (listens_only_as_a_manager or process.maps(_WORK_QUEUE_LIBRARY)):
+    is_only_an_import = False
+    if may_have_a_queue and listens_only_as_a_manager:
         signs.append(("wq", queue))
+    elif may_have_a_queue and process.maps(_WORK_QUEUE_LIBRARY):
+        ports = tuple(one.port for number, one in listening.items() if is_a_queues(process, number, one.port))
+        signs.append(("wq", replace(queue, ports=ports)))
+        is_only_an_import = not ports
 
     stated = {port for _, its_logs in signs for port in its_logs.ports}
     unclaimed = tuple(listener.port for listener in candidates if listener.port not in stated)
@@ -95,7 +102,7 @@ def managers_in(
         if its_logs.ports:
             sure = [listener for listener in candidates if listener.port in its_logs.ports]
         else:
-            sure = candidates if has_one_likely_port else []
+            sure = candidates if has_one_likely_port and not is_only_an_import else []
         known = its_logs if len(sure) <= 1 else ManagerLogs()  # of several managers, nothing says whose the logs are
         manager = LocalManager(
             pid=process.pid,

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
+from typing import BinaryIO
 
 from wqtop.model import Value
 
@@ -23,13 +24,14 @@ _DEVICES = ("/dev/null", "/dev/pts/", "/dev/tty")
 _FLAGS = re.compile(rb"^flags:\s*([0-7]+)", re.MULTILINE)
 
 # From linux/netlink.h, linux/sock_diag.h and linux/inet_diag.h.
+_AF_NETLINK = 16  # `socket` has the name only on Linux
 _NETLINK_SOCK_DIAG = 4
 _SOCK_DIAG_BY_FAMILY = 20
 _DUMP_REQUEST = 0x301
 _LISTENING = 10
 _HEADER = struct.Struct("=IHHII")
-_REQUEST = struct.Struct("=BBxxI48x")
-_SOCKET = struct.Struct("=4x2s2x16s28x8xIII")
+_REQUEST = struct.Struct("=BBxxI2s46x")
+_SOCKET = struct.Struct("=4x2s2x16s28x4xIIII")
 _DONE = 3
 
 _LOCAL_ROUTE = re.compile(r"-- ([\d.]+)\n(?: +/.*\n)*? +/32 host LOCAL")
@@ -73,6 +75,9 @@ class Process:
 
     def maps(self, library: re.Pattern[bytes]) -> bool:
         return library.search(self.read("maps")) is not None
+
+    def memory(self) -> BinaryIO:
+        return open(f"{self._home}/mem", "rb", buffering=0)
 
     def descriptors(self) -> dict[int, str]:
         """What each open descriptor leads to: a path, or a text such as "socket:[1234]"."""
@@ -160,19 +165,24 @@ class Listener(Value, frozen=True):
     port: int
     backlog: int | None = None
     """None where the kernel would not tell."""
+    waiting: int = 0
+    """The connections that it has not yet accepted."""
 
 
-def listeners(proc: Path) -> list[Listener]:
-    """The TCP ports that listen. Netlink tells their backlog, and skips a login node's thousands of connections."""
+def listeners(proc: Path, port: int = 0) -> list[Listener]:
+    """The TCP sockets that listen, on any port or on one.
+
+    Netlink tells their backlog, and skips a login node's thousands of connections.
+    """
     try:
-        return [*_from_netlink(socket.AF_INET), *_from_netlink(socket.AF_INET6)]
+        return [*_from_netlink(socket.AF_INET, port), *_from_netlink(socket.AF_INET6, port)]
     except OSError:
-        return from_tables(proc)
+        return [one for one in from_tables(proc) if port in (0, one.port)]
 
 
-def _from_netlink(family: int) -> Iterator[Listener]:
-    request = _REQUEST.pack(family, socket.IPPROTO_TCP, 1 << _LISTENING)
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:
+def _from_netlink(family: int, only_port: int) -> Iterator[Listener]:
+    request = _REQUEST.pack(family, socket.IPPROTO_TCP, 1 << _LISTENING, only_port.to_bytes(2))
+    with socket.socket(_AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:
         kernel.settimeout(1)
         kernel.send(_HEADER.pack(_HEADER.size + len(request), _SOCK_DIAG_BY_FAMILY, _DUMP_REQUEST, 0, 0) + request)
         packet, start = b"", 0
@@ -186,9 +196,9 @@ def _from_netlink(family: int) -> Iterator[Listener]:
                 return
             if kind != _SOCK_DIAG_BY_FAMILY:
                 raise OSError("the kernel does not list sockets through netlink")
-            port, address, backlog, uid, inode = _SOCKET.unpack_from(body)
+            port, address, waiting, backlog, uid, inode = _SOCKET.unpack_from(body)
             packed = address[:4] if family == socket.AF_INET else address
-            yield Listener(inode, uid, socket.inet_ntop(family, packed), int.from_bytes(port), backlog)
+            yield Listener(inode, uid, socket.inet_ntop(family, packed), int.from_bytes(port), backlog, waiting)
 
 
 def from_tables(proc: Path) -> list[Listener]:
@@ -200,7 +210,8 @@ def from_tables(proc: Path) -> list[Listener]:
                 digits, port = fields[1].split(":")
                 words = (int(digits[start : start + 8], 16) for start in range(0, len(digits), 8))
                 address = ip_address(b"".join(word.to_bytes(4, sys.byteorder) for word in words))
-                found.append(Listener(int(fields[9]), int(fields[7]), str(address), int(port, 16)))
+                waiting = int(fields[4].partition(":")[2], 16)
+                found.append(Listener(int(fields[9]), int(fields[7]), str(address), int(port, 16), None, waiting))
     return found
 
 

@@ -70,7 +70,7 @@ class Scanner:
         is_census = self._scan % _SCANS_BETWEEN_CENSUSES == 0
         if is_census:
             self._addresses = own_addresses(self._proc)
-        mine = [listener for listener in self._list_ports(self._proc) if listener.uid == self._uid]
+        mine = [replace(one, waiting=0) for one in self._list_ports(self._proc) if one.uid == self._uid]
         running = pids(self._proc)
         still_new = {pid: since for pid, since in self._new_pids.items() if self._is_new(since)}
         self._new_pids = still_new | dict.fromkeys(running - self._pids if self._pids else (), self._scan)

@@ -104,7 +104,7 @@ KEYS: dict[type[Value], str] = {
     _Lists: "workers groups clock task_cost faults period",
     Worker: "address host size used largest machines running libraries done started cache",
     TaskGroup: "category phase size count library is_library first_id last_id oldest newest command host worker",
-    Trouble: "cause message here stranger",
+    Trouble: "cause message here stranger held_back",
     # processes
     local.ProcessesReading: "managers factories host addresses lists_managers",
     local.LocalManager: """pid engine name folder application address port ports transactions_log debug_log

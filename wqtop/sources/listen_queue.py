@@ -1,0 +1,113 @@
+"""Keeps wqtop's connections from filling a manager's listen queue.
+
+A manager accepts connections only inside wait(). Until then each stays in the queue, even if its client has hung
+up, and six of them keep workers out. On this machine the queue's length can be read. For a manager elsewhere,
+every wqtop of the user counts its unanswered requests in one folder.
+"""
+
+import errno
+import os
+import socket
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from wqtop import words
+from wqtop.model import Target
+from wqtop.sources.processes.proc import PROC, Listener, listeners
+
+_PAUSES = (0, 0, 60, 3600, 6 * 3600, 24 * 3600)
+"""The seconds from one request to the next, by how many are unanswered. Three last an hour, and five a day."""
+_SHARED_FOLDER = "/tmp"  # before $TMPDIR, which cron, a login and a batch job each set differently
+
+
+class HoldBack(Exception):
+    """No connection may be made now. The message says what the manager has left unanswered."""
+
+
+def local_listener(target: Target) -> Listener | None:
+    """The socket that a connection to an address of this machine would reach."""
+    found = listeners(PROC, target.port)
+    by_address = {one.address: one for one in found}
+    wildcards = ("::",) if ":" in target.host else ("0.0.0.0", "::")
+    return next((by_address[address] for address in (target.host, *wildcards) if address in by_address), None)
+
+
+@contextmanager
+def empty_queue(target: Target) -> Iterator[None]:
+    """Entered only if no connection waits at this local port, and by one wqtop at a time, whoever runs it.
+
+    The lock is a socket's abstract name, which needs no file and ends with its process.
+    """
+    with socket.socket(socket.AF_UNIX) as lock:
+        try:
+            lock.bind(f"\0wqtop-{target.port}")
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise
+            raise HoldBack("no reply to another wqtop") from None
+        if (listener := local_listener(target)) and listener.waiting:
+            raise HoldBack(f"no reply to {words.count(listener.waiting, 'earlier connection')}")
+        yield
+
+
+class Unanswered:
+    """The requests that may still wait at one manager, as an empty file for each.
+
+    A file is made before its connection, so that a wqtop that is killed has counted too.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._ours: Path | None = None
+        self._earlier: list[Path] = []
+
+    def add(self, last_in_wait: float, *, insist: bool) -> None:
+        """Count one more, or raise HoldBack. Those from before `last_in_wait` have been accepted since."""
+        folder, times = _own_folder(), {}
+        for path in folder.glob(f"{self._name}-*"):
+            with suppress(FileNotFoundError):
+                times[path] = path.stat().st_mtime
+        waiting = [made for made in times.values() if made > last_in_wait]
+        left = _PAUSES[min(len(waiting), len(_PAUSES) - 1)] - abs(time.time() - max(waiting, default=0))
+        if left > 0 and not insist:
+            requests = words.count(len(waiting), "earlier request")
+            raise HoldBack(f"no reply to {requests}, so it is not asked for {words.duration(max(left, 1))}")
+        names = (folder / f"{self._name}-{number}" for number in range(sys.maxsize))
+        ours = next(path for path in names if path not in times)
+        try:
+            ours.touch(0o600, exist_ok=False)
+        except FileExistsError:
+            raise HoldBack("no reply to another wqtop") from None
+        self._ours, self._earlier = ours, list(times)
+
+    def withdraw(self) -> None:
+        """Ours has never reached the queue."""
+        _remove([self._ours] if self._ours else [])
+
+    def clear(self) -> None:
+        """Ours was answered or refused, so none that came before it still waits."""
+        _remove(self._earlier)
+        self.withdraw()
+
+
+def _own_folder() -> Path:
+    """A folder that only this user can write. Raises OSError if there is none."""
+    for parent in (_SHARED_FOLDER, os.environ.get("TMPDIR") or _SHARED_FOLDER):
+        folder = Path(parent, f"wqtop-{os.geteuid()}")
+        with suppress(OSError):
+            folder.mkdir(0o700, exist_ok=True)
+            found = folder.lstat()
+            is_private = found.st_uid == os.geteuid() and found.st_mode & 0o022 == 0
+            if stat.S_ISDIR(found.st_mode) and is_private and os.access(folder, os.W_OK):
+                return folder
+    raise PermissionError(errno.EACCES, "no folder")
+
+
+def _remove(paths: list[Path]) -> None:
+    for path in paths:
+        with suppress(OSError):
+            path.unlink()
