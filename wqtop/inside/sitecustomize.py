@@ -129,7 +129,7 @@ def _as_list(environment):
 
 
 if __name__ == "sitecustomize":
-    _started_in = os.environ.pop(VARIABLE, None)
+    _started_in = os.environ.pop(VARIABLE, "")
     _leave_no_trace()
     if _started_in and sys.hexversion >= 0x03070000:
         sys.meta_path.insert(0, _Finder())
