@@ -101,6 +101,16 @@ def imports_and_listens(engine, _):
     time.sleep(3600)
 
 
+def cancels(engine, command):
+    manager = create(engine)
+    tasks = [manager.submit(bindings(engine).Task(command)) for _ in range(5)]
+    manager.wait(1)
+    manager.cancel_by_taskid(tasks[2])
+    Path("port").write_text(str(manager.port))
+    while True:
+        manager.wait(1)
+
+
 def threaded(engine, command):
     threading.Thread(target=script, args=(engine, command)).start()
 

@@ -44,7 +44,7 @@ def unanswered_connections(lab, folder):
 
 
 def test_scripts_makeflow_and_dask_are_each_listed_once_and_asked(lab):
-    kinds = [(kind, engine) for kind in ("script", "forked", "threaded") for engine in engines(lab)]
+    kinds = [(kind, engine) for kind in ("script", "forked") for engine in engines(lab)] + [("threaded", "wq")]
     if lab.prefix != DEBIAN:  # whose Makeflow needs an MPI launcher
         kinds += [("makeflow", "wq"), ("makeflow", "vine"), ("dask", "vine")]
     expected = {}
@@ -107,6 +107,12 @@ def test_checks_leave_one_connection_at_a_manager_outside_wait_and_a_worker_gets
     assert eventually(lambda: [] if queued() == 2 else ["the worker has not connected"], 20) == []
     (folder / "go").touch()
     assert eventually(lambda: [] if "workers=1" in (out := lab.run(check).out) else [out], 20) == []
+
+
+def test_queue_that_has_cancelled_a_waiting_task_outlives_being_watched(lab):
+    folder = start(lab, "cancels", "wq")
+    for wqtop in (BARE, f"{BARE} {port_of(folder)}") * 2:
+        assert [(one["source"], one["tasks"]["waiting"]) for one in seen(lab, folder, wqtop)] == [("live", 4)]
 
 
 def test_look_alike_after_a_deleted_queue_is_never_touched(lab):

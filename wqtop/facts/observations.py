@@ -291,6 +291,9 @@ class Observations(Value, frozen=True):
         tells_the_end = log.exited and log.progress is None
         if wire.heard is None or tells_the_end or (log.whole and not self.answers):
             return Figures(_summary_of(self._as_it_stood(log), wire.manager), Source.LOG, self.log_heard)
+        if wire.manager.is_counted and log.whole:  # the lists lack all that has ended
+            logged = _summary_of(log, wire.manager)
+            return replace(wire, manager=replace(logged, blocked_hosts=wire.manager.blocked_hosts))
         return wire
 
     def _newer_of_answer_and_record(self) -> Figures:

@@ -173,7 +173,7 @@ class Monitor(Feed):
         key = await self._watchers.resolve(target)
         if key is None:
             return
-        if self.options.catalogs:  # its record says whether the manager speaks TLS, and how long to wait for it
+        if self.options.catalogs:  # its record says whether it speaks TLS or is fragile, and how long to wait for it
             await self.clock.wait(self._catalog.tried, _CATALOG_HEAD_START)
         if key in self._watchers.wanted():
             await self._watchers.read_once(key)
@@ -188,8 +188,13 @@ class Monitor(Feed):
         async with asyncio.TaskGroup() as tasks:
             for schedule in self._schedules:
                 tasks.create_task(schedule.run())
-            tasks.create_task(self._watchers.run())
+            tasks.create_task(self._run_watchers())
             await self._keep_publishing(publish)
+
+    async def _run_watchers(self) -> None:
+        if self.options.named and self.options.catalogs:  # a record may say that a named manager is fragile
+            await self.clock.wait(self._catalog.tried, _CATALOG_HEAD_START)
+        await self._watchers.run()
 
     async def follow(self, publish: Publish) -> None:
         await self.run(publish)

@@ -16,6 +16,7 @@ from wqtop.feeds.poller import PollContext
 from wqtop.model import Lists, ListsReading, Manager, SummaryReading, Target, Trouble
 from wqtop.model.manager import split_endpoint
 from wqtop.sources.failure import NoManager, SourceError, unforeseen
+from wqtop.sources.fragile import counted_summary
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.manager import Answer, HeldBack, ManagerClient, is_this_machine
 
@@ -278,9 +279,7 @@ class Watcher:
             self.asking = True
             self._asked_at = self._clock.now()
             try:
-                manager = await self._read_summary()
-                if self.wanted and self._lists_are_due(manager, urgent):
-                    await self._read_lists(manager)
+                await self._read(urgent=urgent)
             except SourceError as error:
                 await self._fail(error)
             except Exception as error:
@@ -309,12 +308,39 @@ class Watcher:
             return all(is_this_machine(catalog.host) for catalog in self._context.options.catalogs)
         return is_this_machine(host)
 
-    async def _read_summary(self) -> Manager:
+    async def _read(self, *, urgent: bool) -> None:
         entry = self._context.entries.get(self._key)
-        listing = entry and entry.observed.listing
+        listing = entry.observed.listing if entry else None
+        record = listing.manager if listing else None
         if listing:  # a manager reports only from inside wait()
             self._client.last_in_wait = time.time() - (self._clock.now() - listing.heard)
-        manager, answer = await self._client.summary(listing.manager if listing else None)
+        reply = entry.observed.answer if entry and not entry.observed.closed else None
+        told = record or (reply.manager if reply else None)
+        if await self._client.is_fragile(told, may_read_processes=self._context.options.local, pid=self._pid()):
+            await self._read_only_lists(record, told or Manager())
+            return
+        manager = await self._read_summary(record)
+        if self.wanted and self._lists_are_due(manager, urgent):
+            await self._read_lists(manager)
+
+    async def _read_only_lists(self, record: Manager | None, told: Manager) -> None:
+        """A round without the summary, which is counted from the lists instead. They then set the pace."""
+        workers, tasks = await self._client.workers_first(record), await self._client.tasks()
+        lists = await self._parse(with_tasks, await self._parse(with_workers, Lists(), workers), tasks)
+        manager, now = counted_summary(lists, told), self._clock.now()
+        self._pace.asked_lists(workers, tasks, manager.tasks.unfinished, now)
+        period = self._pace.lists.period(now)
+        self._pace.summary.spend(period, now)
+        if lists.workers is None or lists.groups is None:
+            raise SourceError("; ".join(lists.faults))
+        self._answered, period = True, max(period, self._rest or 0)
+        await self._context.post(
+            SummaryReading(now, self._key, manager, round(period) if self._is_slow(period) else None)
+        )
+        self._pace.lists.recorded(await self._context.post(ListsReading(now, self._key, lists)), now)
+
+    async def _read_summary(self, record: Manager | None) -> Manager:
+        manager, answer = await self._client.summary(record)
         self._answered, now = True, self._clock.now()
         self._pace.asked_summary(manager, answer, self._context.controls.interval, now)
         period = max(self._pace.summary.period(now), self._rest or 0)

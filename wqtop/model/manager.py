@@ -8,6 +8,9 @@ from wqtop.model.value import Value
 Engine = Literal["wq", "vine"]
 Application = Literal["parsl", "makeflow"]
 
+COUNTED_KEY = "counted_by_wqtop"
+"""Marks a summary record that was worked out from a manager's lists."""
+
 Allocation = Literal["whole", "unrequested", "shares", "unrounded", "exact"]
 """How a manager turns a request into a part of a worker.
 
@@ -177,6 +180,8 @@ class Manager(Value, frozen=True):
     categories: tuple[Category, ...] = ()
     garbled: tuple[str, ...] = ()
     """Keys whose values made no sense."""
+    is_counted: bool = False
+    """It was worked out from the lists, since to ask for it could crash the manager."""
 
     @property
     def engine_facts(self) -> EngineFacts:

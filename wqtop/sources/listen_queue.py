@@ -94,6 +94,24 @@ class Unanswered:
         self.withdraw()
 
 
+def note_as_fragile(name: str) -> None:
+    """Tell later calls not to ask this manager for its summary. See `fragile`."""
+    with suppress(OSError):
+        (_own_folder() / f"fragile-{name}").touch(0o600)
+
+
+def was_noted_as_fragile(name: str) -> bool:
+    """A note holds for a day, since another program may take the port."""
+    with suppress(OSError):
+        return time.time() - (_own_folder() / f"fragile-{name}").stat().st_mtime < _PAUSES[-1]
+    return False
+
+
+def name_of(target: Target, listener: Listener | None) -> str:
+    """What a manager's files are named after. On this machine, a later manager on its port gets another name."""
+    return f"socket{listener.inode}-{target.port}" if listener else f"{target.host}-{target.port}"
+
+
 def _own_folder() -> Path:
     """A folder that only this user can write. Raises OSError if there is none."""
     for parent in (_SHARED_FOLDER, os.environ.get("TMPDIR") or _SHARED_FOLDER):

@@ -14,10 +14,11 @@ from typing import NamedTuple
 from wqtop import words
 from wqtop.facts.job_matching import is_loopback
 from wqtop.model import Manager, Target, Value
-from wqtop.sources import jx
+from wqtop.sources import fragile, jx, listen_queue
 from wqtop.sources.failure import NoManager, SourceError, is_out_of_descriptors, reason
 from wqtop.sources.listen_queue import HoldBack, Unanswered, empty_queue, local_listener
 from wqtop.sources.processes.managers import may_be_a_managers
+from wqtop.sources.processes.proc import Listener
 from wqtop.sources.summary import read_record, release
 
 MAX_LIST_BYTES = 512 * 2**20
@@ -106,6 +107,8 @@ class ManagerClient:
         self._always_tls = tls
         self._server_name = server_name
         self._dialect: _Dialect | None = None
+        self._examined: tuple[int, bool] | None = None
+        """The last local socket whose program was looked at, and whether that is fragile."""
         self.patience: float | None = None
         """Seconds of silence left before giving up after all, as a report must."""
         self.last_in_wait = 0.0
@@ -113,21 +116,43 @@ class ManagerClient:
         self.insists = False
         """The user has asked for this very request, however many a manager elsewhere has left unanswered."""
 
+    async def is_fragile(self, told: Manager | None, *, may_read_processes: bool, pid: int | None) -> bool:
+        """Whether a request for its summary could crash it. `told` is a catalog's record or an earlier reply."""
+        listener = self._listener()
+        if listener and may_read_processes and may_be_a_managers(listener):
+            if self._examined is None or self._examined[0] != listener.inode:
+                self._examined = listener.inode, await asyncio.to_thread(fragile.runs_fragile_code, listener, pid)
+            if self._examined[1]:
+                return True
+        if told and told.version:
+            return fragile.is_fragile(told)
+        return listen_queue.was_noted_as_fragile(listen_queue.name_of(self._target, listener))
+
     async def summary(self, record: Manager | None) -> tuple[Manager, Answer]:
-        """Asks for the summary, in each dialect that the manager may speak. A catalog's `record` narrows those."""
+        answer = await self._ask_in_any_dialect(record, None, jx.MAX_RECORD_BYTES)
+        is_long = len(answer.data) > _READ_IN_A_THREAD
+        manager = await asyncio.to_thread(_read_summary, answer.data) if is_long else _read_summary(answer.data)
+        if fragile.is_fragile(manager):
+            listen_queue.note_as_fragile(listen_queue.name_of(self._target, self._listener()))
+        return manager, answer
+
+    async def workers_first(self, record: Manager | None) -> Answer:
+        """The worker list, where no summary has shown the manager's dialect."""
+        return await self._ask_in_any_dialect(record, "worker_status", MAX_LIST_BYTES)
+
+    async def _ask_in_any_dialect(self, record: Manager | None, request: str | None, limit: int) -> Answer:
+        """Asks, by default for the summary, in each dialect that it may speak. A catalog's `record` narrows those."""
         dialects = [self._dialect] if self._dialect else self._guesses(record)
         self._dialect = None
         for dialect in dialects:
             try:
-                answer = await self._ask(dialect.summary_request, dialect.tls, jx.MAX_RECORD_BYTES)
+                answer = await self._ask(request or dialect.summary_request, dialect.tls, limit)
             except _HungUp as error:
                 if len(dialects) == 1:
                     raise SourceError(str(error)) from error
                 continue
             self._dialect = dialect
-            if len(answer.data) > _READ_IN_A_THREAD:
-                return await asyncio.to_thread(_read_summary, answer.data), answer
-            return _read_summary(answer.data), answer
+            return answer
         raise NoManager("closed the connection without a reply")
 
     async def workers(self) -> Answer:
@@ -216,9 +241,8 @@ class ManagerClient:
                 self.patience = max(deadline - now(), _LEAST_PATIENCE)
 
     async def _connect_if_room(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, Unanswered]:
-        target = self._target
-        listener = local_listener(target) if is_this_machine(target.host) else None
-        unanswered = Unanswered(f"socket{listener.inode}" if listener else f"{target.host}-{target.port}")
+        target, listener = self._target, self._listener()
+        unanswered = Unanswered(listen_queue.name_of(target, listener))
         with empty_queue(target) if listener else nullcontext():
             if listener is None or not may_be_a_managers(listener):  # a tunnel accepts at once, and passes it on
                 self._count(unanswered)
@@ -230,6 +254,9 @@ class ManagerClient:
                 else:
                     unanswered.withdraw()
                 raise
+
+    def _listener(self) -> Listener | None:
+        return local_listener(self._target) if is_this_machine(self._target.host) else None
 
     def _count(self, unanswered: Unanswered) -> None:
         """Where nothing can be counted, only a watcher asks: it waits for its answer, and a report would not."""

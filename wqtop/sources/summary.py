@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from wqtop.model import RESOURCES, Category, Engine, Factory, Manager, Resources, TaskCounts, WorkerCounts
-from wqtop.model.manager import Allocation
+from wqtop.model.manager import COUNTED_KEY, Allocation
 from wqtop.sources.jx import LARGEST_NUMBER, Fields, Record
 
 MANAGER_TYPES: dict[str, Engine] = {"wq_master": "wq", "wq_manager": "wq", "vine_manager": "vine"}
@@ -110,6 +110,7 @@ def read_manager(record: Record) -> Manager:
         bytes_received=fields.count("bytes_received"),
         categories=categories,
         garbled=tuple(dict.fromkeys(key for part in (fields, *listed) for key in part.garbled)),
+        is_counted=COUNTED_KEY in record,
     )
     return corrected(manager)
 

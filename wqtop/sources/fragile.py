@@ -1,0 +1,99 @@
+"""Work Queue after 7.17.1 can die of a request for its summary: how to know such a manager, and do without one.
+
+It keeps a waiting task that was cancelled in its queue after freeing it, and aborts when it next counts its
+categories. A cancel can come at any time, so the version alone decides. Its lists are safe to ask for.
+"""
+
+import json
+import mmap
+import os
+import re
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from wqtop.model import RESOURCES, Lists, Manager, TaskCounts
+from wqtop.model.manager import COUNTED_KEY
+from wqtop.sources.processes.proc import PROC, Listener, Process, pids
+from wqtop.sources.processes.queues import is_a_queues
+from wqtop.sources.summary import read_manager, release
+
+_LAST_SAFE_RELEASE = (7, 17, 1)
+_FIRST_FRAGILE_PROTOCOL = 11
+"""Every build from the main branch calls itself 8.0.0, and so does Debian's of 2021, which states no protocol."""
+_FRAGILE_CODE = b"hash_table_foreach_ro"
+"""A function that came with the check that aborts."""
+_LIBRARY = re.compile(rb"/.*/_c?work_queue[^/\n]*\.so$", re.MULTILINE)
+_IDENTITY = ("project", "owner", "version", "protocol", "port", "working_dir", "ssl", "starttime", "my_manager")
+
+
+def is_fragile(manager: Manager) -> bool:
+    """By a catalog's record or an earlier reply."""
+    if manager.engine != "wq" or (release(manager.version) or ()) <= _LAST_SAFE_RELEASE:
+        return False
+    protocol = json.loads(manager.record).get("protocol")
+    return isinstance(protocol, int) and protocol >= _FIRST_FRAGILE_PROTOCOL
+
+
+def runs_fragile_code(listener: Listener, likely_pid: int | None) -> bool:
+    """By the program that listens on this machine. It touches that program's disk, which may hang."""
+    for pid in sorted(pids(PROC), key=lambda pid: (pid == likely_pid, pid), reverse=True):
+        process = Process(PROC, pid)
+        descriptors = process.descriptors() if process.belongs_to(listener.uid) else {}
+        number = next((fd for fd, target in descriptors.items() if target == f"socket:[{listener.inode}]"), None)
+        if number is None:
+            continue
+        has_taskvine = any("/vine-logs/" in target for target in descriptors.values())
+        if has_taskvine and not is_a_queues(process, number, listener.port):
+            return False
+        library = _LIBRARY.search(process.read("maps"))
+        return _holds_fragile_code(f"{PROC}/{pid}/root{os.fsdecode(library[0])}" if library else f"{PROC}/{pid}/exe")
+    return False
+
+
+def _holds_fragile_code(path: str) -> bool:
+    with suppress(OSError, ValueError), Path(path).open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ).find(_FRAGILE_CODE) >= 0
+    return False
+
+
+def counted_summary(lists: Lists, told: Manager) -> Manager:
+    """What the lists show of a summary. `told`, a record or an earlier reply, says whose run it is."""
+    workers, earlier = lists.workers or (), json.loads(told.record)
+    counts: Counter[tuple[str, str]] = Counter()
+    for group in lists.groups or ():
+        counts[group.category, group.phase] += group.count
+    categories: dict[str, dict[str, Any]] = {
+        name: {"category": name, "tasks_waiting": counts[name, "waiting"], "tasks_running": counts[name, "running"]}
+        for name in sorted({name for name, _ in counts})
+    }
+    busy = sum(1 for worker in workers if worker.running)
+    record = {key: earlier[key] for key in _IDENTITY if key in earlier} | {
+        COUNTED_KEY: True,
+        "type": "wq_master",
+        "categories": list(categories.values()),
+        "tasks_waiting": sum(count for (_, phase), count in counts.items() if phase == "waiting"),
+        "tasks_running": sum(count for (_, phase), count in counts.items() if phase == "running"),
+        "workers_connected": len(workers),
+        "workers_total": sum(worker.machines for worker in workers),
+        "workers_busy": busy,
+        "workers_idle": len(workers) - busy,
+    }
+    for index, resource in enumerate(RESOURCES):
+        record[f"{resource}_total"] = sum(worker.size[index] or 0 for worker in workers)
+        record[f"{resource}_inuse"] = sum(worker.used[index] or 0 for worker in workers)
+        record[f"{resource}_largest"] = max(((one.largest or one.size)[index] or 0 for one in workers), default=0)
+    if told.reported is None:  # only a catalog's record is ever renewed
+        return read_manager(record)
+    record["workers_blocked"] = list(told.blocked_hosts)
+    # Counts that move once a minute would make a healthy run look stalled, so they serve only where most tasks fail.
+    if (told.tasks.failed or 0) > (told.tasks.succeeded or 0):
+        record |= _outcomes(told.tasks)
+        for category in told.categories:
+            categories.get(category.name, {}).update(_outcomes(category.tasks))
+    return read_manager(record)
+
+
+def _outcomes(tasks: TaskCounts) -> dict[str, int]:
+    return {"tasks_done": tasks.done or 0, "tasks_failed": tasks.failed or 0}
