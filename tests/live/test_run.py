@@ -107,6 +107,22 @@ def test_advice_is_the_users_own_command_and_pasting_it_turns_the_logs_on(newest
     assert not eventually(lambda: [] if (found := limits())[:1] == [""] and len(found) == 2 else found)
 
 
+def test_value_that_a_task_prints_from_its_environment_is_not_noted(lab, tmp_path):
+    for engine in ["wq"] if lab.prefix == DEBIAN else ["wq", "vine"]:
+        (tmp_path / "app.py").write_text(
+            f"import sys\nsys.path.append('{LAB}')\nfrom finite import bindings, create, worker\n"
+            f"manager, task = create('{engine}'), bindings('{engine}').Task('seq 9999; echo refused $SITE; exit 1')\n"
+            f"task.{'set_env_var' if engine == 'vine' else 'specify_environment_variable'}('SITE', 'hunter2')\n"
+            f"with worker('{engine}', manager.port):\n"
+            "    manager.submit(task)\n"
+            "    while not manager.wait(5): pass\n"
+            "sys.exit('done')\n"
+        )
+        assert finish(lab, tmp_path / engine, f"{RUN} python3 ../app.py") == (1, "", "done")
+        notes = next((tmp_path / engine).rglob("*.wqtop-notes")).read_text()
+        assert ("9999\\nrefused [masked]" in notes, "hunter2" in notes) == (True, False)
+
+
 def test_work_queue_script_outlives_a_disk_that_is_full_or_read_only(newest_lab, tmp_path):
     for options in ("size=4k", "ro"):
         mounted = f"mount -t tmpfs -o {options} none wqtop-run-info && {RUN} python3 {LAB / 'finite.py'} script wq"

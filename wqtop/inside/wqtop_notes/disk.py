@@ -14,7 +14,7 @@ _LEAST_ROOM = 2**30
 _LEAST_INODES = 10_000
 _LARGEST_SHARE = 0.01
 _MOST_BYTES = 2**28
-"""For one manager, however large the disk, as a file server's quota cannot be read. It holds about 250,000 tasks."""
+"""For one manager, however large the disk, as a file server's quota cannot be read. It holds about 400,000 tasks."""
 _QUOTACTL_FD, _GET_QUOTA, _USER, _GROUP = 443, 0x80000700, 0, 1  # from Linux's headers
 LIBC = ctypes.CDLL(None)
 
