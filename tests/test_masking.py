@@ -24,6 +24,10 @@ PGPASSWORD=@@ psql
 DB_PASS=@@ STRIPE_KEY=@@ SSHPASS=@@ GITHUB_PAT=@@ TOKEN_PROD=@@ PASSWORD2=@@ fit
 export MYSQL_PWD='two @@'
 fit --password "two @@"
+fit --password 'the @@'
+vine_factory '--env=PASSWORD=12 @@'
+fit --key @@@@
+smbclient //host/a -U me%@@
 fit --password two\\ @@
 fit --password 'it'"'"'s @@'
 vine_factory '--env=API_TOKEN=two @@'
@@ -98,6 +102,9 @@ sort --key=2,2 bypass=on passed=12345 author=someone key=value
 http://host:9097/query.json and http://[::1]:80/ and https://host:8080/@me and ssh://git@host/a
 pip install scikit-learn task-1234567890123456789012345678901234
 PASSWORD= ./fit
+fit --key client-2026-certificate.pem {"token": "none"}
+vine_manager[220] auth: sending challenge data
+you should set a password with the --password option.
 """.strip().splitlines()
 QUOTINGS = [str, repr, json.dumps, shlex.quote]
 

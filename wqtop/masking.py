@@ -44,16 +44,22 @@ _NAMED = rf"""(?x)(?P<name>{_SECRET_WORD}[\w.-]{{0,40}}+)
       |>(?=[^<\s]{{1,200}}</)|(?P<space>{_NEXT_WORD}[ ]{{0,20}}+))
     (?:(?i:bearer|basic|token|digest|negotiate|apikey)\ (?=\S))?"""
 
-_END = r"""(?=[;,.:)\]}'"\\]{0,6}(?:\s|$))"""
-_NO_SECRET = rf"""(?x){_QUOTE}?(?:
-    \[masked\]|\$[({{]|\{{[{{'"]|(?:self|args|os)\.|[a-z]{{1,20}}_[a-z_]{{1,40}}\(
-    |(?:~|\.\.?)/|/[a-z_.]{{2,20}}/
-    |(?:\$[A-Z_][A-Z_\d]{{0,60}}|<[\w/ -]{{1,40}}>|\{{\w{{0,40}}\}}|%s|\*{{1,40}}|\.\.\.|\d{{1,3}}
-      |--[a-z-]{{1,40}}|-[a-zA-Z]|FILE
+_OPENING_QUOTE = rf"b?({_QUOTE})(?![,)\]}}]?(?:\s|$))"
+_WORD = r"""(?:\\ |(?![;&,)\]}'"\\]{0,6}(?:\s|$)|[;&]\w{1,30}=|\\?["'],)\S)*+"""
+_END_OF_A_WORD = r"""(?=[;,.:)\]}'"\\]{0,6}(?:\s|$))"""
+_POINTER = r"""(?x:
+    \[masked\]|\$[({]|\{[{'"]|(?:self|args|os)\.|[a-z]{1,20}_[a-z_]{1,40}\(
+    |(?:~|\.\.?)/|/[a-z_.]{2,20}/)"""
+"""How a value begins that only says where a secret is: a variable, code or a path."""
+_NO_SECRET = r"""(?x:
+      \$[A-Z_][A-Z_\d]{0,60}|<[\w/ -]{1,40}>|\{\w{0,40}\}|%s|\*{1,40}|\.\.\.|\d{1,3}
+      |--[a-z-]{1,40}|-[a-zA-Z]|FILE
       |(?i:none|null|true|false|yes|no|not|str|is|an?|the|or|and|to|for|bad|invalid|expired|missing|required|empty
         |unknown|unable|cannot|failed|error|permission|connection|command|option|flag|authentication|unauthorized)
-    ){_END})"""
-"""A value that only stands for a secret, or says where one is, or is the start of a complaint."""
+    )"""
+"""A whole value that only stands for a secret, or is the start of a complaint."""
+_NO_SECRET_IN_QUOTES = rf"{_POINTER}|{_NO_SECRET}(?:{_QUOTE}|$)"
+_NO_SECRET_AS_A_WORD = f"{_POINTER}|{_NO_SECRET}{_END_OF_A_WORD}"
 
 # Places where a password follows, without a name
 
@@ -66,6 +72,8 @@ _BEFORE_A_PASSWORD = {
     "sqlcmd|zip": rf"\b(?:sqlcmd|zip|unzip){_SAME_COMMAND}-P{_NEXT_WORD}",
     "ldap": rf"\bldap[a-z]{{3,6}}{_SAME_COMMAND}-w{_NEXT_WORD}",
     "-u": rf"""(?<![\w-])(?:-u|--user|--proxy-user)(?:=|{_NEXT_WORD})?{_QUOTE}?(?!\d+:\d)[\w.@-]{{1,80}}:(?!//)""",
+    "smbclient": rf"\bsmbclient{_SAME_COMMAND}-U ?[^\s%]{{1,80}}%",
+    "--key": r"--key[= ](?=[A-Za-z_-]{0,40}\d)(?=[\w-]{16,200}(?![\w./-]))",
     "bearer|basic": r"\b(?:[Bb]earer|Basic) (?![A-Z]?[a-z]{1,14}\b)",
     "password|identified": r"(?i:\b(?:password|identified by) (?=['\"])|\blogin \S{1,80} password )",
     "auth": r"""[aA]uth=?\(['"][^'"]{1,80}['"], ?(?=['"])""",
@@ -75,8 +83,8 @@ _BEFORE_A_PASSWORD = {
 # Secrets that are known by their own looks
 
 _TOKEN_STARTS = (
-    "gh[pousr]_|github_pat_|gl(?:pat|rt|dt|ptt|cbt)-|xox[a-z]-|xapp-|sk-(?:ant|proj|svcacct|admin)-|[sr]k_(?:live|test)_"
-    r"|pypi-Ag|AIza|ya29\.|AGE-SECRET-KEY-|do[opr]_v1_|hv[sb]\.|shp(?:at|ss)_|sha256~"
+    "ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-|glrt-|gldt-|glcbt-|xoxb-|xoxp-|xoxe-|xapp-|sk-ant-|sk-proj-|sk-svcacct-"
+    "|sk_live_|rk_live_|sk_test_|pypi-Ag|AIza|ya29.|AGE-SECRET-KEY-|dop_v1_|hvs.|sha256~"
 )
 _BASE64_LINES = r"(?:(?:\s|\\+[nr])++[A-Za-z\d+/=]++(?=[\r\n\\'\"]|[ ][\w+/=]{16}|[\w+/= ]{0,17}-----|$))*+"
 _PRIVATE_KEY = rf"""(?x)
@@ -90,15 +98,18 @@ _SHAPES = {
         |(?P<token>[\w.~%-]{20,500})@
         |[\w.%-]{1,100}:(?!\d{1,5}(?![\w%!$*+=~^-])|[$<{\[]|PORT\b)(?P<cut>[^\s/@'"]++)(?![/@])
         |(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<hook>[\w/-]++))""",
-    f"{_TOKEN_STARTS.lower()}|sk-|hf_|npm_|akia|asia|eyj|sg\\.": rf"""(?x)(?:(?<![A-Za-z\d])|(?<=\\n))(?P<secret>
-        (?:{_TOKEN_STARTS})[\w.-]{{12,}}+|(?:sk-|hf_|npm_)[A-Za-z\d]{{30,}}+|A[KS]IA[A-Z\d]{{16}}\b
+    f"{_TOKEN_STARTS.lower()}|sk-|hf_|npm_|akia|asia|eyj|sg.": rf"""(?x)(?:(?<![A-Za-z\d])|(?<=\\n))(?P<secret>
+        (?:{_TOKEN_STARTS.replace(".", "[.]")})[\w.-]{{12,}}+|(?:sk-|hf_|npm_)[A-Za-z\d]{{30,}}+|A[KS]IA[A-Z\d]{{16}}\b
         |eyJ[\w-]{{12,}}+[\w.-]*+|SG\.[\w-]{{22}}\.[\w-]++)""",
     "private key": _PRIVATE_KEY,
 }
 """By hint, as above. The group that matches is the secret."""
 
-_NAME_HINT = "pass|secret|token|credential|auth|cookie|key|pw|_pat|sig"
-_ANY_HINT = "|".join([_NAME_HINT, *_BEFORE_A_PASSWORD, *_SHAPES])
+_NAME_HINTS = ("pass", "secret", "token", "credential", "auth", "cookie", "key", "pw", "_pat", "sig")
+_BEFORE_A_HINT = len("encryption_")
+_PASSWORD_BY_HINT = {hint: pattern for hints, pattern in _BEFORE_A_PASSWORD.items() for hint in hints.split("|")}
+_SHAPE_BY_HINT = {hint: pattern for hints, pattern in _SHAPES.items() for hint in hints.split("|")}
+_HINTS = tuple({*_NAME_HINTS, *_PASSWORD_BY_HINT, *_SHAPE_BY_HINT})
 _compiled: "Callable[[str], Any]" = cache(re.compile)
 """Not typed as a Pattern, since several of those here match any text, and never give None."""
 
@@ -126,7 +137,7 @@ def mask_json(value: object, name: str = "") -> object:
     if isinstance(value, str):
         return MASK if _is_secret(name, value) else mask(value)
     if isinstance(value, dict):
-        return {mask(str(key)): mask_json(item, str(key)) for key, item in value.items()}
+        return {mask(str(key)): item if type(item) is int else mask_json(item, str(key)) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [mask_json(item, name) for item in value]
     return value
@@ -162,15 +173,16 @@ def _own_secrets() -> list[str]:
 def _mask(text: str) -> str:
     text = without_values(text, _own_secrets())
     lower = text.lower()
-    if not _compiled(_ANY_HINT).search(lower):
+    hints = [hint for hint in _HINTS if hint in lower]
+    if not hints:
         return text
-    spans = list(_named(text)) if _compiled(_NAME_HINT).search(lower) else []
-    for hint, pattern in _BEFORE_A_PASSWORD.items():
-        if _compiled(hint).search(lower):
-            spans += _following(text, pattern)
-    for hint, pattern in _SHAPES.items():
-        if _compiled(hint).search(lower):
-            spans += _shaped(text, pattern)
+    spans: list[_Span] = []
+    if places := [lower.find(hint) for hint in hints if hint in _NAME_HINTS]:
+        spans += _named(text, max(min(places) - _BEFORE_A_HINT, 0) if text.isascii() else 0)
+    for pattern in {_PASSWORD_BY_HINT[hint] for hint in hints if hint in _PASSWORD_BY_HINT}:
+        spans += _following(text, pattern)
+    for pattern in {_SHAPE_BY_HINT[hint] for hint in hints if hint in _SHAPE_BY_HINT}:
+        spans += _shaped(text, pattern)
     return _without(text, spans)
 
 
@@ -201,8 +213,7 @@ def _following(text: str, pattern: str) -> Iterator[_Span]:
         yield start, position
 
 
-def _named(text: str) -> Iterator[_Span]:
-    position = 0
+def _named(text: str, position: int) -> Iterator[_Span]:
     while found := _compiled(_NAMED).search(text, position):
         position = found.end()
         if _names_a_secret(text, found):
@@ -239,33 +250,39 @@ def _is_secret(name: str, value: str) -> bool:
     return (
         _is_secret_name(name)
         and not (name.upper() == "PWD" and value.startswith("/"))
-        and not _compiled(_NO_SECRET).match(value or "none")
+        and not _compiled(_NO_SECRET_IN_QUOTES).match(value or "none")
     )
 
 
 @lru_cache(maxsize=1024)
 def _is_secret_name(name: str) -> bool:
-    if not _compiled(_NAME_HINT).search(name.lower()):
+    if not any(hint in name.lower() for hint in _NAME_HINTS):
         return False
     return bool(_compiled(_SECRET_WORD).search(name)) and not _compiled(_ABOUT_A_SECRET).search(name[-10:])
 
 
 def _value(text: str, start: int) -> _Span:
-    """Where the value lies that begins here, less its quotes. One whose closing quote was cut off runs to the end."""
-    if _compiled(_NO_SECRET).match(text, start):
+    """Where the value lies that begins here, less its quotes. The span is empty if it is no secret."""
+    if opening := _compiled(_OPENING_QUOTE).match(text, start):
+        start, quote = opening.end(), opening[1]
+    else:
+        quote = _quote_around(text, start)
+    if _compiled(_NO_SECRET_IN_QUOTES if quote else _NO_SECRET_AS_A_WORD).match(text, start):
         return start, start
-    if opening := _compiled(f"b?({_QUOTE})(?![,)\\]}}]?(?:\\s|$))").match(text, start):
-        return opening.end(), _closing(text, opening.end(), opening[1])
-    # As in '--env=TOKEN=two words'. After `sh -c`, though, the quotes hold a whole command.
+    return start, _closing(text, start, quote) if quote else _compiled(_WORD).match(text, start).end()
+
+
+def _quote_around(text: str, start: int) -> str | None:
+    """The quote that a value's word began with, as in '--env=TOKEN=two words'. That of `sh -c` holds a command."""
     before = text[max(start - 100, 0) : start]
-    if opening := _compiled(r"""(?:^|(?<!-c) |[\[(=])(['"])[\w.=,-]++\Z""").search(before):
-        return start, _closing(text, start, opening[1])
-    word = r"""(?:\\ |(?![;&,)\]}'"\\]{0,6}(?:\s|$)|[;&]\w{1,30}=|\\?["'],)\S)*+"""
-    return start, _compiled(word).match(text, start).end()
+    if "'" not in before and '"' not in before:
+        return None
+    opening = _compiled(r"""(?:^|(?<!-c) |[\[(=])(['"])[\w.=,-]++\Z""").search(before)
+    return opening[1] if opening else None
 
 
 def _closing(text: str, start: int, quote: str) -> int:
-    """Where the quote is closed. A shell writes an apostrophe within one as '"'"' or '\\''."""
+    """Where the quote is closed, or else the line ends. A shell writes an apostrophe within one as '"'"' or '\\''."""
     apostrophe = r"""'"'"'|'\\''|""" if quote == "'" else ""
     inside = _compiled(rf"(?:{apostrophe}(?!{re.escape(quote)})\\?.)*+").match(text, start)
     return int(inside.end())

@@ -40,7 +40,7 @@ async def test_masked_command_is_not_offered_for_pasting_but_is_copied_whole():
     command = "kill 7; vine_factory --env=API_TOKEN=hunter2"
     async with running("--demo", feed=advising(command), size=(200, 60)) as user:
         await user.sees("Not ready to paste")
-        assert "$ kill" not in user.text
+        assert "# kill 7" in user.text
         await user.press("y")
         await user.sees("with its secret")
         assert "hunter2" not in user.text

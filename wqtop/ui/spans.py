@@ -159,6 +159,11 @@ def wrapped(text: str, width: int, role: str = "", lead: Line = ()) -> list[Line
     return [(*(hanging if index else lead), (masking.Masked(piece), role)) for index, piece in enumerate(pieces)]
 
 
+def commented(text: str, width: int, role: str = "") -> list[Line]:
+    """The text as a shell's comment, so that none of its lines runs if it is pasted."""
+    return [((" # ", "dim"), *line) for line in wrapped(text, width - len(" # "), role)]
+
+
 def spread(left: Line, right: Line, width: int) -> Line:
     """A line with one part at each end. If both do not fit, `left` is cut."""
     return fitted(left, max(width - width_of(right), 0)) + right

@@ -18,6 +18,7 @@ from wqtop.ui.spans import (
     MARGIN,
     Line,
     badge,
+    commented,
     fitted,
     joined,
     plain,
@@ -223,9 +224,8 @@ def command_lines(command: str | None, width: int) -> list[Line]:
         return []
     if masking.MASK not in masking.mask(command):
         return wrapped(command, width, "command", ((" $ ", "dim"),))
-    comment = ((" # ", "dim"),)
-    note = wrapped("Not ready to paste: a secret is masked. y copies it whole.", width, "warning", comment)
-    return note + wrapped(command, width, "", comment)
+    note = commented("Not ready to paste: a secret is masked. y copies it whole.", width, "warning")
+    return note + commented(command, width)
 
 
 def limit_lines(status: Status, width: int) -> list[Line]:

@@ -20,6 +20,7 @@ from wqtop.ui.spans import (
     MARGIN,
     Line,
     Shaded,
+    commented,
     fitted,
     joined,
     plain,
@@ -348,7 +349,7 @@ class _CommandText(Canvas):
             parts = map(masking.Masked, continued(shown, width - 1))
             command, note = [line for part in parts for line in wrapped(part, width, "command")], _COPIED
         else:
-            command, note = wrapped(shown, width), _COPIED_WITH_SECRET
+            command, note = commented(shown.removeprefix("# "), width), _COPIED_WITH_SECRET
         lines = [*command, BLANK, *wrapped(note, width, "dim")]
         self.styles.height = len(lines) + 2
         return lines
