@@ -92,6 +92,7 @@ def test_command_gets_the_very_environment_that_was_given(wqtop, tmp_path):
     given |= {"BASH_FUNC_module%%": "() { :\n}", "LONG": "x" * 100_000, "LONGER": "y" * 120_000, "LANG": "C"}
     command = ["sh", "-c", "cksum /proc/self/environ - </proc/$$/environ; true"]
     assert call([wqtop, "--run", *command], tmp_path, given) == call(command, tmp_path, given)
+    assert call(["env", "-i", wqtop, "--run", "env"], tmp_path) == (0, "", "")
     last_program = call([wqtop, "--run", "printenv", "_"], tmp_path, {"_": wqtop})[1]
     assert last_program == f"{shutil.which('printenv')}\n"
 

@@ -15,7 +15,7 @@ from tests.live.lab import LAB, PREFIXES
 
 NEWEST = next(iter(PREFIXES), None)
 _MORE_MEGABYTES = 12  # wqtop's own Python has about that before it becomes the command
-_UUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
+_TIME_OR_ID = re.compile(r"\d{4}[/-]\d\d[/-]\d\d[ T][\d:.]+|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|-rnd-\w+|\[\d+]")
 _WORKER = "work_queue_worker --cores=1 --workdir=$TMPDIR 127.0.0.1 9123 >/dev/null 2>&1 &"
 _FILES = {
     "lib/mine.py": "print('found')",
@@ -87,7 +87,7 @@ def is_ours(file):
 
 
 def without_ids(text):
-    """Times, process ids and UUIDs differ between any two runs."""
+    """File names hold times, process ids and hashes, which differ between any two runs."""
     return re.sub(r"[\da-f-]*\d[\dT:a-f-]*", "#", text)
 
 
@@ -97,7 +97,7 @@ def test_alike_with_and_without(name, runs):
     assert CASES[name].says in alone["out"], alone["err"]
     assert through["status"] == alone["status"]
     for stream in ("out", "err"):
-        assert _UUID.sub("", through[stream]) == _UUID.sub("", alone[stream])
+        assert _TIME_OR_ID.sub("", through[stream]) == _TIME_OR_ID.sub("", alone[stream])
     theirs = {without_ids(file) for file in through["files"] if not is_ours(file)}
     assert theirs == set(map(without_ids, alone["files"]))
     assert any(file.endswith(".wqtop-notes") for file in through["files"]) == CASES[name].is_noted

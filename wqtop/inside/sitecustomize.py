@@ -13,7 +13,7 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
 def is_python(program):  # type: (str) -> bool
-    return os.path.basename(program).rstrip("0123456789.") in ("python", "pypy")
+    return os.path.basename(program).rstrip("0123456789.mt") in ("python", "platform-python", "pypy")
 
 
 def would_load_us(command):  # type: (list[str]) -> bool

@@ -2,9 +2,8 @@
 
 import os
 import shlex
-from pathlib import PurePath
 
-from wqtop.inside.sitecustomize import VARIABLE
+from wqtop.inside.sitecustomize import VARIABLE, would_load_us
 from wqtop.model.local import ANY_RERUN, Launch
 from wqtop.sources.processes.proc import Process
 
@@ -15,7 +14,7 @@ def launch_of(process: Process) -> Launch:
     if arguments[0].startswith("parsl: ") or "--multiprocessing-fork" in arguments:
         process = process.parent()
         arguments = process.arguments()
-    if not PurePath(arguments[0]).name.startswith(("python", "pypy")):
+    if not would_load_us(arguments):
         return Launch()
     if f"\0{VARIABLE}=".encode() in b"\0" + process.read("environ"):
         return Launch(is_through_wqtop=True)
