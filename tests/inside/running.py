@@ -26,7 +26,7 @@ def finish(*arguments, **outcome):
 
 def install(folder):
     """Puts the `wqtop` command there as an installer does, and returns it."""
-    scripts = Path(__file__).parents[2] / "bin"
+    scripts = Path(__file__).parents[2] / "wqtop" / "bin"
     (folder / ".wqtop-python").write_text((scripts / "wqtop-python").read_text().replace("python", sys.executable, 1))
     return shutil.copy(scripts / "wqtop", folder)
 
