@@ -54,7 +54,7 @@ _BENCHMARKS = {
     "run-notes": ("inside.notes", 300),
     "crowded": ("own_managers.crowded", 240, *_ONE_IDLE_MANAGER),
     "long-log": ("own_managers.long_log", 180, *_ONE_IDLE_MANAGER),
-    "debug-log": ("own_managers.debug_log", 240, *_ONE_IDLE_MANAGER),
+    "debug-log": ("own_managers.debug_log", 120, *_ONE_IDLE_MANAGER),
 }
 
 

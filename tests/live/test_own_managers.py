@@ -102,8 +102,8 @@ def test_checks_leave_one_connection_at_a_manager_outside_wait_and_a_worker_gets
 
     lab.run(f"for _ in 1 2 3; do {check} & {check} --no-local & done; wait")
     last = lab.run(check)
-    assert (queued(), last.status != 0, "worker" in last.out.partition("|")[0]) == (1, True, False), last.out
-    lab.paste(f"cd {folder}; exec {worker} --cores=1 --workdir=worker 127.0.0.1 {port}")
+    assert (queued(), last.status > 0, "no reply to 1 earlier connection" in last.out) == (1, True, True), last.out
+    lab.paste(f"cd {folder}; exec {worker} --cores=1 --workdir={folder} 127.0.0.1 {port}")
     assert eventually(lambda: [] if queued() == 2 else ["the worker has not connected"], 20) == []
     (folder / "go").touch()
     assert eventually(lambda: [] if "workers=1" in (out := lab.run(check).out) else [out], 20) == []
