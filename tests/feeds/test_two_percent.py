@@ -52,6 +52,9 @@ class CostlyManager:
         self._tasks = tasks
         self._slowness = slowness
 
+    async def is_fragile(self, *_, **__):
+        return False
+
     async def summary(self, _record):
         self.summaries += 1
         record = summary(tasks_waiting=self._tasks, tasks_done=self.summaries, time_status_msgs=self.spent * 1e6)

@@ -358,10 +358,7 @@ class Run:
             if process.launch and process.launch.is_through_wqtop:
                 would_have_read_them = self.knows_exit_codes or not process.transactions_log
                 if would_have_read_them and self.tasks.unfinished and not self.inside:
-                    yield (
-                        "wqtop --run has left no notes: it needs 1 GB free beside the logs, "
-                        "and Python without -E, -I or -S."
-                    )
+                    yield "wqtop --run has left no notes: it needs 1 GB free beside the logs."
             elif is_work_queue_script and process.transactions_log is None:
                 cure = f"start it so: {words.advised(self.rerun)}" if self.rerun else "give it a transactions log."
                 yield f"It writes no log, so exit codes and causes are hidden. To see them, {cure}"
