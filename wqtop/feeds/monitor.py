@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from wqtop.feeds.feed import Feed, Publish, enter
 from wqtop.feeds.loop import Clock
 from wqtop.feeds.poller import CatalogPoller, PollContext, Poller, Schedule, retry_after
-from wqtop.feeds.watcher import Watcher, client_for
 from wqtop.ledger.entry import Entry
 from wqtop.ledger.ledger import Ledger
 from wqtop.ledger.snapshot import Snapshot
@@ -20,10 +19,10 @@ from wqtop.model import Controls, Lists, ListsReading, Named, Reading, SummaryRe
 from wqtop.model.options import Options
 from wqtop.sources.disks import DaemonPool
 from wqtop.sources.failure import SourceError
-from wqtop.sources.manager import resolve
 from wqtop.sources.read_ahead import ReadAhead
 
 if TYPE_CHECKING:
+    from wqtop.feeds.watcher import Watcher
     from wqtop.sources.recording import Recorder
 
 _CATALOG_HEAD_START = 2
@@ -365,6 +364,8 @@ class Watchers:
 
     async def resolve(self, target: Target) -> str | None:
         """Enter a manager that the user named. Returns its key, if its name resolves."""
+        from wqtop.sources.manager import resolve
+
         context, key = self._context, None
         try:
             key = str(await resolve(target))
@@ -405,7 +406,9 @@ class Watchers:
     def _is_running(self, key: str) -> bool:
         return key in self._tasks and not self._tasks[key].done()
 
-    def _watcher(self, entry: Entry) -> Watcher:
+    def _watcher(self, entry: Entry) -> "Watcher":
+        from wqtop.feeds.watcher import Watcher, client_for  # a catalog's first rows need not wait for these
+
         key, named = entry.observed.key, entry.observed.named
         if key not in self.by_key:
             client = client_for(key, named, self._context)
