@@ -7,6 +7,7 @@ from tests.report.test_secrets import planted
 from tests.ui.driving import demo_at, running
 from wqtop.feeds.feed import Feed
 from wqtop.ui.panes.status import Headline
+from wqtop.ui.screens.manual import PAGES
 
 
 @pytest.mark.parametrize("size", [(60, 24), (200, 60)])
@@ -67,3 +68,10 @@ async def test_crash_shows_no_secret(monkeypatch, capfd):
             await user.press("R")
     printed = capfd.readouterr().err
     assert ("--token [masked]" in printed, "hunter2" in printed) == (True, False)
+
+
+async def test_manual_shows_its_examples():
+    async with running("--demo", feed=demo_at(41), size=(200, 60)) as user:
+        await user.press("?")
+        user.app.screen.action_page(list(PAGES).index("Secrets"))
+        await user.sees("API_TOKEN=X")

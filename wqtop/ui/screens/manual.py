@@ -14,6 +14,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.screen import Screen
 
+from wqtop import masking
 from wqtop.ui.screens.frame import Keys
 from wqtop.ui.spans import MARGIN, Line
 from wqtop.ui.widgets import Scroller, Tabs
@@ -84,7 +85,10 @@ class ManualPage(Scroller):
         lines = self._segments()
 
         def line_at(y: int) -> Line:
-            return MARGIN + tuple((one.text, one.style.meta.get("role", "") if one.style else "") for one in lines[y])
+            """As it is written: the manual's examples only look like secrets."""
+            return MARGIN + tuple(
+                (masking.Masked(one.text), one.style.meta.get("role", "") if one.style else "") for one in lines[y]
+            )
 
         return self.window(len(lines), line_at, width, height)
 
