@@ -16,6 +16,6 @@ if __name__ == "__main__":
         terminal.sees("vine_worker -M genome")
         terminal.sees("╭─ Managers")  # the stylesheet draws the border
         terminal.type("?")
-        terminal.sees("Keys and screen")
+        terminal.sees("From stuck to running")
         terminal.type("q")
         sys.exit(terminal.exit_status())

@@ -60,9 +60,11 @@ def test_every_finding_cause_and_event_is_listed():
     assert [word for word in (*Code, *Cause, *get_args(EventKind)) if f"`{word}`" not in verdicts] == []
 
 
-def test_readme_lists_the_pages_as_the_screen_does():
+def test_readme_lists_the_pages_as_the_screen_does_and_then_all_others():
     readme = (DOCS.parents[1] / "README.md").read_text()
-    assert re.findall(r"^\| \[(\w+)\]\(wqtop/docs/(.+?)\)", readme, re.MULTILINE) == list(PAGES.items())
+    listed = re.findall(r"^\| \[(\w+)\]\(wqtop/docs/(.+?)\)", readme, re.MULTILINE)
+    assert listed[: len(PAGES)] == list(PAGES.items())
+    assert sorted(page for _, page in listed) == sorted(page.name for page in DOCS.iterdir())
 
 
 @pytest.mark.parametrize("page", sorted(DOCS.iterdir()), ids=lambda page: page.name)

@@ -57,7 +57,7 @@ async def test_random_keys_clicks_and_resizes(seed):
 
 async def test_clicks_on_the_manual_while_its_page_turns():
     async with running("--demo", feed=demo_at(110)) as user:
-        await user.press("?")
+        await user.press("?", "2")
         y, line = next((y, line) for y, line in enumerate(user.lines) if "Move in" in line)
         user.app.post_message(events.Key("right", None))
         while "Verdicts" not in user.text.split("\n", 1)[1]:

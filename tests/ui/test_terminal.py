@@ -95,7 +95,7 @@ def test_sigstop_and_sigcont_leave_no_threads_behind():
 def test_ascii_covers_borders_graphs_toasts_and_help():
     with Terminal(*WQTOP, "--demo", "--ascii", size=(120, 40)) as terminal:
         steps = (("", COMMAND), ("pd", "Only a manager"), ("\r5", "all fail"), ("e", "MANAGER"))
-        for keys, expected in (*steps, ("?", "Move in"), ("?", "MANAGER"), ("ey", "clipboard")):
+        for keys, expected in (*steps, ("?", "stuck to"), ("?", "MANAGER"), ("ey", "clipboard")):
             terminal.type(keys)
             terminal.sees(expected)
         assert terminal.received.isascii()

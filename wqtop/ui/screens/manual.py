@@ -21,6 +21,7 @@ from wqtop.ui.widgets import Scroller, Tabs
 from wqtop.ui.workarounds import bind
 
 PAGES = {
+    "Start": "start.md",
     "Keys": "screen.md",
     "Verdicts": "verdicts.md",
     "Flags": "command-line.md",
@@ -28,13 +29,11 @@ PAGES = {
     "Logs": "logs.md",
     "Run": "run.md",
     "Clusters": "clusters.md",
-    "JSON": "json.md",
-    "Tables": "status-tools.md",
-    "Replay": "recordings.md",
     "Secrets": "secrets.md",
-    "Speed": "performance.md",
-    "Code": "architecture.md",
+    "Tables": "status-tools.md",
 }
+"""The pages that a user needs. The other files in `docs/` are reference, which the README lists."""
+
 _FILES = list(PAGES.values())
 _WIDEST = 110
 _ROLES = {
