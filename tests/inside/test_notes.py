@@ -140,7 +140,7 @@ def test_notes_that_were_removed_are_no_longer_believed(tmp_path):
     assert notes.inside is not None
     notes_in(tmp_path).unlink()
     notes.read(log.pid, log.started)
-    assert (notes.inside, "were removed" in notes.add_to(log).faults[0]) == (None, True)
+    assert (notes.inside, "were removed" in notes.faults()[0]) == (None, True)
 
 
 @pytest.mark.parametrize(("soft_kb", "has_room"), [(0, True), (2**20, False)])

@@ -190,5 +190,5 @@ def test_a_phrase_of_several_lines_is_found_wherever_a_block_ends(stage):
     at_once.read(text, newest=False)
     for line in io.BytesIO(text):
         by_line.read(line, newest=False)
-    assert at_once.notes.missing or at_once.notes.leaving
-    assert by_line.notes == at_once.notes
+    assert at_once.facts.missing or at_once.facts.leaving
+    assert by_line.facts == at_once.facts

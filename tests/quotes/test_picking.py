@@ -127,6 +127,7 @@ def test_endless_variety_is_bounded_and_keeps_the_frequent():
         (f"start\n{TRACEBACK}OSError: cannot\n", True),
         (f"{TRACEBACK}OSError: cannot\nException ignored in: <x>\n{TRACEBACK}TypeError: y\n", True),
         (f"{TRACEBACK}OSError: cannot\nall done\n", False),
+        (f"{TRACEBACK}ValueError: bad shapes\n  left is 3 by 4\n", True),
         (f"all done\nException ignored in: <function __del__>\n{TRACEBACK}TypeError: y\n", False),
         (f"Exception in thread Thread-1:\n{TRACEBACK}TypeError: y\n", False),
     ],
@@ -152,3 +153,15 @@ def test_line_that_says_what_is_lacking_complains(line):
 def test_secret_is_masked_before_its_text_is_cut_or_split(text):
     quotes = repr(of_failures(text))
     assert ("hunter2" in quotes, "[masked]" in quotes) == (False, True)
+
+
+def test_indented_line_is_not_quoted_as_the_reason_for_a_complaint():
+    assert [quote.text for quote in of_failures("cannot align\nindex is stale\n    at step 3\n")] == [
+        "cannot align",
+        "index is stale",
+    ]
+
+
+def test_source_line_of_a_frame_is_not_taken_for_the_exception():
+    frame = '  File "a.py", line 9, in g\n    fail("missing input")\n'
+    assert of_output(f"{TRACEBACK}{frame}KeyError: 7\n") == ["KeyError: 7"]

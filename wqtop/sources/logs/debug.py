@@ -1,7 +1,7 @@
-"""Takes notes from a debug log, and keeps them until the transactions log needs them.
+"""Finds facts in a debug log, and keeps them until the transactions log needs them.
 
 The log's wording is no interface, so nothing depends on finding a phrase. It holds commands and environments in
-clear: beyond what a pattern's groups capture, only `quotes` takes text from the notes, and makes that safe.
+clear: beyond what a pattern's groups capture, only `quotes` takes text from it, and makes that safe.
 """
 
 import calendar
@@ -10,9 +10,9 @@ import re
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Generic, NamedTuple, TypeVar
+from posixpath import basename
+from typing import NamedTuple, TypeVar
 
-import stringzilla
 from msgspec import Struct, field
 from msgspec.structs import replace
 
@@ -25,14 +25,14 @@ from wqtop.sources.logs import fields
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
-_MOST_NOTES = 50_000
+_MOST_FACTS = 50_000
 _MOST_UNTAKEN = 1000
 _MOST_LIBRARY_LOGS = 20
 _LONGEST_COMMAND = 2000
 _MOST_COMMANDS = 5000
 _MOST_FETCHES = 1000
 _MOST_TIMES = 10_000
-_SECONDS_APART = 30
+_SECONDS_APART = 30  # how far from a worker's error an attempt may end, and still be blamed on it
 _PAUSE_SECONDS = 60
 
 PREFIX = re.compile(rb"(\d{4}/\d\d/\d\d \d\d:\d\d):(\d\d\.\d\d) ([^\[\n]{1,80})\[(\d{1,9})\] ?\w+: ")
@@ -43,7 +43,7 @@ _NUMBER = rb"(?P<number>\d{1,12})"
 _SOON = rb".*\n(?:.*\n){0,40}?.{0,120}?"
 _NEXT_TASK = rb".*\n(?:.*\n){0,40}?[^\]\n]*\] ?\w+: Task " + _TASK + rb" state change"
 _LOOK_BACK_BYTES = 2**14
-_ZONE_STEP = 900
+_ZONE_STEP = 900  # every time zone is a whole number of quarter hours from UTC
 _OPENED_WITHIN_SECONDS = 120
 _LISTENING = re.compile(
     rb"^\S+ \S+ [^\[\n]+\[(\d{1,9})\] ?(vine|wq): "
@@ -52,10 +52,10 @@ _LISTENING = re.compile(
 )
 
 
-class BoundedDict(OrderedDict[_Key, _Value], Generic[_Key, _Value]):
+class BoundedDict(OrderedDict[_Key, _Value]):
     """A dict that forgets its oldest keys."""
 
-    def keep(self, key: _Key, value: _Value, most: int = _MOST_NOTES) -> None:
+    def keep(self, key: _Key, value: _Value, most: int = _MOST_FACTS) -> None:
         self[key] = value
         self.move_to_end(key)
         if len(self) > most:
@@ -63,18 +63,12 @@ class BoundedDict(OrderedDict[_Key, _Value], Generic[_Key, _Value]):
 
 
 class Why(Struct, frozen=True, gc=False):
-    """Why an attempt did not succeed."""
+    """Why an attempt did not succeed. It has a `departure` if that was since its worker left, or was dropped."""
 
     cause: Cause | None = None
     name: str | None = None
     excess: Excess | None = None
-
-
-class Leaving(Struct, frozen=True, gc=False):
-    """Why a worker is about to leave, or to be dropped."""
-
-    departure: Departure
-    why: Why = Why()
+    departure: Departure | None = None
 
 
 class WorkerError(Struct, frozen=True, gc=False):
@@ -91,8 +85,8 @@ class Sent(Struct, frozen=True, gc=False):
     is_call: bool
 
 
-class Notes(Struct):
-    """What a debug log says, by task or by worker's address."""
+class DebugFacts(Struct):
+    """What a debug log says. Its dicts are by task id, by a worker's address, or by a file's name in the caches."""
 
     port: int | None = None
     version: str | None = None
@@ -101,11 +95,11 @@ class Notes(Struct):
     """Whether any worker has told of a time at which it will end."""
     keeps_library_logs: bool = False
     hosts: BoundedDict[str, str] = field(default_factory=BoundedDict)
-    leaving: BoundedDict[str, Leaving] = field(default_factory=BoundedDict)
+    leaving: BoundedDict[str, Why] = field(default_factory=BoundedDict)
     worker_errors: BoundedDict[tuple[str, Cause], WorkerError] = field(default_factory=BoundedDict)
     urls: BoundedDict[bytes, str | None] = field(default_factory=BoundedDict)
     file_names: BoundedDict[bytes, str] = field(default_factory=BoundedDict)
-    """By the name that a download, an output or a large input has in the workers' caches."""
+    """The user's own names for downloads, outputs and large inputs."""
     shared: BoundedDict[bytes, None] = field(default_factory=BoundedDict)
     """The files that a worker was told to get from another."""
     fetching: BoundedDict[str, dict[bytes, float]] = field(default_factory=BoundedDict)
@@ -169,7 +163,7 @@ def _kind_of(rejected: Rejections) -> str:
 
 
 class Found(NamedTuple):
-    """One phrase in a block of lines."""
+    """A phrase that was found in a block of lines, and when it was written."""
 
     at: float
     match: re.Match[bytes]
@@ -187,180 +181,171 @@ class Found(NamedTuple):
         return None if start < 0 else block[start + len(words) : block.index(b"\n", start)].rstrip()
 
 
-_Handler = Callable[[Notes, Found], None]
+_Handler = Callable[[DebugFacts, Found], None]
 
 
-def _port(notes: Notes, found: Found) -> None:
-    notes.port = found.number()
+def _port(facts: DebugFacts, found: Found) -> None:
+    facts.port = found.number()
 
 
-def _version(notes: Notes, found: Found) -> None:
-    notes.version = found.text("version")
+def _version(facts: DebugFacts, found: Found) -> None:
+    facts.version = found.text("version")
 
 
-def _host(notes: Notes, found: Found) -> None:
-    notes.hosts.keep(found.text("address"), found.text("host"))
+def _host(facts: DebugFacts, found: Found) -> None:
+    facts.hosts.keep(found.text("address"), found.text("host"))
 
 
-def _url(notes: Notes, found: Found) -> None:
+def _url(facts: DebugFacts, found: Found) -> None:
     file, url = found.match["file"], fields.public_url(found.match["url"])
     if found.match["url"].startswith(b"worker"):
-        notes.shared.keep(file, None)
+        facts.shared.keep(file, None)
     elif url:
-        notes.file_names.keep(file, _base_name(url))
+        facts.file_names.keep(file, basename(url.rstrip("/")))
     if file.startswith(b"url-"):
-        notes.urls.keep(file, url)
+        facts.urls.keep(file, url)
 
 
-def _file_name(notes: Notes, found: Found) -> None:
-    notes.file_names.keep(found.match["file"], _base_name(found.text("name")))
+def _file_name(facts: DebugFacts, found: Found) -> None:
+    facts.file_names.keep(found.match["file"], basename(found.text("name").rstrip("/")))
 
 
-def _fetching(notes: Notes, found: Found) -> None:
-    files = notes.fetching.get(found.text("address"), {})
+def _fetching(facts: DebugFacts, found: Found) -> None:
+    files = facts.fetching.get(found.text("address"), {})
     if len(files) < _MOST_FETCHES:
-        notes.fetching.keep(found.text("address"), files | {found.match["file"]: found.at})
+        facts.fetching.keep(found.text("address"), files | {found.match["file"]: found.at})
 
 
-def _fetched(notes: Notes, found: Found) -> None:
-    files = notes.fetching.get(found.text("address"), {})
+def _fetched(facts: DebugFacts, found: Found) -> None:
+    files = facts.fetching.get(found.text("address"), {})
     if files.get(found.match["file"], math.inf) <= found.at:  # else this is an earlier copy
         del files[found.match["file"]]
 
 
-def _sending(notes: Notes, found: Found) -> None:
-    notes.sending = Arriving(_base_name(found.text("name")), found.at)
+def _sending(facts: DebugFacts, found: Found) -> None:
+    facts.sending = Arriving(basename(found.text("name").rstrip("/")), found.at)
 
 
-def _base_name(path: str) -> str:
-    return path.rstrip("/").rpartition("/")[2]
+def _awaited(facts: DebugFacts, found: Found) -> None:
+    facts.awaited_workers = found.number()
 
 
-def _awaited(notes: Notes, found: Found) -> None:
-    notes.awaited_workers = found.number()
+def _fetch_failed(facts: DebugFacts, found: Found) -> None:
+    facts.add_worker_error(found.at, found.text("address"), Cause.INPUT_FETCH, facts.urls.get(found.match["file"]))
 
 
-def _fetch_failed(notes: Notes, found: Found) -> None:
-    notes.add_worker_error(found.at, found.text("address"), Cause.INPUT_FETCH, notes.urls.get(found.match["file"]))
+def _library_failed(facts: DebugFacts, found: Found) -> None:
+    facts.add_worker_error(found.at, found.text("address"), Cause.LIBRARY, found.text("name"))
 
 
-def _library_failed(notes: Notes, found: Found) -> None:
-    notes.add_worker_error(found.at, found.text("address"), Cause.LIBRARY, found.text("name"))
-
-
-def _library_reported_failed(notes: Notes, found: Found) -> None:
+def _library_reported_failed(facts: DebugFacts, found: Found) -> None:
     """Note a failed library in 7.13, where the line names no worker but follows that worker's report."""
     if worker := re.match(_WORKER, found.earlier(b" rx from ") or b""):
-        notes.add_worker_error(found.at, fields.text(worker["address"]), Cause.LIBRARY, found.text("name"))
+        facts.add_worker_error(found.at, fields.text(worker["address"]), Cause.LIBRARY, found.text("name"))
 
 
-def _missing(notes: Notes, found: Found) -> None:
-    notes.missing.keep(found.number("task"), found.text("name"))
+def _missing(facts: DebugFacts, found: Found) -> None:
+    facts.missing.keep(found.number("task"), found.text("name"))
 
 
-def _output_missing(notes: Notes, found: Found) -> None:
+def _output_missing(facts: DebugFacts, found: Found) -> None:
     if name := found.earlier(b" sending back %s to " % found.match["file"]):
-        notes.missing.keep(found.number("task"), fields.text(name))
+        facts.missing.keep(found.number("task"), fields.text(name))
 
 
-def _exhausted(notes: Notes, found: Found) -> None:
+def _exhausted(facts: DebugFacts, found: Found) -> None:
     if excess := fields.excess(found.match["limits"]):
         why = Why(fields.EXCESS_CAUSES.get(excess.resource), excess=excess)
-        notes.exhausted.keep((found.number("task"), found.text("address")), why)
+        facts.exhausted.keep((found.number("task"), found.text("address")), why)
 
 
-def _sandbox_full(notes: Notes, found: Found) -> None:
+def _sandbox_full(facts: DebugFacts, found: Found) -> None:
     block, here = found.match.string, found.match.start()
     report = re.compile(rb"\): complete (?:-?\d+ ){6}(\d{1,12}) %s\s" % found.match["task"])
     reported = report.findall(block, max(here - _LOOK_BACK_BYTES, 0), here)
     excess = Excess("disk", used=int(reported[-1]) if reported else None)
-    notes.exhausted.keep((found.number("task"), found.text("address")), Why(Cause.DISK, excess=excess))
+    facts.exhausted.keep((found.number("task"), found.text("address")), Why(Cause.DISK, excess=excess))
 
 
-def _too_slow(notes: Notes, found: Found) -> None:
-    notes.too_slow.keep(found.number("task"), Why(Cause.SLOW_WORKER_GUARD))
+def _too_slow(facts: DebugFacts, found: Found) -> None:
+    facts.too_slow.keep(found.number("task"), Why(Cause.SLOW_WORKER_GUARD))
 
 
-def _recovery(notes: Notes, found: Found) -> None:
-    notes.recoveries.keep(found.number("task"), None)
+def _recovery(facts: DebugFacts, found: Found) -> None:
+    facts.recoveries.keep(found.number("task"), None)
 
 
-def _wall_time(notes: Notes, found: Found) -> None:
-    why = Why(Cause.WORKER_WALL_TIME, excess=Excess("wall_time", found.number()))
-    notes.leaving.keep(found.text("address"), Leaving(Departure.WALL_TIME, why))
+def _wall_time(facts: DebugFacts, found: Found) -> None:
+    why = Why(Cause.WORKER_WALL_TIME, excess=Excess("wall_time", found.number()), departure=Departure.WALL_TIME)
+    facts.leaving.keep(found.text("address"), why)
 
 
-def _worker_disk(notes: Notes, found: Found) -> None:
-    why = Why(Cause.WORKER_DISK, excess=Excess("disk", used=found.number()))
-    notes.leaving.keep(found.text("address"), Leaving(Departure.DISK, why))
+def _keepalive(facts: DebugFacts, found: Found) -> None:
+    why = Why(Cause.KEEPALIVE, excess=Excess("wall_time", found.number()), departure=Departure.LOST)
+    facts.leaving.keep(found.text("address"), why)
 
 
-def _manager_disk(notes: Notes, found: Found) -> None:
-    why = Why(Cause.MANAGER_DISK, found.text("name"))
-    notes.leaving.keep(found.text("address"), Leaving(Departure.MANAGER_DISK, why))
+def _worker_disk(facts: DebugFacts, found: Found) -> None:
+    why = Why(Cause.WORKER_DISK, excess=Excess("disk", used=found.number()), departure=Departure.DISK)
+    facts.leaving.keep(found.text("address"), why)
 
 
-def _keepalive(notes: Notes, found: Found) -> None:
-    why = Why(Cause.KEEPALIVE, excess=Excess("wall_time", found.number()))
-    notes.leaving.keep(found.text("address"), Leaving(Departure.LOST, why))
+def _manager_disk(facts: DebugFacts, found: Found) -> None:
+    facts.leaving.keep(found.text("address"), Why(Cause.MANAGER_DISK, found.text("name"), None, Departure.MANAGER_DISK))
 
 
-def _end_time(notes: Notes, found: Found) -> None:
-    notes.workers_expire = notes.workers_expire or found.number() > 0
+def _end_time(facts: DebugFacts, found: Found) -> None:
+    facts.workers_expire = facts.workers_expire or found.number() > 0
 
 
-def _library_log(notes: Notes, found: Found) -> None:
-    notes.keeps_library_logs = True
-    notes.library_logs.append(found.text("name"))
+def _library_log(facts: DebugFacts, found: Found) -> None:
+    facts.keeps_library_logs = True
+    facts.library_logs.append(found.text("name"))
 
 
-def _idle(notes: Notes, found: Found) -> None:
-    notes.leaving.keep(found.text("address"), Leaving(Departure.IDLE))
+def _idle(facts: DebugFacts, found: Found) -> None:
+    facts.leaving.keep(found.text("address"), Why(departure=Departure.IDLE))
 
 
-def _stays(notes: Notes, found: Found) -> None:
-    notes.leaving.pop(found.text("address"), None)
+def _stays(facts: DebugFacts, found: Found) -> None:
+    facts.leaving.pop(found.text("address"), None)
 
 
 def _rejected(cause: Cause, manager_has_it: bool | None = None, other_engine: bool = False) -> _Handler:
-    def note(notes: Notes, found: Found) -> None:
+    def note(facts: DebugFacts, found: Found) -> None:
         host = fields.host(found.text("address"))
         protocols = (found.number("theirs"), found.number()) if "theirs" in found.match.re.groupindex else None
-        notes.add_rejection(Rejections(cause, 1, found.at, found.at, host, manager_has_it, other_engine, protocols))
+        facts.add_rejection(Rejections(cause, 1, found.at, found.at, host, manager_has_it, other_engine, protocols))
 
     return note
 
 
-def _tls_completed(notes: Notes, found: Found) -> None:
-    notes.take_back(Rejections(Cause.TLS, 1, found.at, found.at, fields.host(found.text("address")), True))
+def _tls_completed(facts: DebugFacts, found: Found) -> None:
+    facts.take_back(Rejections(Cause.TLS, 1, found.at, found.at, fields.host(found.text("address")), True))
 
 
-def _library(notes: Notes, found: Found) -> None:
-    notes.libraries.keep(found.text("name"), None)
+def _library(facts: DebugFacts, found: Found) -> None:
+    facts.libraries.keep(found.text("name"), None)
 
 
-def _started(notes: Notes, found: Found) -> None:
-    notes.started.keep(found.text("address"), found.number())
+def _started(facts: DebugFacts, found: Found) -> None:
+    facts.started.keep(found.text("address"), int(found.match["number"] or 0))  # a greeting has no number
 
 
-def _greeted(notes: Notes, found: Found) -> None:
-    notes.started.keep(found.text("address"), 0)
-
-
-def _sent(notes: Notes, found: Found) -> None:
+def _sent(facts: DebugFacts, found: Found) -> None:
     command = masking.cut(found.match["rest"][: found.number()].decode(errors="replace"), _LONGEST_COMMAND)
     sent = Sent(command, found.text("category"), b"): needs_library " in found.match["rest"])
-    notes.sent.keep(found.number("task"), sent, _MOST_COMMANDS)
+    facts.sent.keep(found.number("task"), sent, _MOST_COMMANDS)
     if sent.is_call:
-        notes.call_categories.keep(sent.category, None)
+        facts.call_categories.keep(sent.category, None)
 
 
-def _variable(notes: Notes, found: Found) -> None:
-    notes.variables.keep(found.match["value"].decode(errors="replace"), None, _MOST_UNTAKEN)
+def _variable(facts: DebugFacts, found: Found) -> None:
+    facts.variables.keep(found.match["value"].decode(errors="replace"), None, _MOST_UNTAKEN)
 
 
-def _result(notes: Notes, found: Found) -> None:
-    notes.results.append((found.at, found.number("task"), found.text("host"), found.text("name")))
+def _result(facts: DebugFacts, found: Found) -> None:
+    facts.results.append((found.at, found.number("task"), found.text("host"), found.text("name")))
 
 
 _COMMAND = rb"\n.*: cmd " + _NUMBER + rb"\n.*?(?:vine|wq): (?P<rest>(?:.*\n){1,40}?).*\): category (?P<category>.*)"
@@ -417,8 +402,7 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
 )
 # These come with every task, and only each worker's last one counts.
 _FREQUENT_PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
-    (b"): info ", rb"rx from " + _WORKER + rb": info tasks_running " + _NUMBER, _started),
-    (b"): info ", rb"rx from " + _WORKER + rb": info worker-id ", _greeted),
+    (b"): info ", rb"rx from " + _WORKER + rb": info (?:worker-id |tasks_running " + _NUMBER + rb")", _started),
     (b"): task ", rb"tx to " + _WORKER + rb": task " + _TASK + _COMMAND, _sent),
     (b"): env ", rb"tx to .*: env \d+\n(?!CATEGORY=)\w{1,80}=(?P<value>.{1,2000})", _variable),
     (b" sending back ", _WORKER + rb" sending back \S+ to .*/staging/outputs/(?P<name>[\w-]+)" + _NEXT_TASK, _result),
@@ -434,7 +418,7 @@ _ROUTINE = re.compile(
     rb"|Setting transfer failure|.* failed to (return|send) output|Cannot stat file \S+: No such file"
     rb"|.* access requested file .*No such file|.* failed ssl|.*\): \x16\x03|(will retry failed )?job "
 )
-"""The protocol, commands, what status requests cause, and what only repeats an outcome."""
+"""Lines that are no complaints: the protocol, commands, the effects of status requests, and repeated outcomes."""
 
 
 @lru_cache
@@ -485,10 +469,10 @@ def proven_zone(head: bytes, first_transaction: float) -> float | None:
 
 
 class DebugReader:
-    """Takes notes from the lines that one process wrote between two times: a log may hold other runs too."""
+    """Reads the lines that one process wrote between two times: a log may hold other runs too."""
 
     def __init__(self, pid: int, ahead: float, since: float | None, until: float | None) -> None:
-        self.notes = Notes()
+        self.facts = DebugFacts()
         self.matched = False
         """Whether any line was written by this run's process."""
         self._pid = b"%d" % pid
@@ -496,15 +480,15 @@ class DebugReader:
         self._last_lines = b""
 
     def read(self, block: bytes, newest: bool) -> None:
-        """Take notes from a block of lines. Phrases that come with every task are sought only in the `newest`."""
+        """Read a block of lines. Phrases that come with every task are sought only in the `newest`."""
         if not self.matched:
             self.matched = any(self._lines_with(b"[%s]" % self._pid, block))
             if self.matched and re.search(rb"\[%s\] ?makeflow: " % self._pid, block):
-                self.notes.application = "makeflow"
+                self.facts.application = "makeflow"
         if block:  # a manager logs nothing else until it has sent a file
-            self.notes.sending = None
+            self.facts.sending = None
         if not newest:  # what has arrived is not sought there
-            self.notes.fetching.clear()
+            self.facts.fetching.clear()
         # A phrase can span lines, so the end of the block before is searched again.
         text, already_read = self._last_lines + block, len(self._last_lines)
         explained = set()
@@ -513,7 +497,7 @@ class DebugReader:
                 for pattern, handler in phrases:
                     match = pattern.match(text, prefix.end())
                     if match and match.end() > already_read and (at := self._time(prefix)):
-                        handler(self.notes, Found(at, match))
+                        handler(self.facts, Found(at, match))
                         explained.add(prefix.start())
         if newest:
             self._note_complaints(text, already_read, explained)
@@ -528,19 +512,19 @@ class DebugReader:
             is_command = b"): cmd " in text[text.rfind(b"\n", 0, max(begin - 1, 0)) + 1 : begin]
             if not is_command and (at := self._time(prefix)):
                 line = text[prefix.end() : text.index(b"\n", begin)].decode(errors="replace")
-                self.notes.complaints.append((at, line, begin in explained))
+                self.facts.complaints.append((at, line, begin in explained))
 
     def skip(self) -> None:
         """Forget the last block, because the next does not follow it."""
         self._last_lines = b""
 
     def _lines_with(self, words: bytes, block: bytes) -> Iterator[re.Match[bytes]]:
-        found = stringzilla.find(block, words)  # several times as fast as bytes.find
+        found = block.find(words)
         while found >= 0:
             prefix = PREFIX.match(block, block.rfind(b"\n", 0, found) + 1)
             if prefix and prefix[4] == self._pid:
                 yield prefix
-            found = stringzilla.find(block, words, block.index(b"\n", found))
+            found = block.find(words, block.index(b"\n", found))
 
     def _time(self, prefix: re.Match[bytes]) -> float | None:
         """When the line was written. None if that was not during this run."""

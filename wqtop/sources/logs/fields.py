@@ -4,8 +4,6 @@ import re
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-import stringzilla
-
 from wqtop import masking
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Excess
@@ -51,11 +49,11 @@ DEPARTURES = {
 
 def starts(block: bytes) -> list[re.Match[bytes]]:
     """The lines with which a run begins."""
-    found, at = [], stringzilla.find(block, b" START")
+    found, at = [], block.find(b" START")
     while at >= 0:
         if start := START.match(block, block.rfind(b"\n", 0, at) + 1):
             found.append(start)
-        at = stringzilla.find(block, b" START", block.index(b"\n", at))
+        at = block.find(b" START", block.index(b"\n", at))
     return found
 
 

@@ -17,9 +17,10 @@ from wqtop.model.log import LogReading, RunLog
 from wqtop.sources import disks
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import debug, fields, lines
-from wqtop.sources.logs.debug import DebugReader, Notes
+from wqtop.sources.logs.debug import DebugFacts, DebugReader
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.lines import LogFile
+from wqtop.sources.logs.merge import merge
 from wqtop.sources.logs.runs import FoundRun, LogFiles, Span
 from wqtop.sources.logs.side_files import SideFiles
 from wqtop.sources.logs.summary import summarise
@@ -32,13 +33,12 @@ _EARLY_SECONDS = 2
 _STAMP = re.compile(rb"^\0*(\d{16}) ", re.MULTILINE)
 
 _LONG_BYTES = 4 * NEWEST_BYTES
-_GROWING_SECONDS = 120
-_QUIET_SECONDS = 3600
+_GROWING_SECONDS = 120  # a log that grew this lately has a live manager
+_QUIET_SECONDS = 3600  # one that is silent for longer has none, unless a process says otherwise
+_MOST_READINGS = 1000  # in one replay
 
-_MOST_READINGS = 1000
 
-
-class Bookmark(NamedTuple):
+class LogPosition(NamedTuple):
     """A Reader's position, with the run as it was there."""
 
     offset: int
@@ -59,7 +59,7 @@ class Reader:
     def __init__(self, files: LogFiles, span: Span | None, newest_only: bool = False, pid: int | None = None) -> None:
         self.files = files
         self.file = LogFile(files.transactions, files.allow_other_owners)
-        self.run = Transactions(Notes())
+        self.run = Transactions(DebugFacts())
         self.side_files = SideFiles(files)
         self.changes = 0
         """Goes up whenever a block has been read."""
@@ -75,7 +75,7 @@ class Reader:
         self._faults: dict[str, None] = {}
         self._unread = b""
         self._explained = 0
-        """The size that the transactions log had when the debug log was last read to its end."""
+        """How far the transactions log may be read: its size when the debug log was last read to its end."""
         self._at_end = self._caught_up = self._shares_debug = False
         if newest_only:
             self.file.seek_to_last(NEWEST_BYTES)
@@ -103,10 +103,10 @@ class Reader:
         may_have_exited = self._at_end and not self.superseded and not self._has_closing_line
         self.side_files.read(self.run, may_have_exited=may_have_exited)
 
-    def bookmark(self) -> Bookmark:
-        return Bookmark(self.file.offset, self._unread, self.superseded, _copy(self.run))
+    def bookmark(self) -> LogPosition:
+        return LogPosition(self.file.offset, self._unread, self.superseded, _copy(self.run))
 
-    def go_to(self, bookmark: Bookmark) -> None:
+    def go_to(self, bookmark: LogPosition) -> None:
         self.file.seek(bookmark.offset)
         self._unread, self.superseded, self.run = bookmark.unread, bookmark.superseded, _copy(bookmark.run)
 
@@ -218,14 +218,13 @@ class Reader:
             return log
         # A line without its end may be cut anywhere, and so is not read. A live manager is about to finish it.
         is_cut = self._at_end and self._span is not None and not self.exited and bool(self.file.unfinished.strip())
-        return self.side_files.add_to(
-            replace(log, exited=self.exited, skipped=log.skipped + is_cut),
-            is_live=self._span is None and not self.superseded,
-            is_last_in_file=not self.superseded and not (self._span and self._span.end),
-        )
+        log = replace(log, exited=self.exited, skipped=log.skipped + is_cut)
+        is_live = self._span is None and not self.superseded
+        is_last_in_file = not self.superseded and not (self._span and self._span.end)
+        return merge(log, self.side_files.reading(log, is_live=is_live, is_last_in_file=is_last_in_file))
 
     def log_to_its_end(self) -> RunLog:
-        """The run, once all of it has been read. The last run of a log that was opened as a file may lack its end."""
+        """The run, once all of it has been read. Where it has no closing line, its end is found by other signs."""
         if not self._end_is_in_doubt or self.superseded or self._has_closing_line:
             return self.log()
         # A manager writes whole lines, so not even a kill leaves half of one.
@@ -251,7 +250,7 @@ class Reader:
 
     @property
     def exited(self) -> bool:
-        return self._has_closing_line or self.side_files.facts.ran_exit_handlers
+        return self._has_closing_line or self.side_files.ran_exit_handlers
 
     @property
     def _has_closing_line(self) -> bool:
@@ -262,7 +261,7 @@ class Reader:
         self._close_debug()
         self._faults.clear()
         self._debug = self._open_debug(int(first[1]) / SECOND, int(first[2]))
-        self.run = Transactions(self._debug.notes if self._debug else Notes())
+        self.run = Transactions(self._debug.facts if self._debug else DebugFacts())
         self.run.pid = int(first[2])
 
     def _open_debug(self, started: float, pid: int) -> DebugReader | None:
@@ -296,8 +295,8 @@ class Reader:
 
 
 def _copy(run: Transactions) -> Transactions:
-    """A copy that shares the debug log's notes, which in a replay are complete from the start."""
-    return copy.deepcopy(run, {id(run.tasks.notes): run.tasks.notes})
+    """A copy that shares the debug log's facts, which in a replay are complete from the start."""
+    return copy.deepcopy(run, {id(run.tasks.debug): run.tasks.debug})
 
 
 def read_whole(files: LogFiles, run: Span | None = None) -> RunLog:
@@ -362,7 +361,7 @@ class Follower:
                 self._newest = None
         shown = self._newest or self._whole
         shown.read_side_files()
-        changes = (self._whole.changes, self.behind, shown.changes, shown.exited, shown.side_files.facts)
+        changes = (self._whole.changes, self.behind, shown.changes, shown.exited, shown.side_files.mark)
         if changes == self._changes:
             return None
         self._changes, before, self._log = changes, self._log, self._current()
@@ -437,10 +436,10 @@ class LogReplay:
         whole = self._whole = self._whole or read_whole(self._run.files, self._run.span)
         return max([whole.last or self.start, *(rejections.last for rejections in whole.rejections.values())]) + 1
 
-    def bookmark(self) -> tuple[float | None, Bookmark]:
+    def bookmark(self) -> tuple[float | None, LogPosition]:
         return self._at, self._reader.bookmark()
 
-    def go_to(self, bookmark: tuple[float | None, Bookmark]) -> None:
+    def go_to(self, bookmark: tuple[float | None, LogPosition]) -> None:
         self._at, position = bookmark
         self._reader.go_to(position)
 

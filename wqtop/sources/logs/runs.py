@@ -46,7 +46,7 @@ _KNOWN_OTHERS = ("debug", "performance", "taskgraph", "workflow.json", "debug_lo
 RUN_FOLDERS = ("vine-run-info", "runinfo", "wqtop-run-info")
 _HOLDERS = (*RUN_FOLDERS, "vine-logs")
 _WITHOUT_RUNS = ("staging", "vine-cache", "task_logs", "submit_scripts", "function_data", "most-recent")
-"""The last is a link to a run beside it, but in a copy of the folder it leads back to the original."""
+"""Folders that are skipped. `most-recent` is a link, which in a copied folder leads back to the original."""
 _PLAIN_NAMES = (
     *_HOLDERS,
     "transactions",
@@ -134,7 +134,7 @@ def entries(folder: Path) -> list[Path]:
 
 
 def is_log(path: Path) -> bool:
-    """Whether a `Search` takes it: a folder, any of a manager's logs, or an archive, which it refuses with advice."""
+    """Whether to hand it to a `Search`: a folder, any log of a manager, or an archive (refused there, with advice)."""
     try:
         if path.is_dir() or _is_journal(path):
             return True

@@ -25,7 +25,7 @@ from wqtop.model.log import (
 )
 from wqtop.model.resources import Resources
 from wqtop.sources.logs import fields
-from wqtop.sources.logs.debug import Notes, Why
+from wqtop.sources.logs.debug import DebugFacts, Why
 from wqtop.sources.logs.fields import SECOND
 
 RECENT_OUTCOMES = 200
@@ -35,7 +35,7 @@ _THINNING = 32
 _UNKNOWN = Resources()
 
 Outcome = tuple[int, float | None, str | None]
-"""Its time, a success's run time where known, and a failure's key."""
+"""A task's end: when, its run time in seconds if it succeeded, and its key in `RunLog.failures` if it failed."""
 
 TASK_IDS = range(2**40)
 MAX_CATEGORIES = 1000
@@ -100,7 +100,7 @@ class Durations:
 
 
 @dataclass(slots=True, eq=False)
-class CategoryState:
+class TrackedCategory:
     name: str
     dispatched: int = 0
     succeeded: int = 0
@@ -115,7 +115,7 @@ class CategoryState:
     request: Resources = _UNKNOWN
     measured: Measured | None = None
     watched: bool = False
-    """The monitor saw more than the first moment of some attempt."""
+    """Whether `measured` can be trusted: the resource monitor saw some attempt for more than its first moment."""
     durations: Durations = field(default_factory=Durations)
     outcomes: deque[Outcome] = field(default_factory=lambda: deque(maxlen=RECENT_OUTCOMES))
 
@@ -124,7 +124,7 @@ class CategoryState:
 class Request:
     """A category and a size, shared by all the tasks that have them."""
 
-    category: CategoryState
+    category: TrackedCategory
     size: Resources = _UNKNOWN
     wall_time: float | None = None
     asks_no_cores: bool = False
@@ -132,12 +132,12 @@ class Request:
     """The latest of its tasks' start times, in seconds. Tasks with one share no request with those without."""
     waiting: int = 0
     since: int = 0
-    """When a task last joined while none waited."""
+    """When `waiting` last rose from 0. `newest` is when it last rose at all."""
     newest: int = 0
 
 
 @dataclass(slots=True, eq=False)
-class WorkerState:
+class TrackedWorker:
     id: str
     host: str
     address: str | None
@@ -164,7 +164,7 @@ class WorkerState:
     longest_seconds: float = -1
     longest: LoggedTask | None = None
     last_failed: LoggedTask | None = None
-    held_at_last: dict[int, "AttemptState"] = field(default_factory=dict)
+    held_at_last: dict[int, "TrackedAttempt"] = field(default_factory=dict)
     """The tasks and libraries that were running when it left."""
 
     @property
@@ -177,11 +177,11 @@ class WorkerState:
         return (self.size.cores or 0) * (now - self.sized)
 
 
-class AttemptState(Struct, eq=False, gc=False):
+class TrackedAttempt(Struct, eq=False, gc=False):
     """One attempt of a task. It is a Struct since that is faster to make, where a dataclass is faster to change."""
 
     request: Request
-    worker: WorkerState | None
+    worker: TrackedWorker | None
     start: int | None
     cores: float = 0
     given: bytes = b""
@@ -196,7 +196,7 @@ class AttemptState(Struct, eq=False, gc=False):
 
     @property
     def address(self) -> str:
-        """Its worker's address, by which the debug log's notes are kept."""
+        """Its worker's address, by which the debug log's facts are kept."""
         return (self.worker.address or "") if self.worker else ""
 
     def core_time(self, now: int) -> float:
@@ -217,11 +217,11 @@ class AttemptState(Struct, eq=False, gc=False):
 
 
 class Waiting:
-    """The tasks that wait. There can be millions, so each costs one slot in a list."""
+    """The tasks that wait, by id. There can be millions, so each is only one slot in a page of 64."""
 
     def __init__(self) -> None:
         self.count = 0
-        self.categories: dict[str, CategoryState] = {}
+        self.categories: dict[str, TrackedCategory] = {}
         self._requests: dict[tuple[str, Resources, float | None, bool], Request] = {}
         self.by_line: dict[bytes, Request] = {}
         self._pages: dict[int, list[Request | None]] = {}
@@ -289,18 +289,18 @@ class Waiting:
         return request
 
     def _shared(
-        self, category: CategoryState, size: Resources, wall_time: float | None, deferred: bool = False
+        self, category: TrackedCategory, size: Resources, wall_time: float | None, deferred: bool = False
     ) -> Request:
         key = category.name, size, wall_time, deferred
         if key not in self._requests:
             self._requests[key] = Request(category, size, wall_time)
         return self._requests[key]
 
-    def _category(self, name: str) -> CategoryState:
+    def _category(self, name: str) -> TrackedCategory:
         if name not in self.categories and len(self.categories) >= MAX_CATEGORIES:
             name = OTHER_CATEGORIES
         if name not in self.categories:
-            self.categories[name] = CategoryState(name)
+            self.categories[name] = TrackedCategory(name)
         return self.categories[name]
 
 
@@ -366,7 +366,7 @@ class TimelineBuilder:
             self._vacant[self._hosts[row]].append(row)
 
     def advance(self, now: int, counts: Slice) -> None:
-        """Close the slices that end by `now`. Nothing has changed since the open one began to have these `counts`."""
+        """Close the slices that end by `now`. They all get these `counts`, since no line lies between them."""
         while now >= self.slice_end:
             self._closed.append(_ClosedSlice(counts, self.activity.copy(), {FETCHING: 0, RETRIEVING: 0}))
             self.activity[:] = self.state
@@ -375,7 +375,7 @@ class TimelineBuilder:
                 self._step *= 2
 
     def add_phase(self, phase: int, row: int, since: int, until: int, running: range) -> None:
-        """Go back over the slices that ended in an attempt's phase. It was counted as `running` at those times."""
+        """Mark a phase of an attempt in the past slices. `running` is the span in which it counted as running."""
         for number in range(max(since - self.start, 0) // self._step, (until - self.start) // self._step):
             if number >= len(self._closed):
                 break
@@ -437,33 +437,33 @@ class Standstills:
         return sorted([*self._longest, self._open], key=lambda stretch: stretch.start - stretch.end)[:_MOST_STRETCHES]
 
 
-class Workers:
+class WorkerTracker:
     """The workers, as they come and go. Lines name one by id or by address, so `by_name` has both."""
 
     def __init__(self, timeline: TimelineBuilder) -> None:
-        self.by_name: dict[bytes, WorkerState] = {}
-        self.connected: dict[WorkerState, set[bytes]] = {}
+        self.by_name: dict[bytes, TrackedWorker] = {}
+        self.connected: dict[TrackedWorker, set[bytes]] = {}
         self.joined = 0
         self.last_join: int | None = None
         self.departures: Counter[Departure] = Counter()
         self.forgotten: dict[int, tuple[int, int]] = {}
         self._timeline = timeline
-        self._connections: dict[bytes, list[WorkerState]] = {}
+        self._connections: dict[bytes, list[TrackedWorker]] = {}
         """A worker can connect again, with its id, before the manager has noticed that it left."""
-        self._departed: deque[WorkerState] = deque()
-        self._departed_failing: deque[WorkerState] = deque()
+        self._departed: deque[TrackedWorker] = deque()
+        self._departed_failing: deque[TrackedWorker] = deque()
         self._core_time = 0.0
         self._roomiest: list[Resources] | None = None
 
-    def join(self, now: int, name: bytes, address: bytes, notes: Notes) -> None:
-        self.leave(now, address, b"", notes)
-        self._add((name, address), fields.text(address), now, notes)
+    def join(self, now: int, name: bytes, address: bytes, debug: DebugFacts) -> None:
+        self.leave(now, address, b"", debug)
+        self._add((name, address), fields.text(address), now, debug)
         self.joined += 1
         self.last_join = now
 
-    def meet(self, name: bytes, notes: Notes) -> WorkerState:
+    def meet(self, name: bytes, debug: DebugFacts) -> TrackedWorker:
         """Add a worker that joined before the log began."""
-        return self._add((name,), fields.text(name) if b":" in name else None, None, notes)
+        return self._add((name,), fields.text(name) if b":" in name else None, None, debug)
 
     def resize(self, now: int, name: bytes, size: Resources) -> None:
         if worker := self.by_name.get(name):
@@ -471,7 +471,7 @@ class Workers:
             worker.size, worker.sized = size, now
             self._roomiest = None
 
-    def leave(self, now: int, name: bytes, reason: bytes, notes: Notes) -> WorkerState | None:
+    def leave(self, now: int, name: bytes, reason: bytes, debug: DebugFacts) -> TrackedWorker | None:
         """The worker that left. None for a connection that never became a worker, such as a status request."""
         if name not in self._connections:
             return None
@@ -485,8 +485,8 @@ class Workers:
         worker.left, self._roomiest = now, None
 
         # The transactions log says FAILURE for nearly everything, where the debug log knows more.
-        if leaving := notes.leaving.get(worker.address or ""):
-            departure, why = leaving.departure, leaving.why
+        if leaving := debug.leaving.get(worker.address or ""):
+            departure, why = leaving.departure or Departure.LOST, leaving
             if why.excess and why.cause is Cause.WORKER_DISK:
                 why = replace(why, excess=replace(why.excess, limit=worker.size.disk))
         else:
@@ -518,7 +518,7 @@ class Workers:
                     self._roomiest.append(size)
         return self._roomiest
 
-    def listed(self) -> list[WorkerState]:
+    def listed(self) -> list[TrackedWorker]:
         """The connected workers and the departed ones that are kept, in order of joining."""
         everyone = [*self._departed_failing, *self._departed, *self.connected]
         return sorted(everyone, key=lambda worker: (worker.joined or 0, worker.row))
@@ -526,7 +526,7 @@ class Workers:
     def core_time(self, now: int) -> float:
         return self._core_time + sum(worker.offered(now) for worker in self.connected)
 
-    def _keep_departed(self, worker: WorkerState) -> None:
+    def _keep_departed(self, worker: TrackedWorker) -> None:
         """Keep only so many, and those with failures the longest. Of the others, the counts are kept by row."""
         (self._departed_failing if worker.failed else self._departed).append(worker)
         if len(self._departed_failing) > _MOST_DEPARTED // 2:
@@ -538,12 +538,14 @@ class Workers:
         succeeded, failed = self.forgotten.get(oldest.row, (0, 0))
         self.forgotten[oldest.row] = succeeded + oldest.succeeded, failed + oldest.failed
 
-    def _add(self, names: tuple[bytes, ...], address: str | None, joined: int | None, notes: Notes) -> WorkerState:
+    def _add(
+        self, names: tuple[bytes, ...], address: str | None, joined: int | None, debug: DebugFacts
+    ) -> TrackedWorker:
         if len(self.connected) >= MAX_CONNECTED:
             raise ValueError("too many workers")
         name = fields.text(names[0])
-        host = notes.hosts.get(address) or fields.host(address) if address else name
-        worker = WorkerState(name, host, address, joined, self._timeline.add_row(host))
+        host = debug.hosts.get(address) or fields.host(address) if address else name
+        worker = TrackedWorker(name, host, address, joined, self._timeline.add_row(host))
         self.connected[worker] = set(names)
         self._roomiest = None
         for known in set(names):

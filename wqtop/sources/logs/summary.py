@@ -28,10 +28,17 @@ from wqtop.model.log import (
 from wqtop.model.manager import Engine
 from wqtop.model.resources import Resources
 from wqtop.sources.logs import fields
-from wqtop.sources.logs.failures import FIRST_EXAMPLES, as_attempt
+from wqtop.sources.logs.failures import FIRST_EXAMPLES
 from wqtop.sources.logs.fields import SECOND, seconds
-from wqtop.sources.logs.state import SAMPLE_OF_RUN_TIMES, AttemptState, CategoryState, Outcome, Request, WorkerState
-from wqtop.sources.logs.transactions import LIBRARY, Tasks, Transactions
+from wqtop.sources.logs.state import (
+    SAMPLE_OF_RUN_TIMES,
+    Outcome,
+    Request,
+    TrackedAttempt,
+    TrackedCategory,
+    TrackedWorker,
+)
+from wqtop.sources.logs.transactions import LIBRARY, TaskTracker, Transactions
 
 _FEWEST_RECENT = 10
 _MOST_RUNNING_EXAMPLES = 200
@@ -39,7 +46,7 @@ _MOST_RUNNING_EXAMPLES = 200
 
 def summarise(run: Transactions, path: str, until: float | None = None) -> RunLog:
     """The run as it stands. A replay gives `until`, so that what the debug log says of later times is left out."""
-    tasks, notes, workers = run.tasks, run.tasks.notes, run.tasks.workers.listed()
+    tasks, debug, workers = run.tasks, run.tasks.debug, run.tasks.workers.listed()
     recent = {name: _recent_outcomes(category) for name, category in tasks.waiting.categories.items()}
     categories = _categories(tasks, recent)
     cancelled = sum(category.tasks.cancelled for category in categories.values())
@@ -50,9 +57,9 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         path=path,
         engine=run.engine or _engine(workers),
         pid=run.pid,
-        port=notes.port,
-        version=notes.version,
-        application="parsl" if "parsl-default" in categories else notes.application,
+        port=debug.port,
+        version=debug.version,
+        application="parsl" if "parsl-default" in categories else debug.application,
         started=seconds(run.first),
         last=None if run.first is None else seconds(run.now),
         exited=run.exited,
@@ -65,15 +72,15 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         categories=categories,
         failures=tasks.failure_index.failures(Counter(key for part in recent.values() for _, _, key in part if key)),
         retries=tasks.failure_index.retries(),
-        rejections=notes.rejections(until),
+        rejections=debug.rejections(until),
         workers=_workers(tasks, workers, until, tasks.running, living),
         forgotten=dict(tasks.workers.forgotten),
         joined=tasks.workers.joined,
         last_join=seconds(tasks.workers.last_join),
         departures=dict(tasks.workers.departures),
         libraries=Libraries(tasks.libraries_sent, tasks.libraries_started, tasks.libraries_exited),
-        keeps_library_logs=notes.keeps_library_logs,
-        workers_expire=notes.workers_expire,
+        keeps_library_logs=debug.keeps_library_logs,
+        workers_expire=debug.workers_expire,
         groups=_groups(tasks, {}),
         last_moment=_last_moment(tasks, workers, run.now),
         examples={task.id: task for task in _examples(tasks, workers)},
@@ -83,14 +90,14 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         standstill={why: round(total, 1) for why, total in run.standstills.seconds.items() if total > 1e-3},
         core_seconds=_core_seconds(tasks, run.now),
         phases=_phases(tasks),
-        files=tasks.transfers.costliest(notes),
+        files=tasks.transfers.costliest(debug),
         transfer_seconds=round(max(min(tasks.transfer_time, run.now - (run.first or 0)), 0) / SECOND, 1),
-        sending=notes.sending if until is None else None,
-        awaited_workers=notes.awaited_workers,
+        sending=debug.sending if until is None else None,
+        awaited_workers=debug.awaited_workers,
     )
 
 
-def _engine(workers: list[WorkerState]) -> Engine | None:
+def _engine(workers: list[TrackedWorker]) -> Engine | None:
     """The engine of a log without its start: Work Queue names a task's worker by address, and TaskVine by id."""
     for worker in workers:
         if worker.joined is None:
@@ -98,7 +105,7 @@ def _engine(workers: list[WorkerState]) -> Engine | None:
     return None
 
 
-def _recent_outcomes(category: CategoryState) -> list[Outcome]:
+def _recent_outcomes(category: TrackedCategory) -> list[Outcome]:
     outcomes = list(category.outcomes)
     within = [outcome for outcome in outcomes if outcomes[-1][0] - outcome[0] <= RECENT_SECONDS * SECOND]
     return outcomes[-max(len(within), _FEWEST_RECENT) :]
@@ -113,9 +120,9 @@ def _recent(outcomes: list[Outcome]) -> Recent:
     return Recent(len(outcomes) - failed, failed, seconds(outcomes[0][0]), usual)
 
 
-def _categories(tasks: Tasks, recent: dict[str, list[Outcome]]) -> dict[str, LoggedCategory]:
-    waiting: Counter[CategoryState] = Counter()
-    starts: dict[CategoryState, list[float]] = defaultdict(list)
+def _categories(tasks: TaskTracker, recent: dict[str, list[Outcome]]) -> dict[str, LoggedCategory]:
+    waiting: Counter[TrackedCategory] = Counter()
+    starts: dict[TrackedCategory, list[float]] = defaultdict(list)
     for request in tasks.waiting.requests():
         waiting[request.category] += request.waiting
         starts[request.category].append(request.last_start)
@@ -143,22 +150,22 @@ def _categories(tasks: Tasks, recent: dict[str, list[Outcome]]) -> dict[str, Log
     return {category.name: category for category in categories if category.tasks != Counts()}
 
 
-def _given(attempt: AttemptState) -> Resources:
-    """The size that an attempt was given. The times that TaskVine writes before it would defeat the cache."""
+def _given(attempt: TrackedAttempt) -> Resources:
+    """The size that an attempt was given. The times before it in the line are cut off, so that sizes can be cached."""
     return _size(attempt.given[max(attempt.given.find(b'"memory"'), 0) :])
 
 
 _size = lru_cache(maxsize=1024)(fields.size)
 
 
-def _by_worker(attempts: Iterable[AttemptState]) -> dict[WorkerState | None, list[AttemptState]]:
+def _by_worker(attempts: Iterable[TrackedAttempt]) -> dict[TrackedWorker | None, list[TrackedAttempt]]:
     held = defaultdict(list)
     for attempt in attempts:
         held[attempt.worker].append(attempt)
     return held
 
 
-def _last_moment(tasks: Tasks, workers: list[WorkerState], now: int) -> LastMoment | None:
+def _last_moment(tasks: TaskTracker, workers: list[TrackedWorker], now: int) -> LastMoment | None:
     """The run before its closing workers left. None unless tasks wait, and workers left in its last seconds."""
     last_sent = max((one.last_dispatch or 0 for one in tasks.waiting.categories.values()), default=0)
     just_left = [one for one in workers if one.left and one.left >= now - CLOSING_SECONDS * SECOND]
@@ -174,11 +181,11 @@ def _last_moment(tasks: Tasks, workers: list[WorkerState], now: int) -> LastMome
 
 
 def _workers(
-    tasks: Tasks,
-    workers: list[WorkerState],
+    tasks: TaskTracker,
+    workers: list[TrackedWorker],
     until: float | None,
-    all_running: dict[int, AttemptState],
-    all_libraries: list[AttemptState],
+    all_running: dict[int, TrackedAttempt],
+    all_libraries: list[TrackedAttempt],
 ) -> dict[str, LoggedWorker]:
     running_on, libraries_on = _by_worker(all_running.values()), _by_worker(all_libraries)
     logged: dict[str, LoggedWorker] = {}
@@ -187,13 +194,13 @@ def _workers(
         sizes = [_given(attempt) for attempt in running + libraries]
         why_left, unstarted, fetching = worker.why_left, None, None
         if worker.left is None and until is None and worker.address:  # the debug log's last word on it
-            if leaving := tasks.notes.leaving.get(worker.address):
+            if leaving := tasks.debug.leaving.get(worker.address):
                 why_left = leaving.departure
-            if (started := tasks.notes.started.get(worker.address)) is not None:
+            if (started := tasks.debug.started.get(worker.address)) is not None:
                 unstarted = min(max(len(running) + len(libraries) - started, 0), len(running))
-            if files := tasks.notes.fetching.get(worker.address):
+            if files := tasks.debug.fetching.get(worker.address):
                 file, since = next(iter(files.items()))
-                fetching = Arriving(tasks.notes.file_names.get(file) or fields.text(file), since)
+                fetching = Arriving(tasks.debug.file_names.get(file) or fields.text(file), since)
         logged[f"{worker.id} {worker.joined}" if worker.id in logged else worker.id] = LoggedWorker(
             id=worker.id,
             host=worker.host,
@@ -220,7 +227,7 @@ def _workers(
     return logged
 
 
-def _groups(tasks: Tasks, returned: dict[int, AttemptState]) -> tuple[TaskGroup, ...]:
+def _groups(tasks: TaskTracker, returned: dict[int, TrackedAttempt]) -> tuple[TaskGroup, ...]:
     """The unfinished tasks, as they were before the `returned` ones went back to the queue."""
     gone_back = Counter(map(tasks.waiting.get, returned))
     waiting: dict[tuple[str, Resources], list[Request]] = defaultdict(list)
@@ -233,18 +240,18 @@ def _groups(tasks: Tasks, returned: dict[int, AttemptState]) -> tuple[TaskGroup,
     return (*groups, *_sent_groups(returned | tasks.running, "running"), *_sent_groups(tasks.ended, "finished"))
 
 
-def _waiting_group(requests: list[Request], count: int, tasks: Tasks) -> TaskGroup:
+def _waiting_group(requests: list[Request], count: int, tasks: TaskTracker) -> TaskGroup:
     category, size = requests[0].category, requests[0].size
     oldest = min(one.since if one.since > (category.last_dispatch or 0) else one.newest for one in requests)
     newest = max(one.newest for one in requests)
     are_calls = requests[0].asks_no_cores or (category.last_cores == 0 and bool(tasks.libraries))
     library = None
     if are_calls:  # no log says which library a waiting call needs, but most runs have only one
-        library = next(iter(tasks.notes.libraries)) if len(tasks.notes.libraries) == 1 else "(unknown)"
+        library = next(iter(tasks.debug.libraries)) if len(tasks.debug.libraries) == 1 else "(unknown)"
     return TaskGroup(category.name, "waiting", size, count, library, oldest=seconds(oldest), newest=seconds(newest))
 
 
-def _sent_groups(attempts: dict[int, AttemptState], phase: Phase) -> Iterable[TaskGroup]:
+def _sent_groups(attempts: dict[int, TrackedAttempt], phase: Phase) -> Iterable[TaskGroup]:
     alike = defaultdict(list)
     for task, attempt in attempts.items():
         alike[attempt.request.category.name, _given(attempt)].append(task)
@@ -255,21 +262,19 @@ def _sent_groups(attempts: dict[int, AttemptState], phase: Phase) -> Iterable[Ta
         yield replace(group, oldest=seconds(oldest.start), newest=seconds(newest.start), host=host, worker=address)
 
 
-def _examples(tasks: Tasks, workers: list[WorkerState]) -> Iterable[LoggedTask]:
+def _examples(tasks: TaskTracker, workers: list[TrackedWorker]) -> Iterable[LoggedTask]:
     """The tasks that are kept as examples. Where one comes twice, the later is the more complete."""
     for task, attempt in tasks.last_succeeded:
-        yield LoggedTask(task, attempt.request.category.name, (as_attempt(attempt, attempt.end, "succeeded"),), 1)
+        yield tasks.failure_index.as_task(task, attempt, "succeeded", attempt.end)
     yield from tasks.failure_index.examples()
     yield from tasks.first_finished
     for worker in workers:
         yield from filter(None, (worker.longest, worker.last_failed))
     for task, attempt in islice(chain(tasks.running.items(), tasks.ended.items()), _MOST_RUNNING_EXAMPLES):
-        yield tasks.failure_index.with_attempt(
-            task, attempt.request.category.name, as_attempt(attempt, None, "running")
-        )
+        yield tasks.failure_index.as_task(task, attempt, "running", None)
 
 
-def _phases(tasks: Tasks) -> Phases | None:
+def _phases(tasks: TaskTracker) -> Phases | None:
     if not any(attempt.phases() for _, attempt in tasks.last_succeeded):
         return None
     executing, retrieving = tasks.executing_core_seconds, tasks.retrieving_core_seconds
@@ -277,7 +282,7 @@ def _phases(tasks: Tasks) -> Phases | None:
     return Phases(round(fetching, 1), round(executing, 1), round(retrieving, 1))
 
 
-def _core_seconds(tasks: Tasks, now: int) -> CoreSeconds:
+def _core_seconds(tasks: TaskTracker, now: int) -> CoreSeconds:
     held = sum(attempt.core_time(now) for attempt in (*tasks.running.values(), *tasks.ended.values()))
     times = {"offered": tasks.workers.core_time(now), "succeeded": tasks.good_core_time, **tasks.other_core_time}
     times["unfinished"] = times.get("unfinished", 0) + held

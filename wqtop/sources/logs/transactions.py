@@ -6,12 +6,14 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from wqtop.model.log import Departure, LoggedTask, Measured, Phases, Slice, Standstill, Stretch
 from wqtop.model.manager import Engine
 from wqtop.model.resources import Resources
 from wqtop.sources.logs import fields
-from wqtop.sources.logs.debug import Notes
-from wqtop.sources.logs.failures import FIRST_EXAMPLES, FailureIndex, as_attempt, why_it_failed, why_it_waits_again
+from wqtop.sources.logs.debug import DebugFacts
+from wqtop.sources.logs.failures import FIRST_EXAMPLES, FailureIndex, why_it_failed, why_it_waits_again
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.lines import MAX_LINE_BYTES
 from wqtop.sources.logs.state import (
@@ -25,14 +27,14 @@ from wqtop.sources.logs.state import (
     SUCCEEDED,
     TASK_IDS,
     WORKER_TIMES,
-    AttemptState,
-    CategoryState,
     Request,
     Standstills,
     TimelineBuilder,
+    TrackedAttempt,
+    TrackedCategory,
+    TrackedWorker,
     Waiting,
-    Workers,
-    WorkerState,
+    WorkerTracker,
 )
 from wqtop.sources.logs.transfers import Transfers
 
@@ -46,25 +48,20 @@ _AFTER_DIGITS = b":"
 MAX_RUNNING = 500_000
 _WALL_TIME = re.compile(rb'"wall_time":\[(\d{1,10}\.?\d{0,6})\d*,').search
 """Before 7.14, TaskVine gives a wall time only under the monitor."""
-_BRIEF_WAIT = 50_000
+_BRIEF_WAIT = 50_000  # five ticks: a shorter wait cannot be told from rounding
 _MOST_LAST = 20
-_CORES_BYTES = 27
-_MONITOR_SECONDS = 5
-LIBRARY = Request(CategoryState("library"))
+_CORES_BYTES = 27  # a RUNNING line ends with its cores, so these last bytes serve as their key
+_MONITOR_SECONDS = 5  # the resource monitor's default interval
+LIBRARY = Request(TrackedCategory("library"))
 _LIBRARY_EXITS = ("LIBRARY_EXIT", "SUCCESS", "SIGNAL")
 """Before 7.9, a library that exits has the result of a task that does."""
-
-
-class _AnotherRunError(Exception):
-    def __init__(self, line: bytes) -> None:
-        self.line = line
 
 
 class Transactions:
     """The state of one run, after the lines that it has been given."""
 
-    def __init__(self, notes: Notes) -> None:
-        self.tasks = Tasks(notes)
+    def __init__(self, debug: DebugFacts) -> None:
+        self.tasks = TaskTracker(debug)
         self.standstills = Standstills()
         self.engine: Engine | None = None
         self.pid: int | None = None
@@ -84,14 +81,12 @@ class Transactions:
         if b"\r" in block or b"\0" in block:  # zero bytes are left where a log was emptied while its manager wrote on
             block = block.translate(None, b"\r\0")
         lines = io.BytesIO(block)
-        try:
-            self._read_lines(lines)
-        except _AnotherRunError as another:
-            return another.line + lines.read()
-        return b""
+        another_start = self._read_lines(lines)
+        self.tasks.waiting.tidy()
+        return another_start + lines.read()
 
-    def _read_lines(self, lines: Iterable[bytes]) -> None:
-        """Read the lines. Nearly all the time that a log takes is spent in this loop."""
+    def _read_lines(self, lines: Iterable[bytes]) -> bytes:
+        """Read lines until one begins another run, and return that. Nearly all of a log's time is spent here."""
         tasks, running, transfers = self.tasks, self.tasks.running, self.tasks.transfers
         steps: dict[bytes, Callable[[int, int, bytes], None]] = {
             b"READY": tasks.wait,
@@ -113,8 +108,7 @@ class Transactions:
                     elif state == b"CACHE_UPDATE":
                         transfers.by_worker(rest)
                     elif kind not in _IGNORED:
-                        self._read_other(line)
-                        next_tick = b""
+                        raise ValueError("a rarer line")
                     continue
                 if not tick < stamp < next_tick:
                     tick = stamp[:_TICK_DIGITS]
@@ -125,9 +119,11 @@ class Transactions:
                         now = self._advance(stamp, pid, kind)
                 steps[state](now, int(subject), rest)
             except (ValueError, KeyError, OverflowError):
+                if self.first is not None and fields.START.match(line):
+                    return line
                 self._read_other(line)
                 next_tick = b""
-        tasks.waiting.tidy()
+        return b""
 
     def counts(self) -> Slice:
         tasks = self.tasks
@@ -138,8 +134,6 @@ class Transactions:
         """Read any line that is not one of a task's five usual steps. One that makes no sense is counted."""
         if line.startswith(b"#") or not line.strip():
             return
-        if self.first is not None and fields.START.match(line):
-            raise _AnotherRunError(line)
         try:
             if len(line) > MAX_LINE_BYTES:
                 raise ValueError("too long")
@@ -159,7 +153,7 @@ class Transactions:
             case b"MANAGER" | b"MASTER", _ if b"END" in words:
                 self.exited = True
             case b"LIBRARY", [task, b"SENT", *_]:
-                self.tasks.note_library(now, int(task))
+                self.tasks.mark_as_library(now, int(task))
             case b"LIBRARY", [task, b"STARTED", *_]:
                 self.tasks.start_library(now, int(task))
             case b"TASK", [task, b"CANCELED" | b"CANCELLED", *_]:
@@ -172,14 +166,14 @@ class Transactions:
                 raise ValueError("an unknown line")
 
     def _read_worker(self, now: int, words: list[bytes]) -> None:
-        workers, notes = self.tasks.workers, self.tasks.notes
+        workers, debug = self.tasks.workers, self.tasks.debug
         match words:
             case [name, b"CONNECTION", address] | [name, address, b"CONNECTION"]:
-                workers.join(now, name, address, notes)
+                workers.join(now, name, address, debug)
             case [name, b"RESOURCES", *size]:
                 workers.resize(now, name, fields.size(b"".join(size)))
             case [name, b"DISCONNECTION", reason] | [_, name, b"DISCONNECTION", reason]:
-                if worker := workers.leave(now, name, reason, notes):
+                if worker := workers.leave(now, name, reason, debug):
                     self.tasks.end_libraries(now, worker)
             case [_, b"TRANSFER" | b"CACHE_UPDATE", *_]:
                 pass  # in a form that is not known, which changes no count
@@ -243,21 +237,21 @@ class Transactions:
         return Standstill.TOO_BIG if too_big else Standstill.NOT_DISPATCHED
 
 
-class Tasks:
+class TaskTracker:
     """The tasks. Each is in `waiting`, `running` or `ended` until the application has it, and is then only counted.
 
     `wait`, `run`, `end`, `retrieve` and `finish` run for every task, so they leave all that is rare to other methods.
     """
 
-    def __init__(self, notes: Notes) -> None:
-        self.notes = notes
+    def __init__(self, debug: DebugFacts) -> None:
+        self.debug = debug
         self.timeline = TimelineBuilder()
-        self.workers = Workers(self.timeline)
+        self.workers = WorkerTracker(self.timeline)
         self.waiting = Waiting()
         self.failure_index = FailureIndex()
-        self.running: dict[int, AttemptState] = {}
-        self.ended: dict[int, AttemptState] = {}
-        self.libraries: dict[int, AttemptState] = {}
+        self.running: dict[int, TrackedAttempt] = {}
+        self.ended: dict[int, TrackedAttempt] = {}
+        self.libraries: dict[int, TrackedAttempt] = {}
         self.libraries_sent = self.libraries_started = self.libraries_exited = 0
         self.starting: set[int] = set()
         """The libraries that have been sent and have not started."""
@@ -267,7 +261,7 @@ class Tasks:
         self.still_since = 0
         """When the last running task ended."""
         self.succeeded = self.failed = self.lost = 0
-        self.last_succeeded: deque[tuple[int, AttemptState]] = deque(maxlen=_MOST_LAST)
+        self.last_succeeded: deque[tuple[int, TrackedAttempt]] = deque(maxlen=_MOST_LAST)
         self.transfers = Transfers()
         self.transfer_time = 0
         self.good_core_time = 0.0
@@ -284,7 +278,7 @@ class Tasks:
 
     def run(self, now: int, task: int, line: bytes) -> None:
         name = line.partition(b" ")[0]
-        worker = self.workers.by_name.get(name) or self.workers.meet(name, self.notes)
+        worker = self.workers.by_name.get(name) or self.workers.meet(name, self.debug)
         cores = self._cores.get(line[-_CORES_BYTES:])
         if cores is None:
             cores = self._read_cores(line)
@@ -292,9 +286,9 @@ class Tasks:
         sending, self.transfers.unclaimed = self.transfers.unclaimed, 0
         self.transfer_time += sending
         if request is LIBRARY:
-            self._add_library(task, AttemptState(request, worker, now, cores, line))
+            self._add_library(task, TrackedAttempt(request, worker, now, cores, line))
             return
-        self.running[task] = AttemptState(request, worker, now, cores, line, sending)
+        self.running[task] = TrackedAttempt(request, worker, now, cores, line, sending)
         category = request.category
         category.dispatched += 1
         category.last_dispatch = now
@@ -323,7 +317,7 @@ class Tasks:
             attempt.report, attempt.receiving = line, receiving
 
     def finish(self, now: int, task: int, line: bytes) -> None:
-        if line[:11] != b"SUCCESS  0 " or task not in self.ended or task in self.notes.recoveries:
+        if line[:11] != b"SUCCESS  0 " or task not in self.ended or task in self.debug.recoveries:
             self._finish_otherwise(now, task, line)
             return
         attempt = self.ended.pop(task)
@@ -381,7 +375,7 @@ class Tasks:
                 elif attempt.report:
                     self.finish(now, task, attempt.report)
 
-    def note_library(self, now: int, task: int) -> None:
+    def mark_as_library(self, now: int, task: int) -> None:
         """Turn a running task into the library that it is. In 7.5, or without the log's start, only this line tells.
 
         7.9 and 7.10 write the same line for a function call, but before that runs.
@@ -390,20 +384,20 @@ class Tasks:
             self.end(now, task)
             del self.ended[task]
             attempt.request.category.dispatched -= 1
-            self._add_library(task, AttemptState(LIBRARY, attempt.worker, attempt.start, attempt.cores, attempt.given))
+            self._add_library(task, replace(attempt, request=LIBRARY, end=None))
 
     def start_library(self, now: int, task: int) -> None:
-        self.note_library(now, task)
+        self.mark_as_library(now, task)
         self.starting.discard(task)
         self.libraries_started += 1
 
-    def end_libraries(self, now: int, worker: WorkerState) -> None:
+    def end_libraries(self, now: int, worker: TrackedWorker) -> None:
         """End the libraries of a worker that has left. Before 7.7, no line does."""
         for task in list(worker.libraries):
             worker.held_at_last[task] = self.libraries[task]
             self._end_library(now, task)
 
-    def _draw_phases(self, attempt: AttemptState) -> Phases | None:
+    def _draw_phases(self, attempt: TrackedAttempt) -> Phases | None:
         """Add an attempt's fetching and retrieving to the timeline. Returns its phases, if they are known."""
         phases = attempt.phases()
         if phases and attempt.worker and attempt.start and attempt.end:
@@ -413,7 +407,7 @@ class Tasks:
             self.timeline.add_phase(RETRIEVING, row, received - int(phases.retrieving * SECOND), received, running)
         return phases
 
-    def _add_library(self, task: int, library: AttemptState) -> None:
+    def _add_library(self, task: int, library: TrackedAttempt) -> None:
         self.libraries[task] = library
         self.starting.add(task)
         self.libraries_sent += 1
@@ -440,13 +434,13 @@ class Tasks:
             library.end = library.worker.library_ended = now
             library.worker.libraries.discard(task)
 
-    def _end_early(self, now: int, task: int) -> AttemptState | None:
+    def _end_early(self, now: int, task: int) -> TrackedAttempt | None:
         """The attempt of a task that the manager ended, or that ended before the log began. None for a library."""
         self.end(now, task)
         if task not in self.libraries and task not in self.ended:
             request = self.waiting.take(task) or self._never_waited(now, task)
             if request is not LIBRARY:
-                self.ended[task] = AttemptState(request, None, None)
+                self.ended[task] = TrackedAttempt(request, None, None)
         return self.ended.get(task)
 
     def _finish_otherwise(self, now: int, task: int, line: bytes) -> None:
@@ -458,11 +452,10 @@ class Tasks:
             if library := self.libraries.pop(task, None):
                 self.other_core_time["libraries"] += library.core_time(now)
             self.ended.pop(task, None)
-        elif task in self.notes.recoveries:  # the manager's own task, of which the application hears nothing
+        elif task in self.debug.recoveries:  # the manager's own task, of which the application hears nothing
             del self.ended[task]
             self.other_core_time["retried"] += attempt.core_time(now)
-            last = as_attempt(attempt, attempt.end, "succeeded")
-            finished = self.failure_index.with_attempt(task, attempt.request.category.name, last)
+            finished = self.failure_index.as_task(task, attempt, "succeeded", attempt.end)
             self.failure_index.finish(task, finished if (result, exit_code) == ("SUCCESS", 0) else None)
         elif result == "SUCCESS" and exit_code == 0:
             self.finish(now, task, b"SUCCESS  0 ")
@@ -473,7 +466,7 @@ class Tasks:
 
     def _fail(self, now: int, task: int, result: str, exit_code: int) -> None:
         attempt = self.ended.pop(task)
-        why = why_it_failed(now, task, attempt, result, exit_code, self.notes)
+        why = why_it_failed(now, task, attempt, result, exit_code, self.debug)
         failed = self.failure_index.fail(now, task, attempt, result, exit_code, why)
         if len(self.first_finished) < FIRST_EXAMPLES:
             self.first_finished.append(failed)
@@ -496,7 +489,7 @@ class Tasks:
     def _lose(self, now: int, task: int) -> Request:
         """Count the attempt of a task that waits or runs again as lost. Returns the task's request."""
         attempt = self.running.get(task) or self.ended[task]
-        why = why_it_waits_again(now, task, attempt, self.notes)
+        why = why_it_waits_again(now, task, attempt, self.debug)
         if attempt.worker and attempt.worker.left:
             attempt.worker.held_at_last[task] = attempt
         self.end(now, task)
@@ -514,9 +507,8 @@ class Tasks:
             self.timeline.activity[worker.row] |= LOST
         return attempt.request
 
-    def _keep_example(self, task: int, attempt: AttemptState, worker: WorkerState, seconds: float) -> None:
-        last = as_attempt(attempt, attempt.end, "succeeded")
-        finished = self.failure_index.with_attempt(task, attempt.request.category.name, last)
+    def _keep_example(self, task: int, attempt: TrackedAttempt, worker: TrackedWorker, seconds: float) -> None:
+        finished = self.failure_index.as_task(task, attempt, "succeeded", attempt.end)
         self.failure_index.finish(task, finished)
         if len(self.first_finished) < FIRST_EXAMPLES:
             self.first_finished.append(finished)
@@ -524,7 +516,7 @@ class Tasks:
             worker.longest_seconds, worker.longest = seconds, finished
 
 
-def _measure(attempt: AttemptState) -> None:
+def _measure(attempt: TrackedAttempt) -> None:
     """Add what the monitor measured to the category.
 
     Only the monitor reports CPU time. Without it, TaskVine gives the allocation as if it had been measured.

@@ -6,11 +6,11 @@ from msgspec import Struct
 
 from wqtop.model.log import MovedFile, Way
 from wqtop.sources.logs import fields
-from wqtop.sources.logs.debug import Notes
+from wqtop.sources.logs.debug import DebugFacts
 from wqtop.sources.logs.fields import MEGABYTE, SECOND
 
 _SMALL, _SMALL_DIGITS = 100_000, 5
-"""A copy is not tallied if it has at most this many bytes, and took at most this many microseconds."""
+"""A copy is not counted if it has at most this many bytes, and took at most this many microseconds."""
 _STAMP_DIGITS = 16
 _MOST_KEPT = 5000
 _MOST_LISTED = 10
@@ -19,8 +19,8 @@ _OUTPUTS = (b"file-rnd-", b"buffer-rnd-", b"temp-")
 _CACHE_NAME = re.compile(rb"(?:file|buffer|url|task|temp)-(?:meta|md5|rnd)-")
 
 
-class _Tally(Struct, gc=False):
-    copies: int
+class _Copies(Struct, gc=False):
+    count: int
     time: int
     quickest: int
 
@@ -31,7 +31,7 @@ class Transfers:
     def __init__(self) -> None:
         self.unclaimed = 0
         """The manager's transfer time that belongs to no task yet. The next task to be sent or retrieved takes it."""
-        self._files: dict[tuple[Way, bytes, int], _Tally] = {}
+        self._files: dict[tuple[Way, bytes, int], _Copies] = {}
 
     def by_manager(self, line: bytes) -> None:
         """Read the rest of a TRANSFER line of TaskVine's."""
@@ -55,19 +55,20 @@ class Transfers:
         if line.startswith(_OUTPUTS):
             return
         name, size, took, *start = line.split()
-        byte_count, time = (int(size), int(took)) if start else (_whole(size, MEGABYTE), _whole(took, SECOND))
+        byte_count = int(size) if start else round(float(size) * MEGABYTE)
+        time = int(took) if start else round(float(took) * SECOND)
         if time and (byte_count > _SMALL or time > _SMALL):  # one that it kept from an earlier run took no time
             self._add(("unpacked" if name.startswith(b"task-") else "fetched", name, byte_count), time)
 
-    def costliest(self, notes: Notes) -> tuple[MovedFile, ...]:
+    def costliest(self, debug: DebugFacts) -> tuple[MovedFile, ...]:
         # Before 7.11, a file has its own name where the manager sends it, and its cache name where a peer does.
         plain_names = {size: name for way, name, size in self._files if way == "sent" and not _CACHE_NAME.match(name)}
         files = []
-        for (way, name, size), tally in self._by_cost()[:_MOST_LISTED]:
+        for (way, name, size), copies in self._by_cost()[:_MOST_LISTED]:
             plain_name = plain_names.get(size, name) if way == "fetched" else name
-            shown = notes.file_names.get(name) or fields.text(plain_name)
-            seconds, quickest = round(tally.time / SECOND, 1), round(tally.quickest / SECOND, 1)
-            files.append(MovedFile(shown, way, size, tally.copies, seconds, quickest, name in notes.shared))
+            shown = debug.file_names.get(name) or fields.text(plain_name)
+            seconds, quickest = round(copies.time / SECOND, 1), round(copies.quickest / SECOND, 1)
+            files.append(MovedFile(shown, way, size, copies.count, seconds, quickest, name in debug.shared))
         return tuple(files)
 
     def _add_in_megabytes(self, direction: bytes, name: bytes, megabytes: bytes, seconds: bytes) -> None:
@@ -80,18 +81,14 @@ class Transfers:
     def _add(self, key: tuple[Way, bytes, int], time: int) -> None:
         if not (0 <= time < 2**45 and 0 <= key[2] < 2**60):
             raise ValueError("not a transfer")
-        if tally := self._files.get(key):
-            tally.copies += 1
-            tally.time += time
-            tally.quickest = min(tally.quickest, time)
+        if copies := self._files.get(key):
+            copies.count += 1
+            copies.time += time
+            copies.quickest = min(copies.quickest, time)
             return
         if len(self._files) >= _MOST_KEPT:
             self._files = dict(self._by_cost()[: _MOST_KEPT // 10])
-        self._files[key] = _Tally(1, time, time)
+        self._files[key] = _Copies(1, time, time)
 
-    def _by_cost(self) -> list[tuple[tuple[Way, bytes, int], _Tally]]:
+    def _by_cost(self) -> list[tuple[tuple[Way, bytes, int], _Copies]]:
         return sorted(self._files.items(), key=lambda item: item[1].time, reverse=True)
-
-
-def _whole(amount: bytes, unit: int) -> int:
-    return round(float(amount) * unit)

@@ -1,6 +1,7 @@
 """The words in and beside one run's logs: the manager's complaints, commands, results, and the logs of libraries."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,12 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from wqtop.model.failures import SystemErrors
+from wqtop.model.inside import Inside
 from wqtop.model.log import RunLog
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.model.value import Value
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import lines
-from wqtop.sources.logs.debug import Notes
+from wqtop.sources.logs.debug import DebugFacts
 from wqtop.sources.logs.runs import LogFiles
 from wqtop.sources.quotes import files
 from wqtop.sources.quotes.exceptions import Raised
@@ -31,11 +33,25 @@ class _Rule(Value, frozen=True):
     command: str
 
 
+class Spoken(Value, frozen=True):
+    """What a run has said of itself so far. Fields that the RunLog has too are described there."""
+
+    quotes: tuple[Quote, ...]
+    commands: dict[int, Quote]
+    system_errors: dict[str, SystemErrors]
+    inside: Inside | None
+    raised: Raised
+    tracebacks: Counter[str]
+    application_log_read: bool
+    unseen_results: int
+    faults: tuple[str, ...]
+
+
 class BesideLog:
     """Gathers quotes and exceptions as the run goes on."""
 
-    def __init__(self, logs: LogFiles, notes: Notes) -> None:
-        self.notes = notes
+    def __init__(self, logs: LogFiles, debug: DebugFacts) -> None:
+        self.debug = debug
         self.collector, self.raised = Collector(), Raised()
         self._logs = logs
         self._folder = logs.transactions.absolute().parent.parent
@@ -48,54 +64,56 @@ class BesideLog:
 
     def read(self, pid: int | None, started: float) -> object:
         """Read what is new. Returns a value that changes whenever there is something new to say."""
-        notes = self.notes
-        self.collector.secrets |= notes.variables.keys()
-        self._read_complaints(notes)
+        debug = self.debug
+        self.collector.secrets |= debug.variables.keys()
+        self._read_complaints(debug)
         self._inside.read(pid, started)
-        self._read_results(notes)
-        for name in list(notes.library_logs):
+        self._read_results(debug)
+        for name in list(debug.library_logs):
             if log := files.tail(self._folder / "library-logs" / Path(name).name, Speaker.LIBRARY):
                 self.collector.add_failure(log)
-                notes.library_logs.remove(name)
+                debug.library_logs.remove(name)
         if self._parsl:
-            if notes.call_categories:  # each copy of a library takes one of the manager's ids
-                self._parsl.ids_run_alike = False
+            if debug.call_categories:  # each copy of a library takes one of the manager's ids
+                self._parsl.ids_match = False
             with suppress(SourceError):
                 self._parsl.read(started)
         return self.collector.quotes(), self.raised.failed.total(), self.raised.tries.total(), self._inside.offset
 
-    def add_to(self, log: RunLog, journal: Path | None) -> RunLog:
-        log = self._inside.add_to(log)
-        faults = list(log.faults)
-        if self._parsl and self._parsl.skipped_start:
+    def spoken(self, log: RunLog, journal: Path | None) -> Spoken:
+        """All that has been read. The log says which tasks' commands are of interest."""
+        parsl, inside = self._parsl, self._inside
+        faults = inside.faults()
+        if parsl and parsl.skipped_start:
             faults.append("Only the newest part of parsl.log was read, so earlier exceptions are not counted.")
-        calls = sum(one.tasks.succeeded for name, one in log.categories.items() if name in self.notes.call_categories)
-        log = self.raised.add_to(log)
+        calls = sum(one.tasks.succeeded for name, one in log.categories.items() if name in self.debug.call_categories)
         self._keep_commands(log, journal)
-        return replace(
-            log,
+        return Spoken(
             quotes=self.collector.quotes(),
             commands=self._commands,
             system_errors=dict(self._errors),
-            application_log_read=self._parsl is not None and self._parsl.is_read,
-            unseen_results=0 if self._parsl or log.inside else max(calls - self._results_read, 0),
+            inside=inside.inside,
+            raised=self.raised,
+            tracebacks=inside.tracebacks(),
+            application_log_read=parsl is not None and parsl.is_read,
+            unseen_results=0 if parsl or inside.inside else max(calls - self._results_read, 0),
             faults=tuple(faults),
         )
 
-    def _read_complaints(self, notes: Notes) -> None:
-        while notes.complaints:
-            at, line, is_explained = notes.complaints.popleft()
+    def _read_complaints(self, debug: DebugFacts) -> None:
+        while debug.complaints:
+            at, line, is_explained = debug.complaints.popleft()
             self.collector.add_output(Piece(line, str(self._logs.debug), Speaker.MANAGER, at=at))
             error = re.search(SYSTEM_ERROR, line)
             if error and not is_explained and not _OF_THE_NETWORK.match(name := SYSTEM_ERRORS[error[0]]):
                 self._errors[name] = SystemErrors(self._errors[name].count + 1 if name in self._errors else 1, at)
 
-    def _read_results(self, notes: Notes) -> None:
+    def _read_results(self, debug: DebugFacts) -> None:
         """Look into the newest results of function calls. An orderly exit deletes them."""
         folder = self._folder / "staging" / "outputs"
-        while notes.results:
-            at, task, host, name = notes.results.popleft()
-            if (sent := notes.sent.get(task)) is None or not sent.is_call or self._inside.inside or self._parsl:
+        while debug.results:
+            at, task, host, name = debug.results.popleft()
+            if (sent := debug.sent.get(task)) is None or not sent.is_call or self._inside.inside or self._parsl:
                 continue
             with suppress(SourceError):
                 piece = files.exception_of_call(folder / name)
@@ -107,14 +125,13 @@ class BesideLog:
         """Keep the commands of the examples that have not simply succeeded, unless they only wrap a Python function."""
         if log.application == "parsl":
             return
-        wanted = [
-            one for one in log.examples.values() if one.attempt_count > 1 or one.attempts[-1].outcome != "succeeded"
-        ]
-        has_failed_rules = journal is not None and log.tasks.failed > 0 and not self.notes.sent
+        has_failed_rules = journal is not None and log.tasks.failed > 0 and not self.debug.sent
         of_rules = _commands_of_failed_rules(journal) if journal and has_failed_rules else {}
-        before, self._commands = self._commands, {}
-        for task in wanted:
-            sent = self.notes.sent.get(task.id)
+        raised, before, self._commands = self.raised.tasks, self._commands, {}
+        for task in log.examples.values():
+            if task.attempt_count == 1 and task.attempts[-1].outcome == "succeeded" and task.id not in raised:
+                continue
+            sent = self.debug.sent.get(task.id)
             command, file = (sent.command, self._logs.debug) if sent else of_rules.get(task.id, ("", None))
             if not command:
                 command, file = self._inside.commands.get(task.id, ""), self._inside.path

@@ -9,23 +9,21 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.inside.wqtop_notes import FORMAT, SUFFIX, VERSION
-from wqtop.model.causes import Cause
 from wqtop.model.inside import Inside, Need
-from wqtop.model.log import Moment, RunLog
+from wqtop.model.log import Moment
 from wqtop.model.quotes import Speaker
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs.lines import LogFile
 from wqtop.sources.quotes.exceptions import Raised
 from wqtop.sources.quotes.picking import Collector, Piece
 
-_MOSTLY = 0.8
 _SECONDS_APART = 10
 _MOST_THINGS = 100_000
 _FAILURES = ("failure", "traceback", "exception")
 
 
 class _Description(Need, frozen=True):
-    """A line that is a JSON object: a run's header, or the description of a thing that is then counted."""
+    """A line that is a JSON object: a run's header, or a thing to be counted, such as a need or a failure."""
 
     format: str = ""
     version: int = 0
@@ -142,14 +140,12 @@ class InsideNotes:
             has_raised=any(thing.kind == "uncaught" for thing in self._things.values()),
         )
 
-    def add_to(self, log: RunLog) -> RunLog:
-        """The log with the notes. TaskVine logs a Python task that raises as exiting with 1, or lacking its output."""
-        tracebacks, failures = Counter[str](), dict(log.failures)
+    def tracebacks(self) -> Counter[str]:
+        """By category, how many of the failed tasks left a traceback."""
+        counts = Counter[str]()
         for thing, count in self._of_kind("traceback"):
-            tracebacks[thing.category] += count
-        for key, one in log.failures.items():
-            may_have_raised = one.cause is Cause.OUTPUT_MISSING or one.exit_code == 1
-            if may_have_raised and tracebacks[one.category] >= _MOSTLY * one.tasks:
-                failures[key] = replace(one, cause=Cause.EXCEPTION, exit_code=None, name=None)
-        faults = [f"The notes of wqtop --run {fault}." for fault in list(self._faults)[:5]]
-        return replace(log, inside=self.inside, failures=failures, faults=(*log.faults, *faults))
+            counts[thing.category] += count
+        return counts
+
+    def faults(self) -> list[str]:
+        return [f"The notes of wqtop --run {fault}." for fault in list(self._faults)[:5]]

@@ -37,8 +37,8 @@ class ParslLog:
     def __init__(self, path: Path, transactions: Path, collector: Collector, raised: Raised) -> None:
         self.is_read = False
         self.skipped_start = False
-        self.ids_run_alike = True
-        """The executor counts its tasks from 0 and the manager from 1, unless one numbers what the other does not."""
+        self.ids_match = True
+        """Whether a task's id at the manager is its executor id plus 1. Libraries and unsent tasks break that."""
         self._path, self._collector, self._raised = path, collector, raised
         self._folders = {part.encode(errors="replace") for part in transactions.absolute().parts}
         self._offset = 0
@@ -94,8 +94,8 @@ class ParslLog:
             self._raised.tries[app] += not _NOT_THE_APPS.search(event["type"])
             return None
         if _NEVER_SUBMITTED.search(trace):
-            self.ids_run_alike = False
-        managers_id = self._managers_ids.get(task) if self.ids_run_alike else None
+            self.ids_match = False
+        managers_id = self._managers_ids.get(task) if self.ids_match else None
         if not _NOT_THE_APPS.search(trace):
             self._raised.add(managers_id, app, at)
         text, offset = trace.decode(errors="replace"), self._offset + event.start()

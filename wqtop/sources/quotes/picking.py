@@ -61,11 +61,11 @@ _ANY_SETTING = r"""(?x)
     (?P<kept>(?:\b[A-Z_][A-Z\d_]{1,80}|\bexport\ \w{1,80})=(?![/$]|\d{1,5}\b|['"]?\[masked\]))
     (?:"[^"]*"|'[^']*'|[^\s;]+)
     |(?P<address>://[^\s?]{0,500}\?)[^\s'"]+"""
-"""A quote does without every variable's value and URL's query, whatever their names. Paths and small numbers stay."""
+"""Matches the value of any variable and the query of any URL, to mask them. Paths and small numbers stay."""
 
 
 class Weight(IntEnum):
-    """How much a line tells."""
+    """How likely a line is to name the cause of a failure."""
 
     ECHO = 0
     """It says only that something has ended badly, or nothing at all."""
@@ -90,7 +90,7 @@ class Piece(Value, frozen=True):
     """How many equal pieces it stands for."""
 
 
-class _Line(NamedTuple):
+class _WeighedLine(NamedTuple):
     weight: Weight
     number: int
     text: str
@@ -127,7 +127,7 @@ def _is_frame(line: str) -> bool:
     return line[0].isspace() or not (_RAISED.match(line) or weigh(line) >= Weight.COMPLAINT)
 
 
-def _weighed(printed: str) -> Iterator[_Line]:
+def _weighed(printed: str) -> Iterator[_WeighedLine]:
     """Each line with its weight. A traceback yields only its last line; one that ends in ":" is joined to the next."""
     lines, in_traceback, heading = _lines(printed), False, None
     for number, line in enumerate(lines):
@@ -143,13 +143,13 @@ def _weighed(printed: str) -> Iterator[_Line]:
         is_heading = weight >= Weight.COMPLAINT and text.endswith(":") and not heading and number + 1 < len(lines)
         in_traceback, heading = False, text if is_heading else None
         if not is_heading:
-            yield _Line(weight, number, text, lines[max(number + 1 - _LAST_LINES, 0) : number + 1])
+            yield _WeighedLine(weight, number, text, lines[max(number + 1 - _LAST_LINES, 0) : number + 1])
 
 
 @lru_cache(maxsize=16)  # tasks mostly fail in the very same words
-def _telling_of_failure(text: str) -> list[_Line]:
+def _lines_to_quote(text: str) -> list[_WeighedLine]:
     """The lines to quote of a failure: the last one of the highest weight, and one more that may give its cause."""
-    kept: dict[str, _Line] = {}
+    kept: dict[str, _WeighedLine] = {}
     is_epilogue = False  # such as mpirun's, after the line that says that it has aborted
     for line in _weighed(text):
         is_epilogue |= line.weight is Weight.ECHO and bool(kept)
@@ -165,10 +165,10 @@ def _telling_of_failure(text: str) -> list[_Line]:
 
 
 @dataclass
-class _Group:
+class _AlikeLines:
     """Lines that have one `_shape`. `line` is the latest of them, and `piece` the text that it came from."""
 
-    line: _Line
+    line: _WeighedLine
     piece: Piece
     count: int = 0
     tasks: deque[int] = field(default_factory=lambda: deque(maxlen=_MOST_TASKS))
@@ -182,11 +182,11 @@ class Collector:
     def __init__(self) -> None:
         self.secrets = set(masking.secrets_in_environment())
         """Values that no quote may show, wherever in a line they stand."""
-        self._groups: dict[tuple[Speaker, str | None, str], _Group] = {}
+        self._groups: dict[tuple[Speaker, str | None, str], _AlikeLines] = {}
 
     def add_failure(self, piece: Piece) -> None:
         """Take the words of one thing that has failed. If none of them complains, its last line is quoted."""
-        for line in _telling_of_failure(piece.text):
+        for line in _lines_to_quote(piece.text):
             self._add(line, piece)
 
     def add_output(self, piece: Piece) -> None:
@@ -209,11 +209,11 @@ class Collector:
         text = words.printable(text.replace("\t", " ").replace("\n", " ").rstrip())
         return text if len(text) <= _WIDTH else f"{text[: _WIDTH // 2]}...{text[3 - _WIDTH // 2 :]}"
 
-    def _add(self, line: _Line, piece: Piece) -> None:
+    def _add(self, line: _WeighedLine, piece: Piece) -> None:
         key = piece.speaker, piece.category, _shape(line.text)
         if key not in self._groups and len(self._groups) >= _MOST_GROUPS:
             del self._groups[min(self._groups, key=lambda key: self._groups[key].count)]
-        group = self._groups[key] = self._groups.get(key) or _Group(line, piece)
+        group = self._groups[key] = self._groups.get(key) or _AlikeLines(line, piece)
         group.line, group.piece, group.quote = line, piece, None
         group.count += piece.count
         if piece.task is not None:
@@ -221,7 +221,7 @@ class Collector:
         if piece.host and len(group.hosts) < _MOST_HOSTS:
             group.hosts.add(piece.host)
 
-    def _quote(self, group: _Group) -> Quote:
+    def _quote(self, group: _AlikeLines) -> Quote:
         piece = group.piece
         group.quote = Quote(
             self.safe(group.line.text),
