@@ -117,7 +117,7 @@ def last_traceback(text: str) -> str | None:
     before, found, traceback = re.split(r"\n?Exception ignored ", text)[0].rpartition(_TRACEBACK)
     if not found or "Exception in thread" in before.rstrip().rpartition("\n")[2]:
         return None
-    message = list(dropwhile(_is_frame, filter(str.strip, _lines(traceback))))
+    message = list(dropwhile(_is_frame, filter(str.strip, plain_lines(traceback))))
     goes_on = any(weigh(line) is Weight.PLAIN and not line[0].isspace() for line in message[1:])
     return None if goes_on or not message else found + traceback
 
@@ -129,7 +129,7 @@ def _is_frame(line: str) -> bool:
 
 def _weighed(printed: str) -> Iterator[_WeighedLine]:
     """Each line with its weight. A traceback yields only its last line; one that ends in ":" is joined to the next."""
-    lines, in_traceback, heading = _lines(printed), False, None
+    lines, in_traceback, heading = plain_lines(printed), False, None
     for number, line in enumerate(lines):
         if line.endswith(_TRACEBACK):
             in_traceback = True
@@ -154,7 +154,7 @@ def _lines_to_quote(text: str) -> list[_WeighedLine]:
     for line in _weighed(text):
         is_epilogue |= line.weight is Weight.ECHO and bool(kept)
         if not is_epilogue or line.weight is Weight.ERROR:
-            kept[_shape(line.text)] = line
+            kept[shape(line.text)] = line
     if (best := max(kept.values(), default=None)) is None:
         return []
     others = [line for line in kept.values() if line is not best]
@@ -166,7 +166,7 @@ def _lines_to_quote(text: str) -> list[_WeighedLine]:
 
 @dataclass
 class _AlikeLines:
-    """Lines that have one `_shape`. `line` is the latest of them, and `piece` the text that it came from."""
+    """Lines that have one `shape`. `line` is the latest of them, and `piece` the text that it came from."""
 
     line: _WeighedLine
     piece: Piece
@@ -210,7 +210,7 @@ class Collector:
         return text if len(text) <= _WIDTH else f"{text[: _WIDTH // 2]}...{text[3 - _WIDTH // 2 :]}"
 
     def _add(self, line: _WeighedLine, piece: Piece) -> None:
-        key = piece.speaker, piece.category, _shape(line.text)
+        key = piece.speaker, piece.category, shape(line.text)
         if key not in self._groups and len(self._groups) >= _MOST_GROUPS:
             del self._groups[min(self._groups, key=lambda key: self._groups[key].count)]
         group = self._groups[key] = self._groups.get(key) or _AlikeLines(line, piece)
@@ -238,11 +238,11 @@ class Collector:
         return group.quote
 
 
-def _lines(text: str) -> list[str]:
+def plain_lines(text: str) -> list[str]:
     text = masking.without_private_keys(_STAMP.sub("", _COLOURS.sub("", text)))
     return [masking.cut(line, _LONGEST_LINE) for line in text.rstrip().splitlines()]
 
 
-def _shape(line: str) -> str:
+def shape(line: str) -> str:
     """The line with # for each number, path and id, so that lines which differ only in those are equal."""
     return " ".join("#" if _VARIABLE.search(word) else word for word in line.split())
