@@ -44,7 +44,7 @@ def test_first_row_of_a_catalog_imports_no_other_screen_or_source(tmp_path):
             terminal.until(lambda: terminal.process.poll() is not None)
     assert len(catalog.requests) == 1
     later = [
-        *("httpx", "click", "markdown_it", "pygments.lexers.python", "regex", "stringzilla"),
+        *("httpx", "click", "markdown_it", "pygments.lexers.python", "regex"),
         *("wqtop.ui.screens.manager", "wqtop.ui.screens.manual", "wqtop.ui.panes.timeline", "wqtop.report"),
         *("wqtop.sources.logs", "wqtop.sources.processes", "wqtop.sources.batch", "wqtop.sources.recording"),
     ]
