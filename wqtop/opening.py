@@ -68,7 +68,7 @@ def _live(settings: Settings, clock: Clock, ahead: ReadAhead | None) -> Feed:
         from wqtop.sources.recording import Recorder
 
         try:
-            recorder = Recorder(settings.record, options.user, clock.now(), local=options.local)
+            recorder = Recorder(settings.record, options.user, clock.now())
         except SourceError as error:
             raise UsageError(f"--record: {settings.record}: {error}") from None
     pollers = []

@@ -9,7 +9,7 @@ from wqtop.model.local import LocalFactory
 from wqtop.model.manager import Engine, endpoint
 from wqtop.model.reading import Reading
 from wqtop.model.resources import Resources
-from wqtop.model.value import Value
+from wqtop.model.value import Redacted, Value
 
 System = Literal["slurm", "condor", "uge"]
 BatchChoice = Literal["auto", "slurm", "condor", "uge", "none"]
@@ -19,6 +19,24 @@ Starter = Literal["script", "factory", "parsl"]
 SYSTEM_NAMES: dict[System, str] = {"slurm": "Slurm", "condor": "HTCondor", "uge": "UGE"}
 SPENT_ALLOCATION = re.compile(r"(Assoc|QOS)Grp(\w+(?<!Run)Minutes(Limit)?|WallLimit)")
 """Slurm's reasons for a budget of time that is used up. A limit on RunMinutes frees itself as jobs end."""
+_SETS_ENVIRONMENT = re.compile(r"--export=|env(ironment)?\s*=", re.IGNORECASE)
+
+
+def _without_arguments(reason: str | None) -> str | None:
+    """HTCondor's reason for a hold can quote the command that it could not run."""
+    before, marker, _ = (reason or "").partition(" with arguments ")
+    return f"{before}{marker}..." if marker else reason
+
+
+def _without_environment(options: tuple[str, ...]) -> tuple[str, ...]:
+    """The site's options without those that set variables. The others stay, since verdicts depend on the partition."""
+    kept = []
+    for before, word in zip(("", *options), options, strict=False):
+        if setting := _SETS_ENVIRONMENT.match(word):
+            kept.append(f"{setting[0]}...")
+        else:
+            kept.append("..." if before in ("--export", "-v") else word)
+    return tuple(kept)
 
 
 class Destination(Value, frozen=True):
@@ -49,7 +67,7 @@ class Job(Value, frozen=True):
     starter: Starter = "script"
     count: Annotated[int, Meta(ge=1)] = 1
     """The waiting part of a job array is one job."""
-    reason: str | None = None
+    reason: Annotated[str | None, Redacted(_without_arguments)] = None
     """Why it waits, is held or ended, in the scheduler's words."""
     releasable: bool = False
     """It is held, and its owner can release it."""
@@ -101,7 +119,7 @@ class Cluster(Value, frozen=True):
     """What a command that submits workers has to know."""
 
     system: System
-    options: tuple[str, ...] = ()
+    options: Annotated[tuple[str, ...], Redacted(_without_environment)] = ()
     """The site's own arguments for every submission, such as a partition and an account."""
     nodes: tuple[NodeKind, ...] = ()
     """Empty if they are not known."""

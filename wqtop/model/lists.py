@@ -1,16 +1,27 @@
 """A manager's workers and tasks. Times are seconds by the manager's own clock."""
 
+import re
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from wqtop.model.resources import Resources
-from wqtop.model.value import Value
+from wqtop.model.value import Redacted, Value
 
 Phase = Literal["waiting", "running", "finished"]
 GroupKey = tuple[str, Phase, Resources, str | None, bool]
 Count = Annotated[int, Meta(ge=0)]
+
+_PROGRAM = re.compile(r"[\w./+-]+(?=\s|$)")
+
+
+def program_only(command: str) -> str:
+    """The command without its arguments. One that begins with anything but a path, such as TOKEN=x, is left out."""
+    if not command or _PROGRAM.fullmatch(command):
+        return command
+    program = _PROGRAM.match(command)
+    return f"{program[0]} ..." if program else "..."
 
 
 class Worker(Value, frozen=True):
@@ -73,7 +84,7 @@ class TaskGroup(Value, frozen=True):
     last_id: int | None = None
     oldest: float | None = None
     newest: float | None = None
-    command: str = ""
+    command: Annotated[str, Redacted(program_only)] = ""
     """`command`, `host` and `worker` are those of the oldest task."""
     host: str | None = None
     worker: str | None = None

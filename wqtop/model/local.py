@@ -1,11 +1,11 @@
 """The user's own managers and factories, as their processes on this machine show them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from wqtop.model.manager import Application, Engine, endpoint
 from wqtop.model.reading import Reading
 from wqtop.model.resources import Resources
-from wqtop.model.value import Value
+from wqtop.model.value import NotRecorded, Redacted, Value
 
 ANY_RERUN = "wqtop --run COMMAND"
 Doing = Literal["awake", "sleep", "lock", "child", "disk", "suspended", "blocked"]
@@ -13,7 +13,7 @@ Doing = Literal["awake", "sleep", "lock", "child", "disk", "suspended", "blocked
 
 
 class Launch(Value, frozen=True):
-    """How an application was started. Never recorded, since an argument may be a secret."""
+    """How an application was started."""
 
     again: str | None = None
     """The shell command that starts it through `wqtop --run`, unless that would not help."""
@@ -39,9 +39,9 @@ class LocalManager(Value, frozen=True):
     performance_log: str | None = None
     parsl_log: str | None = None
     is_foreman: bool = False
-    launch: Launch | None = None
-    outputs: tuple[str, ...] = ()
-    """The files to which it prints. Never recorded."""
+    launch: Annotated[Launch | None, NotRecorded] = None
+    outputs: Annotated[tuple[str, ...], NotRecorded] = ()
+    """The files to which it prints."""
     doing: Doing | None = None
 
     @property
@@ -54,13 +54,13 @@ class LocalManager(Value, frozen=True):
 class LocalFactory(Value, frozen=True):
     """A running factory. Where its configuration file and its arguments differ, the fields are the file's."""
 
-    pid: int | None
+    pid: Annotated[int | None, Redacted(lambda _: None)]
     """None in a replay, where the number may be another process's by now."""
     engine: Engine
     program: str
     """As it was typed, such as "vine_factory"."""
-    options: tuple[tuple[str, str | None], ...] = ()
-    """Its arguments in order, each under its long name: ("--batch-type", "slurm"), ("--ssl", None). Never recorded."""
+    options: Annotated[tuple[tuple[str, str | None], ...], NotRecorded] = ()
+    """Its arguments in order, each under its long name: ("--batch-type", "slurm"), ("--ssl", None)."""
     folder: str | None = None
     """Where it was started: relative paths in `options` begin there."""
     scratch: str | None = None
@@ -76,7 +76,7 @@ class LocalFactory(Value, frozen=True):
     size: Resources = Resources()
     max_workers: int | None = None
     started: float | None = None
-    outputs: tuple[str, ...] = ()
+    outputs: Annotated[tuple[str, ...], NotRecorded] = ()
 
 
 class ProcessesReading(Reading, frozen=True):

@@ -12,16 +12,13 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from wqtop import masking, words
 from wqtop.model import Reading, Value
-from wqtop.model.log import LogReading
-from wqtop.model.quotes import OutputReading
 from wqtop.sources.failure import SourceError, reason
 from wqtop.sources.jx import LARGEST_NUMBER, MAX_DEPTH
 from wqtop.sources.recording import patch
-from wqtop.sources.recording.format import FORMAT, KINDS, NEWEST_VERSION, Decoder, Header, storable, to_document
+from wqtop.sources.recording.format import FORMAT, KINDS, VERSION, Decoder, Header, storable, to_document
 
 _MAX_LINE_BYTES = 128 * 2**20
 _MAX_MEMORY = 384 * 2**20
@@ -42,8 +39,7 @@ class Recorder:
     keeps_quotes = False
     """A recording is made to be shared, so no flag or setting changes this. Only the demo's recorder does."""
 
-    def __init__(self, path: Path, user: str, start: float, *, local: bool = True) -> None:
-        """Without `local` readings an older format may do, which more releases can play."""
+    def __init__(self, path: Path, user: str, start: float) -> None:
         try:
             self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb", buffering=0)
         except OSError as error:
@@ -56,18 +52,13 @@ class Recorder:
         self._compressor = zlib.compressobj(9, wbits=31)
         self._documents: _Documents = {}
         self._milliseconds = round(start * 1000)
-        version = max(kind.version for kind in KINDS.values() if local or not kind.local)
-        self._write(Header(FORMAT, version, user, self._milliseconds / 1000))
+        self._write(Header(FORMAT, VERSION, user, self._milliseconds / 1000))
 
     def add(self, reading: Reading) -> int:
         """Writes the reading, and returns the bytes that it took."""
         if self.failure:
             return 0
-        if isinstance(reading, LogReading) and not self.keeps_quotes:
-            reading = replace(reading, log=replace(reading.log, quotes=(), commands={}))
-        if isinstance(reading, OutputReading) and not self.keeps_quotes:
-            reading = replace(reading, quotes=())
-        kind, document = to_document(reading)
+        kind, document = to_document(reading, keep_quotes=self.keeps_quotes)
         before = self._documents.get((kind, reading.source))
         change = patch.diff(before, document)
         if masking.mask_json(change) != change:  # seldom, so that mostly only what has changed is looked through
@@ -239,8 +230,8 @@ def _read_header(file: gzip.GzipFile) -> Header:
         raise SourceError("not a wqtop recording") from None
     if header.format != FORMAT or header.version < 1:
         raise SourceError("not a wqtop recording")
-    if header.version > NEWEST_VERSION:
-        raise SourceError(f"written by a newer wqtop, in format {header.version}; this reads up to {NEWEST_VERSION}")
+    if header.version > VERSION:
+        raise SourceError(f"written by a newer wqtop, in format {header.version}; this reads up to {VERSION}")
     return header
 
 

@@ -1,16 +1,14 @@
-"""The recording format: its kinds of line, the keys of each document, and the way to and from readings.
+"""The recording format: its kinds of line, and the way between a reading and its JSON document.
 
-`docs/recordings.md` describes it for users. Released kinds and keys never change: `tests/promises` holds them.
+A document's keys are the names of the reading's fields, so a new field with a default is recorded with no change here.
+To rename a recorded field, keep its key: `new: int = msgspec.field(default=0, name="old")`.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from functools import cache
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import inspect
 
 from wqtop.model import (
     CatalogReading,
@@ -26,17 +24,19 @@ from wqtop.model import (
     Trouble,
     Value,
     Worker,
-    batch,
-    local,
-    log,
 )
-from wqtop.model.failures import Excess, Failures, Rejections, Retries, Rules, SystemErrors
-from wqtop.model.inside import Inside, Need
+from wqtop.model.batch import BatchReading
+from wqtop.model.local import ProcessesReading
+from wqtop.model.log import LogReading
 from wqtop.model.quotes import OutputReading, Quote
+from wqtop.model.value import NotRecorded, Redacted
 from wqtop.sources.jx import LARGEST_NUMBER, Record
+from wqtop.sources.recording.privacy import without
 from wqtop.sources.summary import newest, read_manager, read_record
 
 FORMAT = "wqtop recording"
+VERSION = 3
+"""Raised once in a release that records a new kind or word, which an earlier release would take for damage."""
 
 _Moment = Annotated[float, msgspec.Meta(ge=0, le=2**35)]
 _Amount = Annotated[float, msgspec.Meta(ge=0, le=2.0 * LARGEST_NUMBER)]
@@ -71,140 +71,29 @@ class _Lists(Value, frozen=True):
     period: _Moment | None = None
 
 
-class Kind(NamedTuple):
-    reading: type[Reading]
-    version: int
-    """The first format whose readers can read it. A new kind, required key or word takes a new format."""
-    document: type[Value] | None = None
-    """The type of its document, where that is not the reading itself."""
-    local: bool = False
-    """It comes from this machine, and so never with --no-local."""
-
-
-KINDS = {
-    "catalog": Kind(CatalogReading, 1, _Catalog),
-    "named": Kind(Named, 1, Target),
-    "summary": Kind(SummaryReading, 1, _Summary),
-    "lists": Kind(ListsReading, 1, _Lists),
-    "trouble": Kind(Trouble, 1),
-    "processes": Kind(local.ProcessesReading, 2, local=True),
-    "log": Kind(log.LogReading, 3, local=True),
-    "output": Kind(OutputReading, 3, local=True),
-    "batch": Kind(batch.BatchReading, 2, local=True),
+KINDS: dict[str, type[Reading]] = {
+    "catalog": CatalogReading,
+    "named": Named,
+    "summary": SummaryReading,
+    "lists": ListsReading,
+    "trouble": Trouble,
+    "processes": ProcessesReading,
+    "log": LogReading,
+    "output": OutputReading,
+    "batch": BatchReading,
 }
-NEWEST_VERSION = max(kind.version for kind in KINDS.values())
-_KIND_NAMES = {kind.reading: name for name, kind in KINDS.items()}
+_KIND_NAMES = {reading: name for name, reading in KINDS.items()}
+_DOCUMENTS: dict[str, type[Value]] = {"catalog": _Catalog, "named": Target, "summary": _Summary, "lists": _Lists}
+"""The kinds whose document is not simply their reading."""
 
-# The keys of each object in a recording. A key holds the field of that name, and `key=field` a field of another name.
-# A field that is not listed is not recorded, and has its default in a replay.
-KEYS: dict[type[Value], str] = {
-    _Catalog: "clock records faults",
-    Target: "host port",
-    _Summary: "record period",
-    _Lists: "workers groups clock task_cost faults period",
-    Worker: "address host size used largest machines running libraries done started cache",
-    TaskGroup: "category phase size count library is_library first_id last_id oldest newest command host worker",
-    Trouble: "cause message here stranger held_back",
-    # processes
-    local.ProcessesReading: "managers factories host addresses lists_managers",
-    local.LocalManager: """pid engine name folder application address port ports transactions_log debug_log
-        performance_log parsl_log is_foreman doing""",
-    local.LocalFactory: """pid engine program folder scratch config_file configured batch_type project host port size
-        max_workers started""",
-    # log
-    log.LogReading: "log alive is_outdated",
-    log.RunLog: """path name engine pid port version application application_log started last exited start_missing
-        end_missing progress newest_only skipped clock_steps has_debug faults tasks categories failures retries
-        rejections workers forgotten joined last_join departures libraries rules groups examples all_examples timeline
-        stretches standstill core_seconds manager_time bytes_sent bytes_received
-        phases files transfer_seconds sending awaited_workers last_moment
-        workers_expire keeps_library_logs inside quotes commands application_log_read unseen_results system_errors""",
-    SystemErrors: "count last",
-    OutputReading: "quotes ends_in_traceback",
-    Inside: "needs limits libraries workers_awaited drains_workers has_raised",
-    Need: "category count features seconds library awaits producer",
-    Quote: "text count file speaker offset lines tasks hosts category command at",
-    log.Counts: "waiting running uncollected succeeded failed cancelled repeated",
-    log.LoggedCategory: """name tasks recent dispatched exited_badly last_dispatch last_success last_failure run_times
-        early_seconds request measured start_times cores_given""",
-    log.Recent: "succeeded failed since seconds",
-    log.RunTimes: "median p95 longest",
-    log.Measured: "attempts most given",
-    Failures: "category cause exit_code result tasks first last recent hosts host_count name excess",
-    Retries: """category cause worker_left attempts first last since_success unfinished recovered most name excess
-        seconds same_limit tasks""",
-    Excess: "resource limit used",
-    Rejections: "cause count first last host manager_has_it other_engine protocols",
-    log.LoggedWorker: """id host address size used joined left why_left succeeded failed lost failed_in_a_row
-        main_failure running libraries oldest oldest_category unstarted fetching last_finish row""",
-    log.Libraries: "sent started exited",
-    Rules: "at running complete failed total failing aborted",
-    log.LoggedTask: "id category attempts attempt_count failure",
-    log.Attempt: "worker host start end outcome cause exit_code phases",
-    log.LastMoment: "workers groups",
-    log.Arriving: "name since",
-    log.Phases: "fetching executing retrieving",
-    log.MovedFile: "name way size copies seconds quickest shared",
-    log.Timeline: "start step slices hosts",
-    log.Slice: "waiting running workers succeeded failed lost cells fetching retrieving",
-    log.Stretch: "start end why waiting workers",
-    log.CoreSeconds: "offered succeeded failed evicted retried unfinished libraries",
-    # batch
-    batch.BatchReading: "cluster machine jobs unread faults awaited",
-    batch.Cluster: "system options nodes",
-    batch.NodeKind: "size partition default open time_limit",
-    batch.Machine: "host addresses utc_offset",
-    batch.Job: """system id state destination starter count reason releasable size offers partition submitted starts
-        deferred ends exit_code output folder""",
-    batch.Destination: "engine project host port address",
-}
-
-_Translate = Callable[[Any], Any]
-_LEFT_OUT = "..."
 # Python keeps each byte of a name that is not UTF-8 as a surrogate. A character for private use stands in for it.
 _STAND_INS = {0xDC00 + byte: 0x10FE00 + byte for byte in range(128, 256)}
 _SURROGATES = {stand_in: surrogate for surrogate, stand_in in _STAND_INS.items()}
 _STAND_IN = re.compile(rb"\xf4\x8f[\xba\xbb]")
-_PROGRAM = re.compile(r"[\w./+-]+(?=\s|$)")
-_SETS_ENVIRONMENT = re.compile(r"--export=|env(ironment)?\s*=", re.IGNORECASE)
 
 
-def _program_only(command: str) -> str:
-    """A command that begins with anything but a plain path, such as TOKEN=x, is left out whole."""
-    if _PROGRAM.fullmatch(command):
-        return command
-    program = _PROGRAM.match(command)
-    return f"{program[0]} {_LEFT_OUT}" if program else _LEFT_OUT
-
-
-def _without_arguments(reason: str) -> str:
-    """HTCondor's reason for a hold can quote the command that it could not run."""
-    before, marker, _ = reason.partition(" with arguments ")
-    return before + marker + _LEFT_OUT if marker else reason
-
-
-def _without_environment(options: tuple[str, ...]) -> list[str]:
-    """The site's other options stay, since verdicts depend on the partition."""
-    kept = []
-    for before, word in zip(("", *options), options, strict=False):
-        if setting := _SETS_ENVIRONMENT.match(word):
-            kept.append(setting[0] + _LEFT_OUT)
-        else:
-            kept.append(_LEFT_OUT if before in ("--export", "-v") else word)
-    return kept
-
-
-# Keys that hold only part of their field. A recording is made to be shared, and any argument may be a secret.
-_REDACTED: dict[tuple[type[Value], str], _Translate] = {
-    (TaskGroup, "command"): _program_only,
-    (batch.Job, "reason"): _without_arguments,
-    (batch.Cluster, "options"): _without_environment,
-    (local.LocalFactory, "pid"): lambda _: None,  # in a replay, the number may be another process's
-}
-
-
-def to_document(reading: Reading) -> tuple[str, Any]:
-    """The reading's kind, and its document as plain JSON values."""
+def to_document(reading: Reading, *, keep_quotes: bool = False) -> tuple[str, Any]:
+    """The reading's kind, and its document as plain JSON values, without what is private."""
     content: object
     match reading:
         case CatalogReading():
@@ -220,13 +109,16 @@ def to_document(reading: Reading) -> tuple[str, Any]:
             content = reading.target
         case _:
             content = reading
-    if isinstance(content, Value) and (write := _writer(type(content))):
-        content = write(content)
+    private = (NotRecorded, Redacted) if keep_quotes else (NotRecorded, Redacted, Quote)
+    content = without(private, content)
     try:
         text = msgspec.json.encode(content)
     except UnicodeEncodeError:
         text = storable(json.dumps(msgspec.to_builtins(content), ensure_ascii=False)).encode()
-    return _KIND_NAMES[type(reading)], msgspec.json.decode(text)
+    kind, document = _KIND_NAMES[type(reading)], msgspec.json.decode(text)
+    if kind not in _DOCUMENTS:
+        del document["at"], document["source"]  # the line has them
+    return kind, document
 
 
 def storable(text: str) -> str:
@@ -245,14 +137,13 @@ class Decoder:
         if kind not in KINDS:
             raise ValueError("a reading is of no known kind")
         source = source.translate(_SURROGATES)
-        if KINDS[kind].local and _STAND_IN.search(text := msgspec.json.encode(document)):
+        if kind not in _DOCUMENTS and _STAND_IN.search(text := msgspec.json.encode(document)):
             document = json.loads(text.decode().translate(_SURROGATES))
-        document_type = KINDS[kind].document or KINDS[kind].reading
-        if read := _reader(document_type):
-            document = read(document)
-        if issubclass(document_type, Reading) and isinstance(document, dict):
+        if kind not in _DOCUMENTS and isinstance(document, dict):
             document = document | {"at": at, "source": source}
-        match saved := msgspec.convert(document, document_type, str_keys=True):
+        saved = msgspec.convert(document, _DOCUMENTS.get(kind, KINDS[kind]), str_keys=True)
+        saved = without((NotRecorded,), saved)  # a file from someone else must not name commands to paste
+        match saved:
             case _Catalog():
                 managers, factories = newest(self._read_records(saved.records))
                 return CatalogReading(at, source, saved.clock, managers, factories, saved.faults)
@@ -274,62 +165,3 @@ class Decoder:
             for key, record in records.items()
         }
         return [known for _, known in self._records.values()]
-
-
-def keys_of(struct: type[Value]) -> Iterator[tuple[str, inspect.Field]]:
-    """Each of a type's recorded keys, with the field that it holds."""
-    described = inspect.type_info(struct)
-    assert isinstance(described, inspect.StructType)
-    fields = {field.name: field for field in described.fields}
-    for entry in KEYS[struct].split():
-        key, _, name = entry.partition("=")
-        yield key, fields[name or key]
-
-
-@cache
-def _writer(struct: type[Value]) -> _Translate | None:
-    """The function from a value to its recorded keys, or None if msgspec writes just those itself, which is faster."""
-    steps = []
-    for key, field in keys_of(struct):
-        default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
-        steps.append((key, field.name, default, _REDACTED.get((struct, key)) or _within(field.type, _writer)))
-    if tuple(key for key, name, _, inner in steps if key == name and not inner) == struct.__struct_fields__:
-        return None
-
-    def write(value: Value) -> dict[str, Any]:
-        document = {}
-        for key, name, default, inner in steps:
-            if (part := getattr(value, name)) != default:
-                document[key] = inner(part) if inner else part
-        return document
-
-    return write
-
-
-@cache
-def _reader(struct: type[Value]) -> _Translate | None:
-    """The function from recorded keys to the names of the fields, or None if they are the same."""
-    steps = [(key, field.name, _within(field.type, _reader)) for key, field in keys_of(struct)]
-    if tuple(key for key, name, inner in steps if key == name and not inner) == struct.__struct_fields__:
-        return None
-
-    def read(document: Any) -> Any:
-        if not isinstance(document, dict):
-            return document  # msgspec will say what is wrong with it
-        return {name: inner(document[key]) if inner else document[key] for key, name, inner in steps if key in document}
-
-    return read
-
-
-def _within(described: inspect.Type, for_struct: Callable[[Any], _Translate | None]) -> _Translate | None:
-    """The function that translates the structs within a field of this type, or None if none needs it."""
-    match described:
-        case inspect.StructType():
-            return for_struct(described.cls)
-        case inspect.UnionType(types=(present, inspect.NoneType())) if whole := _within(present, for_struct):
-            return lambda value: None if value is None else whole(value)
-        case inspect.CollectionType() if item := _within(described.item_type, for_struct):
-            return lambda items: list(map(item, items)) if isinstance(items, tuple | list) else items
-        case inspect.DictType() if inner := _within(described.value_type, for_struct):
-            return lambda items: {key: inner(one) for key, one in items.items()} if isinstance(items, dict) else items
-    return None
