@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from wqtop.model.batch import Destination
 from wqtop.model.reading import Reading
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
@@ -75,6 +76,10 @@ class View(Value, frozen=True):
     """Those lines are one complaint, over and over."""
 
     @property
+    def key(self) -> str:
+        return f"{self.role} {self.pid}" if self.task is None else f"{self.role} {self.pid} {self.task}"
+
+    @property
     def seconds(self) -> float:
         """For how long it has done what it does."""
         return max(self.seen - self.since, 0)
@@ -100,12 +105,34 @@ class Used(Value, frozen=True):
     gap: float = 0
     """The most seconds without a look. The kernel keeps a process's peak, but not once the process has ended."""
 
+    def plus(self, other: "Used") -> "Used":
+        return Used(
+            tasks=self.tasks + other.tasks,
+            memory=max(self.memory, other.memory),
+            cores=max(self.cores, other.cores),
+            cpu_seconds=round(self.cpu_seconds + other.cpu_seconds, 1),
+            seconds=round(self.seconds + other.seconds, 1),
+            unseen=max(self.unseen, other.unseen),
+            gap=max(self.gap, other.gap),
+        )
+
+
+class SeenWorker(Value, frozen=True):
+    """A worker with all that it runs, before it is known whose it is."""
+
+    view: View
+    tasks: tuple[View, ...]
+    """With its libraries."""
+    seeks: Destination
+    connections: dict[str, str]
+    """Its own address in each connection, by the peer's."""
+
 
 class ViewsReading(Reading, frozen=True):
     """One look at the processes of a run. `source` is the manager's key."""
 
     views: dict[str, View] = {}
-    """By role and pid, so that a recording's patch can name one."""
+    """By `View.key`, so that a recording's patch can name one."""
     used: dict[str, Used] = {}
     """By category."""
     job: str = ""

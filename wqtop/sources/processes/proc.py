@@ -207,12 +207,18 @@ def from_tables(proc: Path) -> list[Listener]:
         for line in _text(proc / "net" / table).splitlines()[1:]:
             fields = line.split()
             if int(fields[3], 16) == _LISTENING:
-                digits, port = fields[1].split(":")
-                words = (int(digits[start : start + 8], 16) for start in range(0, len(digits), 8))
-                address = ip_address(b"".join(word.to_bytes(4, sys.byteorder) for word in words))
+                address, port = address_in_table(fields[1])
                 waiting = int(fields[4].partition(":")[2], 16)
-                found.append(Listener(int(fields[9]), int(fields[7]), str(address), int(port, 16), None, waiting))
+                found.append(Listener(int(fields[9]), int(fields[7]), address, port, None, waiting))
     return found
+
+
+def address_in_table(field: str) -> tuple[str, int]:
+    """The address and port in a field of /proc/net/tcp: "0100007F:2389" is 127.0.0.1 and 9097."""
+    digits, port = field.split(":")
+    words = (int(digits[start : start + 8], 16) for start in range(0, len(digits), 8))
+    address = ip_address(b"".join(word.to_bytes(4, sys.byteorder) for word in words))
+    return str(getattr(address, "ipv4_mapped", None) or address), int(port, 16)
 
 
 def own_addresses(proc: Path = PROC) -> tuple[str, ...]:

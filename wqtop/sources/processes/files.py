@@ -1,0 +1,101 @@
+"""The files of /proc from which views are made. A copy of them from another machine can stand in."""
+
+# For thousands of processes, pathlib would cost more than the system calls.
+# ruff: noqa: PTH115, PTH116, PTH208
+
+import os
+import platform
+import re
+import stat
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from wqtop.sources.disks import Disks
+from wqtop.sources.processes.proc import PROC, pids
+
+TAIL_BYTES = 4096
+_CHUNK_BYTES = 2**16
+_PATIENCE_SECONDS = 2
+_LAST_RAN = re.compile(rb"se\.exec_start\s*:\s*([\d.]+)")
+
+
+class Tail(NamedTuple):
+    """The last `TAIL_BYTES` of a file, and when it was last written."""
+
+    data: bytes
+    written: float
+
+
+def last_ran(sched: bytes) -> float | None:
+    """When a thread last ran, from its file `sched`, in seconds by the clock of the CPU on which it ran."""
+    found = _LAST_RAN.search(sched)
+    return float(found[1]) / 1000 if found else None
+
+
+class ProcFiles:
+    """This machine's. Paths are relative to /proc, and what is gone or forbidden reads as empty."""
+
+    def __init__(self, proc: Path = PROC) -> None:
+        self.architecture = platform.machine()
+        self.ticks_per_second = os.sysconf("SC_CLK_TCK")
+        self.page_bytes = os.sysconf("SC_PAGE_SIZE")
+        self.disks = Disks(_PATIENCE_SECONDS)
+        self._proc = str(proc)
+        self._is_own: dict[int, bool] = {}
+
+    def pids(self) -> list[int]:
+        """Of the user's own processes."""
+        known = self._is_own
+        self._is_own = {pid: known[pid] if pid in known else self._owns(pid) for pid in pids(Path(self._proc))}
+        return [pid for pid, is_own in self._is_own.items() if is_own]
+
+    def read(self, path: str) -> bytes:
+        try:
+            file = os.open(f"{self._proc}/{path}", os.O_RDONLY)
+            try:
+                return b"".join(iter(partial(os.read, file, _CHUNK_BYTES), b""))
+            finally:
+                os.close(file)
+        except OSError:
+            return b""
+
+    def link(self, path: str) -> str:
+        with suppress(OSError):
+            return os.readlink(f"{self._proc}/{path}")
+        return ""
+
+    def names(self, path: str) -> list[str]:
+        with suppress(OSError):
+            return os.listdir(f"{self._proc}/{path}")
+        return []
+
+    def tail(self, path: str) -> Tail | None:
+        """The end of an open file, such as "7/fd/1". None if it is no regular one, or if its disk hangs."""
+        return self.disks.read(self.link(path), partial(_tail, f"{self._proc}/{path}"))
+
+    def cpu_clock(self, cpu: int) -> float | None:
+        """The present by one CPU's clock. Each falls behind at its own rate, so this thread goes there to read it."""
+        allowed = os.sched_getaffinity(0)
+        try:
+            os.sched_setaffinity(0, {cpu})
+            return last_ran(self.read("thread-self/sched"))
+        except OSError:
+            return None
+        finally:
+            os.sched_setaffinity(0, allowed)
+
+    def _owns(self, pid: int) -> bool:
+        with suppress(OSError):
+            return os.stat(f"{self._proc}/{pid}").st_uid == os.geteuid()
+        return False
+
+
+def _tail(path: str) -> Tail | None:
+    with suppress(OSError):
+        # To open a pipe would wake a writer that waits for a reader, and to read it would take its data away.
+        if stat.S_ISREG((status := os.stat(path)).st_mode):
+            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:  # noqa: PTH123
+                return Tail(os.pread(file.fileno(), TAIL_BYTES, max(status.st_size - TAIL_BYTES, 0)), status.st_mtime)
+    return None
