@@ -69,5 +69,12 @@ def test_readme_lists_the_pages_as_the_screen_does_and_then_all_others():
 
 @pytest.mark.parametrize("page", sorted(DOCS.iterdir()), ids=lambda page: page.name)
 def test_links_lead_to_pages(page):
-    links = re.findall(r"\]\(([\w-]+\.md)", page.read_text())
-    assert [link for link in links if not (DOCS / link).is_file()] == []
+    text = page.read_text()
+    assert [name for name in re.findall(r"[(`]([\w-]+\.md)", text) if not (DOCS / name).is_file()] == []
+    for name, anchor in re.findall(r"\]\(([\w-]+\.md)#([\w-]+)", text):
+        assert f"# {anchor.replace('-', ' ')}\n" in (DOCS / name).read_text().lower()
+
+
+@pytest.mark.parametrize("page", PAGES.values())
+def test_links_on_the_screen_lead_to_pages_that_it_shows(page):
+    assert set(re.findall(r"\]\(([\w-]+\.md)", (DOCS / page).read_text())) <= set(PAGES.values())

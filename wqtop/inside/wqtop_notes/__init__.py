@@ -1,4 +1,4 @@
-"""Takes notes inside an application, for `wqtop --run`. `docs/run.md` describes their format.
+"""Takes notes inside an application, for `wqtop --run`. `docs/notes.md` describes their format.
 
 It must run on Python 3.7 with the standard library alone, and leave the application to run as it would without.
 """
