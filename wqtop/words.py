@@ -75,6 +75,15 @@ def count(value: float, noun: str) -> str:
     return f"{number(value)} {noun}{'' if value == 1 else 's'}"
 
 
+def tasks(amount: int, category: str | None = None, noun: str = "task") -> str:
+    """A count of one category's tasks.
+
+    >>> tasks(20, "assemble")
+    '20 "assemble" tasks'
+    """
+    return count(amount, f'"{name(category)}" {noun}' if category else noun)
+
+
 def agree(value: float, verb: str) -> str:
     """The regular verb's form that follows a count."""
     return f"{verb}s" if value == 1 else verb

@@ -4,6 +4,7 @@ import pytest
 
 from tests.diagnosis.logged import account_of, category, failures, retries, run
 from tests.diagnosis.scene import NOW
+from wqtop.diagnosis import limits
 from wqtop.explain.account import sections
 from wqtop.model import Cause, Resources
 from wqtop.model.failures import Excess
@@ -18,7 +19,7 @@ def told(log):
 
 def test_plain_run_has_no_empty_section_and_no_caveat():
     log = run(category(succeeded=1))
-    assert (list(told(log)), list(account_of(log, True).run.log_caveats)) == (
+    assert (list(told(log)), list(limits.of_log(account_of(log, True).run.log))) == (
         ["The run", "Where the time went", "Categories"],
         [],
     )

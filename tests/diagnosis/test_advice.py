@@ -4,8 +4,8 @@ import pytest
 
 from tests.diagnosis.scene import Watch, first, queue, running, summary, waiting, worker
 from wqtop.advice import commands
+from wqtop.advice.route import route_to
 from wqtop.explain.waiting import explain
-from wqtop.facts.route import route_to
 from wqtop.model import Manager, Resources
 
 

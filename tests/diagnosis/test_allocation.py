@@ -6,9 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from tests.diagnosis.scene import Watch, first, queue, report, running, verdict, waiting, worker
-from wqtop.facts.placement import groups_still_hold, waiting_groups
-from wqtop.facts.pool import Ranking, members
 from wqtop.model import Category, Resources, TaskCounts
+from wqtop.model.worker_set import WorkerSet
+from wqtop.run.placement import groups_still_hold, waiting_groups
+from wqtop.run.pool import Ranking
 
 
 def placed(size, one_worker, style, **category):
@@ -70,7 +71,7 @@ def test_ranking_finds_the_same_workers_as_looking_at_each(workers):
     ranking = Ranking(amounts)
     for least in range(0, 310, 31):
         enough = [position for position, amount in enumerate(amounts) if amount is None or amount >= least]
-        assert list(members(ranking.at_least(least))) == enough
+        assert list(ranking.at_least(least)) == enough
         if short := {position: amounts[position] for position in set(range(workers)) - set(enough)}:
-            foremost = members(ranking.foremost(sum(1 << position for position in short)))
+            foremost = ranking.foremost(WorkerSet.of(short, workers))
             assert {short[position] for position in foremost} == {max(short.values())}

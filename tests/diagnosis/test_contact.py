@@ -116,4 +116,4 @@ def test_firewall_or_password_only_limits_the_evidence_of_a_listed_manager(cause
     watch.catalog(FULL)
     status = watch.fail(cause)
     assert verdict(status) == "busy workers-full"
-    assert "the catalog's figures" in status.run.limits[0]
+    assert "the catalog's figures" in status.limits[0]

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from tests.diagnosis.logged import category, node, read, run
 from tests.diagnosis.scene import NOW, asked, queue, running, summary, waiting, watched, without_tasks, worker
+from wqtop.diagnosis.tasks.pace import is_overlong, overlong_after
+from wqtop.diagnosis.workers.states import WorkerState, state_of
 from wqtop.explain.waiting import explain, worker_sizes
-from wqtop.facts.activity import WorkerState, is_overlong, overlong_after, state_of
 from wqtop.model import Resources, Task
 
 

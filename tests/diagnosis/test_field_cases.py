@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from tests.diagnosis.logged import category, failures, node, read, retries, run
 from tests.diagnosis.scene import NOW, Watch, first, found, queue, report, running, verdict, waiting, worker
-from wqtop.facts.history import Lifetimes
 from wqtop.model import Cause
 from wqtop.model.log import Departure, LogReading
+from wqtop.run.history import Lifetimes
 
 
 def swallowed(*, peers_began=NOW - 500, peer_host="good", failing_for=100):

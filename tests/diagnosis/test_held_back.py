@@ -29,26 +29,26 @@ def causes(status):
 
 def test_feature_that_no_worker_has_is_stuck_although_other_tasks_of_the_category_run():
     status = judged(MATLAB, runs=3)
-    assert causes(status) == [(Cause.FEATURE, 8, State.STUCK)]
+    assert causes(status) == [("feature", 8, State.STUCK)]
     assert status.findings[0].summary == '8 "work" tasks need the feature matlab, which no worker has.'
     assert status.findings[0].command.endswith(" --feature matlab")
 
 
 def test_full_worker_may_have_the_feature():
     status = judged(Need("work", 16, ("matlab",)), runs=8, workers=[worker(tasks=8), worker()])
-    assert causes(status) == [(Cause.FEATURE, 8, State.BUSY)]
+    assert causes(status) == [("feature", 8, State.BUSY)]
     assert "which no worker with room has" in status.findings[0].summary
 
 
 @pytest.mark.parametrize("runs", [2, 20])
 def test_feature_whose_tasks_all_run_is_not_blamed(runs):
     status = judged(Need("work", runs, ("avx",)), MATLAB, runs=runs, workers=[worker(32, 64_000, tasks=runs)])
-    assert causes(status) == [(Cause.FEATURE, 8, State.STUCK)]
+    assert causes(status) == [("feature", 8, State.STUCK)]
     assert "avx" not in status.findings[0].full_advice
 
 
 def test_tasks_that_the_notes_do_not_explain_are_still_told():
-    assert causes(judged(MATLAB, waits=50)) == [(Cause.FEATURE, 8, State.STUCK), (None, 50, State.STUCK)]
+    assert causes(judged(MATLAB, waits=50)) == [("feature", 8, State.STUCK), (None, 50, State.STUCK)]
 
 
 def test_nothing_is_inferred_of_workers_that_may_be_draining():
@@ -70,7 +70,7 @@ def test_first_worker_is_advised_with_the_feature():
 
 @pytest.mark.parametrize(
     ("engine", "expire", "cause", "certain"),
-    [("vine", True, Cause.TIME_LEFT, True), ("vine", False, None, True), ("wq", None, Cause.TIME_LEFT, False)],
+    [("vine", True, "time-left", True), ("vine", False, None, True), ("wq", None, "time-left", False)],
 )
 def test_least_running_time_is_the_cause_only_if_workers_may_expire(engine, expire, cause, certain):
     finding = judged(Need("work", 8, seconds=7200), engine=engine, expire=expire).findings[0]
@@ -80,9 +80,7 @@ def test_least_running_time_is_the_cause_only_if_workers_may_expire(engine, expi
 @pytest.mark.parametrize("cores", [2, 8])
 def test_at_a_concurrency_limit_no_more_workers_are_advised_even_if_all_are_full(cores):
     status = judged(runs=2, workers=[worker(cores, tasks=2)], limits={"work": 2})
-    assert [(one.cause, one.state, one.command) for one in status.findings] == [
-        (Cause.CONCURRENCY_LIMIT, State.BUSY, None)
-    ]
+    assert [(one.cause, one.state, one.command) for one in status.findings] == [("concurrency-limit", State.BUSY, None)]
 
 
 @pytest.mark.parametrize(("hours", "command"), [(1, None), (3, " -t 180 "), (9, " -t 240 ")])
@@ -98,7 +96,7 @@ def test_limit_that_is_not_reached_is_no_cause():
 
 
 def test_wait_for_workers_holds_only_until_a_task_has_been_sent():
-    assert causes(judged(workers_awaited=4)) == [(Cause.WAIT_FOR_WORKERS, 8, State.STUCK)]
+    assert causes(judged(workers_awaited=4)) == [("wait-for-workers", 8, State.STUCK)]
     assert causes(judged(runs=1, workers_awaited=4)) == [(None, 8, State.BUSY)]
 
 
@@ -112,7 +110,7 @@ def test_wait_for_workers_holds_only_until_a_task_has_been_sent():
 )
 def test_awaited_file_tells_of_its_producer(need, runs, state, words):
     status = judged(need, runs=runs)
-    assert causes(status) == [(Cause.INPUT_NOT_PRODUCED, 8, state)]
+    assert causes(status) == [("input-not-produced", 8, state)]
     assert words in status.findings[0].summary
 
 

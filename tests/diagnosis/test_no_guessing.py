@@ -20,7 +20,7 @@ from tests.diagnosis.scene import (
     watched,
     worker,
 )
-from wqtop.advice.phrases import brief, in_the_past
+from wqtop.diagnosis.phrases import brief
 from wqtop.model import Category, Cause, Resources, TaskCounts, Trouble
 from wqtop.model.failures import Excess, Rules
 from wqtop.model.local import Launch, LocalFactory, LocalManager, ProcessesReading
@@ -260,17 +260,6 @@ def test_advice_on_an_ended_run_is_for_the_next(application, bad_host, advice):
     work = category(succeeded=60, failed=30)
     log = run(work, workers=[node("good", succeeded=60), bad], failed=[failures(30)], application=application)
     assert found(read(replace(log, exited=True), alive=False), "bad-worker").advice.startswith(advice)
-
-
-def test_past_tense_leaves_names_and_infinitives_alone():
-    summary = '2 "what is it" tasks wait to fit, and its worker has 0 MB. Host is.edu stands idle; they work.'
-    assert in_the_past(summary) == (
-        '2 "what is it" tasks waited to fit, and its worker had 0 MB. Host is.edu stood idle; they worked.'
-    )
-
-
-def test_past_tense_tells_a_verb_from_a_noun():
-    assert in_the_past("4 cores are in use; they use TLS") == "4 cores were in use; they used TLS"
 
 
 def test_calls_that_wait_for_a_slot_are_not_told_that_a_worker_has_room():

@@ -32,7 +32,7 @@ def trouble(watch, kind):
 def test_nameless_manager_is_called_by_its_script_and_is_mine():
     status = processes(Watch(), PROCESS)
     assert (status.name, status.run.mine) == ("fit.py (genome)", True)
-    assert "It writes no log" in status.run.limits[0]
+    assert "It writes no log" in status.limits[0]
 
 
 @pytest.mark.parametrize("process", [PROCESS, replace(PROCESS, address=None, port=None, ports=(1, TARGET.port))])

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 
 from tests.diagnosis import logged
 from tests.diagnosis.scene import NOW, asked, first, found, queue, report, running, verdict, waiting, worker
-from wqtop.facts.history import History
-from wqtop.facts.observations import Figures, Observations
-from wqtop.facts.run import Run
-from wqtop.model import Category, Cause, Lists, Manager, Resources, Source, TaskCounts
+from wqtop.model import Category, Lists, Manager, Resources, Source, TaskCounts
 from wqtop.model.options import Options
+from wqtop.run.history import History
+from wqtop.run.merge import merge
+from wqtop.run.observations import Figures, Observations
 
 QUIET = logged.run(logged.category(running=1), last=NOW - 600)
 
@@ -17,7 +17,7 @@ QUIET = logged.run(logged.category(running=1), last=NOW - 600)
 def merged(manager=None, **observed):
     manager = manager or queue()[0]
     figures = Figures(manager, Source.LIVE, NOW)
-    return Run(Observations("key", figures=figures, history=History(manager), **observed), Options())
+    return merge(Observations("key", figures=figures, history=History(manager), **observed), Options())
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_finding_is_about_past_failures_only_if_the_log_has_its_cause():
     status = logged.read(logged.run(failing, failed=[logged.failures(60)], retried=[logged.retries(1)]))
     assert status.run.has_attempts_that_ended_by(first(status).cause)
     assert not status.run.has_attempts_that_ended_by(None)
-    assert not status.run.has_attempts_that_ended_by(Cause.QUEUED)
+    assert not status.run.has_attempts_that_ended_by("queued")
     assert not merged().has_attempts_that_ended_by(first(status).cause)
 
 

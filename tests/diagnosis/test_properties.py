@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.diagnosis.scene import Watch, first, queue, report, summary, waiting, worker
-from wqtop.facts.route import route_to
+from wqtop.advice.route import route_to
 from wqtop.model import Manager, Resources
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)

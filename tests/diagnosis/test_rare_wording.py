@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from tests.diagnosis.logged import account_of, category, node, read, retries, run
 from tests.diagnosis.scene import NOW, TARGET, Watch, factory, first, queue, running, verdict, waiting, watched, worker
+from wqtop.diagnosis.tasks.pace import overlong_after
 from wqtop.explain.account import sections
-from wqtop.facts.activity import overlong_after
 from wqtop.model import Cause, Resources, Task
 from wqtop.model.failures import Excess
 from wqtop.model.local import LocalFactory, ProcessesReading

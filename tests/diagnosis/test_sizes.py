@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from tests.diagnosis.scene import first, queue, running, summary, verdict, waiting, watched, worker
 from wqtop.advice import commands
-from wqtop.facts.route import route_to
+from wqtop.advice.route import route_to
 from wqtop.model import Category, Resources, TaskCounts
 
 

@@ -118,7 +118,7 @@ def test_password_leaves_the_catalogs_figures_and_says_why(engine):
     moments, events = watched(f"{engine}-password")
     last = moments[-1].status
     assert (states(moments), events, last.tasks.running) == (["pending", "busy"], [], 4)
-    assert "password" in last.run.limits[0]
+    assert "password" in last.limits[0]
 
 
 @both_engines

@@ -154,7 +154,7 @@ async def test_long_task_list_is_fetched_only_on_request() -> None:
         async with watching(monitor(named=(manager.target,))) as viewer:
             await viewer.until(lambda: viewer.waiting and viewer.status.run.lists.workers is not None)
             assert "task_status" not in manager.requests
-            assert "about 2.0 s" in viewer.status.run.limits[0]
+            assert "about 2.0 s" in viewer.status.limits[0]
             viewer.control(selected=manager.address, task_fetches=1)
             await viewer.until(lambda: viewer.status.run.lists.tasks)
             await some_rounds()

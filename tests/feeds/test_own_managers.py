@@ -146,7 +146,7 @@ async def test_second_run_on_the_same_port_tells_its_own_end(machine):
 async def test_script_without_a_log_is_told_the_argument_but_a_foreman_is_not(machine, manager, program, is_told):
     machine.start(program, maps=WORK_QUEUE_LIBRARY).listen(manager.port)
     [status] = (await watch(machine).read_once()).managers
-    assert any("It writes no log" in limit for limit in status.run.limits) == is_told
+    assert any("It writes no log" in limit for limit in status.limits) == is_told
 
 
 @pytest.mark.parametrize(("owner", "is_read"), [("user1", True), ("another", False)])

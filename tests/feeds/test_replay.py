@@ -85,7 +85,7 @@ async def test_snapshot_says_when_recording_slows_the_polling(tmp_path: Path, mo
     monkeypatch.setattr(watcher, "_RECORDED_SUMMARY_BYTES", 3)
     with FakeManager() as manager:
         async with watching(monitor(Recorder(tmp_path / "run", "", Clock().now()), named=(manager.target,))) as viewer:
-            await viewer.until(lambda: viewer.waiting and "only every" in " ".join(viewer.status.run.limits))
+            await viewer.until(lambda: viewer.waiting and "only every" in " ".join(viewer.status.limits))
 
 
 async def test_watching_goes_on_when_the_recording_stops(tmp_path: Path) -> None:

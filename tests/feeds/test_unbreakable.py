@@ -56,7 +56,7 @@ async def test_misbehaving_manager_is_named_keeps_its_figures_and_recovers(kind:
             manager.replies["resources_status"] = reply
             await viewer.until(lambda: viewer.errors.startswith(manager.address) and words in viewer.errors)
             assert viewer.waiting == [5]
-            assert "its last figures" in viewer.status.run.limits[0]
+            assert "its last figures" in viewer.status.limits[0]
             manager.close()
             with FakeManager(summary(tasks_waiting=6), port=manager.port):
                 await viewer.until(lambda: viewer.waiting == [6] and not viewer.errors)

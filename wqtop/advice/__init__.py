@@ -1,1 +1,1 @@
-"""What to type or change: commands and cures, for an engine, an application and a machine."""
+"""What to type: commands and settings, for an engine, an application and a machine."""

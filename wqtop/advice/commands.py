@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable
 
 from wqtop import words
-from wqtop.facts.route import Route
+from wqtop.advice.route import Route
 from wqtop.model import Manager, Resources
 
 MOST_KEPT_WORKERS = 10

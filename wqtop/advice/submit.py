@@ -6,20 +6,20 @@ Every submission returns at once, and tells the size to both the scheduler and t
 import math
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.advice import commands, phrases
+from wqtop.advice import commands
 from wqtop.advice.commands import feature_flags, size_flags
-from wqtop.facts.job_matching import factory_offers, is_loopback
-from wqtop.facts.route import Route
-from wqtop.facts.run import Run
+from wqtop.advice.route import Route, route_of
 from wqtop.model import Manager, Resources, Value, WaitingGroup
 from wqtop.model.batch import SYSTEM_NAMES, Batch, Cluster, NodeKind
 from wqtop.model.local import LocalFactory
+from wqtop.run.job_matching import factory_offers, is_loopback
+from wqtop.run.run import Run
 
 _USUAL_WORKER = Resources(cores=8, memory=32_000)
 """Large enough to share a cache among tasks, and small enough to start soon."""
@@ -72,16 +72,17 @@ def supply(
     """
     manager, batch = run.manager, run.batch
     groups = servable(groups, batch.cluster)
-    if not groups or run.route is None or manager.engine is None:
+    route = route_of(run)
+    if not groups or route is None or manager.engine is None:
         return Supply(None)
-    features = features or run.features_needed(groups)
+    features = features or features_needed(run, groups)
     if batch.cluster is None:
         sizes = [group.size for group in groups]
-        return Supply(commands.worker_command(manager, run.route, sizes, feature_flags(features)))
+        return Supply(commands.worker_command(manager, route, sizes, feature_flags(features)))
     order = order_for(groups, batch.cluster, seconds)
     order = replace(order, features=features, count=count or order.count)
-    route = route_from_a_node(run.route, manager, batch)
-    return Supply(submit_command(manager, route, order, batch.cluster), "submit", order.count)
+    from_node = route_from_a_node(route, manager, batch)
+    return Supply(submit_command(manager, from_node, order, batch.cluster), "submit", order.count)
 
 
 # What the nodes can hold
@@ -125,7 +126,7 @@ def why_unservable(group: WaitingGroup, cluster: Cluster | None) -> str:
     lacking = group.size.over(largest)
     if not lacking:
         return f"No node in {where} has {group.size._replace(disk=None).spelled()} together."
-    who = phrases.tasks(group.count, group.category)
+    who = words.tasks(group.count, group.category)
     if lacking == ("gpus",) and not largest.gpus:
         return f"No node in {where} could ever hold {who}: none has a GPU."
     return f"No node in {where} could ever hold {who}: the largest has {largest.only(lacking).spelled()}."
@@ -274,11 +275,12 @@ def _condor_command(manager: Manager, route: NodeRoute, order: Order, cluster: C
 def cluster_factory(run: Run, group: WaitingGroup) -> str | None:
     """The command for a new factory that keeps workers for these tasks in the queue."""
     manager, cluster = run.manager, run.batch.cluster
-    if cluster is None or run.route is None:
+    route = route_of(run)
+    if cluster is None or route is None:
         return None
     order = order_for([group], cluster)
     batch_type: str = cluster.system
-    extra = feature_flags(run.features_needed([group]))
+    extra = feature_flags(features_needed(run, [group]))
     if cluster.system == "condor":
         extra += size_flags(order.size.only(["disk"]))
         batch_options = r"\n".join(cluster.options)
@@ -292,8 +294,8 @@ def cluster_factory(run: Run, group: WaitingGroup) -> str | None:
             batch_type = "sge"
     if batch_options:
         extra += ["-B", batch_options]
-    route = route_from_a_node(run.route, manager, run.batch)
-    return commands.factory_command(manager, route.arguments, [order.size], order.count, batch_type, extra)
+    from_node = route_from_a_node(route, manager, run.batch)
+    return commands.factory_command(manager, from_node.arguments, [order.size], order.count, batch_type, extra)
 
 
 # A factory whose workers are too small
@@ -361,3 +363,9 @@ def _corrected(
     if factory.folder:
         command = f"cd {shlex.quote(factory.folder)} && {command}"
     return advice, command if command.isprintable() else None
+
+
+def features_needed(run: Run, groups: Iterable[WaitingGroup]) -> tuple[str, ...]:
+    """The features that unfinished tasks of these groups' categories need, as far as `wqtop --run` noted them."""
+    categories, needs = {group.category for group in groups}, run.inside.needs if run.inside else ()
+    return tuple(sorted({name for need in needs if need.category in categories for name in need.features}))

@@ -9,15 +9,16 @@ from typing import Literal
 from msgspec.structs import asdict
 
 from wqtop import words
-from wqtop.advice import cures
+from wqtop.diagnosis import limits
+from wqtop.diagnosis.results import causes
+from wqtop.diagnosis.results.causes import megabytes_to_ask
 from wqtop.explain import savings
-from wqtop.facts.failures import megabytes_to_ask
-from wqtop.facts.run import Run
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Excess, Failures, Retries
 from wqtop.model.log import Departure, LoggedCategory, RunLog, Standstill, Stretch, Timeline
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
+from wqtop.run.run import Run
 
 _EVICTION_SECONDS = 10
 _FEWEST_EVICTED = 10
@@ -183,7 +184,7 @@ def sections(account: Account) -> tuple[Section, ...]:
     awaited = [one.evidence for one in savings.awaited_workers(log) if one.seconds >= 1 and one not in account.changes]
     every = (
         Section("What would shorten it", tuple(_change(one, account) for one in account.changes)),
-        Section("The run", (*_outcome(account), *account.run.log_caveats)),
+        Section("The run", (*_outcome(account), *limits.of_log(account.run.log))),
         Section("Failures", _shortened([_failures(one) for one in failures])),
         Section("Sent again", _shortened([_retries(one, log) for one in retries])),
         Section("Nothing ran", (*_stretches(log), *awaited)),
@@ -194,7 +195,7 @@ def sections(account: Account) -> tuple[Section, ...]:
         Section("Measured use", _shortened([_use(log.categories[name], account) for name in account.advised])),
     )
     if log.engine is None and log.rules:  # a journal tells only of rules
-        return (Section("The run", (_ending(account), *_rules(account), *account.run.log_caveats)),)
+        return (Section("The run", (_ending(account), *_rules(account), *limits.of_log(account.run.log))),)
     return tuple(section for section in every if section.lines or section.rows)
 
 
@@ -300,7 +301,7 @@ def _tasks(category: str) -> str:
 
 
 def _failures(failures: Failures) -> str:
-    why = cures.label(failures)
+    why = causes.label(failures)
     hosts = words.count(failures.host_count, "host") if failures.host_count > 1 else next(iter(failures.hosts), None)
     where = f", on {words.name(hosts)}" if hosts else ""
     details = _details(failures.name, failures.excess)
@@ -309,7 +310,7 @@ def _failures(failures: Failures) -> str:
 
 def _retries(retries: Retries, log: RunLog) -> str:
     unknown = "the worker left" if retries.worker_left else "the logs do not say why"
-    why = retries.cause.label if retries.cause else unknown
+    why = causes.label_of(retries.cause) if retries.cause else unknown
     of_all = f" of {words.count(retries.tasks, 'task')}" if retries.tasks else ""
     return (
         f"{words.count(retries.attempts, 'attempt')} of {_tasks(retries.category)}: "

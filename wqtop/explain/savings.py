@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from wqtop import words
-from wqtop.advice import cures
-from wqtop.facts.run import Run
+from wqtop.advice import applications
 from wqtop.model.log import Attempt, Departure, MovedFile, RunLog, Standstill, Way
 from wqtop.model.value import Value
+from wqtop.run.run import Run
 
 _MOST_CHANGES = 3
 _LEAST_SHARE = 0.1
@@ -181,7 +181,7 @@ def _slow_tasks(run: Run, log: RunLog) -> Iterator[Change]:
     if any(worker.host != host for worker in log.workers.values()):
         advice += " If that host is slow, do without it."
         if log.has_debug:  # without it, only the host's address is known
-            advice += f" {cures.keep_away(run, [host])}"
+            advice += f" {applications.keep_away(run, [host])}"
     yield Change("stragglers", worst.delay, evidence, advice)
 
 
@@ -209,7 +209,7 @@ def _whole_workers(run: Run, log: RunLog) -> Iterator[Change]:
             f'Tasks of "{words.name(category.name)}" requested nothing, so each took a whole worker of '
             f"{words.count(cores, 'core')} while others waited."
         )
-        advice = f"If one core is enough, say so: {cures.request(run, 'cores', 1)}"
+        advice = f"If one core is enough, say so: {applications.request(run, 'cores', 1)}"
         yield Change(
             "whole-worker", min(queued, len(busy) * log.timeline.step * share * (1 - 1 / cores)), evidence, advice
         )

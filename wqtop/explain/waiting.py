@@ -7,14 +7,15 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.advice import commands
-from wqtop.advice.phrases import hidden_request
-from wqtop.advice.submit import cluster_factory, servable
-from wqtop.facts.pool import Amounts, Pool, members, without
-from wqtop.facts.route import Route
-from wqtop.facts.run import Run
+from wqtop.advice.route import Route, route_of
+from wqtop.advice.submit import cluster_factory, features_needed, servable
+from wqtop.diagnosis.phrases import hidden_request
 from wqtop.ledger.snapshot import Status
 from wqtop.model import RESOURCES, Resources, Value, WaitingGroup, Worker
 from wqtop.model.batch import SYSTEM_NAMES
+from wqtop.model.worker_set import WorkerSet
+from wqtop.run.pool import Amounts, Pool, without
+from wqtop.run.run import Run
 
 FACTORY_HINT = "A factory for them (after -T, put your batch system: condor, slurm, uge):"
 
@@ -62,11 +63,11 @@ class Explanation(Value, frozen=True):
         for resource, ruled_out in (self.ruled_out or {}).items():
             if ruled_out:
                 yield f"{resource}: rules out {ruled_out:,} of {workers}"
-        yield f"{group.if_empty.bit_count():,} of {workers} would fit if empty"
+        yield f"{len(group.if_empty):,} of {workers} would fit if empty"
         if group.blocked:
-            yield f"{group.blocked.bit_count():,} of those on a blocked host"
+            yield f"{len(group.blocked):,} of those on a blocked host"
         ran_out = f"; out of {words.listing(group.lacking)}" if group.if_empty and group.lacking else ""
-        yield f"{group.room.bit_count():,} {'with no call running' if group.library else 'with room'} now{ran_out}"
+        yield f"{len(group.room):,} {'with no call running' if group.library else 'with room'} now{ran_out}"
         if miss := self.nearest_miss:
             where = words.name(miss.worker.host or miss.worker.address)
             yield f"nearest miss: {where}, short of {miss.short.spelled()}"
@@ -81,20 +82,20 @@ class Explainer:
 
     def __init__(self, status: Status) -> None:
         self._run = status.run
+        self._route = route_of(status.run)
         self._pool = Pool(status.run.lists.workers or (), status.run.manager)
         self._held_back = {key for finding in status.findings if finding.has_room for key in finding.groups}
 
     def explain(self, group: WaitingGroup) -> Explanation:
         if group.library:  # nothing tells how many calls a library takes at once
-            busy = sum(1 << position for position, worker in enumerate(self._pool.workers) if worker.tasks)
-            group = replace(group, room=group.room & ~busy)
+            group = replace(group, room=group.room - self._pool.with_tasks)
         would_help = group.key not in self._held_back and servable([group], self._run.batch.cluster)
-        route = self._run.route if would_help else None
-        features = commands.feature_flags(self._run.features_needed([group]))
+        route = self._route if would_help else None
+        features = commands.feature_flags(features_needed(self._run, [group]))
         factory, hint = self._factory(group, route, features)
         return Explanation(
             group=group,
-            workers=None if group.ruled_out is None else self._pool.everyone.bit_count(),
+            workers=None if group.ruled_out is None else len(self._pool.everyone),
             ruled_out=dict(zip(RESOURCES, group.ruled_out, strict=True)) if group.ruled_out else None,
             nearest_miss=None if group.room or (group.library and group.if_empty) else self._nearest_miss(group),
             worker_command=commands.worker_command(self._run.manager, route, [group.size], features),
@@ -114,7 +115,7 @@ class Explainer:
         pool = self._pool
         offers, among = (pool.free, group.if_empty) if group.if_empty else (pool.capacities, pool.everyone)
         short = {resource: workers for resource, workers in offers.too_little(group.size, among).items() if workers}
-        among &= ~without(among, short)
+        among -= without(among, short)
         misses = []
         for first in short:
             position = _closest(offers, {first: short[first]} | short, among)
@@ -123,17 +124,17 @@ class Explainer:
         return min(misses, key=lambda miss: _part_missing(miss.short, group.size), default=None)
 
 
-def _closest(offers: Amounts, short: dict[str, int], among: int) -> int:
+def _closest(offers: Amounts, short: dict[str, WorkerSet], among: WorkerSet) -> int:
     """Keeps the workers with enough of each resource in turn and then, where none had, those with the most."""
     unmet = []
     for resource, workers in short.items():
-        if among & ~workers:
-            among &= ~workers
+        if among - workers:
+            among -= workers
         else:
             unmet.append(resource)
     for resource in unmet:
         among = offers.ranking(resource).foremost(among)
-    return next(members(among))
+    return min(among)
 
 
 def _part_missing(short: Resources, size: Resources) -> float:

@@ -4,13 +4,13 @@ import asyncio
 
 from msgspec.structs import replace
 
-from wqtop.facts.run import Run
 from wqtop.feeds.logs import LogPoller
 from wqtop.feeds.outputs import OutputPoller
 from wqtop.feeds.poller import PollContext, Poller
 from wqtop.model.batch import BatchReading
 from wqtop.model.local import ProcessesReading
 from wqtop.model.options import Options
+from wqtop.run.run import Run
 from wqtop.sources.batch.reader import TIMEOUT, BatchReader
 from wqtop.sources.processes.scanner import Scanner
 

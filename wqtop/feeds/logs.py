@@ -11,7 +11,6 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.facts.observations import Observations
 from wqtop.feeds.feed import Publish
 from wqtop.feeds.loop import Clock
 from wqtop.feeds.monitor import Monitor
@@ -22,6 +21,7 @@ from wqtop.ledger.entry import Entry
 from wqtop.model import FileReading, Source, Value
 from wqtop.model.log import LogReading, RunLog
 from wqtop.model.options import Options
+from wqtop.run.observations import Observations
 from wqtop.sources.disks import Disks
 from wqtop.sources.failure import SourceError, unforeseen
 from wqtop.sources.logs import runs

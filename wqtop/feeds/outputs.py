@@ -8,11 +8,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from wqtop.facts import quotes
-from wqtop.facts.run import Run
+from wqtop.diagnosis import quotes
 from wqtop.feeds.poller import PollContext, Poller
 from wqtop.model.log import RunLog
 from wqtop.model.quotes import OutputReading, Speaker
+from wqtop.run.run import Run
 from wqtop.sources.disks import Disks
 from wqtop.sources.logs.runs import RUN_FOLDERS
 from wqtop.sources.quotes.outputs import read_outputs, written_between

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.facts.job_matching import is_loopback
 from wqtop.feeds.poller import PollContext
 from wqtop.model import Lists, ListsReading, Manager, SummaryReading, Target, Trouble
 from wqtop.model.manager import split_endpoint
+from wqtop.run.job_matching import is_loopback
 from wqtop.sources.failure import NoManager, SourceError, unforeseen
 from wqtop.sources.fragile import counted_summary
 from wqtop.sources.lists import with_tasks, with_workers

@@ -2,15 +2,15 @@
 
 from msgspec.structs import replace
 
-from wqtop.facts.observations import Observations
-from wqtop.facts.run import Run
+from wqtop.diagnosis.verdict import RULE_OF, Verdict, judge
 from wqtop.ledger import trend
 from wqtop.ledger.events import Announced, events
 from wqtop.ledger.progress import outcome_of, progress_of
 from wqtop.ledger.snapshot import CategoryStatus, Event, Status
 from wqtop.model import Depth, Finding, Resources, Source, State, TaskCounts, Value
 from wqtop.model.lists import by_category
-from wqtop.rules.verdict import RULE_OF, Verdict, judge
+from wqtop.run.observations import Observations
+from wqtop.run.run import Run
 
 
 class Entry(Value, frozen=True):
@@ -90,7 +90,7 @@ def _categories(run: Run, findings: tuple[Finding, ...]) -> tuple[CategoryStatus
         elif groups[0].ruled_out is None:
             fits = 0 if groups[0].lacking else category.workers_able or None
         else:
-            fits = min(group.if_empty.bit_count() for group in groups)
+            fits = min(len(group.if_empty) for group in groups)
         rows.append(
             CategoryStatus(
                 name=name,

@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.facts.observations import has_restarted
-from wqtop.facts.resends import rise
-from wqtop.facts.run import Run
 from wqtop.ledger.snapshot import Event, EventKind, Status
 from wqtop.model import Code, Depth, Finding, Source, State, Value
+from wqtop.run.observations import has_restarted
+from wqtop.run.resends import rise
+from wqtop.run.run import Run
 
 _QUIET_SECONDS = 600
 _SETTLE_SECONDS = 10

@@ -7,8 +7,6 @@ from functools import cached_property
 
 from msgspec import structs
 
-from wqtop.facts.job_matching import Candidate, JobMatches, is_here, match_jobs
-from wqtop.facts.observations import FRESH_SECONDS, Listing, Observations, has_restarted
 from wqtop.ledger.entry import Entry
 from wqtop.model import CatalogReading, Factory, FileReading, Manager, Source
 from wqtop.model.batch import BatchReading
@@ -16,6 +14,8 @@ from wqtop.model.local import LocalManager, ProcessesReading
 from wqtop.model.log import RunLog
 from wqtop.model.manager import split_endpoint
 from wqtop.model.reading import CATALOG_PORT, PUBLIC_CATALOGS
+from wqtop.run.job_matching import Candidate, JobMatches, is_here, match_jobs
+from wqtop.run.observations import FRESH_SECONDS, Listing, Observations, has_restarted
 
 _STILL_ANSWERING_SECONDS = 120
 _ENDED_KEPT = 100

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from wqtop import key_priority
-from wqtop.facts.observations import FRESH_SECONDS, Listing, Observations
-from wqtop.facts.run import Run
 from wqtop.ledger import identity, roster
 from wqtop.ledger.entry import Entry, judged
 from wqtop.ledger.identity import ThisMachine, candidate_of
@@ -19,6 +17,8 @@ from wqtop.model.local import ProcessesReading
 from wqtop.model.log import LogReading
 from wqtop.model.options import Options
 from wqtop.model.quotes import OutputReading
+from wqtop.run.merge import merge
+from wqtop.run.observations import FRESH_SECONDS, Listing, Observations
 
 MAX_EVENTS = 1000
 
@@ -117,7 +117,7 @@ class Ledger:
         elif before and before.status.run.mine and identity.is_another_run(before.observed, observed):
             self._displace(before, at)
             before = None if before.observed.process else before  # only processes tell a restart from a newcomer
-        entry, happened = judged(Run(observed, self._options, self._catalog_heard), before, at, self._start)
+        entry, happened = judged(merge(observed, self._options, self._catalog_heard), before, at, self._start)
         self.entries[observed.key] = entry
         self._drop_stand_in(observed)
         if self._machine.starts_workers and candidate_of(before) != candidate_of(entry):

@@ -5,9 +5,9 @@ from itertools import dropwhile, pairwise
 from typing import Literal
 
 from wqtop import words
-from wqtop.facts.run import Run
 from wqtop.ledger.trend import Sample
 from wqtop.model import Value
+from wqtop.run.run import Run
 
 _LEAST_TASKS = 8
 _LEAST_SECONDS = 10

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from wqtop.facts.run import Run
+from wqtop.diagnosis import limits
 from wqtop.ledger.progress import Outcome, Progress
 from wqtop.ledger.trend import Sample
 from wqtop.model.batch import Job
@@ -11,6 +11,7 @@ from wqtop.model.manager import TaskCounts, endpoint
 from wqtop.model.quotes import Quote
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
+from wqtop.run.run import Run
 
 EventKind = Literal["stuck", "recovered", "warning", "cleared", "finished", "ended", "restarted", "workers-lost"]
 
@@ -89,6 +90,11 @@ class Status(Value, frozen=True):
     def end(self) -> Finding | None:
         """The finding which says that it has ended."""
         return next((finding for finding in self.findings if finding.code is Code.STALE), None)
+
+    @property
+    def limits(self) -> tuple[str, ...]:
+        """Sentences on what the evidence lacks, and on how seldom the manager is asked."""
+        return limits.of_evidence(self.run) + limits.of_pacing(self.run)
 
     @property
     def place(self) -> str | None:

@@ -2,7 +2,6 @@
 
 from enum import IntEnum, StrEnum
 
-from wqtop.model.causes import Cause
 from wqtop.model.lists import GroupKey, Phase
 from wqtop.model.manager import TaskCounts
 from wqtop.model.quotes import Quote
@@ -81,8 +80,8 @@ class Finding(Value, frozen=True):
     summary: str
     advice: str
     command: str | None = None
-    cause: Cause | None = None
-    """Why it is happening, if the evidence shows that."""
+    cause: str | None = None
+    """The public word for why it is happening, if the evidence shows that."""
     hosts: tuple[str, ...] = ()
     """Where the workers run that it names."""
     categories: tuple[str, ...] = ()
@@ -107,8 +106,6 @@ class Finding(Value, frozen=True):
     """The tasks that it names, whose commands are then quoted."""
     quotes: tuple[Quote, ...] = ()
     """The run's own words on it, the best first. No rule sets them: `judge` does."""
-    advice_if_quoted: str | None = None
-    """Takes the place of advice on how to find the cause, and of `wqtop --run`, once a quote states that."""
 
     @property
     def category(self) -> str | None:

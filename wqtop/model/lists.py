@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from wqtop.model.resources import Resources
 from wqtop.model.value import Redacted, Value
+from wqtop.model.worker_set import NO_WORKERS, WorkerSet
 
 Phase = Literal["waiting", "running", "finished"]
 GroupKey = tuple[str, Phase, Resources, str | None, bool]
@@ -119,7 +120,7 @@ class Lists(Value, frozen=True):
 class WaitingGroup(Value, frozen=True):
     """Waiting tasks of one category and size, against the connected workers.
 
-    The sets of workers are bit masks over the worker list, which is None where only a summary was read.
+    Its sets of workers are empty where only a summary was read.
     """
 
     category: str
@@ -131,10 +132,10 @@ class WaitingGroup(Value, frozen=True):
     waited: float | None = None
     ruled_out: tuple[int, ...] | None = None
     """For each resource, how many workers have too little of it."""
-    if_empty: int = 0
-    blocked: int = 0
+    if_empty: WorkerSet = NO_WORKERS
+    blocked: WorkerSet = NO_WORKERS
     """Those of `if_empty` that are on blocked hosts."""
-    room: int = 0
+    room: WorkerSet = NO_WORKERS
     lacking: tuple[str, ...] = ()
     """Why none fits or, if some do, what ran out on them."""
     hidden: tuple[str, ...] = ()

@@ -7,7 +7,6 @@ from wqtop.model.reading import Reading
 from wqtop.model.resources import Resources
 from wqtop.model.value import NotRecorded, Redacted, Value
 
-ANY_RERUN = "wqtop --run COMMAND"
 Doing = Literal["awake", "sleep", "lock", "child", "disk", "suspended", "blocked"]
 """What a process has done for the last seconds. All but `awake` are ways of being blocked."""
 
@@ -16,8 +15,10 @@ class Launch(Value, frozen=True):
     """How an application was started."""
 
     again: str | None = None
-    """The shell command that starts it through `wqtop --run`, unless that would not help."""
+    """The shell command that starts it through `wqtop --run`. None if there is none to paste, as in a notebook."""
     is_through_wqtop: bool = False
+    could_be_noted: bool = True
+    """It is a Python into which `wqtop --run` can get."""
 
 
 class LocalManager(Value, frozen=True):

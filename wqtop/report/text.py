@@ -141,7 +141,7 @@ def _verdict(status: Status) -> Iterator[str]:
             yield f"    {words.printable(finding.advice)}"
         if finding.command:
             yield f"      {words.advised(finding.command)}"
-    yield from (f"  {words.printable(limit)}" for limit in status.run.limits)
+    yield from (f"  {words.printable(limit)}" for limit in status.limits)
 
 
 def explanation(snapshot: Snapshot) -> Iterator[str]:

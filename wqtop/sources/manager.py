@@ -12,8 +12,8 @@ from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from wqtop import words
-from wqtop.facts.job_matching import is_loopback
 from wqtop.model import Manager, Target, Value
+from wqtop.run.job_matching import is_loopback
 from wqtop.sources import fragile, jx, listen_queue
 from wqtop.sources.failure import NoManager, SourceError, is_out_of_descriptors, reason
 from wqtop.sources.listen_queue import HoldBack, Unanswered, empty_queue, local_listener

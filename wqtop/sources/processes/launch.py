@@ -4,7 +4,7 @@ import os
 import shlex
 
 from wqtop.inside.sitecustomize import VARIABLE, would_load_us
-from wqtop.model.local import ANY_RERUN, Launch
+from wqtop.model.local import Launch
 from wqtop.sources.processes.proc import Process
 
 
@@ -15,7 +15,7 @@ def launch_of(process: Process) -> Launch:
         process = process.parent()
         arguments = process.arguments()
     if not would_load_us(arguments):
-        return Launch()
+        return Launch(could_be_noted=False)
     if f"\0{VARIABLE}=".encode() in b"\0" + process.read("environ"):
         return Launch(is_through_wqtop=True)
 
@@ -25,4 +25,4 @@ def launch_of(process: Process) -> Launch:
     if first_folder and not os.path.exists(f"{folder}/{script}") and os.path.exists(f"{first_folder}/{script}"):  # noqa: PTH110
         folder = first_folder
     command = f"cd {shlex.quote(folder)} && wqtop --run {shlex.join(arguments)}"
-    return Launch(command if command.isprintable() and "ipykernel_launcher" not in arguments else ANY_RERUN)
+    return Launch(command if command.isprintable() and "ipykernel_launcher" not in arguments else None)

@@ -6,13 +6,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from wqtop import words
-from wqtop.facts import quotes
-from wqtop.facts.run import Run
+from wqtop.diagnosis import quotes
+from wqtop.diagnosis.results import causes
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Failures, Retries
 from wqtop.model.log import Attempt, LoggedTask
 from wqtop.model.quotes import Quote, Speaker
+from wqtop.run.run import Run
 from wqtop.ui.pager import Place
 from wqtop.ui.panes.status import NO_LOG, VAGUE_CAUSES, Page, place_of
 from wqtop.ui.spans import MARGIN, Line, gist, joined, plain, wrapped
@@ -37,7 +38,7 @@ class FailuresPage(Page):
             counted = f"The manager counts {words.number(run.failed)} failed, without those that exited non-zero."
             self.kinds.if_empty = [counted if run.failed else "Failures are unknown.", NO_LOG]
         elif run.failed is None:
-            self.kinds.if_empty = ["Failures are unknown.", *run.limits]
+            self.kinds.if_empty = ["Failures are unknown.", *status.limits]
         else:
             self.kinds.if_empty = ["Its log shows no failure and no retry."]
         rows = _kinds(status)
@@ -72,9 +73,7 @@ def last_lines(quote: Quote, width: int) -> list[Line]:
 
 
 def _cause_text(cause: Cause | None, exit_code: int | None = None) -> str | None:
-    if cause is Cause.EXIT_CODE and exit_code is not None:
-        return f"{cause.label} {exit_code}"
-    return None if cause is None else cause.label
+    return None if cause is None else causes.label_of(cause, exit_code)
 
 
 class FailureKind(NamedTuple):

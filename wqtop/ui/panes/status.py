@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from wqtop import masking, words
+from wqtop.diagnosis.limits import of_evidence
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model import Cause, Code, Finding, Source, State
 from wqtop.model.quotes import Quote, Speaker
@@ -34,7 +35,7 @@ NO_LOG = (
     "Only its log can show this, and none was read. wqtop reads the logs of your own managers, on this machine or a "
     "shared disk, and any log that --file names."
 )
-VAGUE_CAUSES = (None, Cause.EXIT_CODE, Cause.EXCEPTION, Cause.EXITED, Cause.DIED)
+VAGUE_CAUSES = (None, Cause.EXIT_CODE, Cause.EXCEPTION, "exited", "died")
 """Those that say less than a quote does."""
 
 _OUTCOMES = {"done": ("✓", "running"), "failed": ("✗", "stuck"), "died": ("✗", "stuck"), "unknown": ("?", "dim")}
@@ -230,7 +231,7 @@ def command_lines(command: str | None, width: int) -> list[Line]:
 
 def limit_lines(status: Status, width: int) -> list[Line]:
     """What its evidence lacks. How often it is asked is left out, since the age shows that."""
-    limits = (limit for limit in status.run.limits if limit not in status.run.pacing)
+    limits = of_evidence(status.run)
     return [line for limit in limits for line in wrapped(limit, width, _source_role(status), ((" · ", "dim"),))]
 
 
@@ -281,5 +282,5 @@ def list_note(status: Status, waiting: int | None = None) -> str | None:
 
 
 def why_not_read(what: str, status: Status | None) -> list[str]:
-    reasons = status.run.limits if status else ()
+    reasons = status.limits if status else ()
     return [f"The {what} list has not been read.", *(reasons or ["Only a manager that is asked directly gives it."])]

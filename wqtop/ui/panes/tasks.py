@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from textual.reactive import var
 
 from wqtop import masking, words
-from wqtop.facts.activity import is_overlong, overlong_after
+from wqtop.diagnosis.tasks.pace import is_overlong, overlong_after
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model import Lists, Task, TaskGroup
 from wqtop.ui.panes.failures import Attempts

@@ -88,8 +88,8 @@ class Groups(Table[WaitingGroup]):
             name_column("CATEGORY", 9, lambda fit: words.category(fit.category)),
             count_column("TASKS", 6, lambda fit: fit.count, rank=1),
             *map(ruled_out, RESOURCES),
-            count_column("IF EMPTY", 8, lambda fit: fit.if_empty.bit_count() if fit.ruled_out else None, rank=2),
-            count_column("ROOM", 4, lambda fit: fit.room.bit_count() if fit.ruled_out else None, rank=2),
+            count_column("IF EMPTY", 8, lambda fit: len(fit.if_empty) if fit.ruled_out else None, rank=2),
+            count_column("ROOM", 4, lambda fit: len(fit.room) if fit.ruled_out else None, rank=2),
             text_column("SIZE", 18, size, widens=True),
         ]
         super().__init__("Waiting groups", columns, key=lambda fit: (fit.category, fit.size, fit.library), id="groups")

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from textual.reactive import var
 
 from wqtop import words
-from wqtop.facts.activity import WorkerState, state_of
-from wqtop.facts.bad_workers import fails_everything
+from wqtop.diagnosis.results.bad_workers import fails_everything
+from wqtop.diagnosis.workers.states import WorkerState, state_of
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model import Resources, Worker
 from wqtop.model.batch import SYSTEM_NAMES, Job

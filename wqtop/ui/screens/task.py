@@ -6,12 +6,12 @@ from msgspec.structs import asdict
 from textual.app import ComposeResult
 
 from wqtop import masking, words
-from wqtop.facts import quotes
-from wqtop.facts.run import Run
+from wqtop.diagnosis import quotes
 from wqtop.ledger.snapshot import Status
 from wqtop.model import Task
 from wqtop.model.log import LoggedTask
 from wqtop.model.quotes import Quote, Speaker
+from wqtop.run.run import Run
 from wqtop.ui.pager import Place
 from wqtop.ui.panes.failures import attempt_rows, last_lines, short_time
 from wqtop.ui.panes.status import Headline, place_of

@@ -1,0 +1,32 @@
+"""A Makeflow that will not complete its rules."""
+
+from collections.abc import Iterator
+
+from wqtop import words
+from wqtop.model import Code, Finding, State
+from wqtop.run.run import Run
+
+_QUIET_SECONDS = 10  # before a retry, a rule is also written down as failed
+_RUN_AGAIN = "run the same makeflow command again. It keeps the rules that are complete."
+
+
+def rules_left(run: Run) -> Iterator[Finding]:
+    """Makeflow waits for ever for rules whose inputs a failed rule was to make. Its manager's queue is then empty."""
+    rules = run.makeflow_rules
+    if rules is None or rules.complete == rules.total:
+        return
+    total, quiet = words.count(rules.total, "rule"), run.clock - rules.at
+    counts = f"Makeflow has completed {rules.complete:,} of {total}: {rules.failed:,} failed, {rules.left:,} left."
+    if run.ending:
+        advice = f"Mend what failed, and {_RUN_AGAIN}" if rules.failed else f"To go on, {_RUN_AGAIN}"
+        yield Finding(Code.RULES_LEFT, State.WARNING, f"{rules.complete:,} of {total} complete", counts, advice)
+    elif rules.failed and rules.left and not rules.running and quiet >= _QUIET_SECONDS:
+        yield Finding(
+            Code.RULES_LEFT,
+            State.STUCK,
+            f"{words.count(rules.failed, 'rule')} failed, {rules.left:,} cannot run",
+            f"{counts} None has run for {words.duration(quiet)}, and it does not exit.",
+            f"Stop it with ctrl-c, mend what failed, and {_RUN_AGAIN}",
+            at_least=quiet,
+            at_most=quiet,
+        )

@@ -1,0 +1,1 @@
+"""Work that stops at files: inputs and outputs that are on their way, or lost."""

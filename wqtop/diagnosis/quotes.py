@@ -1,0 +1,126 @@
+"""Which of a run's own words belong to a task, a kind of failure or a finding."""
+
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
+
+from wqtop.model import Cause, Code, Finding, State
+from wqtop.model.failures import Failures, Retries
+from wqtop.model.quotes import Quote, Speaker
+from wqtop.run.run import Run
+
+_MOST = 3  # as many as the detail pane shows
+_LATELY_SECONDS = 600  # an older complaint is taken to be about something else
+_MOMENT_SECONDS = 3  # between a debug line and the transaction that it explains
+_OF_FAILURES = (Speaker.TASK, Speaker.LIBRARY, Speaker.MANAGER, Speaker.APPLICATION)
+_OF_WORKERS = (Speaker.FACTORY, Speaker.WORKER, Speaker.MANAGER, Speaker.APPLICATION)
+_SPEAKERS: dict[Code, tuple[Speaker, ...]] = {
+    Code.FAILING: _OF_FAILURES,
+    Code.FEW_FAILURES: _OF_FAILURES,
+    Code.BAD_WORKER: _OF_FAILURES,
+    Code.RULES_LEFT: (Speaker.TASK, Speaker.APPLICATION),
+    Code.RETRYING: (Speaker.LIBRARY, Speaker.MANAGER, Speaker.WORKER, Speaker.FACTORY, Speaker.APPLICATION),
+    Code.NO_WORKERS: _OF_WORKERS,
+    Code.WORKERS_BLOCKED: (Speaker.MANAGER,),
+    Code.TOO_BIG: (Speaker.FACTORY, Speaker.WORKER),
+    Code.NOT_DISPATCHED: (Speaker.LIBRARY, Speaker.MANAGER),
+    Code.STALLED: (Speaker.MANAGER, Speaker.WORKER),
+    Code.MANAGER_ERRORS: (Speaker.MANAGER,),
+    Code.NOT_ANSWERING: (Speaker.EXIT,),
+    Code.STALE: (Speaker.EXIT, Speaker.MANAGER),
+}
+"""Whose words can bear on a finding, the nearest to its cause first."""
+_OF_FAILED_TASKS = (Code.FAILING, Code.FEW_FAILURES, Code.BAD_WORKER)
+_TASKS_OWN_DOING = (Cause.EXIT_CODE, Cause.EXCEPTION)
+_BY_THE_COMMAND = (None, Cause.EXIT_CODE, Cause.OUTPUT_MISSING, Cause.TIME_LIMIT)
+
+
+def are_wanted(findings: Iterable[Finding]) -> bool:
+    return any(finding.code in _SPEAKERS for finding in findings)
+
+
+def state_the_cause(run: Run, finding: Finding) -> bool:
+    """Whether the finding's quotes say why. A command names no cause, and an application's lines may be chatter."""
+    return any(quote.speaker not in (Speaker.COMMAND, Speaker.APPLICATION) for quote in of_finding(run, finding))
+
+
+def of_task(run: Run, task: int) -> list[Quote]:
+    return [quote for quote in run.quotes if task in quote.tasks]
+
+
+def command_of(run: Run, task: int) -> str | None:
+    return run.log.commands[task].text if run.log and task in run.log.commands else None
+
+
+def of_kind(run: Run, kind: Failures | Retries) -> list[Quote]:
+    """The quotes for one kind of failure or retry: the best first, and last the command of one such task."""
+    code = Code.FAILING if isinstance(kind, Failures) else Code.RETRYING
+    categories = (kind.category,) if kind.category else ()
+    return list(of_finding(run, Finding(code, State.WARNING, "", "", "", cause=kind.cause, categories=categories)))
+
+
+def of_finding(run: Run, finding: Finding) -> tuple[Quote, ...]:
+    """A finding's quotes: the best first, and its tasks' commands last. One that is no sign of trouble has none."""
+    if finding.code is Code.STALE and finding.state < State.PENDING and run.failed is None:
+        return tuple(quote for quote in run.quotes if quote.speaker is Speaker.TASK)[:_MOST]  # of uncounted failures
+    is_trouble = finding.state >= State.PENDING or finding.code in _OF_FAILED_TASKS
+    if not is_trouble or finding.code not in _SPEAKERS or not (run.quotes or (run.log and run.log.commands)):
+        return ()
+    speakers = _SPEAKERS[finding.code]
+    found = [quote for quote in run.quotes if quote.speaker in speakers and _belongs(quote, finding, run)]
+    if Speaker.TASK not in speakers:  # a log may repeat what tasks have raised
+        of_tasks = {quote.text for quote in run.quotes if quote.speaker is Speaker.TASK}
+        found = [quote for quote in found if quote.speaker is Speaker.EXIT or quote.text not in of_tasks]
+    elif any(quote.speaker is Speaker.TASK for quote in found) or finding.cause is Cause.INPUT_MISSING:
+        # The application would only repeat them, or stumble over a task that never ran.
+        found = [quote for quote in found if quote.speaker is not Speaker.APPLICATION]
+    if finding.cause == "input-not-produced":
+        speakers, found = _OF_FAILURES, [quote for task in finding.task_ids for quote in of_task(run, task)]
+    different: dict[str, Quote] = {}
+    for quote in sorted(found, key=lambda quote: speakers.index(quote.speaker)):
+        different.setdefault(quote.text, quote)
+    return (*list(different.values())[:_MOST], *_commands(run, finding.task_ids or _last_failed(run, finding)))
+
+
+def _belongs(quote: Quote, finding: Finding, run: Run) -> bool:
+    """Whether a quote bears on the finding: a task's by its category and host, and the manager's by its time."""
+    if quote.speaker is Speaker.TASK:
+        is_listed = run.log is not None and quote.category in run.log.categories
+        is_of_others = is_listed and bool(finding.categories) and quote.category not in finding.categories
+        is_elsewhere = bool(finding.hosts and quote.hosts) and set(quote.hosts).isdisjoint(finding.hosts)
+        return not is_of_others and not is_elsewhere
+    if quote.speaker is Speaker.APPLICATION and finding.state is State.PENDING:
+        return False
+    if quote.speaker in (Speaker.MANAGER, Speaker.LIBRARY) and finding.cause in _TASKS_OWN_DOING:
+        return False
+    if quote.speaker is not Speaker.MANAGER or quote.at is None or run.log is None:
+        return True
+    if finding.code in _OF_FAILED_TASKS:
+        return any(
+            one.first - _MOMENT_SECONDS <= quote.at <= one.last + _MOMENT_SECONDS for one in run.log.failures.values()
+        )
+    if finding.code is Code.STALE:  # what it has said before did not end it
+        return quote.count == 1 and quote.at >= run.clock - _MOMENT_SECONDS
+    return quote.at >= run.clock - _LATELY_SECONDS
+
+
+def _last_failed(run: Run, finding: Finding) -> tuple[int, ...]:
+    """The latest task that failed as the finding says, where its command may be to blame."""
+    if run.log is None or finding.code not in _OF_FAILED_TASKS or finding.cause not in _BY_THE_COMMAND:
+        return ()
+    alike = [
+        (last.end or 0, task.id)
+        for task in run.log.examples.values()
+        if task.failure and task.id in run.log.commands and (last := task.attempts[-1]).cause is finding.cause
+        if (not finding.categories or task.category in finding.categories)
+        if (not finding.hosts or last.host in finding.hosts)
+    ]
+    return (max(alike)[1],) if alike else ()
+
+
+def _commands(run: Run, tasks: Collection[int]) -> list[Quote]:
+    by_text: dict[str, Quote] = {}
+    for quote in (run.log.commands[task] for task in tasks if run.log and task in run.log.commands):
+        same = by_text.get(quote.text)
+        by_text[quote.text] = replace(same, count=same.count + 1, tasks=same.tasks + quote.tasks) if same else quote
+    return list(by_text.values())[:_MOST]

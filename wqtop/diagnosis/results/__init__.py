@@ -1,0 +1,1 @@
+"""Work that stops at results: tasks end, but fail or are sent again."""

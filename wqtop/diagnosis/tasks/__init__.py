@@ -1,0 +1,1 @@
+"""Work that stops at running tasks: they hang, or crawl."""
