@@ -2,10 +2,10 @@ import pytest
 from msgspec.structs import replace
 
 from tests.batch.scene import MACHINE, NOW, SLURM, factory, job
-from wqtop.facts.job_matching import Candidate, is_here, match_jobs
 from wqtop.model import Resources
 from wqtop.model.batch import BatchReading, Destination
 from wqtop.model.local import ProcessesReading
+from wqtop.run.job_matching import Candidate, is_here, match_jobs
 
 MANAGERS = (
     Candidate("here", "wq", "genome", ("127.0.0.1",), 9123),
