@@ -63,9 +63,9 @@ def call_of(files: ProcFiles, thread: str, state: str) -> Call:
         return Call(kind if arguments[place] in _NO_LIMIT else "clock", function)
     if kind == "other" and state == "D":
         kind = "disk"
-    elif function == "wait_woken":  # both sockets and terminals sleep there
-        is_terminal = files.link(f"{thread}/fd/{descriptor}").startswith(("/dev/pts", "/dev/tty"))
-        kind = "input" if is_terminal else "socket" if arguments else "other"
+    elif function == "wait_woken":  # both sockets and terminals sleep there, and a terminal is usually the input
+        is_terminal = files.link(f"{thread}/fd/{descriptor or 0}").startswith(("/dev/pts", "/dev/tty"))
+        kind = "input" if is_terminal else "socket"
     return Call(kind, function, descriptor, may_time_out=function in ("", "0") or "timedwait" in function)
 
 
@@ -87,7 +87,7 @@ class Tables:
             on = connection.peer
         elif call.kind in ("pipe", "disk") and target.startswith("/"):
             on = target
-        elif call.kind == "poll" or call.function == "wait_woken":
+        elif call.kind == "poll" or (call.kind == "socket" and call.descriptor is None):
             peers = {connection.peer for connection in self.connections_of(pid)}
             on = peers.pop() if len(peers) == 1 else None
         elif call.kind == "other" and call.function != "0":
