@@ -121,19 +121,31 @@ class Masked(str):
 
 
 def mask(text: str) -> str:
-    """The text with MASK in the place of each secret."""
+    """The text with MASK in the place of each secret.
+
+    >>> mask("TOKEN=abc123xyz TOKEN_FILE=/etc/token curl https://me:hunter2@example.org")
+    'TOKEN=[masked] TOKEN_FILE=/etc/token curl https://me:[masked]@example.org'
+    """
     if len(text) < SHORTEST_VALUE or isinstance(text, Masked):
         return text
     return _mask_short(text) if len(text) <= _LONGEST_CACHED else _mask(text)
 
 
 def cut(text: str, length: int) -> str:
-    """The start of the text. If it has to be cut it is masked first, since half a secret has lost its form."""
+    """The start of the text. If it has to be cut it is masked first, since half a secret has lost its form.
+
+    >>> cut("https://me:hunter2@example.org", 15)
+    'https://me:[mas'
+    """
     return text if len(text) <= length else mask(text[: length + _PAST_A_CUT])[:length]
 
 
 def mask_json(value: object, name: str = "") -> object:
-    """A JSON value with every text in it masked, and without the texts whose keys name a secret."""
+    """A JSON value with every text in it masked, and without the texts whose keys name a secret.
+
+    >>> mask_json({"api_key": "abc123xyz", "port": 9123})
+    {'api_key': '[masked]', 'port': 9123}
+    """
     if isinstance(value, str):
         return MASK if _is_secret(name, value) else mask(value)
     if isinstance(value, dict):

@@ -20,9 +20,12 @@ _UNITS = ((31_557_600, "y", " years"), (86_400, "d", " days"), (3_600, "h", " ho
 
 
 def printable(text: str) -> str:
-    """The text as it may be shown. All that the screen, a table or a message shows passes here, before any cut.
+    r"""The text as it may be shown. All that the screen, a table or a message shows passes here, before any cut.
 
     Secrets are masked. Characters that would command a terminal, or reorder or resize a line, are spelled as escapes.
+
+    >>> print(printable("fit --token=abc123xyz \x1b[2J"))
+    fit --token=[masked] \x1b[2J
     """
     text = masking.mask(text)
     if text.isascii() and text.isprintable():
@@ -36,7 +39,11 @@ def _harmless(char: str) -> bool:
 
 
 def category(text: str) -> str:
-    """A category as its owner knows it: `load` for `<function load at 0x7f3c>`, which Dask's tasks are filed under."""
+    """A category as its owner knows it. Dask files its tasks under the `repr` of their function.
+
+    >>> category("<function load at 0x7f3c>")
+    'load'
+    """
     function = _FUNCTION.search(text[:200])
     return function[1] if function else text
 
@@ -52,7 +59,11 @@ def pastable(command: str) -> str:
 
 
 def advised(command: str) -> str:
-    """The command as it may be shown. With a part masked it is a comment, so that pasting it runs no half of it."""
+    """The command as it may be shown. With a part masked it is a comment, so that pasting it runs no half of it.
+
+    >>> advised("fit --token=abc123xyz")
+    '# Not ready to paste, fill in [masked]: fit --token=[masked]'
+    """
     shown = masking.mask(command)
     return f"# {NOT_PASTABLE}: {shown}" if masking.MASK in shown else shown
 
@@ -66,12 +77,22 @@ def name(text: str) -> str:
 
 
 def number(value: float | None) -> str:
+    """With commas, and two decimals at most.
+
+    >>> number(12000), number(0.126), number(None)
+    ('12,000', '0.13', '-')
+    """
     if value is None:
         return UNKNOWN
     return f"{value:,.0f}" if value == int(value) or value >= 100 else f"{value:,.2f}".rstrip("0").rstrip(".")
 
 
 def count(value: float, noun: str) -> str:
+    """A number and its noun.
+
+    >>> count(1, "task"), count(2500, "task")
+    ('1 task', '2,500 tasks')
+    """
     return f"{number(value)} {noun}{'' if value == 1 else 's'}"
 
 
@@ -90,6 +111,11 @@ def agree(value: float, verb: str) -> str:
 
 
 def listing(items: Iterable[str], most: int = 4) -> str:
+    """At most so many items, as in a sentence.
+
+    >>> listing("abc"), listing("abcdef")
+    ('a, b and c', 'a, b, c and 3 more')
+    """
     *first, last = list(items)
     if len(first) >= most:
         first, last = first[: most - 1], f"{len(first) - most + 2:,} more"
@@ -119,7 +145,11 @@ def rate(per_minute: float | None) -> str:
 
 
 def duration(seconds: float) -> str:
-    """For a sentence: '45 s', '14 min', '6 days'."""
+    """For a sentence.
+
+    >>> duration(90), duration(850), duration(600_000)
+    ('90 s', '14 min', '6 days')
+    """
     for unit, _, word in _UNITS:
         if seconds >= 2 * unit:
             return f"{seconds // unit:,.0f}{word}"
@@ -127,7 +157,11 @@ def duration(seconds: float) -> str:
 
 
 def span(seconds: float) -> str:
-    """Finer than `duration`, for the parts of a run, which should add up to the whole: '2 min 42 s'."""
+    """Finer than `duration`, for the parts of a run, which should add up to the whole.
+
+    >>> span(162), span(4000)
+    ('2 min 42 s', '1 h 6 min')
+    """
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     if seconds < 120:
@@ -137,7 +171,11 @@ def span(seconds: float) -> str:
 
 
 def age(seconds: float | None) -> str:
-    """For a column: '45s', '14m', '6d'."""
+    """For a column.
+
+    >>> age(45), age(850), age(None)
+    ('45s', '14m', '-')
+    """
     if seconds is None:
         return UNKNOWN
     for unit, letter, _ in _UNITS:

@@ -22,10 +22,10 @@ _LONGEST_SCRIPT = 2**16
 
 def only_python_would_see(command: list[str]) -> bool:
     try:
-        verdicts = list(_verdicts(command, may_read_scripts=True))
+        is_safe = list(_safety_of(command, may_read_scripts=True))
     except (OSError, ValueError, RecursionError):  # a script that cannot be read, or not line by line
         return False
-    return bool(verdicts) and all(verdicts)
+    return bool(is_safe) and all(is_safe)
 
 
 def find(program: str) -> str | None:
@@ -42,8 +42,8 @@ def head(path: str) -> str:
         return os.fsdecode(file.read(_LONGEST_SCRIPT))
 
 
-def _verdicts(command: list[str], may_read_scripts: bool) -> Iterator[bool]:
-    """True for each Python that it starts, and False for anything that could notice."""
+def _safety_of(command: list[str], may_read_scripts: bool) -> Iterator[bool]:
+    """True for each Python that the command starts, and False for each program that could notice the variables."""
     program, *rest = command
     name = os.path.basename(program)
     if "PYTHONPATH" in program or (name in ("env", "set", "export") and not rest):  # alone, they print the variables
@@ -51,21 +51,21 @@ def _verdicts(command: list[str], may_read_scripts: bool) -> Iterator[bool]:
     elif is_python(program):
         yield would_load_us(command)
     elif name in _BEFORE_A_COMMAND or "=" in program or program[:1] in "-0123456789":  # or such a one's option
-        yield from _verdicts(rest, may_read_scripts) if rest else ()
+        yield from _safety_of(rest, may_read_scripts) if rest else ()
     elif name in _ENVIRONMENT_TOOLS and rest[:1] == ["run"]:
         yield any(would_load_us(rest[start:]) for start in range(len(rest)))
     elif name in _START_NOTHING or _activates(name, rest):
         return
     elif name in _SHELLS and may_read_scripts:
         operands = [word for word in rest if not word.startswith("-")] or [""]
-        yield from _script_verdicts(operands[0] if "-c" in rest else head(operands[0]))
+        yield from _safety_of_script(operands[0] if "-c" in rest else head(operands[0]))
     else:
         text = head(find(program) or "")
         interpreter = text[2:].partition("\n")[0].split() if text.startswith("#!") else ["sh"]
         if not _SHELLS.intersection(map(os.path.basename, interpreter)):
-            yield from _verdicts(interpreter, may_read_scripts=False)
+            yield from _safety_of(interpreter, may_read_scripts=False)
         else:
-            yield from _script_verdicts(text) if may_read_scripts else [False]
+            yield from _safety_of_script(text) if may_read_scripts else [False]
 
 
 def _activates(name: str, rest: list[str]) -> bool:
@@ -74,7 +74,7 @@ def _activates(name: str, rest: list[str]) -> bool:
     return name in {".", "source", *_ENVIRONMENT_TOOLS} and what in ("activate", "conda.sh")
 
 
-def _script_verdicts(text: str) -> Iterator[bool]:
+def _safety_of_script(text: str) -> Iterator[bool]:
     if "PYTHONPATH" in text or "\0" in text or len(text) >= _LONGEST_SCRIPT:
         yield False
         return
@@ -88,5 +88,5 @@ def _script_verdicts(text: str) -> Iterator[bool]:
             if word.strip(";&|()`") or not word:
                 command.append(word)
             elif command:
-                yield from _verdicts(command, may_read_scripts=False)
+                yield from _safety_of(command, may_read_scripts=False)
                 command = []

@@ -15,7 +15,7 @@ from wqtop.feeds.feed import Publish
 from wqtop.feeds.loop import Clock
 from wqtop.feeds.monitor import Monitor
 from wqtop.feeds.outputs import OutputPoller
-from wqtop.feeds.poller import PollContext, Poller, retry_after
+from wqtop.feeds.poller import SECOND_READING_SECONDS, PollContext, Poller, retry_after
 from wqtop.feeds.watcher import RequestPace
 from wqtop.ledger.entry import Entry
 from wqtop.model import FileReading, Source, Value
@@ -30,7 +30,6 @@ from wqtop.sources.logs.runs import LogFiles
 
 _REPORT_CPU_SECONDS = 1.3
 _REPORT_SECONDS = 8
-_SECOND_READING_SECONDS = 1.5
 _OVERDUE_SECONDS = 10
 _REPEAT_SECONDS = 10
 _QUIET_SECONDS = 10
@@ -93,6 +92,7 @@ class LogWatcher:
             self._follower = None
 
     def _seconds_of_a_turn(self, _eager: bool) -> float:
+        """How long to read before the next summary."""
         return 0.2
 
     def _take_turn(self, seconds: float) -> bool | None:
@@ -147,7 +147,7 @@ def _where_to_look(entry: Entry) -> _KnownLogs | _Clues | None:
     return _KnownLogs(process.pid, files)
 
 
-class _ManagerWatcher(LogWatcher):
+class _LiveLogWatcher(LogWatcher):
     """Follows a live manager's logs in rounds, and lets them say when the manager is worth asking."""
 
     def __init__(self, key: str, where: _KnownLogs | _Clues, disks: Disks, context: PollContext) -> None:
@@ -182,18 +182,18 @@ class _ManagerWatcher(LogWatcher):
             self.round = asyncio.create_task(self._read(urgent))
 
     def move_to(self, key: str) -> None:
-        self._report(None)
+        self._show_fault(None)
         self.key = key
 
     def complain_if_overdue(self, seconds: float) -> None:
         if self._context.clock.now() - self._turn_began >= seconds:
-            self._report(f"no answer in {words.duration(seconds)} from the disk of {self._place}")
+            self._show_fault(f"no answer in {words.duration(seconds)} from the disk of {self._place}")
 
     def close(self) -> None:
         if self.round:
             self.round.cancel()
         super().close()
-        self._report(None)
+        self._show_fault(None)
 
     async def _read(self, urgent: bool) -> None:
         fault = None
@@ -207,19 +207,19 @@ class _ManagerWatcher(LogWatcher):
         if fault is not None or self._follower is None:
             self._failures += 1
             self._not_before = now + retry_after(self._failures)
-            self._report(fault)
+            self._show_fault(fault)
             return
         self._failures = 0
         if self.ended:
             super().close()  # its row stays, but its files must not
         if self._is_outdated and not self.ended:
-            self._report(_OUTDATED)
+            self._show_fault(_OUTDATED)
             return
         # Each request adds to the manager's logs. While nothing moves, its answer would be the same.
         is_quiet = self._log is not None and now - self._moved_at >= _QUIET_SECONDS
-        self._report(None, _QUIET_REST if is_quiet else None)
+        self._show_fault(None, _QUIET_REST if is_quiet else None)
 
-    def _report(self, fault: str | None, rest: float | None = None) -> None:
+    def _show_fault(self, fault: str | None, rest: float | None = None) -> None:
         """Show or withdraw a fault, and say how long the manager may be left alone."""
         self._context.complain(f"logs of {self.key}", fault)
         self._context.rest(self.key, rest)
@@ -255,7 +255,7 @@ class _ManagerWatcher(LogWatcher):
         activity = log.tasks, log.joined, log.departures, sum(one.dispatched for one in log.categories.values())
         if activity != self._activity:
             self._activity, self._moved_at = activity, now
-        self._notice_outdating(log, now)
+        self._check_if_outdated(log, now)
         if entry is None or (not self.ended and self._pace.wait(now) > 0):
             return
         reading = LogReading(0, self.key, log, False if self.ended else None, self._is_outdated)
@@ -266,7 +266,7 @@ class _ManagerWatcher(LogWatcher):
             self._posted = reading
             self._pace.recorded(await self._context.post(replace(reading, at=now)), now)
 
-    def _notice_outdating(self, log: RunLog, now: float) -> None:
+    def _check_if_outdated(self, log: RunLog, now: float) -> None:
         """A log is outdated from when the manager tells of work that it lacks, until it grows again."""
         if log.last != self._last_line:
             self._last_line, self._grew_at, self._counts_since, self._is_outdated = log.last, now, {}, False
@@ -290,7 +290,7 @@ class LogPoller(Poller):
 
     def __init__(self, context: PollContext) -> None:
         super().__init__(context)
-        self._watchers: dict[str, _ManagerWatcher] = {}
+        self._watchers: dict[str, _LiveLogWatcher] = {}
         self._disks = Disks()
 
     async def poll(self, *, urgent: bool) -> float:
@@ -311,7 +311,7 @@ class LogPoller(Poller):
             if entry.status.run.source is Source.LOG and entry.status.needs_second_reading:
                 doubtful.append(watcher)
         if doubtful:
-            await self.context.clock.sleep(_SECOND_READING_SECONDS)
+            await self.context.clock.sleep(SECOND_READING_SECONDS)
             await _read_for_a_report(doubtful)
 
     def close(self) -> None:
@@ -331,10 +331,10 @@ class LogPoller(Poller):
                 self._watchers.pop(key).close()
         for key, where in wanted.items():
             if key not in self._watchers:
-                self._watchers[key] = _ManagerWatcher(key, where, self._disks, self.context)
+                self._watchers[key] = _LiveLogWatcher(key, where, self._disks, self.context)
 
 
-async def _read_for_a_report(watchers: list[_ManagerWatcher]) -> None:
+async def _read_for_a_report(watchers: list[_LiveLogWatcher]) -> None:
     """Read what can be read in a short time. A reading of a part of a log says so itself."""
     for watcher in watchers:
         watcher.begin_round(urgent=True)
@@ -352,7 +352,7 @@ async def _read_for_a_report(watchers: list[_ManagerWatcher]) -> None:
             rounds[task].complain_if_overdue(1)
 
 
-class _FileWatcher(LogWatcher):
+class _OpenedLogWatcher(LogWatcher):
     """Follows one run of a log that was opened as a file. Only the logs and their writer tell whether it is alive."""
 
     def __init__(self, run: runs.FoundRun, disks: Disks, context: PollContext) -> None:
@@ -366,7 +366,7 @@ class _FileWatcher(LogWatcher):
         return self._real_path, self.run.span.begin, int(started or 0)
 
     def _seconds_of_a_turn(self, eager: bool) -> float:
-        """A screen soon wants its first row. A report has no use for the summary that ends each turn."""
+        """Short for a screen, which wants its first row soon. A report needs only the last summary."""
         if not eager:
             return 10
         return 0.4 if self._follower else 0.05
@@ -390,7 +390,7 @@ class _RunsPoller(Poller):
 
     def __init__(self, context: PollContext) -> None:
         super().__init__(context)
-        self.following: list[_FileWatcher] = []
+        self.following: list[_OpenedLogWatcher] = []
         self._added: set[_Identity] = set()
         self._keys: set[str] = set()
         self._disks = Disks()
@@ -406,7 +406,7 @@ class _RunsPoller(Poller):
     def _add(self, found: Sequence[runs.FoundRun]) -> None:
         """Follow these runs, the newest first. One that two paths or two searches lead to is read once."""
         for run in sorted(found, key=lambda run: -(run.started or 0)):
-            watcher = _FileWatcher(run, self._disks, self.context)
+            watcher = _OpenedLogWatcher(run, self._disks, self.context)
             if watcher.identity in self._added:
                 continue
             if watcher.key in self._keys:  # it has overwritten the log of a run that keeps its row

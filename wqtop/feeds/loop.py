@@ -49,9 +49,9 @@ class Clock:
 
 
 class _FeedLoop(asyncio.SelectorEventLoop):
-    """A loop whose time stands still while the process is stopped, so that no manager is blamed or charged for that.
+    """A loop whose time stands still while the process is stopped, so that Ctrl-Z makes no manager look slow.
 
-    Name look-ups cannot be interrupted, and so have threads of their own.
+    It sees a stop by a missed heartbeat. Name look-ups cannot be interrupted, and so have threads of their own.
     """
 
     def __init__(self) -> None:

@@ -15,10 +15,10 @@ from wqtop.model import Controls, Reading, Seek, Value
 from wqtop.model.local import ProcessesReading
 from wqtop.model.options import Options
 
-_MOST_CHECKPOINTS = 64
+_MOST_CHECKPOINTS = 64  # past that, every other one is dropped
 _FRAME_SECONDS = 0.5
-_WORK_SECONDS = 0.2
-_JUDGED_IN_FULL_SECONDS = 900
+_WORK_SECONDS = 0.2  # a long jump shows its progress this often
+_JUDGED_IN_FULL_SECONDS = 900  # a report skims what is older
 
 
 class Readings(Protocol):

@@ -14,11 +14,14 @@ from wqtop.sources.catalog import Catalog
 from wqtop.sources.failure import unforeseen
 from wqtop.sources.read_ahead import ReadAhead
 
+SECOND_READING_SECONDS = 1.5
+"""A report waits this long between its two readings, where a verdict needs two."""
+
 _LEAST_REST = 1
 _REST_AFTER_FAULT = 30
 _RETRY_SECONDS = (2, 4, 8, 16, 30, 60)
 
-_CATALOG_SECONDS = 30
+_CATALOG_SECONDS = 30  # half the time between two reports of a manager
 
 
 class PollContext(Protocol):

@@ -11,19 +11,20 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.feeds.poller import PollContext
+from wqtop.feeds.poller import SECOND_READING_SECONDS, PollContext
 from wqtop.model import Lists, ListsReading, Manager, SummaryReading, Target, Trouble
 from wqtop.model.manager import split_endpoint
 from wqtop.run.job_matching import is_loopback
 from wqtop.sources.failure import NoManager, SourceError, unforeseen
 from wqtop.sources.fragile import counted_summary
+from wqtop.sources.listen_queue import HeldBack
 from wqtop.sources.lists import with_tasks, with_workers
-from wqtop.sources.manager import Answer, HeldBack, ManagerClient, is_this_machine
+from wqtop.sources.manager import Answer, ManagerClient, is_this_machine
 
 # Of the manager's time. The promise is 2%; the rest covers what cannot be measured from outside.
 _SHARE = 0.012
 _SUMMARY_SHARE = 0.008
-MAX_STALL = 0.2
+MAX_STALL = 0.2  # a task list that would take longer is fetched only on request
 _LONGEST_STALL = 5  # Work Queue gives up on a reply after that
 
 # Seconds of a manager's time, as measured on CCTools 7.16.4.
@@ -32,8 +33,8 @@ _PER_TASK_COUNTED = 1.7e-6
 _PER_TASK_AND_CATEGORY = 1e-7
 _PER_TASK_LISTED = 2e-5
 _PER_BYTE = 1e-7
-_SLOW_MACHINE = 4
-_SOCKET_BUFFER = 2**16
+_SLOW_MACHINE = 4  # times these figures are still believed
+_SOCKET_BUFFER = 2**16  # a shorter reply fits in the kernel's buffer
 
 # A recording may grow by 10 MB a day for each manager.
 _RECORDED_SUMMARY_BYTES = 62
@@ -44,14 +45,13 @@ _LONGEST_BACK_OFF = 30
 _LONGEST_BACK_OFF_IF_NEVER_READ = 120
 _LONGEST_LIST_BACK_OFF = 300
 _LONGEST_LIST_REST = 10
-_LEAST_REST = 0.25
-_MANY_MANAGERS = 40
-_SECOND_READING_SECONDS = 1.5
-_INLINE_BYTES = 2**16
+_LEAST_REST = 0.25  # between two rounds, however fast the user asks
+_MANY_MANAGERS = 40  # with more, the lists are read in turns
+_INLINE_BYTES = 2**16  # a shorter reply is parsed on the loop, in a few milliseconds
 
 
 class _Allowance:
-    """A budget that refills with time. Spending puts off the next request until it has been earned back."""
+    """An amount that refills with time. Spending puts off the next request until it has been earned back."""
 
     def __init__(self, burst_seconds: float = 0) -> None:
         self.free_at = 0.0
@@ -62,37 +62,37 @@ class _Allowance:
 
 
 class RequestPace:
-    """The pace of one kind of request: the summary, or the lists."""
+    """When the next request of one kind is due, to keep within the manager's time and the recording's size."""
 
     def __init__(self, recorded_bytes: float) -> None:
         self._recorded_bytes = recorded_bytes
         self._time = _Allowance()
         self._disk = _Allowance(_RECORDED_BURST / recorded_bytes)
-        self._hold = self._disk_hold = 0.0
+        self._last_cost = self._last_disk_cost = 0.0
 
-    def spend(self, hold: float, now: float) -> None:
-        self._hold = hold
-        self._time.spend(hold, now)
+    def spend(self, seconds: float, now: float) -> None:
+        self._last_cost = seconds
+        self._time.spend(seconds, now)
 
     def recorded(self, size: int, now: float) -> None:
-        self._disk_hold = size / self._recorded_bytes
-        self._disk.spend(self._disk_hold, now)
+        self._last_disk_cost = size / self._recorded_bytes
+        self._disk.spend(self._last_disk_cost, now)
 
     def period(self, now: float) -> float:
         """The seconds until the next request, for a reading to tell before it is recorded.
 
         Its size is not yet known, so it is taken to be as large as the last.
         """
-        return max(self._time.free_at, self._disk.free_at + self._disk_hold) - now
+        return max(self._time.free_at, self._disk.free_at + self._last_disk_cost) - now
 
     def wait(self, now: float, *, urgent: bool = False) -> float:
         """The seconds until a request may be made. An urgent one borrows one turn: holding a key gains nothing."""
         if urgent:
-            return self._time.free_at - self._hold - now
+            return self._time.free_at - self._last_cost - now
         return max(self._time.free_at, self._disk.free_at) - now
 
 
-class Pace:
+class Budget:
     """Keeps the cost of watching one manager under 2% of its time, and its recording under 10 MB a day.
 
     Each answer is charged at what it cost the manager, and the next of its kind waits until that is earned back.
@@ -109,12 +109,12 @@ class Pace:
 
     def asked_summary(self, manager: Manager, answer: Answer, interval: float, now: float) -> None:
         per_task = _PER_TASK_COUNTED + _PER_TASK_AND_CATEGORY * len(manager.categories)
-        arrears = self._arrears(manager)
-        if self._listed and arrears:  # the lists cost far more than a summary, so the misjudgement was theirs
-            self.lists.spend(arrears / (_SHARE - self._summary_use), now)
-            arrears = 0
+        undercharged = self._undercharged(manager)
+        if self._listed and undercharged:  # the lists cost far more than a summary, so the misjudgement was theirs
+            self.lists.spend(undercharged / (_SHARE - self._summary_use), now)
+            undercharged = 0
         self._listed = False
-        cost = self._charge(answer, manager.tasks.unfinished * per_task) + arrears
+        cost = self._charge(answer, manager.tasks.unfinished * per_task) + undercharged
         self.summary.spend(cost / _SUMMARY_SHARE, now)
         self._summary_use = min(cost / interval, _SUMMARY_SHARE)
 
@@ -134,7 +134,7 @@ class Pace:
         return manager.tasks.unfinished * max(_PER_TASK_LISTED, self._per_task or 0)
 
     def _charge(self, answer: Answer, expected: float) -> float:
-        """The time that an answer took, unless far more than it needs: then the manager was busy elsewhere."""
+        """What an answer cost the manager: the time it took, capped, since the manager may have been busy elsewhere."""
         plausible = _SLOW_MACHINE * (_PER_REQUEST + expected + len(answer.data) * _PER_BYTE)
         held = answer.sending if len(answer.data) > _SOCKET_BUFFER else 0  # a short reply never waits for its reader
         cost = max(held, min(answer.elapsed, plausible))
@@ -142,16 +142,16 @@ class Pace:
         self._waited += answer.elapsed
         return cost
 
-    def _arrears(self, manager: Manager) -> float:
+    def _undercharged(self, manager: Manager) -> float:
         """What the last round cost beyond our estimate, by the manager's own account.
 
         That account includes its workers' messages and other watchers, so it is believed only within bounds.
         """
         before, self._status_time = self._status_time, dict(manager.time).get("status")
         spent = 0 if before is None or self._status_time is None else self._status_time - before
-        arrears = max(min(spent, self._waited, _SLOW_MACHINE * self._charged) - self._charged, 0)
+        undercharged = max(min(spent, self._waited, _SLOW_MACHINE * self._charged) - self._charged, 0)
         self._charged = self._waited = 0
-        return arrears
+        return undercharged
 
 
 def client_for(key: str, named: Target | None, context: PollContext) -> ManagerClient:
@@ -174,7 +174,7 @@ def client_for(key: str, named: Target | None, context: PollContext) -> ManagerC
 class Watcher:
     """Reads one manager in rounds: its summary, then its lists of workers and tasks if they are due.
 
-    A round waits for the interval, for what the `Pace` demands, and after a failure for longer each time.
+    A round waits for the interval, for what the `Budget` demands, and after a failure for longer each time.
     """
 
     def __init__(
@@ -192,13 +192,13 @@ class Watcher:
         self._context = context
         self._clock = context.clock
         self._named = named
-        self._pace = Pace()
+        self._budget = Budget()
         self._alarm = asyncio.Event()
         self._urgent = self._all_tasks = self._answered = False
         self._failures = self._list_failures = 0
         self._asked_at = self._listed_at = 0.0
         self._rest: float | None = None
-        self._counters_when_listed: object = None
+        self._activity_when_listed: object = None
         self._stagger = random.uniform(0.5, 1)
 
     def wake(self, *, urgent: bool = False, all_tasks: bool = False) -> None:
@@ -237,7 +237,7 @@ class Watcher:
         if entry is None or entry.observed.trouble or options.keep_records:
             return
         if options.lists in ("cheap", "all") and entry.status.needs_second_reading:
-            await self._clock.sleep(_SECOND_READING_SECONDS)
+            await self._clock.sleep(SECOND_READING_SECONDS)
             await self._round(urgent=True)
 
     @property
@@ -247,7 +247,7 @@ class Watcher:
     def _seconds_to_next_round(self) -> float:
         now, interval = self._clock.now(), self._context.controls.interval
         if self._urgent:
-            return max(self._pace.summary.wait(now, urgent=True), self._asked_at + _LEAST_REST - now)
+            return max(self._budget.summary.wait(now, urgent=True), self._asked_at + _LEAST_REST - now)
         if self._pid_when_asked not in (None, self._pid()):  # another run has the port, and has not failed us
             self._failures, self._wants_password = 0, False
         if self._wants_password:  # it would only log another failure, until a catalog or a log tells of a restart
@@ -259,7 +259,7 @@ class Watcher:
             return self._asked_at + max(_backed_off(interval, self._failures - 1, longest), interval) - now
         # On a common beat, the answers of many managers share one repaint.
         next_beat = (self._asked_at // interval + 1) * interval
-        return max(self._pace.summary.wait(now), next_beat - now, self._asked_at + (self._rest or 0) - now)
+        return max(self._budget.summary.wait(now), next_beat - now, self._asked_at + (self._rest or 0) - now)
 
     def _pid(self) -> int | None:
         entry = self._context.entries.get(self._key)
@@ -275,7 +275,7 @@ class Watcher:
                 return
             self._wants_password, self._started_when_asked = False, self._started()
             self._pid_when_asked = self._pid()
-            self._client.insists = urgent and not self._is_for_a_report
+            self._client.ignores_unanswered = urgent and not self._is_for_a_report
             self.asking = True
             self._asked_at = self._clock.now()
             try:
@@ -315,37 +315,37 @@ class Watcher:
         if listing:  # a manager reports only from inside wait()
             self._client.last_in_wait = time.time() - (self._clock.now() - listing.heard)
         reply = entry.observed.answer if entry and not entry.observed.closed else None
-        told = record or (reply.manager if reply else None)
-        if await self._client.is_fragile(told, may_read_processes=self._context.options.local, pid=self._pid()):
-            await self._read_only_lists(record, told or Manager())
+        known = record or (reply.manager if reply else None)
+        if await self._client.is_fragile(known, may_read_processes=self._context.options.local, pid=self._pid()):
+            await self._read_only_lists(record, known or Manager())
             return
         manager = await self._read_summary(record)
         if self.wanted and self._lists_are_due(manager, urgent):
             await self._read_lists(manager)
 
-    async def _read_only_lists(self, record: Manager | None, told: Manager) -> None:
+    async def _read_only_lists(self, record: Manager | None, known: Manager) -> None:
         """A round without the summary, which is counted from the lists instead. They then set the pace."""
         workers, tasks = await self._client.workers_first(record), await self._client.tasks()
         lists = await self._parse(with_tasks, await self._parse(with_workers, Lists(), workers), tasks)
-        manager, now = counted_summary(lists, told), self._clock.now()
-        self._pace.asked_lists(workers, tasks, manager.tasks.unfinished, now)
-        period = self._pace.lists.period(now)
-        self._pace.summary.spend(period, now)
+        manager, now = counted_summary(lists, known), self._clock.now()
+        self._budget.asked_lists(workers, tasks, manager.tasks.unfinished, now)
+        period = self._budget.lists.period(now)
+        self._budget.summary.spend(period, now)
         if lists.workers is None or lists.groups is None:
             raise SourceError("; ".join(lists.faults))
         self._answered, period = True, max(period, self._rest or 0)
         await self._context.post(
             SummaryReading(now, self._key, manager, round(period) if self._is_slow(period) else None)
         )
-        self._pace.lists.recorded(await self._context.post(ListsReading(now, self._key, lists)), now)
+        self._budget.lists.recorded(await self._context.post(ListsReading(now, self._key, lists)), now)
 
     async def _read_summary(self, record: Manager | None) -> Manager:
         manager, answer = await self._client.summary(record)
         self._answered, now = True, self._clock.now()
-        self._pace.asked_summary(manager, answer, self._context.controls.interval, now)
-        period = max(self._pace.summary.period(now), self._rest or 0)
+        self._budget.asked_summary(manager, answer, self._context.controls.interval, now)
+        period = max(self._budget.summary.period(now), self._rest or 0)
         reading = SummaryReading(now, self._key, manager, round(period) if self._is_slow(period) else None)
-        self._pace.summary.recorded(await self._context.post(reading), now)
+        self._budget.summary.recorded(await self._context.post(reading), now)
         return manager
 
     def _lists_are_due(self, manager: Manager, urgent: bool) -> bool:
@@ -353,8 +353,8 @@ class Watcher:
             return False
         now = self._clock.now()
         if urgent:
-            return self._is_for_a_report or self._pace.lists.wait(now, urgent=True) <= 0
-        return self._pace.lists.wait(now) <= 0 and now - self._listed_at >= self._list_rest(manager)
+            return self._is_for_a_report or self._budget.lists.wait(now, urgent=True) <= 0
+        return self._budget.lists.wait(now) <= 0 and now - self._listed_at >= self._list_rest(manager)
 
     def _list_rest(self, manager: Manager) -> float:
         """The seconds to leave between two readings of the lists, whatever the pace would allow."""
@@ -364,7 +364,7 @@ class Watcher:
             back_off = _backed_off(controls.interval, self._list_failures, _LONGEST_LIST_BACK_OFF)
         if entry is None or entry.observed.list_readings < 2 or entry.observed.lists.workers is None:
             return back_off  # some verdicts need two readings, so the lists rest only after those
-        if _counters(manager) == self._counters_when_listed:
+        if _activity(manager) == self._activity_when_listed:
             return max(back_off, _LONGEST_LIST_REST)
         count = self._context.managers_asked
         if count <= _MANY_MANAGERS or self._key == controls.selected:
@@ -373,7 +373,7 @@ class Watcher:
         return max(back_off, min(controls.interval * count / _MANY_MANAGERS, _LONGEST_LIST_REST) * self._stagger)
 
     async def _read_lists(self, manager: Manager) -> None:
-        cost = self._pace.task_list_cost(manager)
+        cost = self._budget.task_list_cost(manager)
         wanted = self._context.options.lists
         wants_tasks = self._all_tasks or wanted == "all" or (wanted == "cheap" and cost <= MAX_STALL)
         lists = Lists(task_cost=None if wants_tasks else round(cost, 1))
@@ -388,19 +388,19 @@ class Watcher:
         except SourceError as error:
             lists = replace(lists, faults=(f"{'task' if workers else 'worker'} list: {error}",))
         now = self._clock.now()
-        self._pace.asked_lists(workers, tasks, manager.tasks.unfinished, now)
+        self._budget.asked_lists(workers, tasks, manager.tasks.unfinished, now)
         if workers and wants_tasks and not tasks:
-            self._pace.lost_task_list(manager, now)
+            self._budget.lost_task_list(manager, now)
         lists = await self._parse(with_tasks, await self._parse(with_workers, lists, workers), tasks)
-        self._counters_when_listed, self._listed_at = _counters(manager), now
+        self._activity_when_listed, self._listed_at = _activity(manager), now
 
         is_whole = lists.workers is not None and (lists.groups is not None or not wants_tasks)
         self._list_failures = 0 if is_whole else self._list_failures + 1
-        period = self._pace.lists.period(now)
+        period = self._budget.lists.period(now)
         if self._is_slow(period / 2):  # to skip every other round is not worth telling
             lists = replace(lists, period=round(period))
         size = await self._context.post(ListsReading(self._clock.now(), self._key, lists))
-        self._pace.lists.recorded(size, now)
+        self._budget.lists.recorded(size, now)
 
     async def _parse(self, read: Callable[..., Lists], lists: Lists, answer: Answer | None) -> Lists:
         if answer is None:
@@ -418,6 +418,6 @@ def _backed_off(interval: float, failures: int, longest: float) -> float:
     return min(interval * 2.0 ** min(failures, 16), longest)
 
 
-def _counters(manager: Manager) -> object:
+def _activity(manager: Manager) -> object:
     """The figures of a summary that move whenever the lists do."""
     return (manager.started, manager.tasks, manager.dispatched, manager.workers, manager.used, manager.blocked_hosts)

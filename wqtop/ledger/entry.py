@@ -27,6 +27,7 @@ class Entry(Value, frozen=True):
 
 
 def judged(run: Run, before: Entry | None, now: float, watched_since: float) -> tuple[Entry, list[Event]]:
+    """The entry for a run as it is now, and the events since the entry `before`."""
     same_run = before if before and before.observed.history.first_seen == run.history.first_seen else None
     verdict = judge(run, same_run.verdict if same_run else None)
 

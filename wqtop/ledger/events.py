@@ -9,16 +9,16 @@ from wqtop.run.observations import has_restarted
 from wqtop.run.resends import rise
 from wqtop.run.run import Run
 
-_QUIET_SECONDS = 600
-_SETTLE_SECONDS = 10
-_OPENING_SECONDS = 10
-_FIRST_SCAN_SECONDS = 2
-_LOSS_SECONDS = 120
-_LOSS_SHARE = 0.2
+_QUIET_SECONDS = 600  # between two events of one kind, since each may send a mail
+_SETTLE_SECONDS = 10  # five readings at the usual interval
+_OPENING_SECONDS = 10  # by then each source has been read, so what shows later is news
+_FIRST_SCAN_SECONDS = 2  # until the first scan of the processes is in
+_LOSS_SECONDS = 120  # losses this close together are added up
+_LOSS_SHARE = 0.2  # of the pool; batch systems take single workers away all the time
 
 
 class Announced(Value, frozen=True):
-    """What has been told of a run, and what may be once it has lasted."""
+    """The events that a run has had, and the timers of those that it may have next."""
 
     last: dict[tuple[EventKind, Code | None], float] = {}
     """When each kind, and each warning, was last announced."""
@@ -40,7 +40,7 @@ class Announced(Value, frozen=True):
 
     @property
     def undecided(self) -> bool:
-        """Time alone may bring an event."""
+        """True if an event may follow without any new reading."""
         return (self.held_back_since, self.calm_since, self.empty_since) != (None, None, None)
 
 
@@ -83,7 +83,7 @@ def events(
         announcer.last = {("restarted", None): announcer.last["restarted", None]}
         announced = Announced()
     elif before:
-        announced = _losses(announced, before, announcer)
+        announced = _announce_lost_workers(announced, before, announcer)
 
     if _has_work(status) and not status.ended:
         announced = replace(announced, working=True)
@@ -95,15 +95,17 @@ def events(
     if _has_news(announced, status) and at - since < _SETTLE_SECONDS and _evidence_is_coming(run, since, is_opening):
         announced = replace(announced, held_back_since=since)
     elif status.end:
-        announced = _ending(replace(announced, held_back_since=None), status.end, announcer)
+        announced = _announce_end(replace(announced, held_back_since=None), status.end, announcer)
     elif run.depth is not Depth.NOTHING:
-        announced = _sticking(replace(announced, held_back_since=None), announcer)
-        announced = _finishing(_clearing(_warning(announced, announcer), announcer), announcer)
+        announced = _announce_stuck(replace(announced, held_back_since=None), announcer)
+        announced = _announce_warnings(announced, announcer)
+        announced = _announce_cleared(announced, announcer)
+        announced = _announce_finished(announced, announcer)
     return replace(announced, last=announcer.last), announcer.found
 
 
 def _has_work(status: Status) -> bool:
-    """Makeflow's queue is also empty while it runs a rule itself, and when a failed rule blocks the rest."""
+    """Whether tasks or rules are left. The queue is also empty while Makeflow runs a rule itself, or is blocked."""
     rules = status.run.makeflow_rules
     return bool(status.tasks.unfinished or (rules and rules.left))
 
@@ -133,11 +135,11 @@ def _evidence_is_coming(run: Run, since: float, is_opening: bool) -> bool:
     return is_asked and run.depth is Depth.SUMMARY and not run.trouble
 
 
-def _ending(announced: Announced, end: Finding, announcer: _Announcer) -> Announced:
-    """`finished` is said only where the last counts show that nothing was left."""
+def _announce_end(announced: Announced, end: Finding, announcer: _Announcer) -> Announced:
+    """Announce that the manager has ended: as `finished` only if its last counts show that nothing was left."""
     if end.provisional or not announced.working:
         return announced
-    _warning(announced, announcer)
+    _announce_warnings(announced, announcer)
     announcer.last.pop(("finished", None), None)  # a run ends only once, and its last counts are never held back
     run = announcer.status.run
     if end.tasks or run.ends_in_traceback:
@@ -145,11 +147,11 @@ def _ending(announced: Announced, end: Finding, announcer: _Announcer) -> Announ
     elif (rules := run.makeflow_rules) and rules.left:
         announcer.announce("ended", f"ended with {words.count(rules.left, 'rule')} left", end)
     else:
-        announcer.announce("finished", _finished(run))
+        announcer.announce("finished", _finished_text(run))
     return Announced(end_was_told=True)
 
 
-def _losses(announced: Announced, before: Status, announcer: _Announcer) -> Announced:
+def _announce_lost_workers(announced: Announced, before: Status, announcer: _Announcer) -> Announced:
     workers = announcer.status.run.manager.workers
     lost = rise(before.run.manager.workers.lost, workers.lost)
     # A log counts lost workers in another way than the manager.
@@ -173,7 +175,7 @@ def _new_warnings(announced: Announced, status: Status) -> list[Finding]:
     return [one for one in warnings if one.code not in told]
 
 
-def _warning(announced: Announced, announcer: _Announcer) -> Announced:
+def _announce_warnings(announced: Announced, announcer: _Announcer) -> Announced:
     warnings = dict(announced.warnings)
     for finding in _new_warnings(announced, announcer.status):
         if announcer.announce("warning", f"has a warning: {finding.summary}", finding, finding.code):
@@ -181,7 +183,7 @@ def _warning(announced: Announced, announcer: _Announcer) -> Announced:
     return replace(announced, warnings=warnings)
 
 
-def _clearing(announced: Announced, announcer: _Announcer) -> Announced:
+def _announce_cleared(announced: Announced, announcer: _Announcer) -> Announced:
     """Tell of cleared warnings: all together, since one may give way to another, and only if work goes on."""
     status = announcer.status
     if status.state >= State.PENDING or announced.caught_up_at == announcer.at:
@@ -194,15 +196,15 @@ def _clearing(announced: Announced, announcer: _Announcer) -> Announced:
     return replace(announced, warnings={})
 
 
-def _sticking(announced: Announced, announcer: _Announcer) -> Announced:
+def _announce_stuck(announced: Announced, announcer: _Announcer) -> Announced:
     if announcer.status.state is not State.STUCK or announced.stuck:
-        return _recovering(announced, announcer)
+        return _announce_recovered(announced, announcer)
     worst = announcer.status.findings[0]
     text = f"{'became' if announcer.news else 'is'} stuck: {worst.summary}"
     return replace(announced, stuck=announcer.announce("stuck", text, worst))
 
 
-def _recovering(announced: Announced, announcer: _Announcer) -> Announced:
+def _announce_recovered(announced: Announced, announcer: _Announcer) -> Announced:
     status = announcer.status
     if status.state is State.WARNING and not status.tasks.unfinished:
         return replace(announced, stuck=False, calm_since=None)  # its tasks left the queue by failing: no recovery
@@ -210,30 +212,30 @@ def _recovering(announced: Announced, announcer: _Announcer) -> Announced:
     if not announced.stuck or status.state in (State.STUCK, State.PENDING) or still_loops:
         return replace(announced, calm_since=None)
     since = announcer.at if announced.calm_since is None else announced.calm_since
-    if announcer.at - since >= _SETTLE_SECONDS and announcer.announce("recovered", _recovered(status)):
+    if announcer.at - since >= _SETTLE_SECONDS and announcer.announce("recovered", _recovered_text(status)):
         return replace(announced, stuck=False, calm_since=None)
     return replace(announced, calm_since=since)
 
 
-def _recovered(status: Status) -> str:
+def _recovered_text(status: Status) -> str:
     """The event's text. Before a note or a warning it avoids "recovered", as in "recovered: 1% fail"."""
     is_clear = not status.findings or State.NOTE < status.findings[0].state < State.WARNING
     return f"{'recovered' if is_clear else 'is no longer stuck'}: {status.why}"
 
 
-def _finishing(announced: Announced, announcer: _Announcer) -> Announced:
+def _announce_finished(announced: Announced, announcer: _Announcer) -> Announced:
     run = announcer.status.run
     if _has_work(announcer.status) or not announced.working:
         return replace(announced, empty_since=None)
     # Where a factory serves it, an empty queue may only be the lull before the next wave.
     lull = run.grace if run.factories else min(run.grace, _SETTLE_SECONDS)
     since = announcer.at if announced.empty_since is None else announced.empty_since
-    if announcer.at - since >= lull and announcer.announce("finished", _finished(run)):
+    if announcer.at - since >= lull and announcer.announce("finished", _finished_text(run)):
         return replace(announced, working=False, end_was_told=True, empty_since=None)
     return replace(announced, empty_since=since)
 
 
-def _finished(run: Run) -> str:
+def _finished_text(run: Run) -> str:
     if rules := run.makeflow_rules:
         return f"finished: {words.count(rules.complete, 'rule')} complete, {rules.failed:,} failed"
     succeeded, failed = words.number(run.tasks.succeeded), run.failed_for_good

@@ -1,4 +1,4 @@
-"""Which readings are of the same manager, what records and this machine say of each, and when one is dropped."""
+"""Which readings are of the same manager, and when a manager leaves the list."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -17,15 +17,15 @@ from wqtop.model.reading import CATALOG_PORT, PUBLIC_CATALOGS
 from wqtop.run.job_matching import Candidate, JobMatches, is_here, match_jobs
 from wqtop.run.observations import FRESH_SECONDS, Listing, Observations, has_restarted
 
-_STILL_ANSWERING_SECONDS = 120
-_ENDED_KEPT = 100
-_NEXT_SCAN_SECONDS = 10
+_STILL_ANSWERING_SECONDS = 120  # two of the reports that a manager sends to its catalog
+_ENDED_KEPT = 100  # bounds the memory of a screen that is left open for weeks
+_NEXT_SCAN_SECONDS = 10  # two scans of the processes, and some slack
 
 _PUBLIC = {f"{host}:{CATALOG_PORT}" for host in PUBLIC_CATALOGS}
 
 
 def key_of(manager: Manager, keys: dict[object, str], own_addresses: Collection[str]) -> str:
-    """A catalog may list a manager at another address than the one at which we ask it."""
+    """The key for a catalog's record. A manager that we know at another address keeps the key that it has."""
     if manager.run in keys:
         return keys[manager.run]
     if manager.port in keys and is_here(manager.address or "", own_addresses):
@@ -34,7 +34,7 @@ def key_of(manager: Manager, keys: dict[object, str], own_addresses: Collection[
 
 
 def keys_of_our_own(known: Iterable[Observations]) -> dict[object, str]:
-    """The keys that did not come from a catalog, by their managers' runs and, on this machine, their ports."""
+    """The keys of managers that were named or found here: by `Manager.run` and, on this machine, also by port."""
     keys: dict[object, str] = {}
     for one in known:
         if one.manager.run and (one.named or one.process or one.former_key):
@@ -83,7 +83,7 @@ def writer_of(log: RunLog, source: Observations, known: Iterable[Observations]) 
 
 
 def long_ended(known: Iterable[Observations]) -> list[str]:
-    """Managers that were found on this machine stay listed after their end, but not without limit."""
+    """The keys of the ended runs of this machine, other than the newest `_ENDED_KEPT`."""
     ended = [one for one in known if one.process_ended is not None and not one.named and not one.listing]
     ended.sort(key=lambda one: one.process_ended or 0)
     return [one.key for one in ended[:-_ENDED_KEPT]]
@@ -97,7 +97,7 @@ def twins(observed: Observations, answer: Manager, known: Iterable[Observations]
 
 
 def is_named_twice(observed: Observations, twin: Observations) -> bool:
-    """Two names with different ports stay apart: one of them is a tunnel, which can fail on its own."""
+    """Whether the user named one manager twice. With different ports one is a tunnel, which can fail on its own."""
     return observed.named is not None and twin.named is not None and observed.named.port == twin.named.port
 
 
@@ -114,7 +114,7 @@ def outlives_its_record(observed: Observations, at: float) -> bool:
 
 
 def catalog_listings(reading: CatalogReading, clock: float) -> Iterator[Listing]:
-    """`clock` is the catalog's time, by which its records are aged."""
+    """A listing for each manager. `clock` is the catalog's time, by which its records are aged."""
 
     def age(record: Manager | Factory) -> float:
         return max(clock - (record.reported or clock), 0)
@@ -128,7 +128,7 @@ def catalog_listings(reading: CatalogReading, clock: float) -> Iterator[Listing]
 
 
 def file_listings(reading: FileReading) -> Iterator[Listing]:
-    """Oldest first: records of one manager, saved at different times, are its successive readings."""
+    """A listing for each record, oldest first: one manager's records from different times are its readings."""
     serving = _factories(reading.factories)
     for manager in sorted(reading.managers, key=lambda manager: manager.reported or 0):
         factories = serving(manager) if reading.factories else None
@@ -136,7 +136,7 @@ def file_listings(reading: FileReading) -> Iterator[Listing]:
 
 
 def _factories(factories: Iterable[Factory]) -> Callable[[Manager], tuple[Factory, ...]]:
-    """By the managers that each factory says it serves: its regex comes from the network, and is never run."""
+    """Finds a manager's factories by whom they say they serve. Their regex is from the network, and is never run."""
     serving: dict[tuple[str | None, str | None, int | None], list[Factory]] = {}
     for factory in factories:
         for project, port in set(factory.serves):
@@ -146,7 +146,7 @@ def _factories(factories: Iterable[Factory]) -> Callable[[Manager], tuple[Factor
 
 @dataclass(frozen=True)
 class ThisMachine:
-    """The newest readings that concern no single manager, and each manager's share of them."""
+    """The user's processes and batch jobs, and which manager each belongs to."""
 
     processes: ProcessesReading | None = None
     batch: BatchReading | None = None
@@ -187,7 +187,7 @@ class ThisMachine:
 
 
 def candidate_of(entry: Entry | None) -> Candidate | None:
-    """The manager as a worker could find it. Of those that have ended, only the user's that surely have."""
+    """What a worker's job could know the manager by. None for an ended run, unless the time of its end is known."""
     if entry is None or (entry.status.ended and entry.status.run.gone_since is None):
         return None
     status, run, process = entry.status, entry.status.run, entry.observed.process

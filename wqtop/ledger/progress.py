@@ -9,13 +9,13 @@ from wqtop.ledger.trend import Sample
 from wqtop.model import Value
 from wqtop.run.run import Run
 
-_LEAST_TASKS = 8
+_LEAST_TASKS = 8  # with fewer, or in less time than the next, the pace is mostly chance
 _LEAST_SECONDS = 10
-_AMPLE_SECONDS = 90
+_AMPLE_SECONDS = 90  # so long, and so many turnovers of the pool, even out waves of tasks
 _AMPLE_TURNOVERS = 4
-_POOL_CHANGE = 0.25
-_SUBMITTED_SHARE = 0.1
-_OVERDUE_GAPS = 2
+_POOL_CHANGE = 0.25  # a pool that has changed by this share has another pace
+_SUBMITTED_SHARE = 0.1  # of the successes; a smaller shortfall in the queue may be retries
+_OVERDUE_GAPS = 2  # a pause of twice the longest so far means that the run has stopped
 
 
 class Progress(Value, frozen=True):

@@ -50,7 +50,7 @@ def _keys_by_place(statuses: Sequence[Status]) -> dict[tuple[str | None, int | N
 
 
 def _with_its_foremen(manager: Status, foremen: dict[str, list[Status]]) -> Iterator[Status]:
-    """Takes those that it yields out of `foremen`."""
+    """The manager and then its foremen, depth first. Each is taken out of `foremen`."""
     ahead = [manager]
     while ahead:
         yield (one := ahead.pop())
@@ -58,7 +58,7 @@ def _with_its_foremen(manager: Status, foremen: dict[str, list[Status]]) -> Iter
 
 
 def totals(statuses: Sequence[Status]) -> Totals:
-    """A manager counts its foreman's tasks as its own, and the foreman as a worker. Here neither counts twice."""
+    """The header's sums. A manager counts a foreman as a worker, and its tasks as its own; here they count once."""
     listed = {status.key for status in statuses}
     active = {status.key: status for status in statuses if not status.ended}
     roots = [status for status in statuses if status.parent not in listed]

@@ -6,8 +6,8 @@ from wqtop.model import TaskCounts, Value
 from wqtop.model.log import RunLog, Slice, Timeline
 
 SPAN = 3600
-_MOST_SAMPLES = 180
-_RATE_SECONDS = 90
+_MOST_SAMPLES = 180  # about as many as a wide screen has columns
+_RATE_SECONDS = 90  # longer than the minute between two of a catalog's records
 _LEAST_SECONDS = 5
 _NO_SLICE = Slice()
 
@@ -36,7 +36,7 @@ class Samples(Value, frozen=True):
 def extended(
     trend: tuple[Sample, ...], at: float, tasks: TaskCounts, workers: int | None, new: int
 ) -> tuple[Sample, ...]:
-    """`new` tasks have succeeded since the last sample."""
+    """The trend with one more sample. `new` tasks have succeeded since the last."""
     if trend and at <= trend[-1].at:
         return trend
     so_far = (trend[-1].finished or 0) if trend else 0
@@ -86,7 +86,7 @@ def of_log(log: RunLog | None, samples: tuple[Sample, ...], now: float) -> tuple
 
 
 def for_rates(own: tuple[Sample, ...], logged: tuple[Sample, ...]) -> tuple[Sample, ...]:
-    """The log's samples give a rate from the first frame on, but in a long run they lie too far apart."""
+    """The samples to take rates from. The log's give one at once, but in a long run they lie too far apart."""
     if len(logged) > 1 and logged[1].at - logged[0].at <= _RATE_SECONDS / 3:
         return logged
     return own if len(own) > 2 else logged or own

@@ -7,8 +7,8 @@ from wqtop.model.batch import BatchChoice
 from wqtop.model.reading import Target
 from wqtop.model.value import Value
 
-_PATIENCE = 0.2
-_PATIENCE_ONCE_TOO_SLOW = 0.001
+_MATCH_SECONDS = 0.2
+_MATCH_SECONDS_ONCE_TOO_SLOW = 0.001
 
 Live = Literal["auto", "all", "none"]
 WhichLists = Literal["none", "workers", "cheap", "all"]
@@ -34,10 +34,10 @@ class ProjectPattern:
 
     @property
     def complaint(self) -> str:
-        return f"{self.pattern!r} takes more than {_PATIENCE} s on some project's name: write it more simply"
+        return f"{self.pattern!r} takes more than {_MATCH_SECONDS} s on some project's name: write it more simply"
 
     def _matches(self, name: str) -> bool:
-        patience = _PATIENCE_ONCE_TOO_SLOW if self.too_slow else _PATIENCE
+        patience = _MATCH_SECONDS_ONCE_TOO_SLOW if self.too_slow else _MATCH_SECONDS
         try:
             return self._compiled.fullmatch(name, timeout=patience) is not None
         except (TimeoutError, MemoryError):

@@ -47,9 +47,11 @@ class Resources(NamedTuple):
         return Resources(*map(_less, self, used))
 
     def otherwise(self, fallback: "Resources") -> "Resources":
+        """These amounts, with those of `fallback` where one is None."""
         return Resources(*(b if a is None else a for a, b in zip(self, fallback, strict=True)))
 
     def only(self, resources: Iterable[str]) -> "Resources":
+        """These amounts, with None for all but the named resources."""
         return Resources(**{resource: self.get(resource) for resource in resources})
 
     def spelled(self) -> str:

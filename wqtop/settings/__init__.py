@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 __all__ = ["DEMO", "NARROW_OUTPUTS", "TABLES", "TABLES_OF_ONE_MANAGER", "Settings", "UsageError", "read"]
 
 NARROW_OUTPUTS = ("check", *TABLES_OF_ONE_MANAGER)
-"""These cover only the user's own managers, unless others are asked for."""
+"""The outputs that cover only the user's own managers, unless others are asked for."""
 DEMO = Path(__file__).parent.parent / "demo.wqtop"
 
 
@@ -99,7 +99,7 @@ def _output(given: Namespace, terminal: bool) -> str:
 
 
 def _user() -> str:
-    """The name of the user id, which is how a manager names its owner. $USER can be left over from before `su`."""
+    """The login name of our user id, as a manager names its owner. $USER can be left over from before `su`."""
     try:
         return pwd.getpwuid(os.getuid()).pw_name
     except KeyError:  # a container's user may have no name

@@ -21,8 +21,8 @@ from wqtop.sources.summary import FACTORY_TYPES, MANAGER_TYPES, newest, read_rec
 
 MAX_BYTES = 256 * 2**20
 MAX_RECORDS = 100_000
-_RECORD_LIFETIME = 1800
-_REPORT_PERIOD = 60
+_RECORD_LIFETIME = 1800  # seconds after which a catalog drops a record
+_REPORT_PERIOD = 60  # seconds between two reports of a manager
 _SKEW_TOLERATED = 5
 _CONNECT_SECONDS = 5
 _HEADERS = {"Accept-Encoding": "identity", "Cache-Control": "no-cache"}

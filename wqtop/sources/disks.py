@@ -9,8 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
-from wqtop import key_priority
-
 _MOUNT_TABLE = Path("/proc/self/mounts")
 _LOCAL_FILE_SYSTEMS = frozenset(("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "overlay"))
 _THREADS_PER_DISK = 2
@@ -74,7 +72,6 @@ class DaemonPool(ThreadPoolExecutor):
         self._started += 1
 
     def _serve(self) -> None:
-        key_priority.allow_pauses()
         while job := self._jobs.get():
             job()
             del job  # or an idle thread would keep a long reply alive

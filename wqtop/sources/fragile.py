@@ -29,7 +29,7 @@ _IDENTITY = ("project", "owner", "version", "protocol", "port", "working_dir", "
 
 
 def is_fragile(manager: Manager) -> bool:
-    """By a catalog's record or an earlier reply."""
+    """Whether a catalog's record or an earlier reply is that of a fragile manager."""
     if manager.engine != "wq" or (release(manager.version) or ()) <= _LAST_SAFE_RELEASE:
         return False
     protocol = json.loads(manager.record).get("protocol")
@@ -37,7 +37,7 @@ def is_fragile(manager: Manager) -> bool:
 
 
 def runs_fragile_code(listener: Listener, likely_pid: int | None) -> bool:
-    """By the program that listens on this machine. It touches that program's disk, which may hang."""
+    """Whether the program that listens there is fragile. It reads that program's file, whose disk may hang."""
     for pid in sorted(pids(PROC), key=lambda pid: (pid == likely_pid, pid), reverse=True):
         process = Process(PROC, pid)
         descriptors = process.descriptors() if process.belongs_to(listener.uid) else {}
@@ -58,9 +58,9 @@ def _holds_fragile_code(path: str) -> bool:
     return False
 
 
-def counted_summary(lists: Lists, told: Manager) -> Manager:
-    """What the lists show of a summary. `told`, a record or an earlier reply, says whose run it is."""
-    workers, earlier = lists.workers or (), json.loads(told.record)
+def counted_summary(lists: Lists, known: Manager) -> Manager:
+    """A summary that is counted from the lists. `known`, a record or an earlier reply, says whose run it is."""
+    workers, earlier = lists.workers or (), json.loads(known.record)
     counts: Counter[tuple[str, str]] = Counter()
     for group in lists.groups or ():
         counts[group.category, group.phase] += group.count
@@ -84,13 +84,13 @@ def counted_summary(lists: Lists, told: Manager) -> Manager:
         record[f"{resource}_total"] = sum(worker.size[index] or 0 for worker in workers)
         record[f"{resource}_inuse"] = sum(worker.used[index] or 0 for worker in workers)
         record[f"{resource}_largest"] = max(((one.largest or one.size)[index] or 0 for one in workers), default=0)
-    if told.reported is None:  # only a catalog's record is ever renewed
+    if known.reported is None:  # only a catalog's record is ever renewed
         return read_manager(record)
-    record["workers_blocked"] = list(told.blocked_hosts)
+    record["workers_blocked"] = list(known.blocked_hosts)
     # Counts that move once a minute would make a healthy run look stalled, so they serve only where most tasks fail.
-    if (told.tasks.failed or 0) > (told.tasks.succeeded or 0):
-        record |= _outcomes(told.tasks)
-        for category in told.categories:
+    if (known.tasks.failed or 0) > (known.tasks.succeeded or 0):
+        record |= _outcomes(known.tasks)
+        for category in known.categories:
             categories.get(category.name, {}).update(_outcomes(category.tasks))
     return read_manager(record)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, ClassVar, Self
 
-from wqtop import key_priority, masking, words
+from wqtop import masking, words
 from wqtop.model import RESOURCES, Resources
 from wqtop.sources.failure import NoManager, SourceError
 
@@ -83,7 +83,7 @@ def _repair_escape(escape: re.Match[bytes]) -> bytes:
 
 
 def _first_key_wins(pairs: list[tuple[str, Any]]) -> Record:
-    """The catalog puts the true `address` and `name` in front of those that a sender claims."""
+    """A record with the first value of a repeated key: the catalog puts the true `address` before a sender's."""
     record = dict(pairs)
     if len(record) < len(pairs):
         record.update(reversed(pairs))
@@ -94,7 +94,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_first_key_wins, strict=False)
 
 
 def decode(text: bytes) -> Any:
-    """One value, whose depth is already known to be within bounds. Raises ValueError."""
+    """One JX value. The caller has checked its depth. Raises ValueError."""
     if b"\\" in text:
         text = _ESCAPE.sub(_repair_escape, text)
     try:
@@ -149,7 +149,6 @@ class Reply:
         """The text of each whole record. After one that has no end, it goes on where the next seems to begin."""
         data, position = self._data, 0
         for _ in range(self._most + 1):
-            key_priority.pause_for_keys()
             gap = _RECORD_START.match(data, position)
             assert gap
             start = gap.end()

@@ -17,15 +17,19 @@ from pathlib import Path
 
 from wqtop import words
 from wqtop.model import Target
+from wqtop.sources.failure import SourceError
 from wqtop.sources.processes.proc import PROC, Listener, listeners
 
 _PAUSES = (0, 0, 60, 3600, 6 * 3600, 24 * 3600)
-"""The seconds from one request to the next, by how many are unanswered. Three last an hour, and five a day."""
+"""The seconds to wait before the next request, by how many are unanswered: at most 3 in an hour, and 5 in a day."""
 _SHARED_FOLDER = "/tmp"  # before $TMPDIR, which cron, a login and a batch job each set differently
 
 
-class HoldBack(Exception):
-    """No connection may be made now. The message says what the manager has left unanswered."""
+class HeldBack(SourceError):
+    """The manager was not asked, since earlier connections still wait for it. The message says which."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "silent")
 
 
 def local_listener(target: Target) -> Listener | None:
@@ -38,9 +42,9 @@ def local_listener(target: Target) -> Listener | None:
 
 @contextmanager
 def empty_queue(target: Target) -> Iterator[None]:
-    """Entered only if no connection waits at this local port, and by one wqtop at a time, whoever runs it.
+    """A lock to hold while connecting to a local port. Raises HeldBack if it is taken, or a connection waits there.
 
-    The lock is a socket's abstract name, which needs no file and ends with its process.
+    The lock is a socket's abstract name, which all users share, needs no file and ends with its process.
     """
     with socket.socket(socket.AF_UNIX) as lock:
         try:
@@ -48,9 +52,9 @@ def empty_queue(target: Target) -> Iterator[None]:
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise
-            raise HoldBack("no reply to another wqtop") from None
+            raise HeldBack("no reply to another wqtop") from None
         if (listener := local_listener(target)) and listener.waiting:
-            raise HoldBack(f"no reply to {words.count(listener.waiting, 'earlier connection')}")
+            raise HeldBack(f"no reply to {words.count(listener.waiting, 'earlier connection')}")
         yield
 
 
@@ -66,7 +70,7 @@ class Unanswered:
         self._earlier: list[Path] = []
 
     def add(self, last_in_wait: float, *, insist: bool) -> None:
-        """Count one more, or raise HoldBack. Those from before `last_in_wait` have been accepted since."""
+        """Count one more, or raise HeldBack. Those from before `last_in_wait` have been accepted since."""
         folder, times = _own_folder(), {}
         for path in folder.glob(f"{self._name}-*"):
             with suppress(FileNotFoundError):
@@ -75,21 +79,21 @@ class Unanswered:
         left = _PAUSES[min(len(waiting), len(_PAUSES) - 1)] - abs(time.time() - max(waiting, default=0))
         if left > 0 and not insist:
             requests = words.count(len(waiting), "earlier request")
-            raise HoldBack(f"no reply to {requests}, so it is not asked for {words.duration(max(left, 1))}")
+            raise HeldBack(f"no reply to {requests}, so it is not asked for {words.duration(max(left, 1))}")
         names = (folder / f"{self._name}-{number}" for number in range(sys.maxsize))
         ours = next(path for path in names if path not in times)
         try:
             ours.touch(0o600, exist_ok=False)
         except FileExistsError:
-            raise HoldBack("no reply to another wqtop") from None
+            raise HeldBack("no reply to another wqtop") from None
         self._ours, self._earlier = ours, list(times)
 
     def withdraw(self) -> None:
-        """Ours has never reached the queue."""
+        """Stop counting our request, which never reached the queue."""
         _remove([self._ours] if self._ours else [])
 
     def clear(self) -> None:
-        """Ours was answered or refused, so none that came before it still waits."""
+        """Stop counting our request and all before it: ours was answered or refused, so none still waits."""
         _remove(self._earlier)
         self.withdraw()
 

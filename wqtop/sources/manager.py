@@ -16,7 +16,7 @@ from wqtop.model import Manager, Target, Value
 from wqtop.run.job_matching import is_loopback
 from wqtop.sources import fragile, jx, listen_queue
 from wqtop.sources.failure import NoManager, SourceError, is_out_of_descriptors, reason
-from wqtop.sources.listen_queue import HoldBack, Unanswered, empty_queue, local_listener
+from wqtop.sources.listen_queue import HeldBack, Unanswered, empty_queue, local_listener
 from wqtop.sources.processes.managers import may_be_a_managers
 from wqtop.sources.processes.proc import Listener
 from wqtop.sources.summary import read_record, release
@@ -54,10 +54,6 @@ class _HungUp(SourceError):
     """Closed without a word, as a manager does that speaks another dialect."""
 
 
-class HeldBack(SourceError):
-    """It was not asked, since earlier connections still wait for it."""
-
-
 async def resolve(target: Target) -> Target:
     """The target with an address for its host: IPv4 if there is one, as CCTools listens on that by default."""
     with suppress(ValueError):  # an address must not queue behind look-ups that hang
@@ -70,7 +66,7 @@ async def resolve(target: Target) -> Target:
 
 
 def is_this_machine(host: str) -> bool:
-    """Whether a host is this machine, as far as that can be told without asking a name server.
+    """Whether a host is this machine, as far as that can be known without asking a name server.
 
     The route to one of our own addresses starts at that address. To connect a UDP socket sends nothing.
     """
@@ -89,7 +85,7 @@ class ManagerClient:
     """The way to one manager. Its caller makes one request at a time.
 
     A manager that has accepted the connection is waited for without limit, because abandoned connections fill its
-    listen queue; `on_silence` is told the seconds after each `timeout` of that.
+    listen queue; `on_silence` is known the seconds after each `timeout` of that.
     """
 
     def __init__(
@@ -113,19 +109,19 @@ class ManagerClient:
         """Seconds of silence left before giving up after all, as a report must."""
         self.last_in_wait = 0.0
         """The last time at which the manager is known to have been inside wait()."""
-        self.insists = False
+        self.ignores_unanswered = False
         """The user has asked for this very request, however many a manager elsewhere has left unanswered."""
 
-    async def is_fragile(self, told: Manager | None, *, may_read_processes: bool, pid: int | None) -> bool:
-        """Whether a request for its summary could crash it. `told` is a catalog's record or an earlier reply."""
+    async def is_fragile(self, known: Manager | None, *, may_read_processes: bool, pid: int | None) -> bool:
+        """Whether a request for its summary could crash it. `known` is a catalog's record or an earlier reply."""
         listener = self._listener()
         if listener and may_read_processes and may_be_a_managers(listener):
             if self._examined is None or self._examined[0] != listener.inode:
                 self._examined = listener.inode, await asyncio.to_thread(fragile.runs_fragile_code, listener, pid)
             if self._examined[1]:
                 return True
-        if told and told.version:
-            return fragile.is_fragile(told)
+        if known and known.version:
+            return fragile.is_fragile(known)
         return listen_queue.was_noted_as_fragile(listen_queue.name_of(self._target, listener))
 
     async def summary(self, record: Manager | None) -> tuple[Manager, Answer]:
@@ -137,7 +133,7 @@ class ManagerClient:
         return manager, answer
 
     async def workers_first(self, record: Manager | None) -> Answer:
-        """The worker list, where no summary has shown the manager's dialect."""
+        """The worker list, of a manager whose dialect is not known since it was never asked for a summary."""
         return await self._ask_in_any_dialect(record, "worker_status", MAX_LIST_BYTES)
 
     async def _ask_in_any_dialect(self, record: Manager | None, request: str | None, limit: int) -> Answer:
@@ -165,7 +161,7 @@ class ManagerClient:
         return self._dialect is not None and self._dialect.tls
 
     def _guesses(self, record: Manager | None) -> list[_Dialect]:
-        """Plain before TLS, because a handshake on a plain port counts as a lost worker."""
+        """The dialects to try. Plain before TLS, because a handshake on a plain port counts as a lost worker."""
         if self._always_tls or (record and record.tls):
             return [_Dialect(True, "resources_status")]
         version = record and release(record.version)
@@ -231,9 +227,9 @@ class ManagerClient:
         while True:
             try:
                 return await self._connect_if_room()
-            except HoldBack as why:
+            except HeldBack:
                 if now() >= deadline:
-                    raise HeldBack(str(why), "silent") from None
+                    raise
             except OSError as error:
                 raise SourceError(f"wqtop cannot look at the listen queue: {reason(error)}") from error
             await asyncio.sleep(_LOOK_SECONDS)
@@ -259,9 +255,9 @@ class ManagerClient:
         return local_listener(self._target) if is_this_machine(self._target.host) else None
 
     def _count(self, unanswered: Unanswered) -> None:
-        """Where nothing can be counted, only a watcher asks: it waits for its answer, and a report would not."""
+        """Count the request as unanswered. If that fails, a watcher asks anyway, since it never abandons a request."""
         try:
-            unanswered.add(self.last_in_wait, insist=self.insists)
+            unanswered.add(self.last_in_wait, insist=self.ignores_unanswered)
         except OSError as error:
             if self.patience is not None:
                 raise SourceError(
@@ -288,6 +284,7 @@ class ManagerClient:
         return reader, writer
 
     async def _remind(self) -> None:
+        """Call `on_silence` after each time-out, until cancelled."""
         waited = 0.0
         while self.patience is None:
             await asyncio.sleep(self._timeout)

@@ -166,8 +166,8 @@ def _read_category(fields: Fields) -> Category:
         request=request,
         workers_able=fields.count("workers_able"),
         learning=any(most and most != first for most, first in zip(declared, request, strict=True)),
-        measured=_marked(maxima, "~"),
-        exceeded=_marked(maxima, ">"),
+        measured=_amounts_marked(maxima, "~"),
+        exceeded=_amounts_marked(maxima, ">"),
     )
 
 
@@ -186,7 +186,7 @@ def _first_request(category: Fields, declared: Resources) -> Resources:
     return request
 
 
-def _marked(maxima: list[object], mark: str) -> Resources:
+def _amounts_marked(maxima: list[object], mark: str) -> Resources:
     """The amounts with this mark: '~3200' was seen and '>3200' exceeded, while '64000' is declared and 'na' unknown."""
     return Resources(*(_amount(text[1:]) if isinstance(text, str) and text[:1] == mark else None for text in maxima))
 
