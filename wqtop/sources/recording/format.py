@@ -30,12 +30,13 @@ from wqtop.model.local import ProcessesReading
 from wqtop.model.log import LogReading
 from wqtop.model.quotes import OutputReading, Quote
 from wqtop.model.value import NotRecorded, Redacted
+from wqtop.model.views import ViewsReading
 from wqtop.sources.jx import LARGEST_NUMBER, Record
 from wqtop.sources.recording.privacy import without
 from wqtop.sources.summary import newest, read_manager, read_record
 
 FORMAT = "wqtop recording"
-VERSION = 3
+VERSION = 4
 """Raised once in a release that records a new kind or word, which an earlier release would take for damage."""
 
 _Moment = Annotated[float, msgspec.Meta(ge=0, le=2**35)]
@@ -81,6 +82,7 @@ KINDS: dict[str, type[Reading]] = {
     "log": LogReading,
     "output": OutputReading,
     "batch": BatchReading,
+    "views": ViewsReading,
 }
 _KIND_NAMES = {reading: name for name, reading in KINDS.items()}
 _DOCUMENTS: dict[str, type[Value]] = {"catalog": _Catalog, "named": Target, "summary": _Summary, "lists": _Lists}
