@@ -1,7 +1,7 @@
 """Recordings of every released format open whole. The samples are never regenerated.
 
 Each `format-N.wqtop` was written by the release of that format. It begins with readings of real managers, and ends with
-made-up ones in which every key has a value other than its default, and every word occurs.
+made-up ones in which every key has a value other than its default, and every word that a source gave occurs.
 """
 
 import gzip
