@@ -33,16 +33,16 @@ def run(feed: Feed, settings: Settings) -> int:
     """Returns the exit status."""
     try:
         if settings.output == "follow":
-            return _run_with_signals(feed, _follow(feed, settings))
-        snapshot = _run_with_signals(feed, feed.read_once())
+            return run_with_signals(feed, _follow(feed, settings))
+        snapshot = run_with_signals(feed, feed.read_once())
         if (pattern := settings.options.projects) and pattern.too_slow:
             raise UsageError(f"-M: {pattern.complaint}")
-        managers = _chosen(snapshot, settings)
+        managers = chosen(snapshot, settings)
         if settings.output != "check":
             return _report(replace(snapshot, managers=managers, totals=roster.totals(managers)), settings)
         status, line = check.check(managers, snapshot.errors, where_we_looked(settings, snapshot)[0])
         with suppress(CannotWrite, BrokenPipeError):  # the verdict stands whether or not its line can be written
-            _write([line])
+            write([line])
         return status
     except CannotWrite as error:
         process.warn(f"wqtop: cannot write: {error}")
@@ -53,7 +53,7 @@ def _report(snapshot: Snapshot, settings: Settings) -> int:
     if settings.form == "json" and settings.output not in TABLES:
         if settings.saved or settings.record:
             _complain(snapshot.errors)
-        _write([tables.as_json(document.report(snapshot), indent=1)])
+        write([tables.as_json(document.report(snapshot), indent=1)])
         return 0 if snapshot.answered else 1
     _complain(snapshot.errors)
     if not snapshot.answered:
@@ -69,7 +69,7 @@ def _report(snapshot: Snapshot, settings: Settings) -> int:
         lines = list(text.explanation(snapshot))
     else:
         lines = list(text.once(snapshot))
-    _write([*lines, *_runs_here(snapshot, settings)])
+    write([*lines, *_runs_here(snapshot, settings)])
     return 0
 
 
@@ -89,7 +89,7 @@ def _print_table(snapshot: Snapshot, settings: Settings) -> int:
     if managers and settings.options.keep_records and all(rows is None for rows in listed):
         _complain([Fault(f"--{table}", "no manager gave its whole list")])
         return 1
-    _write(tables.lines(table, managers, settings.form))
+    write(tables.lines(table, managers, settings.form))
     if names := [words.name(status.name) for status in managers if tables.has_only_a_log(status)]:
         process.warn(f"wqtop: no row for {words.listing(names)}: a log lacks this table; --once shows what it has")
     if not managers:
@@ -98,7 +98,7 @@ def _print_table(snapshot: Snapshot, settings: Settings) -> int:
     return 0
 
 
-def _chosen(snapshot: Snapshot, settings: Settings) -> tuple[Status, ...]:
+def chosen(snapshot: Snapshot, settings: Settings) -> tuple[Status, ...]:
     """The managers to report on: for a narrow output those that were named, if any; else the user's own, or all."""
     if settings.output in NARROW_OUTPUTS and settings.options.pinned:
         return tuple(status for status in snapshot.managers if status.run.named)
@@ -123,7 +123,7 @@ async def _follow(feed: Feed, settings: Settings) -> int:
 
     def tell(events: list[Event], faults: list[Fault]) -> None:
         _complain(faults)
-        _write(tables.as_json(document.event(one)) if settings.form == "json" else text.event(one) for one in events)
+        write(tables.as_json(document.event(one)) if settings.form == "json" else text.event(one) for one in events)
 
     tasks = [asyncio.create_task(feed.follow(publish)), asyncio.create_task(_raise_once_reader_leaves())]
     for task in tasks:
@@ -149,7 +149,7 @@ async def _raise_once_reader_leaves() -> None:
     raise BrokenPipeError
 
 
-def _run_with_signals(feed: Feed, work: Coroutine[Any, Any, T]) -> T:
+def run_with_signals(feed: Feed, work: Coroutine[Any, Any, T]) -> T:
     """Runs the work. A signal waits for requests under way, since a dropped one can stall its manager."""
 
     async def suspend() -> None:
@@ -170,7 +170,7 @@ def _run_with_signals(feed: Feed, work: Coroutine[Any, Any, T]) -> T:
         return runner.run(work)
 
 
-def _write(lines: Iterable[str]) -> None:
+def write(lines: Iterable[str]) -> None:
     """The one way to standard output, which masks every line.
 
     It is unbuffered: a thread that a full pipe blocks must hold no lock that the exit needs.

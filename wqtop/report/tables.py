@@ -163,11 +163,11 @@ def as_csv(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Iterator[st
     """Lines of CSV. Text is always quoted, whatever the reader's separator, and never begins like a formula."""
     for row in (header, *rows):
         line = io.StringIO()
-        csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="").writerow(map(_without_formula, row))
+        csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="").writerow(map(without_formula, row))
         yield masking.Masked(line.getvalue())
 
 
-def _without_formula(cell: Cell) -> Cell:
+def without_formula(cell: Cell) -> Cell:
     if not isinstance(cell, str):
         return cell
     text = words.printable(cell)

@@ -25,6 +25,8 @@ _PARSL_NOTES = ("runinfo/*/*/transaction_log" + SUFFIX, "runinfo/*/*/vine-logs/t
 _PYTHON_TASK = re.compile(r"\bw_[\da-f-]{36} f_")
 _TRACEBACK = re.compile(r'Traceback \(most recent call last\)|\n  File ".+", line \d+')
 _MOST_RECENT_VALUES = 100
+_INPUT = 0  # WORK_QUEUE_INPUT
+_LONGEST_INPUTS = 4000
 
 _latest: list[Notes] = []
 """The notes of the managers that exist, and of the last one."""
@@ -40,6 +42,8 @@ class Listener:
         self.is_vine = hasattr(extension, "vine_submit")
         self.managers: dict[int, Notes] = {}
         self.tasks: dict[int, Task] = {}
+        self.inputs: dict[int, str | None] = {}
+        """Those of Work Queue's tasks, each after a NUL, or None if too long. TaskVine's are in its own logs."""
         self.files, self.outputs = Files(), texts.Outputs(extension)
         names = {"performance": "work_queue_specify_log", "transactions": "work_queue_specify_transactions_log"}
         self.log_switches = {} if self.is_vine else {log: getattr(extension, name) for log, name in names.items()}
@@ -75,7 +79,7 @@ class Listener:
             (self.forgot_file, "undeclare_file"),
             (self.reads, "task_add_input"),
             (self.writes, "task_add_output"),
-            (self.has_file, "task_specify_file"),
+            (self.has_file, "task_specify_file task_specify_url"),
             (self.submitted, "submit"),
             (self.returned, "wait wait_for_tag wait_for_task_id"),
             (self.result_was_read, "file_contents_as_bytes"),
@@ -94,7 +98,7 @@ class Listener:
     def created(self, manager: Any, *_: Any) -> None:
         if manager is None:
             return
-        notes = self.managers[address(manager)] = Notes()
+        notes = self.managers[address(manager)] = Notes(None if self.is_vine else self.c.work_queue_port(manager))
         _latest[:] = [other for other in _latest if other.has_manager] + [notes]
         if self.is_vine:
             path_of = getattr(self.c, "vine_get_path_log", None) or self.c.vine_get_runtime_path_log
@@ -148,9 +152,12 @@ class Listener:
 
     def new_task(self, pointer: Any, *_: Any) -> None:
         self.tasks.pop(address(pointer), None)  # a deleted task has left its address to the new one
+        self.inputs.pop(address(pointer), None)
 
     def copied_task(self, pointer: Any, original: Any) -> None:
         self.new_task(pointer)
+        if address(original) in self.inputs:
+            self.inputs[address(pointer)] = self.inputs[address(original)]
         if address(original) in self.tasks:
             self.task(pointer).values = self.task(original).values
 
@@ -190,7 +197,10 @@ class Listener:
             source = self.c.vine_file_source(file) if hasattr(self.c, "vine_file_source") else None
             task.result = source if source and "/outputs/" in source else address(file)
 
-    def has_file(self, _: int, pointer: Any, path: str, name: str, *_rest: Any) -> None:
+    def has_file(self, _: int, pointer: Any, path: str, name: str, way: int, *_rest: Any) -> None:
+        before = self.inputs.get(address(pointer), "")
+        if way == _INPUT and before is not None:
+            self.inputs[address(pointer)] = f"{before}\0{path}" if len(before) < _LONGEST_INPUTS else None
         if name.startswith("out_") and "wq-py-staging" in path:
             self.task(pointer).result = path
 
@@ -246,6 +256,9 @@ class Listener:
     def note_failure(self, notes: Notes, kind: str, output: str, task: Task, about: dict[str, Any]) -> None:
         secrets = self.secrets(task)
         about["command"] = texts.beginning(about["command"], secrets)
+        about["inputs"] = about["inputs"] and [
+            texts.beginning(one, secrets) if "://" in one else one for one in about["inputs"]
+        ]
         notes.add_failure(kind, texts.end(output, secrets), **about)
 
     def secrets(self, task: Task) -> set[str]:
@@ -257,7 +270,9 @@ class Listener:
             facts = [getattr(self.c, f"vine_task_get_{name}")(pointer) for name in names]
         else:
             facts = [pointer.taskid, pointer.category, pointer.hostname, pointer.command_line]
-        return dict(zip(("task", "category", "host", "command"), facts))
+        inputs = None if self.is_vine else self.inputs.get(address(pointer), "")
+        facts.append(None if inputs is None else inputs.split("\0")[1:])
+        return dict(zip(("task", "category", "host", "command", "inputs"), facts))
 
 
 def _leave_room(*_: Any) -> None:

@@ -9,12 +9,13 @@ import stat
 import time
 from typing import Any, Callable
 
-from . import FORMAT, SUFFIX, VERSION, disk
+from . import FORMAT, SUFFIX, VERSION, disk, texts
 from .harmless import harmlessly
 
 _FOLDER = "wqtop-run-info"
 _MB = 2**20
 _TEXT_BYTES_PER_SECOND = 0.5
+_TASK_BYTES = 2.5 * _MB  # with it, the notes of a million failures stay under 5 MB
 _SECONDS_BETWEEN_LOOKS = 0.02
 """At the disk, which may mean asking a file server. No disk takes in the room that we leave within this time."""
 _NUMBER_OR_ID = re.compile(r"[\da-f-]*\d[\da-f-]*")
@@ -23,7 +24,9 @@ _NUMBER_OR_ID = re.compile(r"[\da-f-]*\d[\da-f-]*")
 class Notes:
     """Things that are each described once, and then have a number that changes."""
 
-    def __init__(self) -> None:
+    def __init__(self, port: int | None) -> None:
+        self.port = port
+        """Work Queue's, which is otherwise only in its debug log."""
         self.pid, self.started = os.getpid(), time.time()
         self.has_manager = True
         self.has_log = self.has_performance_log = False
@@ -36,7 +39,7 @@ class Notes:
         self._descriptions: list[bytes] = []
         self._values: list[list[float]] = []
         self._changed: set[int] = set()
-        self._text_bytes = self._size = self._described = 0
+        self._text_bytes = self._task_bytes = self._size = self._described = 0
         self._due = self._looked = 0.0
         self._size_limit = disk.size_limit()
 
@@ -51,7 +54,8 @@ class Notes:
         if is_file and disk.has_room_in(os.path.dirname(log)):
             self._file, self.path = disk.File(log + SUFFIX), log + SUFFIX
             self._described, self._changed = 0, set(range(len(self._values)))
-            header = line(format=FORMAT, version=VERSION, pid=os.getpid(), parent=os.getppid(), at=time.time())
+            process = {"pid": os.getpid(), "parent": os.getppid()}
+            header = line(format=FORMAT, version=VERSION, **process, at=time.time(), port=self.port)
             self._append(b"\n" + header)  # an earlier run may have left half a line
             self.write(at_once=True)
 
@@ -125,8 +129,9 @@ class Notes:
         self._append(b"".join(descriptions) + "".join([f"{self._values[index]}\n" for index in changed]).encode())
         self._described += len(descriptions)
         self._changed.difference_update(changed)
-        if self._size > 2 * _MB:
-            self._due = time.monotonic() + (self._size / _MB) ** 3
+        megabytes = (self._size - self._task_bytes) / _MB
+        if megabytes > 2:
+            self._due = time.monotonic() + megabytes**3
 
     def _append(self, text: bytes) -> None:
         self._size += len(text)
@@ -159,12 +164,19 @@ class Notes:
         index = self.describe((kind, name), kind=kind, name=name)
         self.add(index, number - int(self._values[index][1]))
 
-    def add_failure(self, kind: str, output: str, task: int, category: str, **host_and_command: Any) -> None:
-        """The first failed tasks each have their own text, and later ones share that of the first alike."""
+    def add_failure(self, kind: str, output: str, task: int, category: str, host: str, **own: Any) -> None:
+        """The first failed tasks each have their own text, and later ones share that of the first alike.
+
+        For a while those still get a short line with their `own` command and inputs, and the end of their output.
+        """
         about = {"kind": kind, "category": category or "default"}
         if self.has_text_under(0.5):
-            index = self.describe(object(), **about, output=output, **host_and_command)
+            index = self.describe(object(), **about, output=output, host=host, **own)
         else:
+            if self._task_bytes < _TASK_BYTES and os.getpid() == self.pid:
+                short = line(kind="task", task=task, failed_as=kind, output=texts.last_lines(output), **own)
+                self._task_bytes += len(short)
+                self._append(short)
             alike = kind, category, _NUMBER_OR_ID.sub("", output[-200:])
             if alike not in self._indices and not self.has_text_under(1):
                 alike, output = (kind, category, ""), ""
@@ -174,5 +186,5 @@ class Notes:
 
 
 def line(**fields: object) -> bytes:
-    text = json.dumps({key: value for key, value in fields.items() if value or key == "index"}, ensure_ascii=False)
-    return text.encode(errors="replace") + b"\n"
+    kept = {key: value for key, value in fields.items() if value or (key in ("index", "inputs") and value is not None)}
+    return json.dumps(kept, ensure_ascii=False).encode(errors="replace") + b"\n"

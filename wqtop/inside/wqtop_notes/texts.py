@@ -14,6 +14,7 @@ from .harmless import harmlessly
 
 LONGEST_OUTPUT = 2000
 LONGEST_COMMAND = 500
+_LONGEST_LINE = 240
 LARGEST_PICKLE = 2**16
 _PICKLE_HEAD = 400
 _SHORTEST_SECRET = 4
@@ -42,6 +43,11 @@ def end(text: str, secrets: set[str]) -> str:
     if len(text) > LONGEST_OUTPUT:
         text = _BROKEN_START.sub("", text[-LONGEST_OUTPUT:], count=1)
     return _HIDDEN.sub(_MASK, text)
+
+
+def last_lines(text: str) -> str:
+    """The last two lines, each cut at its end, so that no secret loses the name by which it is known."""
+    return "\n".join([one[:_LONGEST_LINE] for one in text.rstrip().splitlines()[-2:]])
 
 
 def _longest(secrets: set[str]) -> int:

@@ -496,7 +496,7 @@ class DebugReader:
             for prefix in self._lines_with(words, text):
                 for pattern, handler in phrases:
                     match = pattern.match(text, prefix.end())
-                    if match and match.end() > already_read and (at := self._time(prefix)):
+                    if match and match.end() > already_read and (at := self.time_of(prefix)):
                         handler(self.facts, Found(at, match))
                         explained.add(prefix.start())
         if newest:
@@ -510,7 +510,7 @@ class DebugReader:
             if begin < start or not prefix[0].endswith(_CHANNELS) or _ROUTINE.match(text, prefix.end()):
                 continue
             is_command = b"): cmd " in text[text.rfind(b"\n", 0, max(begin - 1, 0)) + 1 : begin]
-            if not is_command and (at := self._time(prefix)):
+            if not is_command and (at := self.time_of(prefix)):
                 line = text[prefix.end() : text.index(b"\n", begin)].decode(errors="replace")
                 self.facts.complaints.append((at, line, begin in explained))
 
@@ -526,7 +526,7 @@ class DebugReader:
                 yield prefix
             found = block.find(words, block.index(b"\n", found))
 
-    def _time(self, prefix: re.Match[bytes]) -> float | None:
+    def time_of(self, prefix: re.Match[bytes]) -> float | None:
         """When the line was written. None if that was not during this run."""
         if (written := local_time(prefix)) is None:
             return None

@@ -15,7 +15,7 @@ from wqtop.sources.logs.fields import SECOND, seconds
 from wqtop.sources.logs.state import TrackedAttempt, TrackedCategory
 
 # A command that fails seldom leaves its outputs, so with these results its exit code is the cause.
-_RAN_TO_ITS_END = ("SUCCESS", "OUTPUT_MISSING", "STDOUT_MISSING", "SIGNAL")
+RAN_TO_ITS_END = ("SUCCESS", "OUTPUT_MISSING", "STDOUT_MISSING", "SIGNAL")
 
 FIRST_EXAMPLES = 1000
 _MOST_GROUPS = 2000
@@ -27,7 +27,7 @@ _Outcome = Literal["running", "succeeded", "failed", "lost"]
 
 
 def why_it_failed(now: int, task: int, attempt: TrackedAttempt, result: str, exit_code: int, debug: DebugFacts) -> Why:
-    if result in _RAN_TO_ITS_END and exit_code:
+    if result in RAN_TO_ITS_END and exit_code:
         return Why(Cause.EXIT_CODE)
     if result in ("RESOURCE_EXHAUSTION", "SANDBOX_EXHAUSTION"):
         return _exhaustion(task, attempt, debug) or Why(fields.RESULT_CAUSES.get(result))

@@ -70,6 +70,7 @@ def _with_spoken(log: RunLog, spoken: Spoken) -> RunLog:
     log = replace(
         log,
         inside=spoken.inside,
+        port=log.port or spoken.port,
         quotes=spoken.quotes,
         commands=spoken.commands,
         system_errors=spoken.system_errors,

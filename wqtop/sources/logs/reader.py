@@ -70,7 +70,7 @@ class Reader:
         self._name = span.name if span else None
         self._end_is_in_doubt = span is not None and span.end is None
         self._debug_file: LogFile | None = None
-        self._debug: DebugReader | None = None
+        self.debug: DebugReader | None = None
         self._proven_zone: float | None = None
         self._faults: dict[str, None] = {}
         self._unread = b""
@@ -172,15 +172,15 @@ class Reader:
         return True
 
     def _read_debug(self) -> bool:
-        if self._debug is None or self._debug_file is None:
+        if self.debug is None or self._debug_file is None:
             return False
         try:
             if self._debug_file.rewritten():
                 self._debug_file.seek(0)
-                self._debug.skip()
+                self.debug.skip()
             block = self._debug_file.block()
             if block is not None:
-                self._debug.read(block, newest=self._debug_file.size - self._debug_file.position < NEWEST_BYTES)
+                self.debug.read(block, newest=self._debug_file.size - self._debug_file.position < NEWEST_BYTES)
                 self.changes += 1
         except SourceError as error:
             self._faults[f"The debug log was not read: {error}."] = None
@@ -210,7 +210,7 @@ class Reader:
             name=self._name,
             application=files.application or log.application,
             application_log=str(files.application_log) if files.application_log else None,
-            has_debug=self._debug is not None and self._debug.matched,
+            has_debug=self.debug is not None and self.debug.matched,
             skipped=log.skipped + self.file.too_long,
             faults=tuple(faults),
         )
@@ -260,8 +260,8 @@ class Reader:
         """Start afresh, with the run whose first line this is."""
         self._close_debug()
         self._faults.clear()
-        self._debug = self._open_debug(int(first[1]) / SECOND, int(first[2]))
-        self.run = Transactions(self._debug.facts if self._debug else DebugFacts())
+        self.debug = self._open_debug(int(first[1]) / SECOND, int(first[2]))
+        self.run = Transactions(self.debug.facts if self.debug else DebugFacts())
         self.run.pid = int(first[2])
 
     def _open_debug(self, started: float, pid: int) -> DebugReader | None:

@@ -136,11 +136,18 @@ def entries(folder: Path) -> list[Path]:
 def is_log(path: Path) -> bool:
     """Whether to hand it to a `Search`: a folder, any log of a manager, or an archive (refused there, with advice)."""
     try:
+        path, _ = _without_number(path)
         if path.is_dir() or _is_journal(path):
             return True
         return path.exists() if _is_archive(path) else kind_of(lines.head(path, allow_other_owners=True)) is not None
     except (SourceError, OSError) as error:
         return isinstance(error, RefusedLog)
+
+
+def _without_number(path: Path) -> tuple[Path, str]:
+    """A path such as `transactions#2` names one of the runs in a file. Returns the file, and the mark."""
+    numbered = None if os.path.lexists(path) else re.fullmatch(r"(.+?) ?(#\d+)", str(path))
+    return (Path(numbered[1]), f" {numbered[2]}") if numbered else (path, "")
 
 
 def find_runs(path: Path) -> list[FoundRun]:
@@ -155,7 +162,7 @@ def quick_refusal(path: Path, seconds: float) -> str | None:
     """Why there is no log at the path, if a look of so many seconds shows that."""
     deadline = time.monotonic() + seconds
     try:
-        Finder(allow_other_owners=True, deadline=deadline).logs_at(path)
+        Finder(allow_other_owners=True, deadline=deadline).logs_at(_without_number(path)[0])
     except SourceError as error:
         return str(error) if time.monotonic() < deadline else None
     return None
@@ -165,7 +172,7 @@ class Search:
     """Looks for runs at one path, again and again. Only a log that is new or has changed is read through."""
 
     def __init__(self, path: Path, *, allow_other_owners: bool = True, most: int | None = None) -> None:
-        self.path = path
+        self.path, self._number = _without_number(path)
         self.left_out: dict[str, str | None] = {}
         """By path, why something there was passed over. None withdraws an earlier reason."""
         self._allow_other_owners = allow_other_owners
@@ -189,7 +196,9 @@ class Search:
             if len(runs) > self._most:
                 continue
             try:
-                runs += runs_in(finder.files_of(log))
+                runs += [run for run in runs_in(finder.files_of(log)) if run.source.endswith(self._number)]
+                if self._number and not runs:
+                    raise SourceError(f"it has no run{self._number}")
             except SourceError as error:
                 if len(logs) == 1:
                     del self._written[log]  # so that the next search says the same

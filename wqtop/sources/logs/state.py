@@ -3,6 +3,7 @@
 import re
 import statistics
 from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -254,6 +255,10 @@ class Waiting:
         request.waiting -= 1
         self.count -= 1
         return request
+
+    def items(self) -> Iterator[tuple[int, Request]]:
+        for number, page in sorted(self._pages.items()):
+            yield from ((number * _PAGE + slot, request) for slot, request in enumerate(page) if request)
 
     def requests(self) -> list[Request]:
         return [request for request in self._requests.values() if request.waiting]

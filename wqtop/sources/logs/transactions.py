@@ -12,7 +12,7 @@ from wqtop.model.log import Departure, LoggedTask, Measured, Phases, Slice, Stan
 from wqtop.model.manager import Engine
 from wqtop.model.resources import Resources
 from wqtop.sources.logs import fields
-from wqtop.sources.logs.debug import DebugFacts
+from wqtop.sources.logs.debug import DebugFacts, Why
 from wqtop.sources.logs.failures import FIRST_EXAMPLES, FailureIndex, why_it_failed, why_it_waits_again
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.lines import MAX_LINE_BYTES
@@ -268,6 +268,8 @@ class TaskTracker:
         self.executing_core_seconds = self.retrieving_core_seconds = 0.0
         """The parts of `good_core_time` that are not fetching."""
         self.other_core_time: dict[str, float] = defaultdict(float)
+        self.on_outcome: Callable[[int, TrackedAttempt, str, int | None, Why | None], None] | None = None
+        """Is told each task's id, last attempt, result and exit code, and why it has failed."""
         self._cores: dict[bytes, float] = {}
 
     def wait(self, now: int, task: int, line: bytes) -> None:
@@ -321,6 +323,8 @@ class TaskTracker:
             self._finish_otherwise(now, task, line)
             return
         attempt = self.ended.pop(task)
+        if self.on_outcome:
+            self.on_outcome(task, attempt, "SUCCESS", 0, None)
         category, worker = attempt.request.category, attempt.worker
         self.succeeded += 1
         category.succeeded += 1
@@ -359,6 +363,8 @@ class TaskTracker:
         attempt = self.ended.pop(task, None)
         if request := attempt.request if attempt else self.waiting.take(task):
             request.category.cancelled += 1
+            if self.on_outcome:
+                self.on_outcome(task, attempt or TrackedAttempt(request, None, None), "CANCELLED", None, None)
         if attempt:
             self.other_core_time["unfinished"] += attempt.core_time(now)
         self.failure_index.finish(task, None)
@@ -467,6 +473,8 @@ class TaskTracker:
     def _fail(self, now: int, task: int, result: str, exit_code: int) -> None:
         attempt = self.ended.pop(task)
         why = why_it_failed(now, task, attempt, result, exit_code, self.debug)
+        if self.on_outcome:
+            self.on_outcome(task, attempt, result, exit_code, why)
         failed = self.failure_index.fail(now, task, attempt, result, exit_code, why)
         if len(self.first_finished) < FIRST_EXAMPLES:
             self.first_finished.append(failed)

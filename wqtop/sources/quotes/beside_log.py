@@ -40,6 +40,7 @@ class Spoken(Value, frozen=True):
     commands: dict[int, Quote]
     system_errors: dict[str, SystemErrors]
     inside: Inside | None
+    port: int | None
     raised: Raised
     tracebacks: Counter[str]
     application_log_read: bool
@@ -92,6 +93,7 @@ class BesideLog:
             quotes=self.collector.quotes(),
             commands=self._commands,
             system_errors=dict(self._errors),
+            port=self._inside.port,
             inside=inside.inside,
             raised=self.raised,
             tracebacks=inside.tracebacks(),

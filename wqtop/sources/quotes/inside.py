@@ -1,6 +1,10 @@
 """Reads the notes that `wqtop --run` keeps beside a transactions log. `docs/run.md` describes their format."""
 
+import re
 from collections import Counter
+from contextlib import suppress
+from functools import lru_cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -20,9 +24,11 @@ from wqtop.sources.quotes.picking import Collector, Piece
 _SECONDS_APART = 10
 _MOST_THINGS = 100_000
 _FAILURES = ("failure", "traceback", "exception")
+_HEADER = re.compile(rb'\{"format": .*')
+_NONSENSE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
-class _Description(Need, frozen=True):
+class Description(Need, frozen=True):
     """A line that is a JSON object: a run's header, or a thing to be counted, such as a need or a failure."""
 
     format: str = ""
@@ -35,6 +41,10 @@ class _Description(Need, frozen=True):
     output: str = ""
     host: str | None = None
     command: str | None = None
+    inputs: tuple[str, ...] | None = None
+    port: int | None = None
+    task: int | None = None
+    failed_as: str = ""
 
 
 class _Number(NamedTuple):
@@ -46,7 +56,55 @@ class _Number(NamedTuple):
     at: Moment | None = None
 
 
-_decode = msgspec.json.Decoder(_Description | _Number).decode
+_decode = msgspec.json.Decoder(Description | _Number).decode
+
+
+def _is_header_of(note: Description, pid: int | None, started: float) -> bool:
+    return note.pid == pid and 0 <= note.at - started < _SECONDS_APART
+
+
+def _part_of_run(file: LogFile, pid: int | None, started: float) -> tuple[int, int | None]:
+    """Where a run's notes begin, and where the next run's do. If it has none yet, they can only follow the last."""
+    headers = _headers(file.path, file.size, file.status().st_mtime)
+    for (begin, header), following in zip_longest(headers, headers[1:]):
+        if following is None or _is_header_of(header, pid, started):
+            return begin, following and following[0]
+    return 0, None
+
+
+@lru_cache(maxsize=8)
+def _headers(path: Path, *_version: float) -> list[tuple[int, Description]]:
+    """Each run's header and its offset. They are sought once for all the runs that share the file."""
+    found = []
+    with LogFile(path) as file:
+        for block in iter(file.block, None):
+            for line in _HEADER.finditer(block):
+                with suppress(*_NONSENSE):
+                    header = msgspec.json.decode(line[0], type=Description)
+                    found.append((file.end_of_block - len(block) + line.start(), header))
+    return found
+
+
+def failures_noted(transactions: Path, pid: int | None, started: float) -> dict[int, Description] | None:
+    """What a run's notes say of each failed task, by its id. None if it has no notes."""
+    things: dict[int | None, Description] = {}
+    noted: dict[int, Description] = {}
+    with suppress(SourceError), LogFile(Path(f"{transactions}{SUFFIX}")) as file:
+        begin, end = _part_of_run(file, pid, started)
+        file.seek(begin)
+        for line in (line for block in iter(lambda: file.block(end), None) for line in block.splitlines()):
+            with suppress(*_NONSENSE):
+                note = _decode(line)
+                if isinstance(note, _Number):
+                    if note.task is not None and (thing := things.get(note.thing)):
+                        noted.setdefault(note.task, thing)
+                elif note.format and not (_is_header_of(note, pid, started) and note.version <= VERSION):
+                    return None
+                elif note.task is not None:
+                    noted[note.task] = replace(note, kind=note.failed_as)
+                else:
+                    things[note.index] = note
+    return noted if things else None
 
 
 class InsideNotes:
@@ -57,11 +115,12 @@ class InsideNotes:
         self.inside: Inside | None = None
         self.commands: dict[int, str] = {}
         """The commands of the first tasks that failed, by id."""
+        self.port: int | None = None
         self.offset = 0
         self._collector, self._raised = collector, raised
         self._is_ours = False
         self._faults: dict[str, None] = {}
-        self._things: dict[int | None, _Description] = {}
+        self._things: dict[int | None, Description] = {}
         self._values = Counter[int | None]()
 
     def read(self, pid: int | None, started: float) -> None:
@@ -75,8 +134,9 @@ class InsideNotes:
         offset, values, latest = self.offset, self._values.copy(), {}
         try:
             with LogFile(self.path) as file:
-                file.seek(self.offset)
-                while (block := file.block()) is not None:
+                begin, end = _part_of_run(file, pid, started) if not self.offset else (self.offset, None)
+                file.seek(begin)
+                while (self._is_ours or not self.inside) and (block := file.block(end)) is not None:
                     self.offset = file.offset
                     for line in filter(None, block.splitlines()):
                         if failure := self._take(line, pid, started):
@@ -102,17 +162,18 @@ class InsideNotes:
         """Apply one line of the notes. Returns it if it raises a count of failures."""
         try:
             note = _decode(line)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+        except _NONSENSE:
             if self._is_ours:
                 self._faults["have lines that make no sense"] = None
             return None
-        if isinstance(note, _Description) and note.format == FORMAT:
-            self._is_ours = self.inside is None and note.pid == pid and 0 <= note.at - started < _SECONDS_APART
+        if isinstance(note, Description) and note.format == FORMAT:
+            self._is_ours = self.inside is None and _is_header_of(note, pid, started)
             if self._is_ours and note.version > VERSION:
                 self._is_ours = False
                 self._faults[f"are of version {note.version}, which takes a newer wqtop"] = None
-            self.inside = Inside() if self._is_ours else self.inside
-        elif self._is_ours and isinstance(note, _Description) and len(self._things) < _MOST_THINGS:
+            if self._is_ours:
+                self.inside, self.port = Inside(), note.port
+        elif self._is_ours and isinstance(note, Description) and len(self._things) < _MOST_THINGS:
             self._things[note.index] = note
             if note.kind == "fault":
                 self._faults[f"lack something ({words.printable(note.name[:200])})"] = None
@@ -125,7 +186,7 @@ class InsideNotes:
             return note if more > 0 and thing.kind in _FAILURES else None
         return None
 
-    def _of_kind(self, kind: str, least: int = 1) -> list[tuple[_Description, int]]:
+    def _of_kind(self, kind: str, least: int = 1) -> list[tuple[Description, int]]:
         things = ((self._things[index], value) for index, value in self._values.items() if value >= least)
         return [(thing, value) for thing, value in things if thing.kind == kind]
 

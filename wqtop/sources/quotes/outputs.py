@@ -16,7 +16,7 @@ from wqtop.sources.quotes.picking import Collector, Piece, last_traceback
 _MOST_NEIGHBOURS = 1000
 _LAST_LINES = 2
 _NAME_OF_OUTPUT = re.compile(r"(\b|_)(std)?(out|err|log|txt|output|[oe]\d+)$")
-_ROUTINE = re.compile(
+ROUTINE = re.compile(
     r"^(couldn't connect to |(dis)?connected \w+ manager |(vine|work_queue)_worker: |Terminating workers"
     r"|checking files for |warning: (using plain|use encryption)"
     r"|.*: (This usually means|Failed to insert key|Cannot stat file)).*\n?",
@@ -25,7 +25,7 @@ _ROUTINE = re.compile(
 """Lines that CCTools adds to an application's output, also after its end if it has started workers itself."""
 _OF_A_TASK = re.compile(r'^Traceback .*\n  File ".*/(?:t|task|libr)\.\d+/.*\n(?: .*\n)*.*', re.MULTILINE)
 """A traceback that begins in a worker's sandbox. The application has only printed it."""
-_MAKEFLOWS_OWN = re.compile(
+MAKEFLOWS_OWN = re.compile(
     r"^(?:job (?P<task>\d{1,12}) completed"
     r"(?P<failed>\n.* (?:failed with exit code|crashed with signal|did not create file) )?"
     r"|submitt(?:ing|ed) job|deleted |rule \d+ failed, |.*notice: (?:will retry|job )).*",
@@ -41,7 +41,7 @@ def read_outputs(outputs: Iterable[tuple[Path, Speaker]], since: float, *, is_ma
         if piece is None or (piece.at or 0) < since:
             continue
         if speaker is Speaker.APPLICATION:
-            piece = replace(piece, text=_ROUTINE.sub("", piece.text))
+            piece = replace(piece, text=ROUTINE.sub("", piece.text))
             piece = _without_rules(piece, collector) if is_makeflow else _without_tasks(piece, collector)
             traceback = last_traceback(piece.text)
             ends_in_traceback |= traceback is not None
@@ -61,7 +61,7 @@ def _without_tasks(piece: Piece, collector: Collector) -> Piece:
 def _without_rules(piece: Piece, collector: Collector) -> Piece:
     """Quote the output of each failed rule, which Makeflow prints just before "job 7 completed". Return the rest."""
     rest, start = [], 0
-    for own in _MAKEFLOWS_OWN.finditer(piece.text):
+    for own in MAKEFLOWS_OWN.finditer(piece.text):
         before, start = piece.text[start : own.start()], own.end()
         if own["failed"]:
             collector.add_failure(replace(piece, text=before, speaker=Speaker.TASK, task=int(own["task"])))

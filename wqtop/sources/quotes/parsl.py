@@ -25,7 +25,7 @@ _EVENT = re.compile(
     rb"|try \d+ failed(?P<type>.*)|failed after \d+ retry attempts\n(?P<trace>(?:(?!\d{10}\.).*\n)*))"
 )
 _LAUNCH = re.compile(rb"Parsl task (\d{1,12}) try \d+ launched on executor (.+) with executor id (\d{1,12})\n")
-_NEVER_SUBMITTED = re.compile(rb"task could not be (?:created|submit)")
+NEVER_SUBMITTED = re.compile(rb"task could not be (?:created|submit)")
 _STREAM = re.compile(rb"Standard \w+ for task (\d+) will be redirected to (.+?)(?: with mode \w+)?\n")
 _NOT_THE_APPS = re.compile(rb"TaskFailure|DependencyError|BadStateException")
 """Failures that are not counted here: the manager has logged such a task as failed, or never had it."""
@@ -93,7 +93,7 @@ class ParslLog:
         if trace is None:
             self._raised.tries[app] += not _NOT_THE_APPS.search(event["type"])
             return None
-        if _NEVER_SUBMITTED.search(trace):
+        if NEVER_SUBMITTED.search(trace):
             self.ids_match = False
         managers_id = self._managers_ids.get(task) if self.ids_match else None
         if not _NOT_THE_APPS.search(trace):

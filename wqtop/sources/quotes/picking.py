@@ -195,6 +195,11 @@ class Collector:
             if line.weight >= Weight.COMPLAINT:
                 self._add(line, piece)
 
+    def error_line(self, text: str) -> str:
+        """The one line that tells most of a failure, as it may be shown."""
+        lines = _lines_to_quote(text)
+        return self.safe(lines[0].text) if lines else ""
+
     def quotes(self) -> tuple[Quote, ...]:
         """A quote for each group of lines: the most telling first, and among those the most frequent."""
         ranked = sorted(self._groups.values(), key=lambda group: (-group.line.weight, -group.count))
