@@ -15,6 +15,8 @@ System = Literal["slurm", "condor", "uge"]
 BatchChoice = Literal["auto", "slurm", "condor", "uge", "none"]
 JobState = Literal["queued", "held", "running", "ended"]
 Starter = Literal["script", "factory", "parsl"]
+EndedBy = Literal["time-limit", "memory", "preemption", "node-failure", "requeue", "cancel"]
+"""Why a batch system ended a job whose worker would have gone on."""
 
 SYSTEM_NAMES: dict[System, str] = {"slurm": "Slurm", "condor": "HTCondor", "uge": "UGE"}
 SPENT_ALLOCATION = re.compile(r"(Assoc|QOS)Grp(\w+(?<!Run)Minutes(Limit)?|WallLimit)")
@@ -88,12 +90,21 @@ class Job(Value, frozen=True):
     """The file with the worker's messages, unless they are thrown away."""
     folder: str | None = None
     """The working directory of a factory's job, which is that factory's scratch folder."""
+    number: int | None = None
+    """Slurm's own for it. That of an array's task is not in `id`."""
+    ended_by: EndedBy | None = None
+    peak: float | None = None
+    """The most MB that Slurm has seen it use: the worker and all its tasks together."""
 
     @property
     def time_limit(self) -> float | None:
         """Known while it runs, and once it has been ended for reaching it."""
-        is_known = self.state == "running" or self.reason == "TIMEOUT"
-        return self.ends - self.starts if is_known and self.starts and self.ends else None
+        was_reached = self.ended_by == "time-limit" or self.reason == "TIMEOUT"  # older recordings have only this
+        if not (self.starts and self.ends and (was_reached or self.state == "running")):
+            return None
+        seconds = self.ends - self.starts
+        # Slurm's limits are whole minutes, and it enforces them every half minute.
+        return seconds - seconds % 60 if was_reached and self.system == "slurm" else seconds
 
     def ends_before(self, moment: float) -> bool:
         return self.ends is not None and self.ends < moment
@@ -102,6 +113,16 @@ class Job(Value, frozen=True):
         if self.state != "running" or self.ends is None:
             return None
         return max(self.ends - at, 0)
+
+
+class JobEnd(Value, frozen=True):
+    """A worker's job that the batch system has ended."""
+
+    system: System
+    id: str
+    by: EndedBy
+    at: float
+    time_limit: float | None = None
 
 
 class NodeKind(Value, frozen=True):
@@ -123,6 +144,8 @@ class Cluster(Value, frozen=True):
     """The site's own arguments for every submission, such as a partition and an account."""
     nodes: tuple[NodeKind, ...] = ()
     """Empty if they are not known."""
+    sampled_every: float | None = None
+    """The seconds from one measurement of a job's memory to the next. None if the site takes none."""
 
 
 class Machine(Value, frozen=True):

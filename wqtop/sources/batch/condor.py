@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from wqtop.model import Resources
-from wqtop.model.batch import Job, JobState, System
+from wqtop.model.batch import EndedBy, Job, JobState, System
 from wqtop.sources.batch.scheduler import Scheduler, SchedulerError, configured_environment, first_line
 from wqtop.sources.batch.worker_command import (
     ENGINES,
@@ -22,8 +22,12 @@ from wqtop.sources.batch.worker_command import (
 )
 
 _CONFIGURATIONS = ("/etc/condor/condor_config", "/usr/local/etc/condor_config", "etc/condor_config")
-_STATES: dict[int, JobState] = {1: "queued", 2: "running", 4: "ended", 5: "held", 7: "queued"}
+_STATES: dict[int, JobState] = {1: "queued", 2: "running", 4: "ended", 5: "held", 7: "queued", 10: "queued"}
+"""7 is suspended, and 10 being prepared. The worker of a job in 3 or 6 is being removed, or has exited."""
+_SUSPENDED = 7
 _HELD_ON_REQUEST = {1, 15}  # by condor_hold, or submitted with hold = true
+_HELD_WHILE_RUNNING: dict[int | None, EndedBy] = {34: "memory", 46: "time-limit", 47: "time-limit"}
+_OUT_OF_DISK = 104  # the subcode with which 34 is not about memory
 _SPOOLING = 16
 
 Amount = float | str | None
@@ -44,16 +48,20 @@ class Ad(msgspec.Struct, rename="pascal", gc=False):
     err: str | None = None
     hold_reason: str | None = None
     hold_reason_code: int | None = None
+    hold_reason_sub_code: int | None = None
     request_cpus: Amount = None
     request_memory: Amount = None
     request_disk: Amount = None
     request_gpus: Amount = msgspec.field(default=None, name="RequestGPUs")
     q_date: Amount = None
     job_current_start_date: Amount = None
+    job_current_start_executing_date: Amount = None
+    entered_current_status: Amount = None
     completion_date: Amount = None
     allowed_execute_duration: Amount = None
     allowed_job_duration: Amount = None
     exit_code: int | None = None
+    exit_signal: int | None = None
 
     @property
     def program(self) -> str:
@@ -139,8 +147,12 @@ def _job(ad: Ad, worker: WorkerCommand) -> Job:
     size = Resources(
         _amount(ad.request_cpus), _amount(ad.request_memory), disk and disk // 1024, _amount(ad.request_gpus)
     )
-    started = _amount(ad.job_current_start_date) if state in ("running", "ended") else None
-    limit = _amount(ad.allowed_execute_duration) or _amount(ad.allowed_job_duration)
+    ended_by = None
+    if state == "held" and ad.hold_reason_sub_code != _OUT_OF_DISK:
+        ended_by = _HELD_WHILE_RUNNING.get(ad.hold_reason_code)
+    started = _amount(ad.job_current_start_date) if ended_by or state in ("running", "ended") else None
+    ended = _amount(ad.entered_current_status if ended_by == "memory" else ad.completion_date)
+    exit_code = 128 + ad.exit_signal if ad.exit_signal else ad.exit_code
     from_factory = ad.program == "condor.sh"
     # CCTools' own jobs tell the worker the size of its slot, which is at least what they request.
     is_told_slot_size = "$$(" in ad.argument_text
@@ -150,17 +162,25 @@ def _job(ad: Ad, worker: WorkerCommand) -> Job:
         state=state,
         destination=worker.destination,
         starter="factory" if from_factory else "parsl" if ad.program.startswith("parsl.") else "script",
-        reason=ad.hold_reason if state == "held" else None,
+        reason=ad.hold_reason if state == "held" else "suspended" if ad.job_status == _SUSPENDED else None,
         releasable=state == "held" and ad.hold_reason_code in _HELD_ON_REQUEST,
         size=size,
         offers=worker.offers.otherwise(size) if is_told_slot_size else worker.offers,
         submitted=_amount(ad.q_date),
         starts=started,
-        ends=_amount(ad.completion_date) or (started + limit if started and limit else None),
-        exit_code=ad.exit_code if state == "ended" else None,
+        ends=ended or (started and _end_of_its_time(ad, started)),
+        exit_code=exit_code if state == "ended" else None,
         output=None if ad.err in (None, os.devnull) else str(PurePosixPath(ad.iwd or "/", ad.err or "")),
         folder=os.path.normpath(ad.iwd or "/") if from_factory else None,
+        ended_by=ended_by,
     )
+
+
+def _end_of_its_time(ad: Ad, started: float) -> float | None:
+    """Both limits apply. That on executing leaves out the transfer of the job's files."""
+    executing = max(_amount(ad.job_current_start_executing_date) or 0, started)
+    limits = ((started, _amount(ad.allowed_job_duration)), (executing, _amount(ad.allowed_execute_duration)))
+    return min((since + limit for since, limit in limits if limit), default=None)
 
 
 def _amount(value: Amount) -> float | None:

@@ -45,12 +45,13 @@ class BatchReader:
         cluster = Cluster(self._named, self._options) if self._named else None
         if answering := [one for one in self._schedulers if one.answers]:
             busiest = max(answering, key=lambda one: len(one.jobs))
-            cluster = Cluster(busiest.system, self._options, busiest.nodes)
+            cluster = Cluster(busiest.system, self._options, busiest.nodes, busiest.sampled_every)
         return BatchReading(0, SOURCE, cluster, replace(self._machine, utc_offset=time.localtime().tm_gmtoff))
 
-    async def read(self, ports: Collection[int | None]) -> BatchReading:
+    async def read(self, ports: Collection[int | None], *, measure: bool = False) -> BatchReading:
         """The user's worker jobs. The host that a job names is looked up only if its port is among `ports`."""
         await asyncio.gather(*(one.ask() for one in self._schedulers))
+        await asyncio.gather(*(one.measure() for one in self._schedulers if measure))
         jobs = [job for one in self._schedulers for job in one.jobs]
         hosts = {job.destination.host for job in jobs if job.destination.port in ports}
         new_hosts = sorted(host for host in hosts if host and host not in self._addresses)

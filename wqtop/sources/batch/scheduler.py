@@ -42,6 +42,7 @@ class Scheduler(ABC):
     def __init__(self, environment: dict[str, str], timeout: float) -> None:
         self.jobs: tuple[Job, ...] = ()
         self.nodes: tuple[NodeKind, ...] = ()
+        self.sampled_every: float | None = None
         self.faults: list[str] = []
         self.unread_scripts = 0
         self.answers = 0
@@ -62,6 +63,9 @@ class Scheduler(ABC):
 
     async def read_nodes(self) -> tuple[NodeKind, ...]:
         return ()
+
+    async def measure(self) -> None:  # noqa: B027
+        """Add to `jobs` what they have used, where the system tells that."""
 
     async def ask(self) -> None:
         self.faults, self.unread_scripts = [], 0

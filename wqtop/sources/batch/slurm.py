@@ -1,15 +1,19 @@
-"""Slurm, through squeue, scontrol and sinfo."""
+"""Slurm, through squeue, scontrol, sinfo and sstat."""
 
 import asyncio
 import os
 import re
 import shutil
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from wqtop import words
 from wqtop.model import Resources
-from wqtop.model.batch import SPENT_ALLOCATION, Destination, Job, JobState, NodeKind, System
+from wqtop.model.batch import SPENT_ALLOCATION, Destination, EndedBy, Job, JobState, NodeKind, System
 from wqtop.sources.batch.scheduler import Postponed, Scheduler, SchedulerError, configured_environment, first_line
 from wqtop.sources.batch.worker_command import ENGINES, WorkerCommand, find_worker, read_script
 
@@ -19,26 +23,41 @@ _CONFIGURATIONS = (
 )
 _NEXT_FIELD, _NEXT_ROW = "\x1f", "\x1e"  # a job's name may hold any printable character, and newlines
 
+_ENDED_BY: dict[str, EndedBy] = {
+    "TIMEOUT": "time-limit",
+    "OUT_OF_MEMORY": "memory",
+    "PREEMPTED": "preemption",
+    "NODE_FAIL": "node-failure",
+    "CANCELLED": "cancel",
+}
 _STATES: dict[str, JobState] = {
     **dict.fromkeys(("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_FED", "EXPEDITING", "SUSPENDED"), "queued"),
     **dict.fromkeys(("REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT", "STOPPED"), "held"),
     **dict.fromkeys(("RUNNING", "RESIZING", "SIGNALING"), "running"),
-    **dict.fromkeys(("COMPLETED", "FAILED", "OUT_OF_MEMORY", "NODE_FAIL", "TIMEOUT", "PREEMPTED"), "ended"),
+    **dict.fromkeys(("COMPLETED", "FAILED", *_ENDED_BY), "ended"),
 }
-_WITHDRAWN = {"CANCELLED", "COMPLETING", "STAGE_OUT", "BOOT_FAIL", "DEADLINE", "REVOKED"}
-_RELEASABLE = re.compile(r"JobHeldUser|JobHoldMaxRequeue|.*requeued.(in.)?held.*", re.IGNORECASE)
+_WITHDRAWN = {"COMPLETING", "STAGE_OUT", "BOOT_FAIL", "DEADLINE", "REVOKED"}
+_RELEASABLE = re.compile(
+    r"JobHeldUser|(launch|user.env.retrieval).failed.requeued.held|job.requeued.in.(held|special.exit).state",
+    re.IGNORECASE,
+)
+"""The holds that Slurm counts as the user's own. Only an administrator may release a job that was requeued too often."""
 _NEVER_STARTS = re.compile(
-    r"JobHeld.*|Partition(Down|Inactive|Config|TimeLimit|NodeLimit)|BadConstraints|DependencyNeverSatisfied"
+    r"JobHeld.*|JobHoldMaxRequeue|.*requeued.held"
+    r"|Partition(Down|Inactive|Config|TimeLimit|NodeLimit)|BadConstraints|DependencyNeverSatisfied"
     r"|Invalid(Account|QOS)|(Account|QOS)NotAllowed|MaxMemPerLimit|QOSMin.*|(QOS|Assoc)Max.*Per(Job|Node).*"
     r"|Reservation(Deleted|Invalid| .* was deleted| .* is invalid)|.* permitted to use this partition.*"
     rf"|{SPENT_ALLOCATION.pattern}"
 )
 _HINT_OF_A_WORKER = re.compile(r"worker|vine|wq|work_?queue|parsl\.", re.IGNORECASE)
 _FRUITLESS_REQUESTS_PER_READING = 5
+_MOST_MEASURED_JOBS = 50  # sstat asks the node of each
 _NOT_SET = ("", "(null)", "N/A")
 _NOT_IN_AN_ARRAY = "4294967294"  # the index that such a job has in a file's name
 _WIDEST_NUMBER = 10
 _MEGABYTES = {"K": 2**-10, "M": 1, "G": 2**10, "T": 2**20, "P": 2**30}
+_STEP_PEAK = re.compile(r"^(\d{1,11})\.\w+\|(\d{1,15}(?:\.\d+)?)([KMGTP])$", re.MULTILINE)
+_SAMPLING = re.compile(r"^JobAcctGatherFrequency *= (?:.*task=)?([1-9]\d{0,5})\b", re.MULTILINE)
 _GPUS = re.compile(r"gpu(?::[^:=,(]+)??[:=](\d{1,6})(?![\w.:])")
 
 
@@ -92,6 +111,7 @@ _FORMAT = ",".join(f"{name.replace('tres_', 'tres-').replace('per_', 'per-')}:{_
 class Slurm(Scheduler):
     system: System = "slurm"
     _fruitless_requests = 0
+    _knows_its_sampling = False
     _worker_kinds: frozenset[tuple[str, ...]] = frozenset()
 
     @staticmethod
@@ -148,6 +168,27 @@ class Slurm(Scheduler):
     async def read_nodes(self) -> tuple[NodeKind, ...]:
         listing = await self.run("sinfo", "--noheader", "--exact", "--format=%P|%a|%c|%m|%l|%G")
         return tuple(dict.fromkeys(map(_node_kind, listing.splitlines())))
+
+    async def measure(self) -> None:
+        """Add their peaks to the oldest running jobs. sstat starts nothing, and a failure only leaves them unknown."""
+        running = sorted((job for job in self.jobs if job.state == "running"), key=lambda job: job.starts or 0)
+        with suppress(SchedulerError):
+            if running and not self._knows_its_sampling:
+                settings = await self.run("scontrol", "show", "config")
+                sampling = None if "jobacct_gather/none" in settings else _SAMPLING.search(settings)
+                self.sampled_every, self._knows_its_sampling = int(sampling[1]) if sampling else None, True
+            if running and self.sampled_every:
+                numbers = ",".join(str(job.number) for job in running[:_MOST_MEASURED_JOBS])
+                peaks = _peaks(await self.run("sstat", "-a", "-n", "-P", "-o", "JobID,MaxRSS", "-j", numbers))
+                self.jobs = tuple(replace(job, peak=peaks.get(job.number) or None) for job in self.jobs)
+
+
+def _peaks(listing: str) -> dict[int | None, float]:
+    """In MB, by the job's number: the sum over its steps, since srun starts a worker in one of its own."""
+    peaks = defaultdict[int | None, float](float)
+    for number, amount, unit in _STEP_PEAK.findall(listing):
+        peaks[int(number)] += round(float(amount) * _MEGABYTES[unit])
+    return peaks
 
 
 def _file_starts_a_worker(row: Row) -> bool | None:
@@ -214,6 +255,8 @@ def _job(row: Row, worker: WorkerCommand) -> Job:
         exit_code=_exit_code(row) if state == "ended" else None,
         output=_output(row),
         folder=os.path.normpath(row.WorkDir) if row.from_factory else None,
+        number=int(row.JobID),
+        ended_by=_ENDED_BY.get(row.State),
     )
 
 
