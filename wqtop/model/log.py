@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Failures, Rejections, Retries, Rules, SystemErrors
+from wqtop.model.flow import Apps
 from wqtop.model.inside import Inside
 from wqtop.model.lists import TaskGroup
 from wqtop.model.manager import Application, Engine
@@ -348,6 +349,7 @@ class RunLog(Value, frozen=True):
     libraries: Libraries = Libraries()
     keeps_library_logs: bool = False
     rules: Rules | None = None
+    apps: Apps | None = None
     groups: tuple[TaskGroup, ...] = ()
     """The unfinished tasks. Where the `oldest` of those that wait is not known, it is the `newest`."""
     last_moment: LastMoment | None = None

@@ -144,6 +144,9 @@ class History(Value, frozen=True):
     time_use: TimeUse = TimeUse()
     dispatching: bool = False
     """It sent out tasks between the last two summaries."""
+    last_sent: float | None = None
+    last_ended: float | None = None
+    """When a summary last showed that a task had been sent, and that one had ended."""
     idle_since: float | None = None
     """Since when workers have stood idle beside waiting tasks, with nothing sent."""
     released_before: int = 0
@@ -186,9 +189,15 @@ def after_summary(history: History, manager: Manager, at: float) -> History:
         resends=resends(history.resends, earlier, manager, at, elapsed),
         time_use=_time_use(history.time_use, earlier, manager, elapsed),
         dispatching=dispatching,
+        last_sent=at if dispatching else history.last_sent,
+        last_ended=at if earlier and _ended(manager) != _ended(earlier) else history.last_ended,
         idle_since=idle_since,
         released_before=(earlier.workers.released or 0) if earlier else 0,
     )
+
+
+def _ended(manager: Manager) -> tuple[int | None, int | None]:
+    return manager.tasks.done, manager.tasks.failed
 
 
 def _categories(history: History, manager: Manager, worked: float, at: float) -> dict[str, Progress]:

@@ -75,6 +75,7 @@ def _with_spoken(log: RunLog, spoken: Spoken) -> RunLog:
         commands=spoken.commands,
         system_errors=spoken.system_errors,
         application_log_read=spoken.application_log_read,
+        apps=spoken.apps,
         unseen_results=spoken.unseen_results,
         failures={key: _by_tracebacks(one, spoken.tracebacks[one.category]) for key, one in log.failures.items()},
     )

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from wqtop.model.failures import SystemErrors
+from wqtop.model.flow import Apps
 from wqtop.model.inside import Inside
 from wqtop.model.log import RunLog
 from wqtop.model.quotes import Quote, Speaker
@@ -44,6 +45,7 @@ class Spoken(Value, frozen=True):
     raised: Raised
     tracebacks: Counter[str]
     application_log_read: bool
+    apps: Apps | None
     unseen_results: int
     faults: tuple[str, ...]
 
@@ -79,7 +81,8 @@ class BesideLog:
                 self._parsl.ids_match = False
             with suppress(SourceError):
                 self._parsl.read(started)
-        return self.collector.quotes(), self.raised.failed.total(), self.raised.tries.total(), self._inside.offset
+        apps = self._parsl and self._parsl.open_apps.counted()
+        return self.collector.quotes(), self.raised.failed.total(), self.raised.tries.total(), self._inside.offset, apps
 
     def spoken(self, log: RunLog, journal: Path | None) -> Spoken:
         """All that has been read. The log says which tasks' commands are of interest."""
@@ -98,6 +101,7 @@ class BesideLog:
             raised=self.raised,
             tracebacks=inside.tracebacks(),
             application_log_read=parsl is not None and parsl.is_read,
+            apps=parsl.open_apps.counted() if parsl else None,
             unseen_results=0 if parsl or inside.inside else max(calls - self._results_read, 0),
             faults=tuple(faults),
         )

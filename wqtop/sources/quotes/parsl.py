@@ -11,6 +11,7 @@ from wqtop.model.quotes import Speaker
 from wqtop.sources.logs.debug import BoundedDict
 from wqtop.sources.logs.lines import LogFile
 from wqtop.sources.quotes import files
+from wqtop.sources.quotes.apps import OpenApps
 from wqtop.sources.quotes.exceptions import Raised
 from wqtop.sources.quotes.picking import Collector, Piece
 
@@ -41,6 +42,7 @@ class ParslLog:
         """Whether a task's id at the manager is its executor id plus 1. Libraries and unsent tasks break that."""
         self._path, self._collector, self._raised = path, collector, raised
         self._folders = {part.encode(errors="replace") for part in transactions.absolute().parts}
+        self.open_apps = OpenApps(self._folders)
         self._offset = 0
         self._apps = BoundedDict[bytes, str]()
         self._executors = BoundedDict[bytes, bytes]()
@@ -57,6 +59,7 @@ class ParslLog:
             self.is_read, size = True, file.size
             if size - self._offset > _NEWEST_BYTES:
                 self._offset, self.skipped_start = size - _NEWEST_BYTES, True
+                self.open_apps.forget()
             failures: list[Piece] = []
             while self._offset < size:
                 block = file.read_at(self._offset, _BLOCK_BYTES)
@@ -70,6 +73,7 @@ class ParslLog:
                 for event in _EVENT.finditer(block):
                     if event.start() < end and (failure := self._note(event, started)):
                         failures.append(failure)
+                self.open_apps.read(block, end)
                 self._offset += end
         self._quote(failures)
 
