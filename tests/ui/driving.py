@@ -1,10 +1,12 @@
 """The app under Textual's pilot."""
 
 import asyncio
+import inspect
 import os
 import time
 from contextlib import asynccontextmanager, closing
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 
 from msgspec.structs import replace
@@ -20,7 +22,14 @@ from wqtop.sources.recording import Recording
 from wqtop.ui.app import Wqtop
 from wqtop.ui.feed_thread import FeedThread
 
-_MESSAGE_HOPS = 4
+PATIENCE = 60
+
+
+class PatientWqtop(Wqtop):
+    """Its notifications stay, however long a busy machine keeps the test from looking."""
+
+    CSS_PATH = Path(inspect.getfile(Wqtop)).with_name(Wqtop.CSS_PATH)
+    NOTIFICATION_TIMEOUT = 3600
 
 
 def key_event(key):
@@ -89,14 +98,23 @@ class User:
 
     async def settle(self):
         """The pilot's own pause guesses from the CPU's use that the app is done, which a busy machine misleads."""
-        for _ in range(_MESSAGE_HOPS):
+        calm_turns = 0
+        while calm_turns < 2:
             await self.pilot.pause(0)
+            calm_turns = 0 if self._has_work_left() else calm_turns + 1
+
+    def _has_work_left(self):
+        screen = self.app.screen
+        nodes = [self.app, *screen.walk_children(with_self=True)]
+        has_messages = any(node.message_queue_size or node._next_callbacks for node in nodes)
+        return has_messages or screen._layout_required or screen._callbacks
 
     async def until(self, condition):
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + PATIENCE
         while not condition():
             assert time.monotonic() < deadline, self.text
             await asyncio.sleep(0.03)
+        await self.settle()
 
     async def sees(self, text):
         await self.until(lambda: text in self.text)
@@ -108,7 +126,7 @@ async def running(*arguments, feed=None, size=(80, 24), later=None):
     with closing(feed or open_feed(chosen)) as feed:
         feed_thread = FeedThread(feed)
         try:
-            async with Wqtop(feed_thread, chosen, later).run_test(size=size, notifications=True) as pilot:
+            async with PatientWqtop(feed_thread, chosen, later).run_test(size=size, notifications=True) as pilot:
                 await User(pilot).settle()
                 yield User(pilot)
         finally:

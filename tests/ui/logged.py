@@ -1,6 +1,5 @@
 """Runs with a log, of any size and shape, to put on the screen."""
 
-import dataclasses
 from collections import Counter
 
 from msgspec.structs import replace
@@ -24,6 +23,7 @@ from wqtop.model.log import (
     Timeline,
 )
 from wqtop.model.options import Options
+from wqtop.run.merge import merge
 
 START, STEP, SLICES = 1_700_000_000, 10, 400
 IDLE = Activity.CONNECTED
@@ -86,11 +86,15 @@ def opened(log):
     return Feed(ledger.snapshot(now))
 
 
+def called(status, name):
+    return replace(status, name=str(name), run=replace(status.run, name_parts=name))
+
+
 def showing(untied_jobs=(), findings=None, **observed):
     """The demo's first manager alone, with other evidence."""
     snapshot = demo_at(110).first
     status = snapshot.managers[0]
     observed.setdefault("log_says_alive", True)
-    run = dataclasses.replace(status.run, observed=replace(status.run.observed, **observed))
+    run = merge(replace(status.run.observed, **observed), status.run.options, status.run.catalog_heard)
     status = replace(status, run=run, findings=status.findings if findings is None else findings)
     return Feed(replace(snapshot, managers=(status,), untied_jobs=untied_jobs))

@@ -47,7 +47,7 @@ def test_every_pane_draws_within_its_width(summaries, worker, task, width):
         (Categories(), status.categories),
         (why.Findings(), status.findings),
         (why.Groups(), status.run.waiting),
-        (Workers(), status.run.lists.workers),
+        (Workers(status), status.run.lists.workers),
         (Tasks(), status.run.lists.tasks),
     )
     for table, rows in tables:

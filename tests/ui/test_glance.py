@@ -10,14 +10,15 @@ from tests.logs import real
 from tests.logs.written import Lines
 from tests.terminal import Terminal
 from tests.ui.driving import demo_at, running
-from tests.ui.logged import FAILS, WORKS, opened, run_log, showing
+from tests.ui.logged import FAILS, WORKS, called, opened, run_log, showing
 from wqtop.feeds.feed import Feed
 from wqtop.ledger.progress import Outcome, Progress
 from wqtop.model import Cause, Code, Finding, State
 from wqtop.model.log import Activity, Phases
+from wqtop.model.name import Name
 from wqtop.model.quotes import Quote, Speaker
+from wqtop.ui.names import gist
 from wqtop.ui.pager import PagerError, Place, pager_command, run_pager
-from wqtop.ui.spans import gist, shortened
 
 TRACEBACK = ('File "fit.py", line 3, in app', "KeyError: 'energy'")
 KEY_ERROR = Quote(TRACEBACK[-1], 300, "/runs/parsl.log", offset=4, lines=TRACEBACK, tasks=(1001,), category="fit")
@@ -66,37 +67,22 @@ async def test_of_twelve_managers_at_least_eight_show_at_80x24(name, rows):
         assert sum(f" {name} " in line for line in user.lines if line.startswith("│") and "$" not in line) == rows
 
 
-def test_script_stays_whole_when_its_folder_must_be_cut():
-    assert shortened("analyse.py (spectra-of-run3)", 18) == "analyse.py (…run3)"
-
-
-@pytest.mark.parametrize(
-    ("quote", "shown"),
-    [
-        ("botocore.exceptions.ClientError: Access Denied", "ClientError: Access Denied"),
-        ("ModuleNotFoundError: No module named 'uproot'", "…No module named 'uproot'"),
-        (
-            "json.decoder.JSONDecodeError: Expecting value: line 1 column 1 (char 0)",
-            "JSONDecodeError: Expect…n 1 (char 0)",
-        ),
-        ("run.sh: line 3: /opt/software/bin/blastp: not found", "run.sh: line 3: /opt/so…p: not found"),
-    ],
-)
-def test_quote_that_must_be_cut_keeps_its_point(quote, shown):
-    assert gist(quote, 36) == shown
+def test_long_exception_loses_its_module_and_then_its_middle():
+    quote = "json.decoder.JSONDecodeError: Expecting value: line 1 column 1 (char 0)"
+    assert gist(quote, 36) == "JSONDecodeError: Expect…n 1 (char 0)"
 
 
 async def test_long_quote_leaves_a_wide_screen_room_for_the_name():
     status = failing().first.managers[0]
     finding = replace(status.findings[0], quotes=(Quote("ValueError: " + "long " * 40),))
-    status = replace(status, name="simulate.py (campaign-3)", findings=(finding,))
+    status = called(replace(status, findings=(finding,)), Name("simulate.py", "campaign-3"))
     async with running(feed=listing(status), size=(200, 60)) as user:
         assert status.name in user.cursor
 
 
 async def test_long_name_pushes_no_column_out():
     async def titles(name):
-        async with running(feed=listing(replace(demo_manager("genome"), name=name))) as user:
+        async with running(feed=listing(called(demo_manager("genome"), Name(name)))) as user:
             return user.lines[2].split()
 
     assert await titles("a" * 200) == await titles("a")

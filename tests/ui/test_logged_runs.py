@@ -141,7 +141,7 @@ async def test_run_that_died_shows_its_cause_its_account_and_nothing_as_running(
         await user.press("5")
         assert re.search(r"Waiting ─+ peak \d", user.text)
         await user.press("2")
-        assert "out of memory: limit 30 MB, used" in user.cursor
+        assert "out of memory (limit 30 MB, used" in user.cursor
 
 
 async def test_graphs_of_a_run_of_weeks_have_no_holes():

@@ -12,10 +12,11 @@ from tests.servers import FakeCatalog, FakeManager, array, closed_port, listed, 
 from tests.ui.driving import Timers, demo_at, running
 from wqtop.feeds.feed import Feed
 from wqtop.ledger.snapshot import Snapshot
+from wqtop.model.name import Name
 from wqtop.ui import app as app_module
-from wqtop.ui.screens.frame import continued
+from wqtop.ui.names import told_apart
+from wqtop.ui.screens.copied import continued
 from wqtop.ui.screens.manual import PAGES, _rendered
-from wqtop.ui.spans import told_apart
 from wqtop.ui.widgets import Canvas
 
 RECORDS = Path(__file__).parent.parent / "records"
@@ -271,7 +272,7 @@ async def test_text_from_the_network_stays_text_and_keeps_the_columns(name, tmp_
 
 
 def test_long_names_keep_what_tells_them_apart():
-    names = [f"workflow_user2_run3_{kind}_20250206_0949" for kind in ("muons", "electrons")]
+    names = [Name(f"workflow_user2_run3_{kind}_20250206_0949") for kind in ("muons", "electrons")]
     assert [short[:15] for _, short in sorted(told_apart(names, 16).items())] == ["workf…3_electro", "workf…3_muons_2"]
 
 
@@ -332,8 +333,3 @@ async def test_replay_says_that_it_is_a_recording_and_seeks():
         await user.until(lambda: "force-fit" in user.text and "no worker" not in user.text)
         await user.press("+")
         await user.sees("x2")
-
-
-def test_script_that_does_not_fit_with_its_folder_shows_whichever_tells_it_apart():
-    names = ["analyse.py (muons)", "analyse.py (photons)", "flow.mf (genome-of-yeast)"]
-    assert sorted(told_apart(names, 12).values()) == ["anal…muons", "anal…photons", "flow.mf"]

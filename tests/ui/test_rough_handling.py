@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from textual import events
 
 from tests.terminal import WQTOP, Terminal
-from tests.ui.driving import Timers, demo_at, key_event, running
+from tests.ui.driving import demo_at, key_event, running
 from wqtop.ledger.snapshot import Event
 
 KEYS = [
@@ -76,22 +76,60 @@ async def test_manual_and_events_do_not_stack():
 
 
 async def test_toasts_replace_each_other_and_go_on_a_click_or_in_time():
-    timers = Timers()
-    async with running("--demo", feed=demo_at(110), later=timers) as user:
-        widgets = len(user.app.screen.query("*"))
+    async with running("--demo", feed=demo_at(110)) as user:
         for number in range(20):
             snapshot = user.app.snapshot
             event = Event(snapshot.at, "key", f"run{number}", "ended", "has ended", None, watched=True, news=True)
             user.app.snapshot = replace(snapshot, events=(event,), event_count=snapshot.event_count + 1)
         await user.sees("run19 has ended")
-        assert len(user.app.screen.query("*")) == widgets
+        assert user.text.count("has ended") == 1
         await user.pilot.double_click(offset=(5, 22))
         await user.until(lambda: "has ended" not in user.text)
         await user.press("d")
         await user.sees("Only a manager that has ended")
         assert "q Quit" in user.lines[-1]
-        timers.run_out()
+        user.app.NOTIFICATION_TIMEOUT = 0.1
+        await user.press("d")
         await user.until(lambda: "Only a manager" not in user.text)
+
+
+@pytest.mark.parametrize("keys", [[], *(["enter", tab] for tab in "12345"), ["e"], ["R"], ["/"]], ids=" ".join)
+async def test_snapshots_that_arrive_while_it_closes_are_dropped(keys):
+    async def publish(app):
+        while True:
+            app.snapshot = demo_at(110 if app.snapshot is demo_at(100).first else 100).first
+            await asyncio.sleep(0)
+
+    async with running("--demo", feed=demo_at(110)) as user:
+        await user.press(*keys)
+        with user.app._context():
+            publishing = asyncio.create_task(publish(user.app))
+    assert publishing.cancel(), publishing.exception()
+
+
+async def test_filter_can_be_edited_and_shows_no_secret_and_no_markup():
+    async with running("--demo", feed=demo_at(110)) as user:
+        await user.press("/", *"sim", "left", "left", "k")
+        assert (user.lines[-1].strip(), "Managers 1 of " in user.text) == ("skim", True)
+        await user.press("end")
+        user.app.post_message(events.Paste(" [red]\x1b API_TOKEN=hunter2"))
+        await user.sees("skim[red]\\x1b API_TOKEN=[masked]")
+        assert "hunter2" not in user.text
+        await user.press("escape")
+        assert ("q Quit" in user.lines[-1], "/skim" in user.text) == (True, False)
+
+
+async def test_notification_shows_no_secret_and_no_markup():
+    async with running("--demo", feed=demo_at(110)) as user:
+        user.app.screen.notify("[red]\x1b API_TOKEN=hunter2")
+        await user.sees("[red]\\x1b API_TOKEN=[masked]")
+
+
+async def test_click_chooses_a_tab():
+    async with running("--demo", feed=demo_at(110)) as user:
+        await user.press("enter")
+        await user.pilot.click(offset=(user.lines[2].index("Workers"), 2))
+        await user.sees("╭─ Workers")
 
 
 def test_bytes_that_are_no_text_and_reports_that_are_no_keys():

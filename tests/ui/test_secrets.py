@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from tests.report.test_secrets import planted
 from tests.ui.driving import demo_at, running
 from wqtop.feeds.feed import Feed
-from wqtop.ui.panes.status import Headline
 from wqtop.ui.screens.manual import PAGES
+from wqtop.ui.screens.record import RecordScreen
 
 
 @pytest.mark.parametrize("size", [(60, 24), (200, 60)])
@@ -64,7 +64,7 @@ async def test_crash_shows_no_secret(monkeypatch, capfd):
 
     with pytest.raises(ValueError, match="fit"):
         async with running("--demo", feed=demo_at(41)) as user:
-            monkeypatch.setattr(Headline, "show", fail)
+            monkeypatch.setattr(RecordScreen, "show", fail)
             await user.press("R")
     printed = capfd.readouterr().err
     assert ("--token [masked]" in printed, "hunter2" in printed) == (True, False)

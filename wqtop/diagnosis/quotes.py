@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from wqtop.model import Cause, Code, Finding, State
 from wqtop.model.failures import Failures, Retries
+from wqtop.model.log import RunLog
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.run.run import Run
 
@@ -33,6 +34,8 @@ _SPEAKERS: dict[Code, tuple[Speaker, ...]] = {
 _OF_FAILED_TASKS = (Code.FAILING, Code.FEW_FAILURES, Code.BAD_WORKER)
 _TASKS_OWN_DOING = (Cause.EXIT_CODE, Cause.EXCEPTION)
 _BY_THE_COMMAND = (None, Cause.EXIT_CODE, Cause.OUTPUT_MISSING, Cause.TIME_LIMIT)
+VAGUE_CAUSES = (None, Cause.EXIT_CODE, Cause.EXCEPTION, "exited", "died")
+"""Those that say less than a quote does."""
 
 
 def are_wanted(findings: Iterable[Finding]) -> bool:
@@ -50,6 +53,26 @@ def of_task(run: Run, task: int) -> list[Quote]:
 
 def command_of(run: Run, task: int) -> str | None:
     return run.log.commands[task].text if run.log and task in run.log.commands else None
+
+
+def last_words(run: Run, task: int, failure: str | None) -> Quote | None:
+    """A task's own words or else, by the key of its `failure` in the log, the best on failures of that kind."""
+    found = of_task(run, task)
+    if run.log and failure in run.log.failures:
+        found += of_kind(run, run.log.failures[failure])
+    return next((quote for quote in found if quote.speaker is not Speaker.COMMAND), None)
+
+
+def is_said_by(quote: Quote, failure: str, log: RunLog) -> bool:
+    """Whether the tasks that failed in this way said it: by the tasks where the log has them, or else by category."""
+    if ways := {log.examples[task].failure for task in quote.tasks if task in log.examples} - {None}:
+        return failure in ways
+    return not _is_of_another_category(quote, (log.failures[failure].category,), log)
+
+
+def _is_of_another_category(quote: Quote, categories: Collection[str], log: RunLog | None) -> bool:
+    """A quote's category counts only if the log has one of that name."""
+    return log is not None and quote.category in log.categories and quote.category not in categories
 
 
 def of_kind(run: Run, kind: Failures | Retries) -> list[Quote]:
@@ -85,8 +108,7 @@ def of_finding(run: Run, finding: Finding) -> tuple[Quote, ...]:
 def _belongs(quote: Quote, finding: Finding, run: Run) -> bool:
     """Whether a quote bears on the finding: a task's by its category and host, and the manager's by its time."""
     if quote.speaker is Speaker.TASK:
-        is_listed = run.log is not None and quote.category in run.log.categories
-        is_of_others = is_listed and bool(finding.categories) and quote.category not in finding.categories
+        is_of_others = bool(finding.categories) and _is_of_another_category(quote, finding.categories, run.log)
         is_elsewhere = bool(finding.hosts and quote.hosts) and set(quote.hosts).isdisjoint(finding.hosts)
         return not is_of_others and not is_elsewhere
     if quote.speaker is Speaker.APPLICATION and finding.state is State.PENDING:

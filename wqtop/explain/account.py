@@ -14,7 +14,7 @@ from wqtop.diagnosis.results import causes
 from wqtop.diagnosis.results.causes import megabytes_to_ask
 from wqtop.explain import savings
 from wqtop.model.causes import Cause
-from wqtop.model.failures import Excess, Failures, Retries
+from wqtop.model.failures import Failures, Retries
 from wqtop.model.log import Departure, LoggedCategory, RunLog, Standstill, Stretch, Timeline
 from wqtop.model.resources import Resources
 from wqtop.model.value import Value
@@ -304,7 +304,7 @@ def _failures(failures: Failures) -> str:
     why = causes.label(failures)
     hosts = words.count(failures.host_count, "host") if failures.host_count > 1 else next(iter(failures.hosts), None)
     where = f", on {words.name(hosts)}" if hosts else ""
-    details = _details(failures.name, failures.excess)
+    details = causes.details(failures.name, failures.excess)
     return f"{words.count(failures.tasks, 'task')} of {_tasks(failures.category)}: {why}{details}{where}."
 
 
@@ -314,16 +314,8 @@ def _retries(retries: Retries, log: RunLog) -> str:
     of_all = f" of {words.count(retries.tasks, 'task')}" if retries.tasks else ""
     return (
         f"{words.count(retries.attempts, 'attempt')} of {_tasks(retries.category)}: "
-        f"{why}{_details(retries.name, retries.excess)}. {retries.recovered:,}{of_all} {_succeeded(log)} later."
+        f"{why}{causes.details(retries.name, retries.excess)}. {retries.recovered:,}{of_all} {_succeeded(log)} later."
     )
-
-
-def _details(name: str | None, excess: Excess | None) -> str:
-    parts = [words.name(name)] if name else []
-    if excess:
-        amounts = (("limit", excess.limit), ("used", excess.used))
-        parts += [f"{what} {words.number(amount)} {excess.unit}" for what, amount in amounts if amount is not None]
-    return f" ({', '.join(parts)})" if parts else ""
 
 
 def _stretches(log: RunLog) -> tuple[str, ...]:

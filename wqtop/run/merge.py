@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from wqtop.model import Depth, Manager, Source
 from wqtop.model.log import LoggedWorker, RunLog
 from wqtop.model.manager import split_endpoint
+from wqtop.model.name import Name
 from wqtop.model.options import Options
 from wqtop.run import counts
 from wqtop.run.ending import ending_of
@@ -40,7 +41,7 @@ def merge(observed: Observations, options: Options, catalog_heard: float | None 
         grace=options.grace,
         catalog_heard=catalog_heard,
         key=observed.key,
-        name=_name(observed, manager),
+        name_parts=_name(observed, manager),
         application=application,
         process=process,
         address=address,
@@ -88,15 +89,17 @@ def _summary(observed: Observations) -> Manager:
     return replace(manager, engine=process.engine, working_dir=process.folder)
 
 
-def _name(observed: Observations, manager: Manager) -> str:
+def _name(observed: Observations, manager: Manager) -> Name:
     project, folder = manager.project, manager.working_dir
     if project and not _MADE_UP_PROJECT.fullmatch(project):
-        return project
-    if observed.process:
-        return observed.process.name
+        return Name(project)
+    if process := observed.process:  # recordings hold its name in one piece
+        folder = PurePath(process.folder).name or process.folder
+        script = process.name.removesuffix(f" ({folder})")
+        return Name(script, "" if script == process.name else folder)
     if observed.log and observed.log.name and observed.opened:
-        return observed.log.name
-    return f"parsl ({PurePath(folder).name})" if project and folder else project or observed.key
+        return Name(observed.log.name)
+    return Name("parsl", PurePath(folder).name) if project and folder else Name(project or observed.key)
 
 
 def _address(observed: Observations) -> tuple[str | None, int | None]:

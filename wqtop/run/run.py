@@ -22,6 +22,7 @@ from wqtop.model.inside import Inside
 from wqtop.model.local import LocalManager
 from wqtop.model.log import LoggedWorker, RunLog
 from wqtop.model.manager import Application
+from wqtop.model.name import Name
 from wqtop.model.options import Options
 from wqtop.model.quotes import Quote
 from wqtop.run import counts
@@ -89,7 +90,7 @@ class Run(Value, frozen=True):
 
     # Who it is
     key: str
-    name: str
+    name_parts: Name
     """What its owner knows it by: the project, or else the script and its folder."""
     application: Application | None
     process: LocalManager | None
@@ -150,6 +151,10 @@ class Run(Value, frozen=True):
     ending: Ending | None = None
 
     @property
+    def name(self) -> str:
+        return str(self.name_parts)
+
+    @property
     def pid(self) -> int | None:
         return self.process.pid if self.process else None
 
@@ -176,9 +181,14 @@ class Run(Value, frozen=True):
         return self.log is not None and self.log.has_debug
 
     @property
+    def share_of_log_read(self) -> float | None:
+        """None once all of it has been read, or if there is none."""
+        return self.log.progress if self.log else None
+
+    @property
     def is_loading(self) -> bool:
         """Its log was opened as a file, and is still being read."""
-        return self.observed.opened and self.log is not None and self.log.progress is not None
+        return self.observed.opened and self.share_of_log_read is not None
 
     @property
     def is_only_its_beginning(self) -> bool:

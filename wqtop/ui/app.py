@@ -7,17 +7,19 @@ from typing import Any, Literal
 from msgspec.structs import replace
 from textual.filter import LineFilter
 from textual.message import Message
+from textual.notifications import SeverityLevel
 from textual.reactive import var
 from textual.screen import Screen
 from textual.timer import Timer
 
-from wqtop.ledger.snapshot import Snapshot
-from wqtop.model import Controls, Seek, Source
+from wqtop import words
+from wqtop.ledger.snapshot import EventKind, Snapshot
+from wqtop.model import Controls, Seek, Source, State
 from wqtop.settings import Settings
 from wqtop.ui import palette
 from wqtop.ui.feed_thread import FeedThread
 from wqtop.ui.pager import PagerError, pager_command, run_pager
-from wqtop.ui.screens.frame import Copied, Notice, Refused, View, alert
+from wqtop.ui.screens.frame import View
 from wqtop.ui.screens.overview import Dismissed, Overview, Selected
 from wqtop.ui.workarounds import SteadyApp, bind
 
@@ -26,7 +28,12 @@ REST_SECONDS = 1.0
 
 _INTERVALS = (0.5, 1, 2, 5, 10, 30, 60)
 _SPEEDS = (0.5, 1, 2, 5, 10, 30, 100, 1000)
-
+_ALERTS: dict[EventKind, SeverityLevel] = {
+    "stuck": "error",
+    "warning": "warning",
+    "ended": "warning",
+    "finished": "information",
+}
 
 Later = Callable[[float, Callable[[], object]], Timer]
 """Runs an action after so many seconds, unless the timer is stopped."""
@@ -38,6 +45,8 @@ class Wqtop(SteadyApp):
     CSS_PATH = "wqtop.tcss"
     TITLE = "wqtop"
     ENABLE_COMMAND_PALETTE = False
+    COMPONENT_CLASSES = palette.ROLES
+    NOTIFICATION_TIMEOUT = 8
     BINDINGS = [
         bind("q", "quit"),
         bind("ctrl+c", "quit"),
@@ -67,7 +76,7 @@ class Wqtop(SteadyApp):
     controls: var[Controls] = var(Controls(), init=False)
 
     class Published(Message):
-        pass
+        """The feed has a new Snapshot."""
 
     def __init__(self, feed_thread: FeedThread, settings: Settings, later: Later | None = None) -> None:
         super().__init__()
@@ -78,15 +87,14 @@ class Wqtop(SteadyApp):
         self._ascii = [palette.AsciiOnly()] if settings.ascii or os.environ.get("TERM") == "linux" else []
         self._under_cursor: str | None = None
         self._rest_timer: Timer | None = None
-        self._notice: Notice | None = None
-        self._notice_timer: Timer | None = None
+        self._announced_stuck: str | None = None
         self._dismissed: set[str] = set()
         self.animation_level = "none"
         self.set_reactive(Wqtop.snapshot, feed_thread.take())
         self.set_reactive(Wqtop.controls, Controls(settings.options.interval))
-        colours = palette.theme(palette.choose(settings.theme, self.console.color_system, os.environ))
-        self.register_theme(colours)
-        self.theme = colours.name
+        theme = palette.choose(settings.theme, self.console.color_system, os.environ)
+        self.register_theme(theme)
+        self.theme = theme.name
 
     def get_default_screen(self) -> Overview:
         return Overview(self._settings)
@@ -115,37 +123,48 @@ class Wqtop(SteadyApp):
         self._dismissed &= {status.key for status in self.feed_thread.latest.managers if status.ended}
         return replace(snapshot, managers=tuple(one for one in snapshot.managers if one.key not in self._dismissed))
 
-    def on_came_to_front(self) -> None:
-        self._present()
+    def on_view_came_to_front(self) -> None:
+        self._show()
 
     def watch_snapshot(self, before: Snapshot, snapshot: Snapshot) -> None:
-        if self._notice and not self._notice.holds(snapshot):
-            self._notice = None
-        self._present()
-        if snapshot.playback and snapshot.at - before.at > snapshot.playback.speed:
-            return  # what a seek has jumped over is no news
-        if notice := alert(snapshot.events_since(before.event_count)):
-            self._show_notice(notice)
-            if self._settings.bell:
-                self.bell()
-
-    def on_refused(self, message: Refused) -> None:
-        self._show_notice(Notice(message.text))
-
-    def _show_notice(self, notice: Notice | None) -> None:
-        if self._notice_timer:
-            self._notice_timer.stop()
-        self._notice = notice
-        self._notice_timer = notice and self._later(notice.seconds, lambda: self._show_notice(None))
-        self._present()
+        self._show()
+        self._announce(before, snapshot)
 
     def watch_controls(self, controls: Controls) -> None:
         self.feed_thread.steer(controls)
-        self._present()
+        self._show()
 
-    def _present(self) -> None:
-        if self.screen_stack and isinstance(self.screen, View) and self.screen.is_mounted:
-            self.screen.show(self.snapshot, self.controls, self._notice)
+    def _show(self) -> None:
+        """A Snapshot may come before a screen has its panes, or while the app closes and takes them apart."""
+        if self.is_running and isinstance(self.screen, View) and self.screen.is_mounted:
+            self.screen.show(self.snapshot, self.controls)
+
+    def _announce(self, before: Snapshot, snapshot: Snapshot) -> None:
+        """Tells the last of the new events that deserve it, and takes back a 'stuck' that no longer holds."""
+        if self._announced_stuck:
+            status = snapshot.find(self._announced_stuck)
+            if status is None or status.state is not State.STUCK:
+                self._announced_stuck = None
+                self.clear_notifications()
+        if snapshot.playback and snapshot.at - before.at > snapshot.playback.speed:
+            return  # what a seek has jumped over is no news
+        events = snapshot.events_since(before.event_count)
+        if not (alerts := [event for event in events if event.watched and event.news and event.kind in _ALERTS]):
+            return
+        *earlier, last = alerts
+        more = f"(+{len(earlier)} more: e) " if earlier else ""
+        self.notify(f"{more}{words.name(last.name)} {last.said}", severity=_ALERTS[last.kind])
+        self._announced_stuck = last.key if last.kind == "stuck" else None
+        if self._settings.bell:
+            self.bell()
+
+    def notify(self, message: str, **options: Any) -> None:
+        """Every notification passes here, so that none is markup or holds a secret."""
+        options["markup"] = False
+        super().notify(words.printable(message), **options)
+
+    def on_notify(self) -> None:
+        self.clear_notifications()  # a stack of them would hide the verdict
 
     def _set_controls(self, **changes: Any) -> None:
         self.controls = replace(self.controls, **changes)
@@ -172,7 +191,7 @@ class Wqtop(SteadyApp):
         self._set_controls(selected=self._under_cursor, task_fetches=self.controls.task_fetches + 1)
         status = self.snapshot.find(self._under_cursor)
         if status and not (status.ended or status.run.source is Source.FILE or self.snapshot.playback):
-            self._show_notice(Notice("The task list will be read as soon as the manager can spare the time."))
+            self.notify("The task list will be read as soon as the manager can spare the time.")
 
     def action_pace(self, direction: int) -> None:
         """Steps the interval up or down or, in a recording, the speed."""
@@ -189,27 +208,30 @@ class Wqtop(SteadyApp):
             self._set_controls(paused=True)
             self.action_seek("readings", readings)
 
-    def action_copy(self) -> None:
+    async def action_copy(self) -> None:
+        from wqtop.ui.screens.copied import Copied
+
         if command := self.screen.command() if isinstance(self.screen, View) else None:
             self.copy_to_clipboard(command)
-            self._show_notice(None)
-            self.push_screen(Copied(command))
+            self.clear_notifications()
+            await self.push_screen(Copied(command))
         else:
-            self._show_notice(Notice("No command is advised here."))
+            self.notify("No command is advised here.")
 
     def action_page(self) -> None:
         place = self.screen.place() if isinstance(self.screen, View) else None
         if place is None or self.snapshot.playback:  # a recording could name any file
-            self._show_notice(Notice("A replay opens no file." if place else "No file is named here."))
+            self.notify("A replay opens no file." if place else "No file is named here.")
             return
         try:
             command = pager_command(place)
         except PagerError as error:
-            self._show_notice(Notice(str(error), 8, "warning"))
+            self.notify(str(error), severity="warning")
             return
         with self.suspend():
             trouble = run_pager(command)
-        self._show_notice(Notice(trouble, 8, "warning") if trouble else None)
+        if trouble:
+            self.notify(trouble, severity="warning")
 
     async def action_record(self) -> None:
         from wqtop.ui.screens.record import RecordScreen
@@ -217,7 +239,7 @@ class Wqtop(SteadyApp):
         if isinstance(self.screen, RecordScreen):
             await self.pop_screen()
         elif isinstance(self.screen, View) and (status := self.screen.manager()):
-            await self.push_screen(RecordScreen(status.key))
+            await self.push_screen(RecordScreen(status))
 
     async def action_events(self) -> None:
         from wqtop.ui.screens.events import EventsScreen

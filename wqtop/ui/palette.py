@@ -1,121 +1,84 @@
-"""The look that a terminal can show: colours for each role of a span and for the stylesheet, and plain ASCII."""
+"""The themes, whose colours `wqtop.tcss` gives to each role of a span; and plain ASCII."""
 
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
-from typing import NamedTuple
+from functools import lru_cache
 
 from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
+from textual.app import App
 from textual.color import Color
 from textual.filter import LineFilter
 from textual.theme import BUILTIN_THEMES, Theme
 
+from wqtop.model import State
 from wqtop.ui.spans import Faded, Role, Shaded
 
-
-class _Colours(NamedTuple):
-    """The defaults are the terminal's own colours, which suit whatever background it has."""
-
-    background: str = "default"
-    bar: str = "default"
-    cursor: str = "default"
-    text: str = "default"
-    dim: str = "default"
-    rule: str = "default"
-    accent: str = "blue"
-    red: str = "red"
-    yellow: str = "yellow"
-    violet: str = "magenta"
-    cyan: str = "cyan"
-    green: str = "green"
-
-
-_COLOURS = {
-    "dark": _Colours(
-        *("#14161b", "#24272d", "#343a45", "#d7dae0", "#8b93a3", "#4a5162"),
-        *("#7aa2f7", "#ff6b7a", "#f0b454", "#bb9af7", "#56c8d8", "#8fd16a"),
-    ),
-    "light": _Colours(
-        *("#fbfbf9", "#e9eaee", "#d3def5", "#24292f", "#5f6773", "#b4bac4"),
-        *("#1f5fcf", "#c4192d", "#935f00", "#7a3fc4", "#0b7285", "#2a7a2e"),
-    ),
-    "terminal": _Colours(),
+ROLES = {
+    *("dim", "rule", "strong", "heading", "accent", "column", "key", "command", "brand", "alarm", "cursor", "shadow"),
+    *(state.word for state in State),
 }
-_ROLES = {
-    "": "none",
-    "dim": "{dim}",
-    "rule": "{rule}",
-    "strong": "bold",
-    "heading": "bold {accent}",
-    "accent": "{accent}",
-    "column": "bold {dim}",
-    "key": "bold {accent}",
-    "command": "bold {green}",
-    "flag": "bold reverse {yellow}",
-    "brand": "bold reverse {accent}",
-    "stuck": "bold {red}",
-    "warning": "{yellow}",
-    "alarm": "bold reverse {yellow}",
-    "pending": "{violet}",
-    "busy": "{cyan}",
-    "running": "{green}",
-    "idle": "{dim}",
-    "note": "{dim}",
-    "cursor": "on {cursor}",
-    "shadow": "on {bar}",
-}
-_WITHOUT_SHADES = {"cursor": "reverse default", "shadow": "bold", "rule": "dim", "heading": "bold", "key": "bold"}
+_DARK = Theme(
+    "dark",
+    primary="#7aa2f7",
+    secondary="#bb9af7",
+    accent="#56c8d8",
+    success="#8fd16a",
+    warning="#f0b454",
+    error="#ff6b7a",
+    foreground="#d7dae0",
+    background="#14161b",
+    panel="#24272d",
+    variables={"text-muted": "#8b93a3", "border-blurred": "#4a5162", "block-cursor-background": "#343a45"},
+)
+_LIGHT = Theme(
+    "light",
+    dark=False,
+    primary="#1f5fcf",
+    secondary="#7a3fc4",
+    accent="#0b7285",
+    success="#2a7a2e",
+    warning="#935f00",
+    error="#c4192d",
+    foreground="#24292f",
+    background="#fbfbf9",
+    panel="#e9eaee",
+    variables={"text-muted": "#5f6773", "border-blurred": "#b4bac4", "block-cursor-background": "#d3def5"},
+)
+_TERMINAL = replace(
+    BUILTIN_THEMES["ansi-dark"],
+    name="terminal",
+    secondary="ansi_magenta",
+    accent="ansi_cyan",
+    variables=dict.fromkeys(("text-muted", "border-blurred", "ansi-background", "ansi-foreground"), "ansi_default"),
+)
 _DRAWN = "─━│┃✖▲▼◐●►○·…•▸└▁▂▃▄▅▆▇█▌▐▊▎▔▀✓✗×↓↑"
 _ASCII = "-=|#X!v~*>o.~*>`__.-=+##||||--+xxv^"
 _STAND_INS = dict(zip(_DRAWN, _ASCII, strict=True))
 
 
-def choose(wanted: str, colour_system: str | None, environment: Mapping[str, str]) -> str:
-    """The name of the palette to use."""
-    if environment.get("NO_COLOR") or (wanted == "auto" and colour_system not in ("256", "truecolor")):
-        return "terminal"
-    if wanted != "auto":
-        return wanted
-    light = environment.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
-    return "light" if light else "dark"
+def choose(wanted: str, colour_system: str | None, environment: Mapping[str, str]) -> Theme:
+    """The theme for `--theme`. The terminal's own colours suit whatever background it has."""
+    has_few_colours = colour_system not in ("256", "truecolor")
+    if wanted == "terminal" or environment.get("NO_COLOR") or (wanted == "auto" and has_few_colours):
+        return _TERMINAL
+    has_light_background = environment.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
+    return _LIGHT if wanted == "light" or (wanted == "auto" and has_light_background) else _DARK
 
 
-@cache
-def style(palette: str, role: Role) -> Style:
+@lru_cache(maxsize=512)
+def style(app: App[object], role: Role) -> Style:
+    """The look that the stylesheet gives to a role."""
     if isinstance(role, Shaded):
-        return style(palette, role.role) + style(palette, role.shade)
+        return style(app, role.role) + style(app, role.shade)
     if isinstance(role, Faded):
-        full = style(palette, role.role)
-        if palette == "terminal" or full.color is None:
-            return full
-        background = Color.parse(_COLOURS[palette].background)
-        return Style.parse(background.blend(Color.from_rich_color(full.color), role.percent / 100).hex6)
-    roles = _ROLES | _WITHOUT_SHADES if palette == "terminal" else _ROLES
-    return Style.parse(roles[role].format(**_COLOURS[palette]._asdict()))
-
-
-def theme(palette: str) -> Theme:
-    if palette == "terminal":
-        ansi = BUILTIN_THEMES["ansi-dark"]
-        own = dict.fromkeys(("border-blurred", "ansi-background", "ansi-foreground"), "ansi_default")
-        return replace(ansi, name=palette, variables=ansi.variables | own)
-    colours = _COLOURS[palette]
-    return Theme(
-        name=palette,
-        dark=palette == "dark",
-        primary=colours.accent,
-        warning=colours.yellow,
-        error=colours.red,
-        success=colours.green,
-        foreground=colours.text,
-        background=colours.background,
-        surface=colours.bar,
-        panel=colours.bar,
-        variables={"border-blurred": colours.rule},
-    )
+        if app.current_theme is _TERMINAL:
+            return style(app, role.role)
+        faded = app.styles.background.blend(app.get_component_styles(role.role).color, role.percent / 100)
+        return Style(color=faded.rich_color)
+    return app.get_component_styles(role).partial_rich_style if role else Style()
 
 
 def _stand_in(char: str) -> str:

@@ -1,10 +1,8 @@
-"""Lines as plain data: pieces of text, each with a role that the palette gives a style. Never markup."""
+"""Lines as plain data: pieces of text, each with a role that the stylesheet gives a look. Never markup."""
 
-import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from os.path import commonprefix
 from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
@@ -45,8 +43,6 @@ GAP = 3
 BLANK: Line = ()
 MARGIN: Line = ((" ", ""),)
 INDENT: Line = (("   ", ""),)
-_MODULE_OF_A_CLASS = re.compile(r"^(?:\w+\.)+(?=[A-Z][a-zA-Z]*[a-z]\w*: )")
-_ENDS_IN_A_TIME = re.compile(r"\dT\d{6}$")
 
 
 def plain(text: str, role: str = "") -> Line:
@@ -70,60 +66,17 @@ def width_of(line: Line) -> int:
     return sum(cell_len(text) for text, _ in line)
 
 
-def shortened(name: str, width: int) -> str:
-    """The name without its middle, since names differ at their ends more often."""
-    name = words.printable(name)
-    if cell_len(name) <= width or width < 4:
-        return name
-    script, has_folder, _ = name.partition(" (")  # as in 'analyse.py (run3)', where the script stays whole if it can
-    room_after_script = width - cell_len(script) - len(" (…")
-    tail_width = room_after_script if has_folder and room_after_script > 2 else width // 2
-    if _ENDS_IN_A_TIME.search(name):  # TaskVine's name for a run, of which its owner knows the folder before
-        tail_width = width // 3
-    return _without_middle(name, width, tail_width)
+def shortened(text: str, width: int, tail: int | None = None) -> str:
+    """The text without its middle, since names differ at their ends more often. `tail` cells of its end stay.
 
-
-def gist(quote: str, width: int) -> str:
-    """The quote in so many cells. It first loses an exception's module, then its class or else its middle."""
-    quote = words.printable(quote)
-    if cell_len(quote) > width:
-        quote = _MODULE_OF_A_CLASS.sub("", quote)
-    if cell_len(quote) <= width or width < 4:
-        return quote
-    _, _, message = quote.partition(": ")
-    if width // 3 <= cell_len(message) < width:
-        return f"…{message}"
-    return _without_middle(quote, width, width // 3)
-
-
-def _without_middle(text: str, width: int, tail_width: int) -> str:
-    tail = set_cell_size(text[::-1], tail_width)[::-1].lstrip()
-    return masking.Masked(f"{set_cell_size(text, width - 1 - cell_len(tail))}…{tail}")
-
-
-def told_apart(names: Iterable[str], width: int) -> dict[str, str]:
-    """Shortened names. Where that makes some look alike, they show the part in which they first differ instead."""
-    alike: dict[str, list[str]] = {}
-    for name in set(names):
-        alike.setdefault(shortened(_script_alone(name, width), width), []).append(name)
-    short = {}
-    for default, group in alike.items():
-        if len(group) == 1:
-            short[group[0]] = default
-            continue
-        wholes = [words.printable(name) for name in group]
-        shared = max(len(commonprefix(wholes)) - 2, 0)  # noqa: RUF071 (these are no paths)
-        for name, whole in zip(group, wholes, strict=True):
-            head = whole[: width // 3]
-            _, has_folder, folder = whole.removesuffix(")").partition(" (")
-            rest = folder if has_folder and len(head) + len(folder) < width else whole[shared:].lstrip(" (")
-            short[name] = f"{head}…{rest}"
-    return short
-
-
-def _script_alone(name: str, width: int) -> str:
-    """'analyse.py' for 'analyse.py (run3)', if the whole is too wide."""
-    return name.partition(" (")[0] if cell_len(name) > width else name
+    >>> shortened("login-node-17.example.edu", 12), shortened("login-node-17.example.edu", 12, tail=3)
+    ('login…le.edu', 'login-no…edu')
+    """
+    text = words.printable(text)
+    if cell_len(text) <= width or width < 4:
+        return text
+    end = set_cell_size(text[::-1], width // 2 if tail is None else tail)[::-1].lstrip()
+    return masking.Masked(f"{set_cell_size(text, width - 1 - cell_len(end))}…{end}")
 
 
 def worker_name(host: str | None, address: str | None, *, shares_host: bool) -> str:
@@ -134,7 +87,11 @@ def worker_name(host: str | None, address: str | None, *, shares_host: bool) -> 
 
 
 def fitted(line: Line, width: int, *, right: bool = False) -> Line:
-    """Padded or cut to exactly `width` cells."""
+    """The line, padded or cut to exactly `width` cells.
+
+    >>> text_of(fitted(plain("stuck"), 7)), text_of(fitted(plain("stuck"), 4))
+    ('stuck  ', 'stu…')
+    """
     spare = width - width_of(line)
     if spare >= 0:
         padding = ((" " * spare, ""),) if spare else ()
@@ -150,7 +107,11 @@ def fitted(line: Line, width: int, *, right: bool = False) -> Line:
 
 
 def wrapped(text: str, width: int, role: str = "", lead: Line = ()) -> list[Line]:
-    """The text as lines. `lead` begins the first line, and the others hang under it."""
+    """The text as lines. `lead` begins the first line, and the others hang under it.
+
+    >>> [text_of(line) for line in wrapped("5 tasks need 16 cores", 16, lead=plain("* "))]
+    ['* 5 tasks need', '  16 cores']
+    """
     indent = width_of(lead)
     room = max(width - indent, 4)
     rows = textwrap.wrap(words.printable(text), room, break_on_hyphens=False)

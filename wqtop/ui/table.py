@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
@@ -10,7 +9,9 @@ from textual import events
 from textual.message import Message
 
 from wqtop import words
-from wqtop.ui.spans import MARGIN, Line, Shaded, fitted, plain, shortened, told_apart, wrapped
+from wqtop.model.name import Name
+from wqtop.ui.names import told_apart
+from wqtop.ui.spans import MARGIN, Line, Shaded, fitted, plain, shortened, wrapped
 from wqtop.ui.widgets import Scroller
 from wqtop.ui.workarounds import bind
 
@@ -19,31 +20,32 @@ Row = TypeVar("Row")
 FRAME = 3
 """The lines of a table that are no rows: its borders and its titles."""
 
-_SORTED_AT_ONCE = 2000
-_MEASURED_ROWS = 100
-_TOO_NARROW_TO_INSIST = 50
-_MOST_INSISTED = 50
-_TALLEST = 200
+_MEASURED_ROWS = 100  # columns are sized by a sample, so that 10,000 rows cost no more than 100
+_LONGEST_WHOLE_TEXT = 50  # room for a cause or a short quote
+_TALLEST = 200  # more lines than a terminal has
 
 
 @dataclass(frozen=True)
 class Column(Generic[Row]):
+    """How one column of a table is drawn, sized and sorted."""
+
     title: str
     width: int
+    """Its least width."""
     cell: Callable[[Row, int], Line]
     """Is given the row, and the width that the column has."""
     rank: int = 0
-    """The highest rank gives way first, and 0 last."""
+    """In a narrow table the column of the highest rank is left out first. One of rank 0 always stays."""
     right: bool = False
     sort: Callable[[Row], Any] | None = None
     text: Callable[[Row], str] | None = None
-    """Set for a column that widens to its longest text, where there is room."""
+    """What the filter searches. The column widens to its longest text, where there is room."""
     only_if: Callable[[Row], object] | None = None
-    """Set for a column that is left out unless this holds for some row."""
-    insists: Callable[[Row], bool] | None = None
-    """Set for a column whose text, in the rows for which this holds, pushes others out rather than be cut."""
-    share: float = 0
-    """The part of a wide table that is held for its text, so that a long one is whole and pushes nothing out."""
+    """The column is left out unless this holds for some row."""
+    never_truncate_if: Callable[[Row], bool] | None = None
+    """For the rows where this holds, other columns are left out rather than its text cut."""
+    least_share: float = 0
+    """The part of the table's width that is held for it, so that a long text pushes no other column out."""
 
 
 def every_row(_row: object) -> bool:
@@ -114,15 +116,8 @@ def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap:
     """The columns that fit, with their widths. The last one takes what is left."""
     longest = {id(one): max((len(one.text(row)) for row in rows), default=0) for one in columns if one.text}
 
-    def least(column: Column[Row]) -> int:
-        """Its narrowest width. One that insists may claim half the table, though on a wide one not all of that."""
-        if not (column.insists and column.text) or width < _TOO_NARROW_TO_INSIST:
-            return max(column.width, int(width * column.share))
-        wish = max((len(column.text(row)) for row in rows if column.insists(row)), default=0)
-        return max(column.width, min(wish, width // 2, _MOST_INSISTED))
-
     shown = [column for column in columns if column.only_if is None or any(map(column.only_if, rows))]
-    narrowest = {id(column): least(column) for column in shown}
+    narrowest = {id(column): _least_width(column, rows, width) for column in shown}
     while len(shown) > 1 and sum(narrowest[id(column)] for column in shown) + sum(_gaps(shown, gap)) > width:
         spare = max(shown[:-1], key=lambda column: column.rank)
         if not spare.rank:
@@ -138,6 +133,14 @@ def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap:
         left -= growth
     widths[-1] = max(widths[-1] + left, 0)
     return list(zip(shown, widths, strict=True))
+
+
+def _least_width(column: Column[Row], rows: Sequence[Row], table_width: int) -> int:
+    """An untruncated column gets at most half the width, up to 50 cells. A table narrower than that truncates all."""
+    if not (column.never_truncate_if and column.text) or table_width < _LONGEST_WHOLE_TEXT:
+        return max(column.width, int(table_width * column.least_share))
+    longest = max((len(column.text(row)) for row in rows if column.never_truncate_if(row)), default=0)
+    return max(column.width, min(longest, table_width // 2, _LONGEST_WHOLE_TEXT))
 
 
 def cells(columns: Sequence[tuple[Column[Row], int]], content: Callable[[Column[Row], int], Line], gap: int) -> Line:
@@ -156,17 +159,15 @@ def _gaps(columns: Sequence[Column[Row]], gap: int) -> list[int]:
 
 
 class Table(Scroller, Generic[Row]):
-    """The cursor stays on the top row until the user moves it, and from then on follows its row."""
+    """Rows that can be filtered and sorted, under a cursor.
+
+    The cursor stays on the top row until the user moves it, and from then on follows its row.
+    """
 
     BINDINGS = [bind("s", "sort"), bind("S", "reverse")]
 
     class Moved(Message):
         """The row under the cursor is another one, or has changed."""
-
-    class Arranged(Message, bubble=False):
-        def __init__(self, rows: Sequence[Any]) -> None:
-            super().__init__()
-            self.rows = rows
 
     def __init__(self, title: str, columns: Sequence[Column[Row]], *, key: Callable[[Row], Hashable], id: str) -> None:
         """`key` tells which row is the same one after an update."""
@@ -181,16 +182,17 @@ class Table(Scroller, Generic[Row]):
         """What an empty table says."""
         self._all: Sequence[Row] = ()
         self._conditions: dict[str, Callable[[Row], bool]] = {}
-        self._reversed = self._arranging = self._outdated = False
+        self._reversed = False
         self._followed: Hashable = None
         self._layout: list[tuple[Column[Row], int]] = []
         self._layout_width = 0
-        self._short_names: dict[str, str] = {}
+        self._short_names: dict[Name, str] = {}
 
     def searched_text(self, row: Row) -> str:
         return " ".join(column.text(row) for column in self.columns if column.text)
 
     def natural_order(self, rows: Sequence[Row]) -> Sequence[Row]:
+        """The order while the user has chosen none."""
         return rows
 
     def counted(self) -> str:
@@ -199,10 +201,11 @@ class Table(Scroller, Generic[Row]):
     def title_notes(self) -> list[str]:
         return []
 
-    def short_name(self, row: Row, name_of: Callable[[Row], str], width: int) -> str:
+    def short_name(self, row: Row, name_of: Callable[[Row], Name], width: int) -> str:
         """The row's name, cut so that it still differs from the names of the rows around it."""
-        if len(name := name_of(row)) <= width and name.isascii():
-            return words.printable(name)
+        name = name_of(row)
+        if len(whole := str(name)) <= width and whole.isascii():
+            return words.printable(whole)
         if name not in self._short_names:
             nearby = self.rows[max(self.top - _MEASURED_ROWS // 2, 0) : self.top + _MEASURED_ROWS]
             self._short_names = told_apart(map(name_of, (row, *nearby)), width)
@@ -217,11 +220,14 @@ class Table(Scroller, Generic[Row]):
         return bool(self.search or self._conditions)
 
     def show(self, rows: Sequence[Row]) -> None:
-        if rows and rows is self._all:
-            self.redraw()
-        else:
-            self._all = rows
-            self.rearrange()
+        """Filters and sorts the rows, finds the cursor's row among them, and redraws."""
+        before = self.selected
+        self._all, self.rows, self._layout_width = rows, self._filtered_and_sorted(rows), 0
+        self.cursor = self._index_of_followed_row()
+        self._update_title()
+        self.redraw()
+        if self.selected != before:
+            self.post_message(self.Moved())
 
     def show_if_any(self, rows: Sequence[Row]) -> None:
         """Take no more room than these rows need, and none without any."""
@@ -233,55 +239,38 @@ class Table(Scroller, Generic[Row]):
         """Leave any further height to the other panes. None asks for all that there is."""
         self.styles.max_height = FRAME + (_TALLEST if count is None else min(max(count, 1), _TALLEST))
 
-    def narrow(self, name: str, condition: Callable[[Row], bool]) -> None:
+    def toggle_filter(self, name: str, condition: Callable[[Row], bool]) -> None:
         """Add a named condition, or drop it if it is there."""
         if not self._conditions.pop(name, None):
             self._conditions[name] = condition
-        self.rearrange()
+        self.show(self._all)
 
-    def widen(self) -> None:
+    def clear_filters(self) -> None:
         self.search, self._conditions = "", {}
-        self.rearrange()
+        self.show(self._all)
 
-    def rearrange(self) -> None:
-        """Many rows are filtered and sorted in a thread, one job at a time, so that keys do not wait."""
-        job = partial(self._arranged, self._all, self.search.casefold().split(), [*self._conditions.values()])
-        if self._arranging:
-            self._outdated = True
-        elif len(self._all) <= _SORTED_AT_ONCE:
-            self._set_rows(job())
-        else:
-            self._arranging = True
-            self.run_worker(lambda: self.post_message(self.Arranged(job())), thread=True)
+    def search_for(self, search: str) -> None:
+        """Keep the rows that have every one of these words."""
+        self.search = search
+        self.show(self._all)
 
-    def _arranged(
-        self, rows: Sequence[Row], terms: list[str], conditions: list[Callable[[Row], bool]]
-    ) -> Sequence[Row]:
-        for condition in conditions:
+    def _filtered_and_sorted(self, rows: Sequence[Row]) -> Sequence[Row]:
+        for condition in self._conditions.values():
             rows = [row for row in rows if condition(row)]
-        for term in terms:
-            rows = [row for row in rows if term in self.searched_text(row).casefold()]
+        for word in self.search.casefold().split():
+            rows = [row for row in rows if word in self.searched_text(row).casefold()]
         order = self.sorted_by and self.sorted_by.sort
         rows = sorted(rows, key=order) if order else self.natural_order(rows)
         return rows[::-1] if self._reversed else rows
 
-    def on_table_arranged(self, message: Arranged) -> None:
-        self._arranging = False
-        self._set_rows(message.rows)
-        if self._outdated:
-            self._outdated = False
-            self.rearrange()
-
-    def _set_rows(self, rows: Sequence[Row]) -> None:
-        before, self.rows, self._layout_width = self.selected, rows, 0
-        cursor = 0 if self._followed is None else max(min(self.cursor, len(rows) - 1), 0)
-        if self._followed is not None and rows and self.key_of(rows[cursor]) != self._followed:
-            cursor = next((index for index, row in enumerate(rows) if self.key_of(row) == self._followed), cursor)
-        self.cursor = cursor
-        self._update_title()
-        self.redraw()
-        if self.selected != before:
-            self.post_message(self.Moved())
+    def _index_of_followed_row(self) -> int:
+        """If that row is gone, the cursor stays where it is."""
+        if self._followed is None or not self.rows:
+            return 0
+        cursor = min(self.cursor, len(self.rows) - 1)
+        if self.key_of(self.rows[cursor]) == self._followed:
+            return cursor
+        return next((index for index, row in enumerate(self.rows) if self.key_of(row) == self._followed), cursor)
 
     def _update_title(self) -> None:
         parts = [f"{self._heading} {self.counted()}", *self.title_notes(), *self._conditions]
@@ -310,11 +299,11 @@ class Table(Scroller, Generic[Row]):
     def action_sort(self) -> None:
         orders = [None, *(column for column in self.columns if column.sort)]
         self.sorted_by, self._reversed = orders[(orders.index(self.sorted_by) + 1) % len(orders)], False
-        self.rearrange()
+        self.show(self._all)
 
     def action_reverse(self) -> None:
         self._reversed = not self._reversed
-        self.rearrange()
+        self.show(self._all)
 
     def on_click(self, event: events.Click) -> None:
         spot = event.get_content_offset(self)

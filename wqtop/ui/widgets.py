@@ -1,13 +1,11 @@
 """What every pane is built from: widgets that show Lines."""
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate, takewhile, zip_longest
+from collections.abc import Callable
+from itertools import takewhile, zip_longest
 
 from rich.segment import Segment
-from textual import events
 from textual.content import Content
 from textual.geometry import Region, Size
-from textual.reactive import var
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -23,19 +21,18 @@ Hints = tuple[tuple[str, str], ...]
 class Canvas(Widget):
     """Shows the Lines that `draw` returns, and sends the terminal only those that changed."""
 
-    ALLOW_SELECT = False
-
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self, *children: Widget, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(*children, id=id, classes=classes)
         self._drawn: list[Line] = []
         self._drawn_size: Size | None = None
-        self._title = ""
-        self._subtitle: str | None = None
+        self._title = self._subtitle = ""
 
     def draw(self, width: int, height: int) -> list[Line]:
+        """Its content for this size."""
         raise NotImplementedError
 
     def redraw(self) -> None:
+        """To be called when what `draw` returns may have changed."""
         width, height = self.size
         if not (width and height):
             self._drawn_size = None
@@ -58,9 +55,9 @@ class Canvas(Widget):
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        base, theme = self.rich_style, self.app.theme
+        base, app = self.rich_style, self.app
         line = self._drawn[y] if y < len(self._drawn) else BLANK
-        segments = [Segment(words.printable(text), base + palette.style(theme, role)) for text, role in line if text]
+        segments = [Segment(words.printable(text), base + palette.style(app, role)) for text, role in line if text]
         return Strip(segments).adjust_cell_length(self.size.width, base).simplify()
 
     def set_title(self, title: str) -> None:
@@ -69,10 +66,10 @@ class Canvas(Widget):
             self._title, self.border_title = title, Content(words.printable(title))
 
     def set_notes(self, *notes: str | None) -> None:
-        """Sets the lower border's text. Notes are wqtop's own words, since Textual reads them as markup."""
-        subtitle = " · ".join(filter(None, notes)) or None
+        """Sets the lower border's text."""
+        subtitle = " · ".join(filter(None, notes))
         if subtitle != self._subtitle:
-            self._subtitle = self.border_subtitle = subtitle
+            self._subtitle, self.border_subtitle = subtitle, Content(words.printable(subtitle)) if subtitle else None
 
 
 def _changed_region(old: Line, new: Line, y: int) -> Region:
@@ -128,8 +125,8 @@ class Scroller(Canvas, can_focus=True):
 class TextPane(Scroller):
     """A framed pane of lines, which are made again only when its content or its size changes."""
 
-    def __init__(self, title: str, *, id: str) -> None:
-        super().__init__(id=id, classes="pane")
+    def __init__(self, title: str, *children: Widget, id: str) -> None:
+        super().__init__(*children, id=id, classes="pane")
         self.set_title(title)
         self._content: Callable[[int, int], list[Line]] = lambda _width, _height: []
         self._lines: list[Line] = []
@@ -144,6 +141,23 @@ class TextPane(Scroller):
         if self._made_for != (width, height):
             self._lines, self._made_for = self._content(width - 1, height), (width, height)
         return self.window(len(self._lines), self._lines.__getitem__, width, height)
+
+
+class Bar(Canvas):
+    """One line across the screen. An `Age` may lie over its right end.
+
+    The keys are one too: Textual's Footer makes a widget of each key, which costs 0.1 s at each change of focus.
+    """
+
+    _content: Callable[[int], Line] | None = None
+
+    def show(self, content: Callable[[int], Line]) -> None:
+        """`content` makes the line for a width."""
+        self._content = content
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        return [self._content(width)] if self._content else []
 
 
 class Age(Canvas):
@@ -171,43 +185,3 @@ class Age(Canvas):
 
     def draw(self, width: int, height: int) -> list[Line]:
         return [((self._fill * (width - width_of(self._line)), "rule"), *self._line)]
-
-
-class Tabs(Canvas):
-    """A row of numbered tabs, without Textual's animation."""
-
-    NUMBERED = 9
-    """So many tabs have a key of their own."""
-
-    active: var[int] = var(0, init=False)
-
-    def __init__(self, names: Sequence[str], changed: Callable[[], object], active: int = 0) -> None:
-        super().__init__()
-        self.names = names
-        self._changed = changed
-        self.set_reactive(Tabs.active, active)
-        self._ends: list[int] = []
-
-    def validate_active(self, active: int) -> int:
-        return active % len(self.names)
-
-    def watch_active(self) -> None:
-        self.redraw()
-        self._changed()
-
-    def on_click(self, event: events.Click) -> None:
-        self.active = next((index for index, end in enumerate(self._ends) if event.x < end), self.active)
-
-    def draw(self, width: int, height: int) -> list[Line]:
-        """Numbers and names if they fit, else names, else numbers."""
-        both, names, numbers = [], [], []
-        for index, name in enumerate(self.names):
-            has_key = index < self.NUMBERED
-            both.append(f" {index + 1} {name} " if has_key else f" {name} ")
-            names.append(f" {name}")
-            numbers.append(f" {index + 1} " if has_key else " · ")
-        names[self.active] += " "
-        numbers[self.active] = both[self.active]
-        labels = next((labels for labels in (both, names) if sum(map(len, labels)) <= width), numbers)
-        self._ends = list(accumulate(map(len, labels)))
-        return [tuple((text, "brand" if index == self.active else "dim") for index, text in enumerate(labels))]

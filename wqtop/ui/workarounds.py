@@ -20,7 +20,7 @@ from textual.binding import Binding
 from textual.drivers import linux_driver
 from textual.widget import Widget
 
-from wqtop import key_priority, masking
+from wqtop import masking
 
 # What Textual's driver switches on, for an exit that cannot wait for it: mouse, bracketed paste, focus and resize
 # reports off; wrapping on; the usual keyboard, screen and cursor.
@@ -40,7 +40,7 @@ def bind(keys: str, action: str) -> Binding:
 
 @runtime_checkable
 class TakesInput(Protocol):
-    def take(self, event: events.Key | events.Paste) -> bool:
+    async def take(self, event: events.Key | events.Paste) -> bool:
         """Sees input before any binding does, and says whether it has used it."""
 
 
@@ -56,13 +56,11 @@ class SteadyApp(App[None]):
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key):
-            key_priority.key_pressed()
-        if not (isinstance(event, events.Key | events.Paste) and self._screen_takes(event)):
+        if not (isinstance(event, events.Key | events.Paste) and await self._screen_takes(event)):
             await super().on_event(event)
 
-    def _screen_takes(self, event: events.Key | events.Paste) -> bool:
-        return not event.is_forwarded and isinstance(self.screen, TakesInput) and self.screen.take(event)
+    async def _screen_takes(self, event: events.Key | events.Paste) -> bool:
+        return not event.is_forwarded and isinstance(self.screen, TakesInput) and await self.screen.take(event)
 
     def exit_soon(self) -> None:
         """An exit that is safe in a signal handler, where `exit` would leave the loop asleep."""

@@ -142,6 +142,19 @@ def _named(kind: str, failures: Failures) -> str:
     return f'the {kind} "{name}"'
 
 
+def details(name: str | None, excess: Excess | None) -> str:
+    """What follows a label: the file or library, or the limit that was exceeded.
+
+    >>> details(None, Excess("memory", 30, 84))
+    ' (limit 30 MB, used 84 MB)'
+    """
+    parts = [words.name(name)] if name else []
+    if excess and excess.resource != "end":  # that limit is a moment, and no amount
+        amounts = (("limit", excess.limit), ("used", excess.used))
+        parts += [f"{what} {words.number(amount)} {excess.unit}" for what, amount in amounts if amount is not None]
+    return f" ({', '.join(parts)})" if parts else ""
+
+
 def _asked_and_used(excess: Excess | None) -> str:
     if excess is None or excess.limit is None or excess.resource == "end":
         return ""

@@ -1,18 +1,12 @@
 """The selected manager on the first screen: what is wrong, how far it is, and then the figures that fit."""
 
-from textual.app import ComposeResult
-from textual.reactive import var
-
 from wqtop import words
 from wqtop.ledger.snapshot import Status
 from wqtop.model import RESOURCES, Depth, Factory, Source
 from wqtop.ui.charts import LEAST_GRAPH, graph_lines
 from wqtop.ui.panes.status import (
-    lasted,
     limit_lines,
     progress_line,
-    show_age,
-    title_of,
     use_text,
     verdict_lines,
 )
@@ -26,25 +20,9 @@ _ROOMY_HEIGHT = 14
 class Detail(TextPane):
     """Its lower border says how long the manager has run, and how fresh its figures are."""
 
-    status: var[Status | None] = var(None)
-    now: var[float] = var(0.0)
-
     def __init__(self) -> None:
-        super().__init__("Detail", id="detail")
-        self._age = Age(Age.WITH_SOURCE, fill="─")
-
-    def compose(self) -> ComposeResult:
-        yield self._age
-
-    def watch_status(self, before: Status | None, status: Status | None) -> None:
-        if not (before and status and before.key == status.key):
-            self.top = 0
-        self.set_title(title_of(status) if status else "Detail")
-        self.set_notes(lasted(status) if status else None)
-        self.watch_now()
-
-    def watch_now(self) -> None:
-        show_age(self._age, self.status, self.now)
+        self.age = Age(Age.WITH_SOURCE, fill="─")
+        super().__init__("Detail", self.age, id="detail")
 
 
 def body(status: Status, width: int, height: int) -> list[Line]:

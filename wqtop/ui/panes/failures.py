@@ -5,23 +5,23 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from textual.widget import Widget
+
 from wqtop import words
-from wqtop.diagnosis import quotes
 from wqtop.diagnosis.results import causes
+from wqtop.diagnosis.results.kinds import FailureKind, kinds_of
 from wqtop.ledger.snapshot import Snapshot, Status
-from wqtop.model.causes import Cause
-from wqtop.model.failures import Failures, Retries
-from wqtop.model.log import Attempt, LoggedTask
-from wqtop.model.quotes import Quote, Speaker
-from wqtop.run.run import Run
+from wqtop.model.failures import Failures
+from wqtop.model.log import Attempt, LoggedTask, RunLog
+from wqtop.model.quotes import Quote
+from wqtop.ui.names import gist
 from wqtop.ui.pager import Place
-from wqtop.ui.panes.status import NO_LOG, VAGUE_CAUSES, Page, place_of
-from wqtop.ui.spans import MARGIN, Line, gist, joined, plain, wrapped
+from wqtop.ui.panes.status import NO_LOG, Page, place_of
+from wqtop.ui.spans import MARGIN, Line, joined, plain, wrapped
 from wqtop.ui.table import Column, Table, count_column, every_row, name_column, text_column
 from wqtop.ui.widgets import TextPane
 
-_UNITS = {"memory": " MB", "disk": " MB", "wall_time": " s"}
-_LEAST_PHASE_SECONDS = 1
+_LEAST_PHASE_SECONDS = 1  # moving files for less is worth no column
 _OUTCOME_ROLES = {"running": "busy", "succeeded": "running", "failed": "stuck", "lost": "warning"}
 
 
@@ -41,21 +41,22 @@ class FailuresPage(Page):
             self.kinds.if_empty = ["Failures are unknown.", *status.limits]
         else:
             self.kinds.if_empty = ["Its log shows no failure and no retry."]
-        rows = _kinds(status)
+        rows = kinds_of(run, status.findings)
         self.kinds.needs_rows(len(rows) or None)
         self.kinds.show(rows)
 
-    def follow_cursor(self, status: Status) -> None:
+    def follow_cursor(self, status: Status, focused: Widget | None) -> None:
         kind, log = self.kinds.selected, status.run.log
         quote = kind.quote if kind else None
         self.words.display = quote is not None
         if quote:
-            lines = last_lines(quote, self.screen.size.width - 3)
+            lines = last_lines(quote, self.app.size.width - 3)
             self.words.styles.max_height = len(lines) + 2
-            self.words.show(lambda _width, height: lines[-height:] if self.screen.focused is not self.words else lines)
+            self.words.show(lambda _width, height: lines[-height:] if focused is not self.words else lines)
         tasks = [task for task in log.examples.values() if kind.includes(task)] if kind and log else []
         self.attempts.display = kind is not None and bool(tasks or not quote)
-        self.attempts.show_tasks(tasks, status)
+        if log:
+            self.attempts.show_tasks(tasks, log, status)
 
     def place(self, status: Status) -> Place | None:
         return place_of(self.kinds.selected.quote) if self.kinds.selected else None
@@ -70,98 +71,6 @@ def last_lines(quote: Quote, width: int) -> list[Line]:
     if quote.file:
         lines += wrapped(quote.file, width, "accent", plain(" in ", "dim"))
     return lines
-
-
-def _cause_text(cause: Cause | None, exit_code: int | None = None) -> str | None:
-    return None if cause is None else causes.label_of(cause, exit_code)
-
-
-class FailureKind(NamedTuple):
-    """One way of going wrong: tasks that failed, or attempts after which their task waited again."""
-
-    key: str
-    amount: int
-    group: Failures | Retries | None
-    """None for a quote that belongs to no task, such as a library's."""
-    quote: Quote | None = None
-    only: frozenset[int] | None = None
-    """The tasks that said its quote, if others of the group said something else."""
-    without: frozenset[int] | None = None
-    """For the rest of a group that has quotes: the tasks that are listed under those."""
-
-    @property
-    def is_final(self) -> bool:
-        return isinstance(self.group, Failures)
-
-    @property
-    def says_little(self) -> bool:
-        return self.quote is None and self.group is not None and self.group.cause in VAGUE_CAUSES
-
-    @property
-    def what(self) -> str:
-        return self.quote.text if self.quote else self.cause
-
-    @property
-    def cause(self) -> str:
-        """With the limit that was exceeded, or the name of the file or library."""
-        if (group := self.group) is None:
-            return ""
-        excess = group.excess
-        if isinstance(group, Failures):
-            cause = _cause_text(group.cause, group.exit_code) or group.result
-        else:
-            cause = _cause_text(group.cause) or ("its worker left" if group.worker_left else "cause unknown")
-        if excess is None or excess.limit is None or excess.resource == "end":
-            return f"{cause}: {group.name}" if group.name else cause
-        unit = _UNITS.get(excess.resource, "")
-        used = "" if excess.used is None else f", used {words.number(excess.used)}{unit}"
-        return f"{cause}: limit {words.number(excess.limit)}{unit}{used}"
-
-    def includes(self, task: LoggedTask) -> bool:
-        if self.group is None:
-            return any(attempt.outcome in ("failed", "lost") for attempt in task.attempts)
-        if task.id in (self.without or ()) or (self.only is not None and task.id not in self.only):
-            return False
-        if self.is_final:
-            return task.failure == self.key
-        causes = {attempt.cause for attempt in task.attempts if attempt.outcome == "lost"}
-        return task.category == self.group.category and self.group.cause in causes
-
-
-def _kinds(status: Status) -> list[FailureKind]:
-    """A row for each thing that failed tasks said, for the rest of each cause, and for what others said of them."""
-    run = status.run
-    failed, retried = (run.log.failures, run.log.retries) if run.log else ({}, {})
-    said_by_tasks = [quote for quote in run.quotes if quote.speaker is Speaker.TASK]
-    kinds: list[FailureKind] = []
-    for key, failures in sorted(failed.items(), key=lambda pair: -pair[1].tasks):
-        said = [quote for quote in said_by_tasks if _is_of(quote, key, run)]
-        said_by_tasks = [quote for quote in said_by_tasks if quote not in said]
-        unquoted = failures.tasks - sum(quote.count for quote in said)
-        for quote in said:
-            only = None if len(said) == 1 and unquoted <= 0 else frozenset(quote.tasks)
-            kinds.append(FailureKind(key, min(quote.count, failures.tasks), failures, quote, only))
-        if unquoted > 0:
-            quoted_tasks = frozenset(task for quote in said for task in quote.tasks)
-            kinds.append(FailureKind(key, unquoted, failures, without=quoted_tasks if said else None))
-    kinds += [FailureKind(key, one.attempts, one) for key, one in retried.items()]
-    others = [quote for finding in status.findings for quote in finding.quotes]
-    groups: list[Failures | Retries] = [*failed.values(), *retried.values()]
-    others += [quote for group in groups for quote in quotes.of_kind(run, group)]
-    for quote in others:
-        if quote.speaker is not Speaker.COMMAND and all(quote.text != kind.what for kind in kinds):
-            kinds.append(FailureKind(quote.speaker, quote.count, None, quote))
-    return sorted(kinds, key=lambda kind: (kind.says_little, not kind.is_final, -kind.amount))
-
-
-def _is_of(quote: Quote, key: str, run: Run) -> bool:
-    """Whether tasks that failed in this way said it: by the tasks where the log has them, or else by category."""
-    if run.log is None:
-        return False
-    ways = {run.log.examples[task].failure for task in quote.tasks if task in run.log.examples} - {None}
-    if ways:
-        return key in ways
-    return quote.category == run.log.failures[key].category or quote.category not in run.log.categories
 
 
 class Kinds(Table[FailureKind]):
@@ -191,11 +100,24 @@ class Kinds(Table[FailureKind]):
 
         columns: list[Column[FailureKind]] = [
             count_column("COUNT", 6, lambda kind: kind.amount),
-            Column("OUTCOME", 7, outcome_cell, text=lambda kind: "" if kind.group else kind.key, insists=every_row),
+            Column(
+                "OUTCOME",
+                7,
+                outcome_cell,
+                text=lambda kind: "" if kind.group else kind.key,
+                never_truncate_if=every_row,
+            ),
             name_column("CATEGORY", 8, category, rank=1, only_if=category),
             name_column("ON", 8, where, rank=2, only_if=where),
             text_column("LAST", 8, last, "dim", rank=3),
-            Column("WHAT", 36, what_cell, sort=lambda kind: kind.what, text=lambda kind: kind.what, insists=every_row),
+            Column(
+                "WHAT",
+                36,
+                what_cell,
+                sort=lambda kind: kind.what,
+                text=lambda kind: kind.what,
+                never_truncate_if=every_row,
+            ),
         ]
         super().__init__("Causes", columns, key=_identity, id="causes")
 
@@ -206,6 +128,8 @@ def _identity(kind: FailureKind) -> Hashable:
 
 
 class AttemptRow(NamedTuple):
+    """One try of a task, counted from 1."""
+
     task: LoggedTask
     number: int
     attempt: Attempt
@@ -222,19 +146,23 @@ class AttemptRow(NamedTuple):
 
 
 def short_time(seconds: float | None) -> str:
+    """A duration for a column, with tenths where they matter.
+
+    >>> short_time(0.42), short_time(75)
+    ('0.4s', '75s')
+    """
     return f"{seconds:.1f}s" if seconds is not None and seconds < 10 else words.age(seconds)
 
 
-def attempt_rows(task: LoggedTask, status: Status) -> Iterator[AttemptRow]:
-    last_line = status.run.log.last if status.run.log else None
+def attempt_rows(task: LoggedTask, log: RunLog, status: Status) -> Iterator[AttemptRow]:
     reworded = {"running": "unfinished"} if status.ended else {}
     if status.run.application == "parsl":  # an app's exception cannot always be tied to the manager's task
         reworded["succeeded"] = "returned"
     for number, attempt in enumerate(task.attempts, task.attempt_count - len(task.attempts) + 1):
         outcome = reworded.get(attempt.outcome, attempt.outcome)
-        if cause := _cause_text(attempt.cause, attempt.exit_code):
-            outcome += f": {cause}"
-        end = attempt.end or last_line
+        if attempt.cause:
+            outcome += f": {causes.label_of(attempt.cause, attempt.exit_code)}"
+        end = attempt.end or log.last
         seconds = None if end is None or attempt.start is None else end - attempt.start
         yield AttemptRow(task, number, attempt, outcome, seconds)
 
@@ -289,9 +217,8 @@ class Attempts(Table[AttemptRow]):
         ]
         super().__init__("Attempts", columns, key=lambda row: (row.task.id, row.number), id="attempts")
 
-    def show_tasks(self, tasks: Iterable[LoggedTask], status: Status) -> None:
-        complete = status.run.log is not None and status.run.log.all_examples
-        self.set_notes(None if complete else "a sample: failed, retried, running and longest tasks")
-        self.if_empty = ["There are none." if complete else "None of these tasks is in the sample."]
-        rows = (row for task in tasks for row in attempt_rows(task, status))
+    def show_tasks(self, tasks: Iterable[LoggedTask], log: RunLog, status: Status) -> None:
+        self.set_notes(None if log.all_examples else "a sample: failed, retried, running and longest tasks")
+        self.if_empty = ["There are none." if log.all_examples else "None of these tasks is in the sample."]
+        rows = (row for task in tasks for row in attempt_rows(task, log, status))
         self.show(sorted(rows, key=lambda row: (row.task.failure is None, -(row.task.attempts[-1].start or 0))))

@@ -3,46 +3,42 @@
 from pathlib import PurePath
 from typing import ClassVar
 
-from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.widget import Widget
 
 from wqtop import masking, words
 from wqtop.diagnosis.limits import of_evidence
 from wqtop.ledger.snapshot import Snapshot, Status
-from wqtop.model import Cause, Code, Finding, Source, State
+from wqtop.model import Code, Finding, Source, State
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.ui.charts import bar
 from wqtop.ui.pager import Place
 from wqtop.ui.spans import (
     GLYPHS,
     INDENT,
-    MARGIN,
     Line,
     badge,
     commented,
     fitted,
-    joined,
     plain,
     shortened,
     tone,
     width_of,
     wrapped,
 )
-from wqtop.ui.widgets import Age, Canvas, Hints
+from wqtop.ui.widgets import Age, Hints
 
 ENGINES = {"wq": "Work Queue", "vine": "TaskVine", None: ""}
 NO_LOG = (
     "Only its log can show this, and none was read. wqtop reads the logs of your own managers, on this machine or a "
     "shared disk, and any log that --file names."
 )
-VAGUE_CAUSES = (None, Cause.EXIT_CODE, Cause.EXCEPTION, "exited", "died")
-"""Those that say less than a quote does."""
 
 _OUTCOMES = {"done": ("✓", "running"), "failed": ("✗", "stuck"), "died": ("✗", "stuck"), "unknown": ("?", "dim")}
 _SHORTEST_BAR, _LONGEST_BAR = 8, 40
 _SHORTEST_PATH = 30
 _MOST_FINDINGS = 6
-_NOTABLE_LAG_SECONDS = 5
+_NOTABLE_LAG_SECONDS = 5  # more than two intervals
 
 
 class Page(Vertical):
@@ -53,47 +49,19 @@ class Page(Vertical):
     def show(self, status: Status, snapshot: Snapshot) -> None:
         raise NotImplementedError
 
-    def follow_cursor(self, status: Status) -> None:
+    def follow_cursor(self, status: Status, focused: Widget | None) -> None:
         """Updates the panes that depend on another one's cursor."""
 
     def command(self, status: Status) -> str | None:
+        """What `y` copies."""
         return advised_command(status)
 
     def place(self, status: Status) -> Place | None:
+        """What `o` opens."""
         return quoted_place(status)
 
     def hints(self) -> Hints:
         return ()
-
-
-class Headline(Canvas):
-    """Which manager is shown, its state, and how fresh its figures are."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._status: Status | None = None
-        self._listed = True
-        self._age = Age(Age.WITH_SOURCE)
-
-    def compose(self) -> ComposeResult:
-        yield self._age
-
-    def show(self, status: Status, now: float, *, listed: bool = True) -> None:
-        self._status, self._listed = status, listed
-        show_age(self._age, status, now)
-        self.redraw()
-
-    def draw(self, width: int, height: int) -> list[Line]:
-        if (status := self._status) is None:
-            return []
-        name = plain(title_of(status) if width >= 110 else shortened(status.name, width * 2 // 5), "strong")
-        if not self._listed:
-            line = joined([name, plain("no longer listed", "warning")])
-        elif stuck_for(status):
-            line = joined([name, plain(f"{GLYPHS[status.state]} {lasted(status)}", "stuck")])
-        else:
-            line = joined([name, standing(status), plain(lasted(status), "dim") if lasted(status) else ()])
-        return [fitted(MARGIN + line, width - Age.WITH_SOURCE)]
 
 
 def title_of(status: Status) -> str:
@@ -117,7 +85,7 @@ def standing(status: Status, state_width: int = 0) -> Line:
 
 def progress_line(status: Status, width: int) -> Line:
     """How far it is in words, which say what is counted, and as a bar if there is room."""
-    if status.run.log and (share := status.run.log.progress) is not None:
+    if (share := status.run.share_of_log_read) is not None:
         return plain(f"reading its log: {int(share * 100)}%  ") + bar([(share, "accent")], 1, min(width, _LONGEST_BAR))
     if (progress := status.progress) is None:
         return ()
@@ -128,16 +96,18 @@ def progress_line(status: Status, width: int) -> Line:
 
 
 def _whole_minutes(seconds: float) -> str:
-    """An age that seldom repaints."""
+    """An age that seldom repaints.
+
+    >>> _whole_minutes(59), _whole_minutes(119), _whole_minutes(7200)
+    ('<1m', '1m', '2h')
+    """
     if seconds < 120:
         return "<1m" if seconds < 60 else "1m"
     return words.age(seconds)
 
 
 def stuck_for(status: Status) -> str | None:
-    if status.since is None or status.run.heard is None:
-        return None
-    return _whole_minutes(status.run.heard - status.since)
+    return None if status.stuck_seconds is None else _whole_minutes(status.stuck_seconds)
 
 
 def lasted(status: Status) -> str:
@@ -252,7 +222,11 @@ def quoted_place(status: Status | None) -> Place | None:
 
 
 def use_text(resource: str, used: float | None, total: float | None) -> str:
-    """'3/4', or '500/2,000 MB'."""
+    """How much of a resource is reserved.
+
+    >>> use_text("cores", 3, 4), use_text("memory", 500, 2000), use_text("gpus", 0, 0)
+    ('3/4', '500/2,000 MB', 'none')
+    """
     if not total:
         return words.UNKNOWN if total is None else "none"
     amounts = f"{words.number(used)}/{words.number(total)}"
@@ -269,11 +243,8 @@ def list_note(status: Status, waiting: int | None = None) -> str | None:
     if status.ended:
         return None
     if status.run.source is Source.LIVE and not is_fetched_on_request(status):
-        lag = (
-            0
-            if status.run.heard is None or status.run.tasks_heard is None
-            else status.run.heard - status.run.tasks_heard
-        )
+        heard, tasks_heard = status.run.heard, status.run.tasks_heard
+        lag = 0 if heard is None or tasks_heard is None else heard - tasks_heard
         if lag >= _NOTABLE_LAG_SECONDS:
             return f"list is {words.duration(lag)} older than the totals"
     if status.run.lists.groups is not None and waiting not in (None, status.tasks.waiting):
@@ -281,6 +252,8 @@ def list_note(status: Status, waiting: int | None = None) -> str | None:
     return None
 
 
-def why_not_read(what: str, status: Status | None) -> list[str]:
-    reasons = status.limits if status else ()
-    return [f"The {what} list has not been read.", *(reasons or ["Only a manager that is asked directly gives it."])]
+def why_not_read(what: str, status: Status) -> list[str]:
+    return [
+        f"The {what} list has not been read.",
+        *(status.limits or ["Only a manager that is asked directly gives it."]),
+    ]

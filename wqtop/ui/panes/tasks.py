@@ -2,8 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 
-from textual.reactive import var
-
 from wqtop import masking, words
 from wqtop.diagnosis.tasks.pace import is_overlong, overlong_after
 from wqtop.ledger.snapshot import Snapshot, Status
@@ -34,7 +32,7 @@ class TasksPage(Page):
         super().__init__(self.tasks, self.attempts)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
-        self.tasks.status = status
+        self.tasks.show_status(status)
         log, lists = status.run.log, status.run.lists
         # The manager lists only what is unfinished. Its log has the rest.
         self.attempts.display = self.only_attempts or (bool(log and log.examples) and (status.ended or not lists.tasks))
@@ -42,13 +40,13 @@ class TasksPage(Page):
         self.tasks.display = not (is_list_idle or self.only_attempts)
         self.tasks.needs_rows(max(len(lists.groups or ()), 2) if self.attempts.display else None)
         if log and self.attempts.display:
-            self.attempts.show_tasks(log.examples.values(), status)
+            self.attempts.show_tasks(log.examples.values(), log, status)
 
-    def widen(self) -> None:
+    def clear_filters(self) -> None:
         """Undoes what a row on another tab has chosen."""
         self.only_attempts = False
         for table in (self.tasks, self.attempts):
-            table.widen()
+            table.clear_filters()
             table.rewind()
 
 
@@ -64,8 +62,6 @@ class _GroupRow(Task, frozen=True):
 
 
 class Tasks(Table[Task]):
-    status: var[Status | None] = var(None)
-
     def __init__(self) -> None:
         def count(task: Task) -> int | None:
             return task.count if isinstance(task, _GroupRow) else None
@@ -93,12 +89,12 @@ class Tasks(Table[Task]):
             text_column("STATE", 8, self._state, lambda task: _ROLES[self._state(task)]),
             Column("FOR", 4, self._age_cell, rank=1, right=True, sort=lambda task: (not task.since, task.since or 0)),
             name_column("CATEGORY", 9, lambda task: words.category(task.category), rank=2),
-            text_column("SIZE", 10, size, widens=True, rank=4, sort=largest_first, insists=every_row),
+            text_column("SIZE", 10, size, widens=True, rank=4, sort=largest_first, never_truncate_if=every_row),
             name_column("HOST", 9, lambda task: task.host, "dim", rank=3),
             text_column("COMMAND", 16, command, sort=command, only_if=command),
         ]
         super().__init__("Tasks", columns, key=key, id="tasks")
-        self._lists = Lists()
+        self._lists, self._has_ended = Lists(), False
         self._overlong_after: dict[str, float] = {}
 
     @property
@@ -116,10 +112,8 @@ class Tasks(Table[Task]):
     def natural_order(self, rows: Sequence[Task]) -> Sequence[Task]:
         return sorted(rows, key=lambda task: (_ORDER[self._state(task)], task.id or 0))
 
-    def watch_status(self, status: Status | None) -> None:
-        if status is None:
-            return
-        lists = status.run.lists
+    def show_status(self, status: Status) -> None:
+        lists, self._has_ended = status.run.lists, status.ended
         self.if_empty = [_none_listed(status)] if lists.groups is not None else why_not_read("task", status)
         if lists is not self._lists:
             self._lists, self._overlong_after = lists, overlong_after(status.run)
@@ -130,7 +124,7 @@ class Tasks(Table[Task]):
     def _state(self, task: Task) -> str:
         if task.is_library:
             return "library"
-        if self.status and self.status.ended:
+        if self._has_ended:
             return "left"
         return "overlong" if is_overlong(task, self._lists, self._overlong_after) else task.phase
 

@@ -42,8 +42,9 @@ class TimePage(Page):
         self.account.show(partial(_time_lines, status))
         log = status.run.log
         self.timeline.display = bool(log and log.timeline.hosts)
-        self.timeline.needs_rows(len(log.timeline.hosts) if log else 0)
-        self.timeline.run = log
+        if log:
+            self.timeline.needs_rows(len(log.timeline.hosts))
+            self.timeline.show_log(log)
 
     def hints(self) -> Hints:
         move = [("left/right", "Move")] if self.timeline.zoomed else []
@@ -57,16 +58,16 @@ class TimePage(Page):
 
 
 def _time_lines(status: Status, width: int, height: int) -> list[Line]:
-    progress = () if status.run.log else progress_line(status, width - 1)  # the account has its own counts
-    lines = [MARGIN + progress] if progress else []
-    lines += account_lines(status, width)
+    progress = progress_line(status, width - 1)
+    without_log = ([MARGIN + progress] if progress else []) + wrapped(NO_LOG, width, "dim", MARGIN)
+    lines = account_lines(status, width) or without_log
     return lines + graph_lines(status, width, max(height - len(lines), 2 * LEAST_GRAPH))
 
 
 def account_lines(status: Status, width: int, without: Collection[str] = ()) -> list[Line]:
-    """The sections of the run's account, which flow down as many columns as the width holds."""
+    """The sections of the run's account, which flow down as many columns as the width holds. None without a log."""
     if (told := account(status.run)) is None:
-        return wrapped(NO_LOG, width, "dim", MARGIN)
+        return []
     count = max(width // _SECTION_WIDTH, 1)
     each = block_width(width, count)
     blocks = [_section_lines(section, each) for section in sections(told) if section.title not in without]

@@ -8,8 +8,6 @@ from itertools import groupby, pairwise
 from operator import or_
 from typing import NamedTuple
 
-from textual.reactive import var
-
 from wqtop import words
 from wqtop.model import Cause
 from wqtop.model.log import NO_ACTIVITY, Activity, LoggedTask, RunLog, Timeline
@@ -19,9 +17,9 @@ from wqtop.ui.table import Column, Table, count_column, problem_column
 _LEGEND = "▂▄▆ run  ↓ fetch  ↑ retrieve  · idle  x some fail  X all fail  ! lost"
 _BUSY_LEVELS = "▂▄▆"
 _WORKING = Activity.RUNNING | Activity.SUCCEEDED | Activity.FAILED | Activity.LOST
-_NOTABLE_SHARE = 0.25
+_NOTABLE_SHARE = 0.25  # with fewer, stray failures would mark every band of a large pool
 _EVICTED_SHARE = 1 / 3
-_FEWEST_SLICES = 16
+_FEWEST_SLICES = 16  # zooming in further would only widen them
 _TICK_CELLS = 16
 
 
@@ -49,8 +47,6 @@ class Lane(NamedTuple):
 class Lanes(Table[Lane]):
     """Shows the whole run until it is zoomed. A window that is at the end of a growing run stays there."""
 
-    run: var[RunLog | None] = var(None)
-
     def __init__(self) -> None:
         self._chart: Column[Lane] = Column("", 20, self._picture_cell)
         columns: list[Column[Lane]] = [
@@ -61,6 +57,7 @@ class Lanes(Table[Lane]):
         ]
         super().__init__("Timeline", columns, key=lambda lane: lane.rows[0], id="timeline")
         self.set_notes(_LEGEND)
+        self._log = RunLog("")
         self._grouping = Grouping.FIT
         self._share = 1.0
         """How much of the run is in view; `_offset` is the share before it."""
@@ -78,13 +75,15 @@ class Lanes(Table[Lane]):
     def title_notes(self) -> list[str]:
         begin, end = self._period()
         span = words.duration(end - begin)
-        return [self._grouping, f"{span} of the run" if self.zoomed else f"all {span}"] if self.run else []
+        return [self._grouping, f"{span} of the run" if self.zoomed else f"all {span}"]
 
     def counted(self) -> str:
         return words.count(sum(len(lane.rows) for lane in self.rows), "worker")
 
-    def watch_run(self) -> None:
-        self._rebuild()
+    def show_log(self, log: RunLog) -> None:
+        if log is not self._log:
+            self._log = log
+            self._rebuild()
 
     def on_resize(self) -> None:
         self._rebuild()
@@ -108,9 +107,8 @@ class Lanes(Table[Lane]):
 
     def tasks_in_view(self, lane: Lane) -> Callable[[LoggedTask], bool]:
         """A test for the tasks with an attempt on this line."""
-        known = self.run.workers.values() if self.run else ()
         rows = set(lane.rows)
-        workers = {worker.id for worker in known if worker.row in rows}
+        workers = {worker.id for worker in self._log.workers.values() if worker.row in rows}
         begin, end = self._period()
         return lambda task: any(
             one.worker in workers and (one.start or begin) <= end and (one.end or end) >= begin for one in task.attempts
@@ -122,34 +120,32 @@ class Lanes(Table[Lane]):
 
     def _rebuild(self) -> None:
         self._columns, self._pictures = [], {}
-        self.show(lanes(self.run, self._grouping, max(self.size.height - 1, 1)) if self.run else [])
+        self.show(lanes(self._log, self._grouping, max(self.size.height - 1, 1)))
 
     def _has_exceptions(self) -> bool:
         """A worker's record counts a task that raised as a success."""
-        return self.run is not None and any(one.cause is Cause.EXCEPTION for one in self.run.failures.values())
+        return any(one.cause is Cause.EXCEPTION for one in self._log.failures.values())
 
     def _slice_count(self) -> int:
-        return len(self.run.timeline.slices) if self.run else 0
+        return len(self._log.timeline.slices)
 
     def _slices_in_view(self) -> range:
         count = self._slice_count()
         return range(int(count * self._offset), round(count * (self._offset + self._share)))
 
     def _period(self) -> tuple[float, float]:
-        if self.run is None:
-            return 0, 0
-        timeline, window = self.run.timeline, self._slices_in_view()
+        timeline, window = self._log.timeline, self._slices_in_view()
         end = timeline.start + window.stop * timeline.step
-        return timeline.start + window.start * timeline.step, min(end, self.run.last or end)
+        return timeline.start + window.start * timeline.step, min(end, self._log.last or end)
 
     def _name_cell(self, lane: Lane, width: int) -> Line:
         return ((shortened(lane.name, width), "stuck" if lane.mostly_fails else ""),)
 
     def _picture_cell(self, lane: Lane, width: int) -> Line:
-        if self.run is None or not width:
+        if not width:
             return ()
         if len(self._columns) != width:
-            self._columns, self._pictures = _activity_columns(self.run.timeline, self._slices_in_view(), width), {}
+            self._columns, self._pictures = _activity_columns(self._log.timeline, self._slices_in_view(), width), {}
         if lane.rows not in self._pictures:
             self._pictures[lane.rows] = _picture(lane, self._columns)
         return self._pictures[lane.rows]

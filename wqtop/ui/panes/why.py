@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from textual.widget import Widget
+
 from wqtop import words
 from wqtop.explain.waiting import explain, worker_sizes
 from wqtop.ledger.snapshot import Snapshot, Status
@@ -40,9 +42,9 @@ class WhyPage(Page):
         self.groups.set_notes("-MEM etc.: workers that are too small" if rules_out else None, note)
         self.groups.show_if_any(status.run.waiting)
 
-    def follow_cursor(self, status: Status) -> None:
-        if isinstance(self.screen.focused, Findings | Groups):
-            self._explained = self.screen.focused
+    def follow_cursor(self, status: Status, focused: Widget | None) -> None:
+        if isinstance(focused, Findings | Groups):
+            self._explained = focused
         if self._proved != (status, self._explained.selected):
             self._proved = (status, self._explained.selected)
             self.proof.show(partial(proof, *self._proved))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
-from textual.reactive import var
 
 from wqtop import words
 from wqtop.diagnosis.results.bad_workers import fails_everything
@@ -45,8 +44,8 @@ _JOB_ORDER = list(_JOB_ROLES)
 class WorkersPage(Page):
     NAME = "Workers"
 
-    def __init__(self) -> None:
-        self.connected, self.jobs, self.departed = Workers(), Jobs(), Departed()
+    def __init__(self, status: Status) -> None:
+        self.connected, self.jobs, self.departed = Workers(status), Jobs(), Departed()
         super().__init__(self.connected, self.jobs, self.departed)
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
@@ -54,8 +53,9 @@ class WorkersPage(Page):
         jobs = [JobRow(job, tied=True) for job in held_first]
         if status.run.watched:
             jobs += [JobRow(job, tied=False) for job in snapshot.untied_jobs]
-        departed = [worker for worker in status.run.log.workers.values() if worker.left] if status.run.log else []
-        self.connected.status = status
+        log = status.run.log
+        departed = [worker for worker in log.workers.values() if worker.left] if log else []
+        self.connected.show_status(status)
         self.jobs.show(jobs)
         self.departed.show(departed)
         lengths: dict[Table[Any], int] = {
@@ -70,9 +70,7 @@ class WorkersPage(Page):
 
 
 class Workers(Table[Worker]):
-    status: var[Status | None] = var(None)
-
-    def __init__(self) -> None:
+    def __init__(self, status: Status) -> None:
         def use(resource: str, width: int, rank: int) -> Column[Worker]:
             def cell(worker: Worker, _width: int) -> Line:
                 total = worker.size.get(resource)
@@ -103,13 +101,12 @@ class Workers(Table[Worker]):
             Column("STATE", 21, lambda worker, _: plain(*self._state_and_role(worker)), sort=state, text=state),
         ]
         super().__init__("Workers", columns, key=lambda worker: worker.address, id="workers")
+        self._status = status
         self._logged: dict[str, LoggedWorker] = {}
         self._on_host = Counter[str | None]()
 
-    def watch_status(self, status: Status | None) -> None:
-        if status is None:
-            return
-        workers = status.run.lists.workers or ()
+    def show_status(self, status: Status) -> None:
+        self._status, workers = status, status.run.lists.workers or ()
         self.if_empty = (
             why_not_read("worker", status) if status.run.lists.workers is None else ["No worker is connected."]
         )
@@ -121,7 +118,7 @@ class Workers(Table[Worker]):
         if status.ended:
             self.show([replace(worker, used=Resources(0, 0, 0, 0), running=0) for worker in workers])
         else:
-            self.show(list(workers) if self._logged else workers)  # a new list is sorted again, by its failures
+            self.show(workers)
 
     def natural_order(self, rows: Sequence[Worker]) -> Sequence[Worker]:
         return sorted(rows, key=lambda worker: -(self._failed(worker) or 0)) if self._logged else rows
@@ -131,15 +128,13 @@ class Workers(Table[Worker]):
         return logged.failed if logged else None
 
     def _uptime(self, worker: Worker) -> str:
-        return words.age(self.status.run.lists.age(worker.started) if self.status else None)
+        return words.age(self._status.run.lists.age(worker.started))
 
     def _state_and_role(self, worker: Worker) -> tuple[str, str]:
-        if self.status is None:
-            return words.UNKNOWN, "dim"
         logged = self._logged.get(worker.address)
-        if logged and fails_everything(logged) and not self.status.ended:
+        if logged and fails_everything(logged) and not self._status.ended:
             return f"failed its last {logged.failed_in_a_row:,}", "stuck"
-        text, role = _STATES[state_of(worker, self.status.run)]
+        text, role = _STATES[state_of(worker, self._status.run)]
         return text.format(behind=words.count(worker.machines, "worker")), role
 
 

@@ -3,10 +3,17 @@
 from textual.app import ComposeResult
 
 from wqtop import words
-from wqtop.ledger.snapshot import Event, Fault
+from wqtop.ledger.snapshot import Event, Fault, Snapshot
+from wqtop.model import Controls
 from wqtop.ui.panes.status import advised_command
-from wqtop.ui.screens.frame import EVENT_ROLES, View, failing_sources
+from wqtop.ui.screens.frame import View, failing_sources
 from wqtop.ui.table import Column, Table, name_column, text_column
+
+_ROLES = {
+    "stuck": "stuck",
+    **dict.fromkeys(("warning", "ended", "workers-lost"), "warning"),
+    **dict.fromkeys(("cleared", "recovered", "finished"), "running"),
+}
 
 
 class EventsScreen(View):
@@ -23,7 +30,7 @@ class EventsScreen(View):
         event_columns: list[Column[Event]] = [
             text_column("TIME", 12, lambda event: words.time_of_day(event.at, "%a %H:%M:%S"), "dim", rank=1),
             name_column("MANAGER", 12, lambda event: event.name),
-            text_column("EVENT", 24, lambda event: event.said, lambda one: EVENT_ROLES.get(one.kind, ""), widens=True),
+            text_column("EVENT", 24, lambda event: event.said, lambda one: _ROLES.get(one.kind, ""), widens=True),
         ]
         self.events = Table("Events", event_columns, key=lambda one: (one.at, one.key, one.text), id="events")
         self.events.if_empty = ["Nothing has happened while wqtop watched."]
@@ -31,9 +38,10 @@ class EventsScreen(View):
     def panes(self) -> ComposeResult:
         yield from (self.events, self.sources)
 
-    def present(self) -> None:
-        self.events.show(self.snapshot.events[::-1])
-        faults = failing_sources(self.snapshot)
+    def show(self, snapshot: Snapshot, controls: Controls) -> None:
+        super().show(snapshot, controls)
+        self.events.show(snapshot.events[::-1])
+        faults = failing_sources(snapshot)
         self.sources.display = bool(faults)
         self.sources.show(faults)
 

@@ -5,28 +5,29 @@ from collections.abc import Callable
 from textual.app import ComposeResult
 
 from wqtop import words
-from wqtop.ledger.snapshot import Status
-from wqtop.model import Finding, Task, WaitingGroup, Worker
+from wqtop.diagnosis.results.kinds import FailureKind
+from wqtop.ledger.snapshot import Snapshot, Status
+from wqtop.model import Controls, Finding, Task, WaitingGroup, Worker
 from wqtop.model.log import LoggedTask, LoggedWorker
 from wqtop.ui.pager import Place
-from wqtop.ui.panes.failures import AttemptRow, FailureKind, FailuresPage
-from wqtop.ui.panes.status import Headline, Page
+from wqtop.ui.panes.failures import AttemptRow, FailuresPage
+from wqtop.ui.panes.status import Page
 from wqtop.ui.panes.tasks import TasksPage
 from wqtop.ui.panes.time import TimePage
 from wqtop.ui.panes.timeline import Lane
 from wqtop.ui.panes.why import WhyPage
 from wqtop.ui.panes.workers import WorkersPage
-from wqtop.ui.screens.frame import Refused, View
+from wqtop.ui.screens.one_manager import ManagerView
 from wqtop.ui.screens.task import TaskScreen
 from wqtop.ui.table import Table
-from wqtop.ui.widgets import Tabs
+from wqtop.ui.tabs import TabRow
 from wqtop.ui.workarounds import bind
 
 Subject = Finding | WaitingGroup | Worker | str
 """What a set of tasks is chosen by; a string is a category."""
 
 
-class ManagerScreen(View):
+class ManagerScreen(ManagerView):
     """Turns the pages, and leads from a row on one of them to its tasks."""
 
     BINDINGS = [
@@ -47,38 +48,37 @@ class ManagerScreen(View):
     MORE_KEYS = (("R", "Record"), ("T", "All tasks"), ("q", "Quit"))
 
     def __init__(self, status: Status, subject: Subject | None = None, *, on_tasks: bool = False) -> None:
-        super().__init__()
-        self.status = status
+        super().__init__(status)
         self._tasks, self._failures, self._time = TasksPage(), FailuresPage(), TimePage()
-        self._pages = [WhyPage(), self._failures, self._tasks, WorkersPage(), self._time]
+        self._pages = [WhyPage(), self._failures, self._tasks, WorkersPage(status), self._time]
         first = self._page_for(subject) if on_tasks else self._pages[0]
-        self.tabs = Tabs([page.NAME for page in self._pages], self._turn_to_tab, self._pages.index(first))
-        self._headline = Headline()
+        self.tabs = TabRow([f"{n} {page.NAME}" for n, page in enumerate(self._pages, 1)], self._pages.index(first))
         self._subject = subject
         self._came_from: int | None = None
 
     @property
     def page(self) -> Page:
-        return self._pages[self.tabs.active]
+        return self._pages[self.tabs.index]
 
     def panes(self) -> ComposeResult:
-        yield from (self._headline, self.tabs, *self._pages)
+        yield from (self.headline, self.tabs, *self._pages)
 
     def on_mount(self) -> None:
         if self._subject is not None and self.page is self._tasks:
-            self._tasks.tasks.narrow(*_tasks_of(self._subject))
-        self._turn_to_tab()
+            self._tasks.tasks.toggle_filter(*_tasks_of(self._subject))
+        self.watch(self.tabs, "active", self._turn_to_tab)
 
     def _turn_to_tab(self) -> None:
         for page in self._pages:
             page.display = page is self.page
         self.set_focus(None)
-        self.present()
+        self._show_page()
 
-    def present(self) -> None:
-        found = self.snapshot.find(self.status.key)
-        self.status = found or self.status
-        self._headline.show(self.status, self.snapshot.at, listed=found is not None or not self.snapshot.at)
+    def show(self, snapshot: Snapshot, controls: Controls) -> None:
+        super().show(snapshot, controls)
+        self._show_page()
+
+    def _show_page(self) -> None:
         self.page.show(self.status, self.snapshot)
         if self.focused is None or not self.focused.display:
             self.set_focus(next((pane for pane in self.page.children if pane.display), None))  # none while it closes
@@ -91,7 +91,7 @@ class ManagerScreen(View):
         self._follow_cursor()
 
     def _follow_cursor(self) -> None:
-        self.page.follow_cursor(self.status)
+        self.page.follow_cursor(self.status, self.pane)
         self.offer_keys(self.page.hints())
 
     def command(self) -> str | None:
@@ -100,9 +100,6 @@ class ManagerScreen(View):
     def place(self) -> Place | None:
         return self.page.place(self.status)
 
-    def manager(self) -> Status:
-        return self.status
-
     async def action_tasks(self) -> None:
         row = self.focused.selected if isinstance(self.focused, Table) else None
         if isinstance(row, Task | AttemptRow):
@@ -110,24 +107,26 @@ class ManagerScreen(View):
         elif logged := self._logged_tasks_of(row):
             self._lead_to_attempts(*logged)
         elif isinstance(row, Worker) and self.status.run.lists.tasks is None:
-            self.post_message(Refused("Its tasks are known only by category and size, not by worker."))
+            self.notify("Its tasks are known only by category and size, not by worker.")
         elif isinstance(row, Finding | WaitingGroup | Worker):
-            self._tasks.widen()
+            self._tasks.clear_filters()
             if (page := self._page_for(row)) is self._tasks:
-                self._tasks.tasks.narrow(*_tasks_of(row))
+                self._tasks.tasks.toggle_filter(*_tasks_of(row))
             self._lead_to(page)
 
     def _lead_to_attempts(self, title: str, is_wanted: Callable[[LoggedTask], bool]) -> None:
-        if not (self.status.run.log and any(map(is_wanted, self.status.run.log.examples.values()))):
-            self.post_message(Refused("The log's sample of tasks has none that is known to belong here."))
+        log = self.status.run.log
+        if not (log and any(map(is_wanted, log.examples.values()))):
+            self.notify("The log's sample of tasks has none that is known to belong here.")
             return
-        self._tasks.widen()
+        self._tasks.clear_filters()
         self._tasks.only_attempts = True
-        self._tasks.attempts.narrow(title, lambda attempt: is_wanted(attempt.task))
+        self._tasks.attempts.toggle_filter(title, lambda attempt: is_wanted(attempt.task))
         self._lead_to(self._tasks)
 
     def _lead_to(self, page: Page) -> None:
-        self._came_from, self.tabs.active = self.tabs.active, self._pages.index(page)
+        self._came_from = self.tabs.index
+        self.tabs.choose(self._pages.index(page))
 
     def _page_for(self, subject: Subject | None) -> Page:
         """The page with its tasks. Those that have failed are no longer in the manager's list."""
@@ -149,14 +148,15 @@ class ManagerScreen(View):
 
     def action_tab(self, index: int) -> None:
         self._tasks.only_attempts = False
-        self._tasks.attempts.widen()
-        self._came_from, self.tabs.active = None, index
+        self._tasks.attempts.clear_filters()
+        self._came_from = None
+        self.tabs.choose(index)
 
     def action_turn(self, direction: int) -> None:
         if self.page is self._time and self._time.timeline.zoomed:
             self._time.timeline.pan(direction)
         else:
-            self.action_tab(self.tabs.active + direction)
+            self.action_tab(self.tabs.index + direction)
 
     def action_back(self) -> None:
         """Clears a filter, or leaves the tasks that a key led to for the place where it was pressed."""
@@ -164,7 +164,7 @@ class ManagerScreen(View):
         if table and table.search:
             super().action_back()
         elif self._came_from is not None:
-            self._tasks.widen()
+            self._tasks.clear_filters()
             self.action_tab(self._came_from)
         elif self._subject is not None:
             self.app.pop_screen()

@@ -1,7 +1,7 @@
 """The manual, a page to a tab. Textual's own Markdown makes a widget of every table cell, and takes half a second."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.resources import files
 from itertools import pairwise
 
@@ -15,9 +15,10 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 
 from wqtop import masking
-from wqtop.ui.screens.frame import Keys
+from wqtop.ui.screens.frame import keys_line
 from wqtop.ui.spans import MARGIN, Line
-from wqtop.ui.widgets import Scroller, Tabs
+from wqtop.ui.tabs import TabRow
+from wqtop.ui.widgets import Bar, Scroller
 from wqtop.ui.workarounds import bind
 
 PAGES = {
@@ -95,7 +96,7 @@ class ManualPage(Scroller):
 class Manual(Screen[None]):
     BINDINGS = [
         bind("escape", "app.pop_screen"),
-        *(bind(str(index + 1), f"page({index})") for index in range(Tabs.NUMBERED)),
+        *(bind(str(index + 1), f"page({index})") for index in range(9)),
         bind("left,h,shift+tab", "turn(-1)"),
         bind("right,l,tab", "turn(1)"),
     ]
@@ -103,12 +104,14 @@ class Manual(Screen[None]):
     def __init__(self) -> None:
         super().__init__()
         self._text = ManualPage(self._follow_link)
-        self.tabs = Tabs(list(PAGES), lambda: self._text.show(_FILES[self.tabs.active]))
+        self.tabs = TabRow(list(PAGES))
 
     def compose(self) -> ComposeResult:
-        yield self.tabs
-        yield self._text
-        yield Keys((("esc", "Back"), ("left/right", "Page"), ("up/down", "Scroll"), ("q", "Quit")))
+        yield from (self.tabs, self._text, keys := Bar(id="keys"))
+        keys.show(partial(keys_line, (("esc", "Back"), ("left/right", "Page"), ("up/down", "Scroll"), ("q", "Quit"))))
+
+    def on_mount(self) -> None:
+        self.watch(self.tabs, "active", lambda: self._text.show(_FILES[self.tabs.index]), init=False)
 
     def _follow_link(self, link: str) -> None:
         page = link.partition("#")[0]
@@ -116,7 +119,7 @@ class Manual(Screen[None]):
             self.action_page(_FILES.index(page))
 
     def action_page(self, index: int) -> None:
-        self.tabs.active = index
+        self.tabs.choose(index)
 
     def action_turn(self, pages: int) -> None:
-        self.tabs.active += pages
+        self.tabs.choose(self.tabs.index + pages)

@@ -1,24 +1,27 @@
 """The first screen: managers, the selected one's detail, and its categories."""
 
+from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
 from textual.app import ComposeResult
 from textual.message import Message
-from textual.reactive import var
 
 from wqtop import words
-from wqtop.ledger.snapshot import CategoryStatus, Status
-from wqtop.model import Finding, State
+from wqtop.diagnosis.quotes import VAGUE_CAUSES
+from wqtop.ledger.snapshot import CategoryStatus, Snapshot, Status
+from wqtop.model import Controls, Finding, Source, State
+from wqtop.model.name import Name
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.settings import Settings
 from wqtop.settings.hints import where_we_looked
 from wqtop.ui import charts
+from wqtop.ui.names import gist
 from wqtop.ui.pager import Place
 from wqtop.ui.panes.detail import Detail, body
-from wqtop.ui.panes.status import VAGUE_CAUSES, advised_command, quoted_place, standing, stuck_for
-from wqtop.ui.screens.frame import Refused, View
-from wqtop.ui.spans import GLYPHS, Line, fitted, gist, joined, plain, text_of, tone, width_of
+from wqtop.ui.panes.status import advised_command, lasted, quoted_place, show_age, standing, stuck_for, title_of
+from wqtop.ui.screens.frame import View
+from wqtop.ui.spans import GLYPHS, Line, fitted, joined, plain, text_of, tone, width_of
 from wqtop.ui.table import (
     FRAME,
     Column,
@@ -41,19 +44,17 @@ _STATE_TITLE = "STATE     PROGRESS"
 _LONGEST_WHY = 200
 
 
+@dataclass
 class Selected(Message):
     """The cursor is on this manager. Unless `firmly`, it may only be passing."""
 
-    def __init__(self, key: str | None, *, firmly: bool = False) -> None:
-        super().__init__()
-        self.key = key
-        self.firmly = firmly
+    key: str | None
+    firmly: bool = False
 
 
+@dataclass
 class Dismissed(Message):
-    def __init__(self, key: str) -> None:
-        super().__init__()
-        self.key = key
+    key: str
 
 
 class Overview(View):
@@ -92,14 +93,14 @@ class Overview(View):
         if self.settings.mine:
             self.action_mine()
 
-    def present(self) -> None:
-        snapshot = self.snapshot
-        self.detail.now = snapshot.at
+    def show(self, snapshot: Snapshot, controls: Controls) -> None:
+        super().show(snapshot, controls)
         untied = sum(job.count for job in snapshot.untied_jobs if job.state != "ended")
         self.managers.set_notes(f"{words.count(untied, 'batch worker')} tied to no manager" if untied else None)
         if snapshot.managers and snapshot.managers is self._presented:
             if self._room != self.room_for_panes():
                 self._share_height()
+            show_age(self.detail.age, self.managers.selected, snapshot.at)
             return  # only the clock has moved
         self._presented = snapshot.managers
         self.managers.if_empty = () if snapshot.managers else where_we_looked(self.settings, snapshot)
@@ -110,19 +111,24 @@ class Overview(View):
         self._follow_cursor()
 
     def _follow_cursor(self) -> None:
-        status = self.detail.status = self.categories.status = self.managers.selected
-        self._share_height()
+        status = self.managers.selected
         self.offer_keys((("d", "Dismiss"),) if status and status.ended else ())
         if (key := status.key if status else None) != self._selected:
-            self._selected = key
+            self._selected, self.detail.top = key, 0
+            self.categories.rewind()
             self.post_message(Selected(key))
+        self.categories.show_status(status)
+        self.detail.set_title(title_of(status) if status else "")
+        self.detail.set_notes(lasted(status) if status else None)
+        show_age(self.detail.age, status, self.snapshot.at)
+        self._share_height()
 
     def on_resize(self) -> None:
         self._share_height()
 
     def _share_height(self) -> None:
         """Gives each pane the lines that it needs. The list stands still, since its height ignores the cursor."""
-        managers, status = self.snapshot.managers, self.detail.status
+        managers, status = self.snapshot.managers, self.managers.selected
         width, room = self.size.width - _BORDERS - 1, self.room_for_panes()
         self._room = room
         has_much_to_tell = any(_is_problem(one) or len(one.categories) > 1 for one in managers[:_SAMPLE])
@@ -161,25 +167,25 @@ class Overview(View):
 
     def _finding(self) -> Finding | None:
         """The selected category's finding if that pane has the focus, else the manager's worst."""
-        if self.categories.has_focus and (category := self.categories.selected):
+        if self.pane is self.categories and (category := self.categories.selected):
             return category.finding
         status = self.managers.selected
         return status.findings[0] if status and status.findings else None
 
     def command(self) -> str | None:
-        if not self.categories.has_focus:
+        if self.pane is not self.categories:
             return advised_command(self.managers.selected)
         finding = self._finding()
         return finding.command if finding else None
 
     async def action_open(self) -> None:
-        if self.categories.has_focus:
+        if self.pane is self.categories:
             await self.action_tasks()
         else:
             await self._open(None, on_tasks=False)
 
     async def action_tasks(self) -> None:
-        category = self.categories.selected if self.categories.has_focus else None
+        category = self.categories.selected if self.pane is self.categories else None
         await self._open(category.name if category else self._finding(), on_tasks=True)
 
     async def _open(self, subject: Finding | str | None, *, on_tasks: bool) -> None:
@@ -191,10 +197,10 @@ class Overview(View):
             await self.app.push_screen(ManagerScreen(status, subject, on_tasks=on_tasks))
 
     def action_problems(self) -> None:
-        self.managers.narrow("problems", _is_problem)
+        self.managers.toggle_filter("problems", _is_problem)
 
     def action_mine(self) -> None:
-        self.managers.narrow("mine", lambda status: status.run.watched)
+        self.managers.toggle_filter("mine", lambda status: status.run.watched)
 
     def action_next_problem(self) -> None:
         rows, cursor = self.managers.rows, self.managers.cursor
@@ -202,14 +208,14 @@ class Overview(View):
             if _is_problem(rows[index]):
                 self.managers.go_to(index)
                 return
-        self.post_message(Refused("No manager is stuck or has a warning."))
+        self.notify("No manager is stuck or has a warning.")
 
     def action_dismiss_ended(self) -> None:
         status = self.managers.selected
         if status and status.ended:
             self.post_message(Dismissed(status.key))
         else:
-            self.post_message(Refused("Only a manager that has ended can be dismissed."))
+            self.notify("Only a manager that has ended can be dismissed.")
 
 
 class Managers(Table[Status]):
@@ -218,7 +224,7 @@ class Managers(Table[Status]):
             return not status.ended
 
         def ended_at(status: Status) -> float | None:
-            return status.run.log.last if status.ended and status.run.log else None
+            return status.run.heard if status.ended and status.run.source is Source.LOG else None
 
         def is_anothers(status: Status) -> bool:
             return not status.run.mine
@@ -237,7 +243,7 @@ class Managers(Table[Status]):
                 lambda one, _: state(one),
                 sort=lambda one: -one.state,
                 text=lambda one: text_of(state(one)),
-                insists=every_row,
+                never_truncate_if=every_row,
             ),
             text_column("FOR", 4, lambda one: stuck_for(one) or "", "stuck", rank=7, right=True, only_if=stuck_for),
             Column(
@@ -245,8 +251,8 @@ class Managers(Table[Status]):
                 12,
                 self._project_cell,
                 sort=lambda one: one.name.casefold(),
-                text=_indented_name,
-                share=0.125,
+                text=lambda one: str(_indented_name(one)),
+                least_share=0.125,
             ),
             name_column("OWNER", 8, lambda one: one.run.manager.owner, "dim", rank=5, only_if=is_anothers),
             name_column("HOST", 15, lambda one: one.place, "dim", rank=11, only_if=lambda one: one.place),
@@ -272,7 +278,7 @@ class Managers(Table[Status]):
                 sort=lambda one: -(ended_at(one) or 0),
                 only_if=ended_at,
             ),
-            Column("WHY", 22, _why_cell, text=lambda one: text_of(_cause(one)), insists=_has_a_fault),
+            Column("WHY", 22, _why_cell, text=lambda one: text_of(_cause(one)), never_truncate_if=_has_a_fault),
         ]
         super().__init__("Managers", columns, key=lambda status: status.key, id="managers")
         self.sorted_by = next((one for one in columns[1:] if one.title == sort.upper()), None)
@@ -317,8 +323,9 @@ def _has_a_fault(status: Status) -> bool:
     return any(finding.state >= State.PENDING or finding.quotes for finding in status.findings)
 
 
-def _indented_name(status: Status) -> str:
-    return f"└ {status.name}" if status.parent else status.name
+def _indented_name(status: Status) -> Name:
+    name = status.run.name_parts
+    return Name(f"└ {name.title}", name.folder) if status.parent else name
 
 
 def _is_problem(status: Status) -> bool:
@@ -337,7 +344,7 @@ def _needs(category: CategoryStatus) -> str:
 
 
 class Categories(Table[CategoryStatus]):
-    status: var[Status | None] = var(None)
+    status: Status | None = None
 
     def __init__(self) -> None:
         def runs(_category: CategoryStatus) -> bool:
@@ -353,19 +360,18 @@ class Categories(Table[CategoryStatus]):
             problem_column("LEFT", lambda one: 0 if runs(one) else one.tasks.unfinished, rank=1),
             count_column("DONE", 4, lambda one: one.tasks.succeeded, rank=5, only_if=lambda one: one.tasks.succeeded),
             failed_column(lambda one: self.status.run.failed_in(one.name, one.tasks) if self.status else None),
-            text_column("NEEDS", 5, _needs, widens=True, rank=3, insists=waits, only_if=waits),
+            text_column("NEEDS", 5, _needs, widens=True, rank=3, never_truncate_if=waits, only_if=waits),
             Column("FITS", 4, self._fits_cell, rank=4, right=True, only_if=lambda one: one.fits is not None),
             text_column("WHY", 15, self._why, lambda one: tone(one.state) or "dim", widens=True),
         ]
         super().__init__("Categories", columns, key=lambda category: category.name, id="categories")
 
-    def watch_status(self, before: Status | None, status: Status | None) -> None:
-        if not (before and status and before.key == status.key):
-            self.rewind()
+    def show_status(self, status: Status | None) -> None:
+        self.status = status
         self.show(status.categories if status else ())
 
     def _name_cell(self, category: CategoryStatus, width: int) -> Line:
-        name = self.short_name(category, _category, width - 2)
+        name = self.short_name(category, lambda one: Name(_category(one)), width - 2)
         return ((f"{GLYPHS[category.state]} ", category.state.word), (name, ""))
 
     def _fits_cell(self, category: CategoryStatus, _width: int) -> Line:

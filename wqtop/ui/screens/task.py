@@ -10,52 +10,38 @@ from wqtop.diagnosis import quotes
 from wqtop.ledger.snapshot import Status
 from wqtop.model import Task
 from wqtop.model.log import LoggedTask
-from wqtop.model.quotes import Quote, Speaker
-from wqtop.run.run import Run
+from wqtop.model.quotes import Quote
 from wqtop.ui.pager import Place
 from wqtop.ui.panes.failures import attempt_rows, last_lines, short_time
-from wqtop.ui.panes.status import Headline, place_of
-from wqtop.ui.screens.frame import View
+from wqtop.ui.panes.status import place_of
+from wqtop.ui.screens.one_manager import ManagerView
 from wqtop.ui.spans import BLANK, MARGIN, Line, heading, plain, wrapped
 from wqtop.ui.widgets import TextPane
 
 _LONGEST_COMMAND = 2000
 
 
-class TaskScreen(View):
+class TaskScreen(ManagerView):
     """It keeps the task as it was when opened, since the manager's list and the log's sample soon move on."""
 
     KEYS = (("esc", "Back"), ("?", "Help"), ("up/down", "Scroll"))
     MORE_KEYS = (("q", "Quit"),)
 
     def __init__(self, status: Status, task: Task | LoggedTask) -> None:
-        super().__init__()
-        self._status, self._task_id = status, task.id
-        self._quote = _quote_for(status.run, task)
-        title = f"Task {words.UNKNOWN if task.id is None else task.id} · {words.name(task.category)}".removesuffix(
-            " · "
-        )
-        self._headline, self._pane = Headline(), TextPane(title, id="task")
+        super().__init__(status)
+        self._task_id = task.id
+        self._quote = quotes.last_words(status.run, task.id or 0, None if isinstance(task, Task) else task.failure)
+        title = f"Task {words.UNKNOWN if task.id is None else task.id} · {words.name(task.category)}"
+        self._pane = TextPane(title.removesuffix(" · "), id="task")
         self._pane.show(partial(_task_lines, status, task, self._quote))
 
     def panes(self) -> ComposeResult:
-        yield from (self._headline, self._pane)
-
-    def present(self) -> None:
-        self._headline.show(self.snapshot.find(self._status.key) or self._status, self.snapshot.at)
+        yield from (self.headline, self._pane)
 
     def place(self) -> Place | None:
-        log = self._status.run.log
+        log = self.status.run.log
         in_log = Place(log.path, search=f" TASK {self._task_id} ") if log and self._task_id is not None else None
         return place_of(self._quote) or in_log
-
-
-def _quote_for(run: Run, task: Task | LoggedTask) -> Quote | None:
-    """Its own words, or else the best that the run has on failures of its kind."""
-    found = quotes.of_task(run, task.id or 0)
-    if isinstance(task, LoggedTask) and run.log and task.failure in run.log.failures:
-        found += quotes.of_kind(run, run.log.failures[task.failure])
-    return next((quote for quote in found if quote.speaker is not Speaker.COMMAND), None)
 
 
 def _fact(label: str, text: str, width: int, role: str = "") -> list[Line]:
@@ -80,7 +66,7 @@ def _task_lines(status: Status, task: Task | LoggedTask, quote: Quote | None, wi
         where = f" on {listed.host}" if listed.host else ""
         since = f" since {words.time_of_day(listed.since)}" if listed.since else ""
         lines += _fact("state", f"{'left' if status.ended else listed.phase}{where}{since}", width)
-    for row in attempt_rows(logged, status) if logged else ():
+    for row in attempt_rows(logged, log, status) if logged and log else ():
         attempt = row.attempt
         lines += _fact(f"try {row.number}", f"{row.outcome}, on {attempt.host or 'an unknown host'}", width, row.role)
         times = f"sent at {words.time_of_day(attempt.start, '%b %d %H:%M:%S')}, {'took' if attempt.end else 'for'}"
