@@ -87,6 +87,8 @@ def of_finding(run: Run, finding: Finding) -> tuple[Quote, ...]:
     if finding.code is Code.STALE and finding.state < State.PENDING and run.failed is None:
         return tuple(quote for quote in run.quotes if quote.speaker is Speaker.TASK)[:_MOST]  # of uncounted failures
     is_trouble = finding.state >= State.PENDING or finding.code in _OF_FAILED_TASKS
+    if finding.phase == "running" and (own := _last_lines(run, finding.task_ids)):
+        return (*own, *_commands(run, finding.task_ids))
     if not is_trouble or finding.code not in _SPEAKERS or not (run.quotes or (run.log and run.log.commands)):
         return ()
     speakers = _SPEAKERS[finding.code]
@@ -138,6 +140,16 @@ def _last_failed(run: Run, finding: Finding) -> tuple[int, ...]:
         if (not finding.hosts or last.host in finding.hosts)
     ]
     return (max(alike)[1],) if alike else ()
+
+
+def _last_lines(run: Run, tasks: Collection[int]) -> list[Quote]:
+    """The last line of each of these running tasks, and once for those that agree."""
+    by_text: dict[str, Quote] = {}
+    for view in run.views.tasks:
+        if view.task in tasks and view.task is not None and view.lines:
+            quote = by_text.get(view.lines[-1]) or Quote(view.lines[-1], 0, view.outputs[0], lines=view.lines)
+            by_text[quote.text] = replace(quote, count=quote.count + 1, tasks=(*quote.tasks, view.task))
+    return list(by_text.values())[:_MOST]
 
 
 def _commands(run: Run, tasks: Collection[int]) -> list[Quote]:

@@ -12,7 +12,7 @@ from wqtop.diagnosis.application import contact, ended, makeflow, manager
 from wqtop.diagnosis.files import transferring
 from wqtop.diagnosis.queue import held_back, not_sent, whole_worker
 from wqtop.diagnosis.results import bad_workers, failing, retrying, unseen
-from wqtop.diagnosis.tasks import stalled
+from wqtop.diagnosis.tasks import blocked, oversubscribed, stalled
 from wqtop.diagnosis.workers import batch_queue, full, missing, unfit
 from wqtop.model import Code, Depth, Finding, GroupKey, State, Value
 from wqtop.run.run import Run
@@ -58,7 +58,10 @@ RULES = (
     Rule(Code.WORKERS_LEFT, batch_queue.workers_left, after_the_end="always"),
     Rule(Code.TRANSFERRING, transferring.transferring, _NOTHING_MOVES),
     Rule(Code.MANAGER_BOUND, manager.manager_bound, _NOTHING_MOVES),
-    Rule(Code.STALLED, stalled.stalled, (*_NOTHING_MOVES, Code.FAILING, Code.MANAGER_BOUND)),
+    Rule(Code.STALLED, blocked.stopped_hosts, after_the_end="never"),
+    Rule(Code.STALLED, blocked.blocked, after_the_end="never"),
+    Rule(Code.STALLED, stalled.stalled, (*_NOTHING_MOVES, Code.FAILING, Code.MANAGER_BOUND, Code.STALLED)),
+    Rule(Code.OVERSUBSCRIBED, oversubscribed.oversubscribed, after_the_end="never"),
     Rule(Code.NOT_DISPATCHED, held_back.at_their_limit, _CANNOT_BE_SENT, weighs_grace=True),
     Rule(Code.NOT_DISPATCHED, not_sent.not_dispatched, (*_CANNOT_BE_SENT, Code.NOT_DISPATCHED), weighs_grace=True),
     Rule(Code.WHOLE_WORKER, whole_worker.whole_worker, _NOT_THEIR_TURN, after_the_end="never"),

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from wqtop.feeds.logs import LogPoller
 from wqtop.feeds.outputs import OutputPoller
 from wqtop.feeds.poller import PollContext, Poller
+from wqtop.feeds.views import ViewPoller
 from wqtop.model.batch import BatchReading
 from wqtop.model.local import ProcessesReading
 from wqtop.model.options import Options
@@ -128,4 +129,4 @@ class BatchPoller(Poller):
 def pollers(options: Options) -> list[type[Poller]]:
     if not options.local:
         return []
-    return [ProcessPoller, LogPoller, *([] if options.batch == "none" else [BatchPoller]), OutputPoller]
+    return [ProcessPoller, LogPoller, *([] if options.batch == "none" else [BatchPoller]), ViewPoller, OutputPoller]

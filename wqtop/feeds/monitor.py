@@ -150,8 +150,6 @@ class Monitor(Feed):
                 elif key in wanted:
                     tasks.create_task(self._watchers.read_once(key))
         last = [one for one in self._schedules if not one.poller.finds_managers]
-        if any(entry.observed.runs_here and entry.status.run.is_silent for entry in list(self.entries.values())):
-            last += [one for one in self._schedules if one.poller.name == "processes"]  # to see whether it is blocked
         await asyncio.gather(*(one.read_once() for one in last if not one.poller.comes_last))
         await asyncio.gather(*(one.read_once() for one in last if one.poller.comes_last))
         return await self._snapshot()

@@ -17,6 +17,7 @@ from wqtop.model.local import ProcessesReading
 from wqtop.model.log import LogReading
 from wqtop.model.options import Options
 from wqtop.model.quotes import OutputReading
+from wqtop.model.views import ViewsReading
 from wqtop.run.merge import merge
 from wqtop.run.observations import FRESH_SECONDS, Listing, Observations
 
@@ -190,6 +191,8 @@ class Ledger:
                 self._answered = True
                 writer = identity.writer_of(reading.log, observed, self._all_observed())
                 self._judge(writer.with_log(reading), reading.at)
+            case ViewsReading():
+                self._judge(observed.with_views(reading), reading.at)
             case OutputReading():
                 self._judge(observed.with_output(reading), reading.at)
 

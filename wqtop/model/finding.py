@@ -68,6 +68,7 @@ class Code(StrEnum):
     HIDDEN_ERRORS = "hidden-errors"
     RULES_LEFT = "rules-left"
     MANAGER_ERRORS = "manager-errors"
+    OVERSUBSCRIBED = "oversubscribed"
 
 
 class Finding(Value, frozen=True):

@@ -8,7 +8,7 @@ from wqtop.model.resources import Resources
 from wqtop.model.value import NotRecorded, Redacted, Value
 
 Doing = Literal["awake", "sleep", "lock", "child", "disk", "suspended", "blocked"]
-"""What a process has done for the last seconds. All but `awake` are ways of being blocked."""
+"""What a manager's process did, in recordings of formats 2 and 3. Later ones have a `View` instead."""
 
 
 class Launch(Value, frozen=True):

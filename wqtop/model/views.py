@@ -1,11 +1,11 @@
 """What a process does and uses, as /proc shows it: one view for a task, a worker and the application alike."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from wqtop.model.batch import Destination
 from wqtop.model.reading import Reading
 from wqtop.model.resources import Resources
-from wqtop.model.value import Value
+from wqtop.model.value import NotRecorded, Value
 
 Role = Literal["task", "library", "worker", "factory", "manager", "script", "rule"]
 """`manager` holds the port, `script` is the Parsl script that started it, and `rule` is a LOCAL rule of Makeflow."""
@@ -66,12 +66,14 @@ class View(Value, frozen=True):
     """Of a worker and all that it runs: its address in the manager's list. None while it is not connected."""
     job: str | None = None
     """The batch job in which it was seen. Its pids and paths are then another machine's."""
+    is_here: Annotated[bool, NotRecorded] = False
+    """Its pids can be named in a command. In a replay they may be other processes' by now."""
 
-    outputs: tuple[str, ...] = ()
+    outputs: Annotated[tuple[str, ...], NotRecorded] = ()
     """The regular files to which it prints, the last written first."""
     written: float | None = None
-    lines: tuple[str, ...] = ()
-    """The last of `outputs[0]`, printable and without secrets. Never recorded."""
+    lines: Annotated[tuple[str, ...], NotRecorded] = ()
+    """The last of `outputs[0]`, printable and without secrets."""
     repeats_complaint: bool = False
     """Those lines are one complaint, over and over."""
 

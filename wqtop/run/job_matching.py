@@ -57,13 +57,13 @@ def match_jobs(
     known = list(managers)
     candidates = [one for one in known if one.ended is None]
     gone = _gone_by_port(known, processes, reading.machine) if processes else {}
-    managers_at = cache(lambda destination: _managers_at(destination, candidates, reading.machine))
+    found_at = cache(lambda destination: managers_at(destination, candidates, reading.machine))
 
     jobs_of: dict[str, list[Job]] = defaultdict(list)
     unmatched = []
     for listed in reading.jobs:
         job = _completed_by_its_factory(listed, factories)
-        found = managers_at(job.destination)
+        found = found_at(job.destination)
         if not found and (its_last := gone.get(job.destination.port)) and _was_left_by(its_last, job, reading.machine):
             found = [its_last]
         if len(found) == 1:
@@ -73,7 +73,7 @@ def match_jobs(
 
     factories_of: dict[str, list[LocalFactory]] = defaultdict(list)
     for factory in factories:
-        for manager in managers_at(_destination(factory)):
+        for manager in found_at(_destination(factory)):
             factories_of[manager.key].append(factory)
 
     common = Batch(cluster=reading.cluster, machine=reading.machine)
@@ -91,7 +91,7 @@ def match_jobs(
     return JobMatches(common, by_key, tuple(unmatched))
 
 
-def _managers_at(destination: Destination, managers: list[Candidate], machine: Machine) -> list[Candidate]:
+def managers_at(destination: Destination, managers: list[Candidate], machine: Machine) -> list[Candidate]:
     """The managers that a worker would find. Those of the other engine count only if it finds none of its own."""
     found = []
     if destination.port:

@@ -14,6 +14,7 @@ from wqtop.run import counts
 from wqtop.run.ending import ending_of
 from wqtop.run.observations import Observations
 from wqtop.run.run import Run
+from wqtop.run.views import views_of
 
 _LEAST_SKEW = 30  # less may be the time that a manager leaves uncounted
 _WORST_SKEW = 1800  # more is no wrong clock, but a wrong figure
@@ -59,6 +60,7 @@ def merge(observed: Observations, options: Options, catalog_heard: float | None 
         log=log,
         inside=log.inside if log else None,
         quotes=(log.quotes if log else ()) + (observed.output.quotes if observed.output else ()),
+        views=views_of(observed),
         trouble=observed.trouble,
         machines=_machines(observed),
         logged_workers=_by_address(log) if log else {},

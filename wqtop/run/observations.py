@@ -20,6 +20,7 @@ from wqtop.model.batch import Batch
 from wqtop.model.local import LocalManager
 from wqtop.model.log import LogReading, RunLog
 from wqtop.model.quotes import OutputReading
+from wqtop.model.views import ViewsReading
 from wqtop.run import logged
 from wqtop.run.history import History, after_lists, after_summary
 from wqtop.run.placement import as_listed, groups_still_hold, waiting_groups
@@ -99,6 +100,8 @@ class Observations(Value, frozen=True):
     """The user opened its log as a file."""
     batch: Batch = Batch()
     output: OutputReading | None = None
+    views: dict[str, ViewsReading] = {}
+    """By `ViewsReading.job`."""
 
     # What follows
     figures: Figures = Figures()
@@ -196,6 +199,9 @@ class Observations(Value, frozen=True):
 
     def with_output(self, reading: OutputReading) -> "Observations":
         return replace(self, output=reading)
+
+    def with_views(self, reading: ViewsReading) -> "Observations":
+        return replace(self, views=self.views | {reading.job: reading})
 
     def with_log(self, reading: LogReading) -> "Observations":
         log = None if reading.is_outdated else reading.log

@@ -28,6 +28,7 @@ from wqtop.model.quotes import Quote
 from wqtop.run import counts
 from wqtop.run.history import History
 from wqtop.run.observations import FRESH_SECONDS, Observations
+from wqtop.run.views import Views
 
 EndSign = Literal[
     "aborted",
@@ -115,6 +116,8 @@ class Run(Value, frozen=True):
     """What `wqtop --run` has noted."""
     quotes: tuple[Quote, ...]
     """All its own words that tell of a fault. `diagnosis/quotes.py` says which belong to what."""
+    views: Views
+    """What its tasks, workers and application are seen to do."""
     trouble: Trouble | None
     """Why the last direct request failed."""
 

@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 
 from wqtop import words
+from wqtop.diagnosis.tasks.blocked import waits_for
 from wqtop.model import Code, Finding, Source, State
 from wqtop.run.run import Run
 
 _QUIET_SECONDS = 5  # a manager that works logs something far more often
 _EXIT_SECONDS = 10  # one that exits drops a request, and refuses only the next
 _BLOCKED = {
-    "sleep": "asleep",
-    "lock": "waiting for a lock or a thread",
+    "clock": "asleep",
+    "thread": "waiting for a lock or a thread",
     "child": "waiting for a child process",
-    "disk": "waiting for a disk",
-    "suspended": "suspended",
-    "blocked": "blocked",
+    "signal": "suspended",
 }
 
 
@@ -23,17 +22,20 @@ def not_answering(run: Run) -> Iterator[Finding]:
         return
     if run.is_outside_wait and not run.tasks.unfinished and not run.is_spared:
         return  # an application with no task out has no reason to call wait()
-    doing = run.process.doing if run.process else None
+    view = run.views.manager
     brief, news = "not answering", ""
     advice = "Tasks and workers move only inside wait(). "
-    if doing in _BLOCKED:
-        brief, news = f"not answering: {_BLOCKED[doing]}", f" Its process is {_BLOCKED[doing]}."
+    if view and view.wait:
+        state = _BLOCKED.get(view.wait.kind) or f"waiting for {waits_for(view.wait)}"
+        brief, news = f"not answering: {state}", f" Its process is {state}."
         advice += (
-            "Resume it with fg or kill -CONT." if doing == "suspended" else "Have the application call that sooner."
+            "Resume it with fg or kill -CONT."
+            if view.doing == "suspended"
+            else "Have the application call that sooner."
         )
     elif _shows_signs_of_work(run) and not run.is_spared:
         advice += "It shows signs of work, as one does that is flat out with short tasks."
-    elif doing:
+    elif view:
         news = " Its process is not blocked."
         advice += "The application does other work, or calls only wait(0), which accepts no connection: use wait(1)."
     else:

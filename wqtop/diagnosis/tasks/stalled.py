@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from wqtop import words
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.phrases import verb
+from wqtop.diagnosis.tasks.blocked import with_views
 from wqtop.diagnosis.tasks.pace import BusyWorker, Pace, busy_workers, paces, running_ids, sending
 from wqtop.model import Code, Finding, State
 from wqtop.run.run import Run
@@ -121,7 +122,7 @@ def _with_tasks(finding: Finding, pace: Pace, workers: list[BusyWorker], run: Ru
         advice = f"Nothing shows whether the tasks hang or their workers. Running {which} by hand would tell."
         if not run.ending:
             advice += " If you kill a worker, its tasks go back to the queue."
-    return replace(finding, brief=brief, summary=summary, advice=advice, task_ids=ids)
+    return with_views(replace(finding, brief=brief, summary=summary, advice=advice, task_ids=ids), run)
 
 
 def _unstarted(workers: list[BusyWorker]) -> Finding:

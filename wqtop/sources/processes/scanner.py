@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from wqtop.model.local import LocalFactory, LocalManager, ProcessesReading
 from wqtop.sources.disks import Disks
 from wqtop.sources.processes import factories
-from wqtop.sources.processes.blocking import Blocking
 from wqtop.sources.processes.managers import logs_by_content, logs_by_name, managers_in, may_be_a_managers
 from wqtop.sources.processes.proc import PROC, Listener, Process, listeners, own_addresses, pids
 
@@ -34,11 +33,6 @@ class _Holder:
     since: int
     listening: dict[int, Listener] = field(default_factory=dict)
     managers: tuple[LocalManager, ...] = ()
-    blocking: Blocking = field(default_factory=Blocking)
-
-    def managers_now(self) -> list[LocalManager]:
-        doing = self.blocking.look(self.process) if self.managers else None
-        return [replace(manager, doing=doing) for manager in self.managers]
 
 
 class Scanner:
@@ -79,7 +73,7 @@ class Scanner:
         self._titles = {pid: Process(self._proc, pid).title() for pid in unsettled}
         self._find_managers({f"socket:[{one.inode}]": one for one in mine if may_be_a_managers(one)})
         self._find_factories()
-        managers = tuple(manager for _, holder in sorted(self._holders.items()) for manager in holder.managers_now())
+        managers = tuple(manager for _, holder in sorted(self._holders.items()) for manager in holder.managers)
         return ProcessesReading(
             0, SOURCE, managers, tuple(self._factories.values()), socket.gethostname(), self._addresses
         )
