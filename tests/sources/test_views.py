@@ -79,7 +79,7 @@ def task(tmp_path):
         ("select.epoll().poll()", "blocked", "poll"),
         ("threading.Event().wait()", "blocked", "thread"),
         ("os.read(os.pipe()[0], 1)", "blocked", "pipe"),
-        ("os.mkfifo('fifo'); open('fifo')", "blocked", "pipe"),
+        ("os.mkfifo('fifo'); open('fifo')", "blocked", "fifo"),
         ("os.read(os.openpty()[1], 1)", "blocked", "input"),
         ("threading.Thread(target=time.sleep, args=[99]).start(); os.read(os.pipe()[0], 1)", "blocked", "pipe"),
         ("os.kill(os.getpid(), 19)", "suspended", "signal"),
@@ -98,6 +98,11 @@ def test_lock_is_named_with_its_holder(task, lock, files):
         task.python(f"fcntl.{lock}(file := open('../results.lock', 'a'), fcntl.LOCK_EX)")
         wait = task.waiting_for("lock", files).wait
     assert (wait.on, wait.holder) == (file.name, os.getpid())
+
+
+def test_holder_is_the_shell_that_was_left_the_lock(task):
+    view = task.start("(flock 9; flock the.lock true; :) 9> the.lock").waiting_for("lock")
+    assert (view.wait.holder_program, view.wait.holder in view.pids) == ("sh", True)
 
 
 @pytest.mark.parametrize("files", [ProcFiles, HiddenCalls])

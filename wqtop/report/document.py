@@ -13,6 +13,7 @@ from wqtop.model import Cause, Factory, Finding
 from wqtop.model.batch import Batch, Job
 from wqtop.model.log import RunLog
 from wqtop.model.quotes import Quote
+from wqtop.model.views import View
 
 SCHEMA = 1
 Json = dict[str, Any]
@@ -79,6 +80,7 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
         "factories": None if status.run.factories is None else [_factory(factory) for factory in status.run.factories],
         "batch": _batch(status.run.batch, snapshot.at),
         "categories": [_category(category, status.run.log) for category in status.categories],
+        "processes": [_view(view) for view in status.run.views.all],
         "findings": [_finding(finding) for finding in status.findings],
         "run": whole_run(told) if (told := account(status.run)) else None,
         "explain": {
@@ -138,6 +140,17 @@ def _finding(finding: Finding) -> Json:
         "advice": replace(finding, command=_command(finding.command)).full_advice,
         "command": _command(finding.command),
         "quotes": _quotes(finding.quotes),
+    }
+
+
+def _view(view: View) -> Json:
+    return {
+        **_fields(view, "role", "pid", "program", "job", "doing"),
+        "seconds": _whole(view.seconds),
+        "waits_for": view.wait and _fields(view.wait, "kind", "on", "holder"),
+        **_fields(view, "cpu", "threads", "starved", "memory", "peak", "task", "category"),
+        "reserved": None if view.task is None else view.reserved._asdict(),
+        **_fields(view, "sandbox", "worker", "outputs", "lines"),
     }
 
 

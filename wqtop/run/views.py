@@ -38,6 +38,11 @@ class Views(Value, frozen=True):
     used: dict[str, Used] = {}
     """By category."""
 
+    @property
+    def all(self) -> list[View]:
+        application = [view for view in (self.script, self.manager) if view]
+        return [*application, *self.rules, *self.factories, *self.workers, *self.libraries, *self.tasks]
+
     def of_task(self, task: int | None) -> View | None:
         return next((view for view in (*self.tasks, *self.libraries) if view.task == task), None)
 

@@ -11,7 +11,6 @@ _QUIET_SECONDS = 5  # a manager that works logs something far more often
 _EXIT_SECONDS = 10  # one that exits drops a request, and refuses only the next
 _BLOCKED = {
     "clock": "asleep",
-    "thread": "waiting for a lock or a thread",
     "child": "waiting for a child process",
     "signal": "suspended",
 }

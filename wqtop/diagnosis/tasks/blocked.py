@@ -25,14 +25,16 @@ _WAITS_FOR: dict[WaitKind, tuple[str, str]] = {
     "lock": ("a lock", "a lock on {}"),
     "clock": ("the clock", ""),
     "socket": ("a connection", "the connection to {}"),
+    "fifo": ("a named pipe that no other process opens", ""),
     "pipe": ("a pipe", "the pipe {}"),
     "input": ("the keyboard", ""),
     "poll": ("input", "input, with a connection open to {}"),
-    "thread": ("another thread", ""),
+    "thread": ("a lock or a thread", ""),
     "child": ("a child process or a signal", ""),
     "other": ("something that the system does not name", "the kernel, in {}"),
 }
 """Without and with `Wait.on`."""
+_TOO_LONG_FOR_A_BRIEF = ("fifo", "child", "other")
 
 
 def waits_for(wait: Wait) -> str:
@@ -103,7 +105,7 @@ def _blocked(views: list[View], run: Run) -> Finding:
     else:
         is_one_wait = len({waits_for(wait) for wait in waits}) == 1
         who = "It waits" if count == 1 else "They wait" if is_one_wait else f"Task {views[0].task} waits"
-        brief = f"waits for {_WAITS_FOR[waits[0].kind][0]}" if waits[0].kind != "other" else "is blocked"
+        brief = "is blocked" if waits[0].kind in _TOO_LONG_FOR_A_BRIEF else f"waits for {_WAITS_FOR[waits[0].kind][0]}"
         summary = f"{subject} used no CPU for {lasted}. {who} for {waits_for(waits[0])}."
         advice, command = _next_look(views[0]), None
         if holder := waits[0].holder:
@@ -134,12 +136,11 @@ def stopped_hosts(run: Run) -> Iterator[Finding]:
     for views in alike.values():
         addresses, first = {view.worker for view in views}, views[0]
         tasks = sum(worker.tasks or 0 for worker in run.lists.workers or () if worker.address in addresses)
-        names = words.listing((f"pid {view.pid}" for view in views), 3)
+        pids = [view.wait.pid for view in views if view.wait]
+        names = words.listing((f"pid {pid}" for pid in pids), 3)
         subject = f"A {first.role}" if len(views) == 1 else f"{len(views):,} {first.role.replace('y', 'ie')}s"
         state = "suspended" if first.doing == "suspended" else "waiting for a disk"
-        command = None
-        if first.doing == "suspended":
-            command = _command("kill -CONT", (view.wait.pid for view in views if view.wait), views)
+        command = _command("kill -CONT", pids, views) if first.doing == "suspended" else None
         yield Finding(
             Code.STALLED,
             State.WARNING,
@@ -191,7 +192,7 @@ def _about(views: list[View], finding: Finding, run: Run) -> Finding:
 def _next_look(view: View) -> str:
     where = f" in batch job {words.name(view.job)}" if view.job else ""
     process = _process(view.wait.program, view.wait.pid) if view.wait else _process(view.program, view.pid)
-    return f"Task {view.task} is {process}{where}, and its files are in {words.printable(view.sandbox or '')}."
+    return f"Look at {process}{where}, of task {view.task}. Its files are in {words.printable(view.sandbox or '')}."
 
 
 def _command(program: str, pids: Iterable[int], views: Sequence[View]) -> str | None:

@@ -37,7 +37,9 @@ def _finding(run: Run, category: str, views: list[View], *, are_greedy: bool) ->
         brief = "runs too many threads"
         summary = f"{subject} {phrases.verb(run, 'keep', count)} {threads} threads busy{' each' * (count > 1)}, "
         summary += f"with {words.count(cores, 'core')} reserved." + f" The threads wait {waiting}." * (starved > 0)
-        advice = f"Have each task start {words.count(cores, 'thread')}, or reserve {threads} cores for it."
+        would_fit = threads <= (run.manager.largest.cores or 0)
+        advice = f"Have each task keep {words.count(cores, 'thread')} busy"
+        advice += f", or reserve {threads} cores for it." if would_fit else f". No worker has {threads} cores."
     else:
         brief = "waits for a CPU"
         summary = f"{subject} {phrases.verb(run, 'wait', count)} {waiting}."

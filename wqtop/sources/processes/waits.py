@@ -14,7 +14,8 @@ _KINDS: dict[WaitKind, str] = {
     "signal": "signal_stop|ptrace_stop|freezer|refrigerator",
     "lock": "locks_|flock_|fcntl_setlk",
     "clock": "nanosleep",
-    "pipe": "pipe_|wait_for_partner|fifo_open",
+    "fifo": "wait_for_partner|fifo_open",
+    "pipe": "pipe_",
     "socket": "sk_wait|sk_stream|skb_|unix_|inet_|tcp_",
     "input": "tty_read",
     "poll": "poll|do_select",
@@ -77,18 +78,21 @@ class Tables:
         self._known: dict[str, Connection | None] = before._asked if before else {}
         self._asked: dict[str, Connection | None] = {}
 
-    def wait(self, pid: int, program: str, call: Call) -> Wait:
+    def wait(self, pid: int, parent: int, program: str, call: Call) -> Wait:
         on, holder = None, None
         target = self._files.link(f"{pid}/fd/{call.descriptor}")
         if call.kind == "lock":
             holder, inode = self._locks.get(pid, (None, None))
             on = target or self._file_with(pid, inode)
+            if not (holder and self._files.read(f"{holder}/stat")):  # `flock 9` ends, and leaves its shell the lock
+                holder = self._holders.get(on or "")
         elif call.kind == "socket" and (connection := self._connection(target)):
             on = connection.peer
         elif call.kind in ("pipe", "disk") and target.startswith("/"):
             on = target
         elif call.kind == "poll" or (call.kind == "socket" and call.descriptor is None):
-            peers = {connection.peer for connection in self.connections_of(pid)}
+            inherited = self.connections_of(parent)  # a worker hands on its connection to the manager
+            peers = {connection.peer for connection in self.connections_of(pid) if connection not in inherited}
             on = peers.pop() if len(peers) == 1 else None
         elif call.kind == "other" and call.function != "0":
             on = call.function
@@ -121,6 +125,14 @@ class Tables:
         rows = _LOCK.findall(self._files.read("locks").decode())
         holders = {number: int(pid) for number, waits, pid, _ in rows if not waits and int(pid) > 0}
         return {int(pid): (holders.get(number), inode) for number, waits, pid, inode in rows if waits}
+
+    @cached_property
+    def _holders(self) -> dict[str, int]:
+        """For each file on which one of the user's processes has a lock: that process. It reads all their files."""
+        files = self._files
+        opened = ((pid, name) for pid in sorted(files.pids(), reverse=True) for name in files.names(f"{pid}/fd"))
+        locked = ((pid, name) for pid, name in opened if b"\nlock:" in files.read(f"{pid}/fdinfo/{name}"))
+        return {files.link(f"{pid}/fd/{name}"): pid for pid, name in locked}
 
     def _file_with(self, pid: int, inode: str | None) -> str | None:
         for name in self._files.names(f"{pid}/fd"):

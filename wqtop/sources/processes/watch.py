@@ -91,7 +91,7 @@ def _doing(view: View, look: Look, by_process: list[list[Thread]]) -> tuple[Doin
     since = max(first.last_ran, *(thread.last_ran for its, thread in asleep if its.kind != "clock"), 0)
     if look.now - since < _AWAKE_SECONDS:
         return "awake", None, None
-    wait = look.tables.wait(first.process.pid, first.process.program, call)
+    wait = look.tables.wait(first.process.pid, first.process.parent, first.process.program, call)
     if holder := look.processes.get(wait.holder or 0):
         wait = replace(wait, holder_program=holder.program)
     return _DOING.get(call.kind, "blocked"), since, wait
