@@ -13,7 +13,9 @@ Role = Literal["task", "library", "worker", "factory", "manager", "script", "rul
 Doing = Literal["computes", "awake", "sleeps", "blocked", "suspended", "gone"]
 """`awake` has run in the last seconds and uses little CPU. `sleeps` will wake by the clock, and `blocked` will not."""
 
-WaitKind = Literal["signal", "disk", "lock", "clock", "socket", "fifo", "pipe", "input", "poll", "other", "thread", "child"]
+WaitKind = Literal[
+    "signal", "disk", "lock", "clock", "socket", "fifo", "pipe", "input", "poll", "other", "thread", "child"
+]
 """The most telling first: of all that a task's processes wait for, its view has the earliest here."""
 
 
