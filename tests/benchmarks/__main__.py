@@ -53,6 +53,7 @@ _BENCHMARKS = {
     "run-tasks": ("inside.throughput", 600, *_ONE_IDLE_MANAGER),
     "run-notes": ("inside.notes", 300),
     "crowded": ("own_managers.crowded", 240, *_ONE_IDLE_MANAGER),
+    "views": ("views.tasks", 240, "--only=many-tasks", "--engine=wq"),
     "long-log": ("own_managers.long_log", 180, *_ONE_IDLE_MANAGER),
     "debug-log": ("own_managers.debug_log", 120, *_ONE_IDLE_MANAGER),
 }

@@ -227,6 +227,10 @@ def replace_finished_tasks(q: Queue) -> None:
             q.submit(1, "true", "tick", **SMALL)
 
 
+def many_tasks(q: Queue) -> None:
+    q.submit(200, "n=0; while sleep 2; do echo step $((n += 1)); done", cores=1, memory=10, disk=10)
+
+
 STAGES = {
     "makeflow": Stage(makeflow, "idle", "stale"),
     "dask": Stage(dask_manager, "idle", engines=VINE, run=dask_graph),
@@ -248,6 +252,7 @@ STAGES = {
     "instant": Stage(mistyped, "idle", "instant-tasks"),
     "named-foreman": Stage(named_foreman, "busy", "workers-full", workers=(), engines=("wq",)),
     "deep": Stage(deep, "busy", "workers-full"),
+    "many-tasks": Stage(many_tasks, "running", workers=({"cores": 200},)),
     "short-tasks": Stage(top_up, "busy", workers=({}, {}, {}), run=replace_finished_tasks),
 }
 
