@@ -11,10 +11,12 @@ from tests.batch.scene import GENOME, NODE, SLURM, ClusterWatch, factory, job, j
 from tests.diagnosis import logged
 from tests.diagnosis.scene import NOW, first, found, queue, running, waiting, worker
 from wqtop.advice.submit import NodeRoute, Order, cluster_factory, order_for, route_from_a_node, submit_command
+from wqtop.explain.waiting import Explainer
 from wqtop.model import Category, Cause, Resources, TaskCounts, WaitingGroup
 from wqtop.model.batch import Batch, Cluster, Destination, Machine, NodeKind
 from wqtop.model.failures import Rejections
 from wqtop.model.log import RunTimes
+from wqtop.sources.summary import read_manager
 
 SMALL, TRAIN = waiting(9, "small", cores=1), waiting(2, "train", cores=1, memory=64_000)
 BARE, MIXED, TOO_BIG = queue([SMALL]), queue([SMALL, TRAIN]), queue([TRAIN], [worker()])
@@ -36,6 +38,7 @@ UNLIKE = replace(SLURM, nodes=(NODE, GPU_NODE))
         pytest.param(FULL, [job(destination=VINE)], id="the other engine's, while others work"),
         pytest.param(BARE, [replace(DEAD, destination=VINE)], id="the other engine's has ended"),
         pytest.param(BARE, [job("ended")], id="cancelled before it started"),
+        pytest.param(BARE, [replace(DEAD, ended_by="cancel", exit_code=143)], id="cancelled as it started"),
         pytest.param(queue([SMALL], counts={"joined": 1}), [replace(DEAD, exit_code=0)], id="it did its work quickly"),
         pytest.param(TOO_BIG, [DEAD], id="one died that was too small anyway"),
         pytest.param(MIXED, [job("running", starts=NOW - 1)], id="one starts that suits only some tasks"),
@@ -188,20 +191,41 @@ def test_worker_is_sized_for_its_tasks_and_its_node(node, task, size):
 
 
 @pytest.mark.parametrize(
-    ("system", "version", "part"),
+    ("system", "record", "part"),
     [
-        ("slurm", "7.10.0", "-T slurm"),
-        ("slurm", "7.16.4", "--gres=gpu:1"),
-        ("uge", "7.10.0", "-T sge"),
-        ("uge", "7.16.4", "-T uge"),
-        ("uge", None, "-T uge"),
-        ("uge", "7.16.4", "-l gpu=1"),
-        ("condor", "7.16.4", "--disk 4000"),
+        ("slurm", {"version": "7.10.0"}, "-T slurm"),
+        ("slurm", {}, "--gres=gpu:1"),
+        ("uge", {"version": "7.10.0"}, "-T sge"),
+        ("uge", {"version": "7.16.4"}, "-T uge"),
+        pytest.param("uge", {"version": "8.0.0 DEVELOPMENT"}, "-T sge", id="Debian"),
+        pytest.param("uge", {"version": "8.0.0 DEVELOPMENT", "protocol": 11}, "-T uge", id="the newest source"),
+        ("uge", {}, "-T uge"),
+        ("uge", {}, "-l gpu=1"),
+        ("condor", {}, "--disk 4000"),
     ],
 )
-def test_factory_command_suits_the_scheduler_and_the_version(system, version, part):
-    status = judged(queue([waiting(2, cores=1, gpus=1)], version=version), cluster=Cluster(system))
+def test_factory_command_suits_the_scheduler_and_the_version(system, record, part):
+    status = judged(queue([waiting(2, cores=1, gpus=1)], release=read_manager(record).release), cluster=Cluster(system))
     assert part in cluster_factory(status.run, status.run.waiting[0])
+
+
+@pytest.mark.parametrize("cluster", [None, SLURM, Cluster("uge")])
+@pytest.mark.parametrize(
+    ("engine", "release", "disk", "offered", "is_told"),
+    [
+        ("vine", (7, 16), 600, None, True),
+        ("vine", (7, 16), 300, 200, True),
+        ("vine", (7, 16), 300, None, False),
+        ("vine", (7, 6), 600, None, False),
+        ("wq", (7, 16), 600, None, False),
+    ],
+)
+def test_worker_offers_all_its_disk_where_tasks_may_need_that(cluster, engine, release, disk, offered, is_told):
+    workers = [worker(disk=offered)] if offered else []
+    status = judged(queue([waiting(2, cores=1, disk=disk)], workers, engine, release=release), cluster=cluster)
+    explained = Explainer(status).explain(status.run.waiting[0])
+    commands = (first(status).command, explained.worker_command, explained.factory_command)
+    assert [bool(re.search("--disk-percent[ =]100", command)) for command in commands] == [is_told] * 3
 
 
 def cure(need, **fields):

@@ -43,6 +43,11 @@ async def test_waiting_job_has_its_manager_size_and_reason(schedulers):
         ("SomethingNew", "queued", False),
         ("JobHeldUser", "held", True),
         ("launch failed requeued held", "held", True),
+        ("user env retrieval failed requeued held", "held", True),
+        ("job requeued in held state", "held", True),
+        ("job requeued in special exit state", "held", True),
+        ("JobHoldMaxRequeue", "held", False),
+        ("launch failure limit exceeded requeued held", "held", False),
         ("JobHeldAdmin", "held", False),
         ("PartitionTimeLimit", "held", False),
         ("QOSMaxWallDurationPerJobLimit", "held", False),
@@ -266,6 +271,57 @@ async def test_condor_hold_and_expressions(schedulers):
     by_user, by_system = (await read()).jobs
     assert (by_user.id, by_user.state, by_user.releasable, by_user.size.memory) == ("7.0", "held", True, None)
     assert (by_system.reason, by_system.releasable, by_system.size.gpus) == ("memory exceeded", False, 2)
+
+
+@pytest.mark.parametrize(
+    ("ad", "facts"),
+    [
+        ({"JobStatus": 10}, {"state": "queued"}),
+        ({"JobStatus": 7}, {"state": "queued", "reason": "suspended"}),
+        ({"JobStatus": 5, "HoldReasonCode": 16}, {"state": "queued", "releasable": False}),
+        ({"JobStatus": 4, "ExitSignal": 9}, {"state": "ended", "exit_code": 137}),
+        (
+            {"JobStatus": 5, "HoldReasonCode": 46, "AllowedJobDuration": 90},
+            {"ended_by": "time-limit", "time_limit": 90},
+        ),
+        ({"JobStatus": 5, "HoldReasonCode": 47}, {"ended_by": "time-limit"}),
+        (
+            {"JobStatus": 5, "HoldReasonCode": 34, "EnteredCurrentStatus": NOW + 9},
+            {"ended_by": "memory", "ends": NOW + 9},
+        ),
+        ({"JobStatus": 5, "HoldReasonCode": 34, "HoldReasonSubCode": 104}, {"ended_by": None}),
+        ({"JobStatus": 2, "AllowedJobDuration": 60, "AllowedExecuteDuration": 600}, {"ends": NOW + 60}),
+        ({"JobStatus": 2, "AllowedExecuteDuration": 60, "JobCurrentStartExecutingDate": NOW + 5}, {"ends": NOW + 65}),
+    ],
+)
+async def test_condor_states_and_holds_mean_what_its_manual_says(schedulers, ad, facts):
+    schedulers.condor({"JobCurrentStartDate": NOW} | ad)
+    (found,) = (await read()).jobs
+    assert {name: getattr(found, name) for name in facts} == facts
+
+
+async def test_time_limit_of_an_ended_job_is_what_was_set_and_not_how_late_it_was_enforced(schedulers):
+    found = await job(schedulers, State="TIMEOUT", BatchHost="node", StartTime=str(NOW), EndTime=str(NOW + 83))
+    assert (found.ended_by, found.time_limit) == ("time-limit", 60)
+
+
+@pytest.mark.parametrize(
+    ("kind", "frequency", "sstat", "peak"),
+    [
+        ("jobacct_gather/linux", "30", "echo '1.batch|102400K'; echo '1.0|1.5G'; echo '1.extern|'", 1636),
+        ("jobacct_gather/cgroup", "energy=5,task=30", "echo '1.batch|60M'", 60),
+        ("jobacct_gather/linux", "30", "echo '1.batch|0K'", None),
+        ("jobacct_gather/linux", "30", "exit 1", None),
+        ("jobacct_gather/linux", "task=0", "echo '1.batch|60M'", None),
+        ("(null)", "30", "echo '1.batch|60M'", None),
+    ],
+)
+async def test_peak_of_a_job_is_the_sum_of_its_steps_where_the_site_samples(schedulers, kind, frequency, sstat, peak):
+    settings = f"JobAcctGatherFrequency  = {frequency}\nJobAcctGatherType       = {kind}\n"
+    schedulers.slurm(row(State="RUNNING"), script=SCRIPT + settings)
+    schedulers.program("sstat", sstat)
+    reading = await BatchReader("slurm", timeout=PATIENT).read((), measure=True)
+    assert (reading.jobs[0].peak, reading.faults) == (peak, ())
 
 
 async def test_condor_job_with_a_script_of_the_users_own(schedulers, tmp_path):

@@ -177,7 +177,7 @@ def test_foreman_without_workers_is_named_unless_the_list_shows_that_it_has_gone
     assert first(report((manager, replace(lists, workers=())))).brief == "all workers have left"
 
 
-@pytest.mark.parametrize(("engine", "logs"), [("wq", "each writes a worker.log"), ("vine", "--debug-workers keeps")])
+@pytest.mark.parametrize(("engine", "logs"), [("wq", "-o worker.log' keeps"), ("vine", "--debug-workers keeps")])
 def test_factory_whose_workers_never_come_gets_a_pointer_to_their_logs(engine, logs):
     serving = replace(factory(submitted=4), engine=engine)
     assert logs in first(summary(queue([waiting(5)], engine=engine), factories=[serving])).advice

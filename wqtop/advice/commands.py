@@ -6,10 +6,12 @@ from collections.abc import Iterable
 
 from wqtop import words
 from wqtop.advice.route import Route
-from wqtop.model import Manager, Resources
+from wqtop.model import Manager, Resources, WaitingGroup
 
 MOST_KEPT_WORKERS = 10
 _LEAST_MEMORY = 1000  # a tiny request is often a first guess, after which a task is retried with more
+_SMALL_DISK = 500  # half of 1 GB: a machine with less free is rare
+_FIRST_RELEASE_THAT_HOLDS_DISK_BACK = (7, 7)
 
 
 def worker_command(
@@ -50,9 +52,21 @@ def environment(manager: Manager, route: Route) -> list[str]:
 
 
 def worker_size(sizes: Iterable[Resources]) -> Resources:
-    """With no disk: --disk can only lower the real one, which must also hold a cache of unknown size."""
+    """With no disk: see `disk_flags`."""
     size = Resources.most(sizes)
     return size._replace(memory=size.memory and max(size.memory, _LEAST_MEMORY), disk=None)
+
+
+def disk_flags(manager: Manager, groups: Iterable[WaitingGroup], *, for_factory: bool = False) -> list[str]:
+    """What makes a worker offer all of its free disk, if these tasks may need that. TaskVine's offers only half.
+
+    `--disk MB` would too, but a worker quits when its cache outgrows that figure, or when less than that is free.
+    """
+    if manager.engine != "vine" or (manager.release and manager.release < _FIRST_RELEASE_THAT_HOLDS_DISK_BACK):
+        return []
+    if not any("disk" in group.lacking or (group.size.disk or 0) > _SMALL_DISK for group in groups):
+        return []
+    return ["-E", "--disk-percent=100"] if for_factory else ["--disk-percent", "100"]
 
 
 def feature_flags(features: Iterable[str]) -> list[str]:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.advice import commands
-from wqtop.advice.commands import feature_flags, size_flags
+from wqtop.advice.commands import disk_flags, feature_flags, size_flags
 from wqtop.advice.route import Route, route_of
 from wqtop.model import Manager, Resources, Value, WaitingGroup
 from wqtop.model.batch import SYSTEM_NAMES, Batch, Cluster, NodeKind
@@ -75,12 +75,13 @@ def supply(
     route = route_of(run)
     if not groups or route is None or manager.engine is None:
         return Supply(None)
-    features = features or features_needed(run, groups)
+    flags = feature_flags(features or features_needed(run, groups))
+    if batch.cluster is None or batch.cluster.system != "condor":  # HTCondor tells a worker the disk of its slot
+        flags += disk_flags(manager, groups)
     if batch.cluster is None:
-        sizes = [group.size for group in groups]
-        return Supply(commands.worker_command(manager, route, sizes, feature_flags(features)))
+        return Supply(commands.worker_command(manager, route, [group.size for group in groups], flags))
     order = order_for(groups, batch.cluster, seconds)
-    order = replace(order, features=features, count=count or order.count)
+    order = replace(order, flags=tuple(flags), count=count or order.count)
     from_node = route_from_a_node(route, manager, batch)
     return Supply(submit_command(manager, from_node, order, batch.cluster), "submit", order.count)
 
@@ -143,7 +144,8 @@ class Order(Value, frozen=True):
     partition: str | None = None
     """Set only if the default one cannot hold them."""
     seconds: float | None = None
-    features: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    """The worker's, beside its size."""
 
 
 def order_for(groups: Sequence[WaitingGroup], cluster: Cluster, seconds: float | None = None) -> Order:
@@ -225,7 +227,7 @@ def route_from_a_node(route: Route, manager: Manager, batch: Batch) -> NodeRoute
 def submit_command(manager: Manager, route: NodeRoute, order: Order, cluster: Cluster) -> str:
     if cluster.system == "condor":
         return _condor_command(manager, route, order, cluster)
-    worker = commands.worker_command(manager, route.arguments, [order.size], feature_flags(order.features)) or ""
+    worker = commands.worker_command(manager, route.arguments, [order.size], order.flags) or ""
     reads_better_in_double_quotes = "'" in worker and _SAFE_IN_DOUBLE_QUOTES.fullmatch(worker)
     worker = f'"{worker}"' if reads_better_in_double_quotes else shlex.quote(worker)
     cores, memory = order.size.cores or 1, order.size.memory or 0
@@ -264,7 +266,7 @@ def _condor_command(manager: Manager, route: NodeRoute, order: Order, cluster: C
     command = [*commands.environment(manager, route.arguments), *program]
     command += [word for word in commands.without_spaces(route.options) if word not in server_name]
     command += size_flags(order.size._replace(gpus=None))
-    if unknown_to_script := server_name + size_flags(order.size.only(["gpus"])) + feature_flags(order.features):
+    if unknown_to_script := [*server_name, *size_flags(order.size.only(["gpus"])), *order.flags]:
         command += ["-E", shlex.join(unknown_to_script)]
     amounts = {"request_gpus": order.size.gpus, "allowed_execute_duration": order.seconds}
     for line in (*cluster.options, *(f"{name}={amount:.0f}" for name, amount in amounts.items() if amount)):
@@ -281,6 +283,8 @@ def cluster_factory(run: Run, group: WaitingGroup) -> str | None:
     order = order_for([group], cluster)
     batch_type: str = cluster.system
     extra = feature_flags(features_needed(run, [group]))
+    if cluster.system != "condor":
+        extra += disk_flags(manager, [group], for_factory=True)
     if cluster.system == "condor":
         extra += size_flags(order.size.only(["disk"]))
         batch_options = r"\n".join(cluster.options)
@@ -289,8 +293,7 @@ def cluster_factory(run: Run, group: WaitingGroup) -> str | None:
     else:
         gpus = ["-l", f"gpu={order.size.gpus:.0f}"] if order.size.gpus else []
         batch_options = shlex.join([*cluster.options, *gpus])
-        version = tuple(int(part) for part in re.findall(r"\d{1,4}", manager.version or "")[:2])
-        if version and version < _FIRST_VERSION_WITH_UGE:
+        if manager.release and manager.release < _FIRST_VERSION_WITH_UGE:  # each refuses the other's word
             batch_type = "sge"
     if batch_options:
         extra += ["-B", batch_options]

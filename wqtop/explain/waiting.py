@@ -92,13 +92,14 @@ class Explainer:
         would_help = group.key not in self._held_back and servable([group], self._run.batch.cluster)
         route = self._route if would_help else None
         features = commands.feature_flags(features_needed(self._run, [group]))
+        disk = commands.disk_flags(self._run.manager, [group])
         factory, hint = self._factory(group, route, features)
         return Explanation(
             group=group,
             workers=None if group.ruled_out is None else len(self._pool.everyone),
             ruled_out=dict(zip(RESOURCES, group.ruled_out, strict=True)) if group.ruled_out else None,
             nearest_miss=None if group.room or (group.library and group.if_empty) else self._nearest_miss(group),
-            worker_command=commands.worker_command(self._run.manager, route, [group.size], features),
+            worker_command=commands.worker_command(self._run.manager, route, [group.size], [*features, *disk]),
             factory_command=factory,
             factory_hint=hint,
         )
@@ -108,7 +109,8 @@ class Explainer:
         cluster = self._run.batch.cluster
         if cluster and route:
             return cluster_factory(self._run, group), f"A factory for them, in {SYSTEM_NAMES[cluster.system]}:"
-        return commands.factory_command(self._run.manager, route, [group.size], extra=features), FACTORY_HINT
+        extra = [*features, *commands.disk_flags(self._run.manager, [group], for_factory=True)]
+        return commands.factory_command(self._run.manager, route, [group.size], extra=extra), FACTORY_HINT
 
     def _nearest_miss(self, group: WaitingGroup) -> Miss | None:
         """A worker that lacks only a small part of the request: when empty if none fits, otherwise as it is now."""

@@ -38,8 +38,8 @@ class EngineFacts(Value, frozen=True):
     """A task can wait for an input that another task has yet to produce."""
     has_tls_sni: bool = False
     """Its workers and factories know --tls-sni."""
-    factory_debug_flag: str | None = None
-    """What makes its factory keep each worker's debug log, where that is not the default."""
+    factory_debug_flag: str = "-E '-d all -o worker.log'"
+    """What makes its factory keep its workers' debug logs. Work Queue's did so unasked, until 2026."""
     lists_category_request: bool = False
     """A waiting task is always listed with what its category declares, and not only with its own request."""
 
@@ -131,6 +131,8 @@ class Manager(Value, frozen=True):
     owner: str | None = None
     engine: Engine | None = None
     version: str | None = None
+    release: tuple[int, ...] | None = None
+    """The release whose programs it has. Debian's build of 2021 and the newest source both call themselves 8.0.0."""
     host: str | None = None
     address: str | None = None
     port: int | None = None

@@ -16,6 +16,7 @@ def summary(log: RunLog, told: Manager) -> Manager:
         owner=told.owner,
         engine=told.engine or log.engine,
         version=told.version or log.version,
+        release=told.release,
         host=told.host,
         address=told.address,
         port=told.port or log.port,

@@ -28,6 +28,7 @@ _ACTIVITIES = {
 }
 _MAXIMA = tuple(f"max_{resource}" for resource in RESOURCES)
 _MOST_GPUS_PER_TASK = 64
+_DEBIANS_RELEASE = (7, 3)  # it is from the main branch of that time, and states no protocol
 
 
 def read_record(record: Record, *, typed: bool = True) -> Manager | Factory | None:
@@ -78,6 +79,7 @@ def read_manager(record: Record) -> Manager:
         owner=fields.text("owner"),
         engine=engine,
         version=version and version.removesuffix(" FINAL"),
+        release=_DEBIANS_RELEASE if numbered == (8, 0, 0) and "protocol" not in record else numbered,
         host=fields.text("name"),
         address=_address(fields.text("address")),
         port=port if port and port < 65_536 else None,

@@ -141,8 +141,7 @@ def _factories(run: Run, is_quoted: bool) -> tuple[str, str]:
         coming = sum(factory.to_connect or 0 for factory in factories)
         return f" Its factory serves other managers too, and has {words.count(coming, 'worker')} on the way.", ""
     if submitted := sum(factory.submitted or 0 for factory in factories):
-        flag = run.manager.engine_facts.factory_debug_flag
-        where = f"{flag} keeps their logs" if flag else "each writes a worker.log"
+        where = f"{run.manager.engine_facts.factory_debug_flag} keeps their logs"
         return (
             f" Its factory has submitted {words.count(submitted, 'worker')}, of which none is connected.",
             f"Check whether the factory's jobs are queued in the batch system or die on start ({where}). ",

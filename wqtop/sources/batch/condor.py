@@ -27,7 +27,7 @@ _STATES: dict[int, JobState] = {1: "queued", 2: "running", 4: "ended", 5: "held"
 _SUSPENDED = 7
 _HELD_ON_REQUEST = {1, 15}  # by condor_hold, or submitted with hold = true
 _HELD_WHILE_RUNNING: dict[int | None, EndedBy] = {34: "memory", 46: "time-limit", 47: "time-limit"}
-_OUT_OF_DISK = 104  # the subcode with which 34 is not about memory
+_OUT_OF_DISK = 104  # the subcode with which 34 is about the disk
 _SPOOLING = 16
 
 Amount = float | str | None

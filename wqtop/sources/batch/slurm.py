@@ -41,7 +41,7 @@ _RELEASABLE = re.compile(
     r"JobHeldUser|(launch|user.env.retrieval).failed.requeued.held|job.requeued.in.(held|special.exit).state",
     re.IGNORECASE,
 )
-"""The holds that Slurm counts as the user's own. Only an administrator may release a job that was requeued too often."""
+"""The holds that Slurm counts as the user's own. A job that was requeued too often needs an administrator."""
 _NEVER_STARTS = re.compile(
     r"JobHeld.*|JobHoldMaxRequeue|.*requeued.held"
     r"|Partition(Down|Inactive|Config|TimeLimit|NodeLimit)|BadConstraints|DependencyNeverSatisfied"
@@ -175,7 +175,7 @@ class Slurm(Scheduler):
         with suppress(SchedulerError):
             if running and not self._knows_its_sampling:
                 settings = await self.run("scontrol", "show", "config")
-                sampling = None if "jobacct_gather/none" in settings else _SAMPLING.search(settings)
+                sampling = _SAMPLING.search(settings) if re.search("jobacct_gather/(linux|cgroup)", settings) else None
                 self.sampled_every, self._knows_its_sampling = int(sampling[1]) if sampling else None, True
             if running and self.sampled_every:
                 numbers = ",".join(str(job.number) for job in running[:_MOST_MEASURED_JOBS])
