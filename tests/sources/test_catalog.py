@@ -1,5 +1,7 @@
+import asyncio
 import base64
 import json
+import socket
 import time
 
 import pytest
@@ -171,3 +173,27 @@ async def test_failing_proxy_is_named_without_its_password(proxy: str) -> None:
     ((_, message),) = (await source.read()).faults
     assert message.startswith("connection refused; through HTTP_PROXY: ")
     assert "secret" not in message
+
+
+async def test_proxy_gets_its_password_and_may_send_the_reply_in_chunks() -> None:
+    heard = bytearray()
+
+    async def proxy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        heard.extend(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+        for part in (array(GENOME)[:50], array(GENOME)[50:], b""):
+            writer.write(b"%x\r\n%b\r\n" % (len(part), part))
+        writer.close()
+
+    async with await asyncio.start_server(proxy, LOOPBACK, 0) as server:
+        url = f"http://me:a%40b@{LOOPBACK}:{server.sockets[0].getsockname()[1]}"
+        reading = await Catalog([Target(LOOPBACK, closed_port())], 20, None, None, [url]).read()
+    assert projects(reading) == ["genome"]
+    assert b"Proxy-Authorization: Basic " + base64.b64encode(b"me:a@b") in heard
+
+
+async def test_host_whose_addresses_all_refuse_gets_one_plain_reason(monkeypatch: pytest.MonkeyPatch) -> None:
+    found = [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (LOOPBACK, closed_port())) for _ in range(3)]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: found)
+    reading = await Catalog([Target("catalog.test", 9097)], 20, None, None).read()
+    assert reading.faults == (("catalog.test:9097", "connection refused"),)

@@ -147,7 +147,7 @@ class CatalogPoller(Poller):
     async def poll(self, *, urgent: bool) -> float:
         reading = None
         if ahead := self._ahead:
-            self._ahead, reading = None, await asyncio.to_thread(ahead.result)
+            self._ahead, reading = None, await asyncio.to_thread(ahead.result, self._catalog)
             ahead.close()
         now = self.context.clock.now
         reading = replace(reading, at=now()) if reading else await self._catalog.read(now)

@@ -41,7 +41,7 @@ def local_listener(target: Target) -> Listener | None:
 
 
 @contextmanager
-def empty_queue(target: Target) -> Iterator[None]:
+def empty_queue(target: Target) -> Iterator[Listener | None]:
     """A lock to hold while connecting to a local port. Raises HeldBack if it is taken, or a connection waits there.
 
     The lock is a socket's abstract name, which all users share, needs no file and ends with its process.
@@ -55,7 +55,7 @@ def empty_queue(target: Target) -> Iterator[None]:
             raise HeldBack("no reply to another wqtop") from None
         if (listener := local_listener(target)) and listener.waiting:
             raise HeldBack(f"no reply to {words.count(listener.waiting, 'earlier connection')}")
-        yield
+        yield listener
 
 
 class Unanswered:
@@ -72,9 +72,11 @@ class Unanswered:
     def add(self, last_in_wait: float, *, insist: bool) -> None:
         """Count one more, or raise HeldBack. Those from before `last_in_wait` have been accepted since."""
         folder, times = _own_folder(), {}
-        for path in folder.glob(f"{self._name}-*"):
-            with suppress(FileNotFoundError):
-                times[path] = path.stat().st_mtime
+        prefix = f"{self._name}-"
+        for name in os.listdir(folder):  # noqa: PTH208 - a Path for each of hundreds of names takes ten times as long
+            if name.startswith(prefix):
+                with suppress(FileNotFoundError):
+                    times[folder / name] = (folder / name).stat().st_mtime
         waiting = [made for made in times.values() if made > last_in_wait]
         left = _PAUSES[min(len(waiting), len(_PAUSES) - 1)] - abs(time.time() - max(waiting, default=0))
         if left > 0 and not insist:
@@ -121,7 +123,8 @@ def _own_folder() -> Path:
     for parent in (_SHARED_FOLDER, os.environ.get("TMPDIR") or _SHARED_FOLDER):
         folder = Path(parent, f"wqtop-{os.geteuid()}")
         with suppress(OSError):
-            folder.mkdir(0o700, exist_ok=True)
+            if not os.path.lexists(folder):
+                folder.mkdir(0o700, exist_ok=True)
             found = folder.lstat()
             is_private = found.st_uid == os.geteuid() and found.st_mode & 0o022 == 0
             if stat.S_ISDIR(found.st_mode) and is_private and os.access(folder, os.W_OK):

@@ -7,6 +7,7 @@ import logging
 import re
 import socket
 import ssl
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from typing import NamedTuple
@@ -98,6 +99,7 @@ class ManagerClient:
         server_name: str | None = None,
     ) -> None:
         self._target = target
+        self._can_see_queue = sys.platform == "linux" and is_this_machine(target.host)
         self._timeout = timeout
         self._on_silence = on_silence
         self._always_tls = tls
@@ -114,15 +116,15 @@ class ManagerClient:
 
     async def is_fragile(self, known: Manager | None, *, may_read_processes: bool, pid: int | None) -> bool:
         """Whether a request for its summary could crash it. `known` is a catalog's record or an earlier reply."""
-        listener = self._listener()
-        if listener and may_read_processes and may_be_a_managers(listener):
+        listener = self._listener() if may_read_processes else None
+        if listener and may_be_a_managers(listener):
             if self._examined is None or self._examined[0] != listener.inode:
                 self._examined = listener.inode, await asyncio.to_thread(fragile.runs_fragile_code, listener, pid)
             if self._examined[1]:
                 return True
         if known and known.version:
             return fragile.is_fragile(known)
-        return listen_queue.was_noted_as_fragile(listen_queue.name_of(self._target, listener))
+        return listen_queue.was_noted_as_fragile(listen_queue.name_of(self._target, self._listener()))
 
     async def summary(self, record: Manager | None) -> tuple[Manager, Answer]:
         answer = await self._ask_in_any_dialect(record, None, jx.MAX_RECORD_BYTES)
@@ -237,9 +239,8 @@ class ManagerClient:
                 self.patience = max(deadline - now(), _LEAST_PATIENCE)
 
     async def _connect_if_room(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, Unanswered]:
-        target, listener = self._target, self._listener()
-        unanswered = Unanswered(listen_queue.name_of(target, listener))
-        with empty_queue(target) if listener else nullcontext():
+        with empty_queue(self._target) if self._can_see_queue else nullcontext() as listener:
+            unanswered = Unanswered(listen_queue.name_of(self._target, listener))
             if listener is None or not may_be_a_managers(listener):  # a tunnel accepts at once, and passes it on
                 self._count(unanswered)
             try:
@@ -252,7 +253,7 @@ class ManagerClient:
                 raise
 
     def _listener(self) -> Listener | None:
-        return local_listener(self._target) if is_this_machine(self._target.host) else None
+        return local_listener(self._target) if self._can_see_queue else None
 
     def _count(self, unanswered: Unanswered) -> None:
         """Count the request as unanswered. If that fails, a watcher asks anyway, since it never abandons a request."""

@@ -1,15 +1,19 @@
 """The first reading of the catalog, made by a child process while this one imports Textual.
 
-Importing httpx and parsing the reply take a third as long as starting Textual, and a thread could only take turns.
+A thread could only take turns with the import, and so would delay the first rows by the time that it parses.
 """
 
 import os
 import pickle
 import signal
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from wqtop.model import CatalogReading
+from wqtop.model import CatalogReading, Factory, Manager
 from wqtop.model.options import Options
+
+if TYPE_CHECKING:
+    from wqtop.sources.catalog import Catalog
 
 
 class ReadAhead:
@@ -28,14 +32,15 @@ class ReadAhead:
             os.close(self._reply)
             catalog = Catalog(options.catalogs, options.timeout, options.projects, options.where, options.proxies)
             with os.fdopen(into, "wb") as pipe:
-                pickle.dump(asyncio.run(catalog.read()), pipe)
+                pickle.dump((asyncio.run(catalog.read()), catalog.known), pipe)
         finally:
             os._exit(0)
 
-    def result(self) -> CatalogReading | None:
-        """Blocks until the child is done. None if it failed to tell anything."""
+    def result(self, catalog: "Catalog") -> CatalogReading | None:
+        """Blocks until the child is done, and hands its parsed records to `catalog`. None if it failed."""
         with os.fdopen(self._reply, "rb") as pipe, suppress(EOFError, pickle.UnpicklingError):
-            reading: CatalogReading = pickle.load(pipe)
+            told: tuple[CatalogReading, dict[int, Manager | Factory | None]] = pickle.load(pipe)
+            reading, catalog.known = told
             return reading
         return None
 
