@@ -98,8 +98,9 @@ class User:
 
     async def settle(self):
         """The pilot's own pause guesses from the CPU's use that the app is done, which a busy machine misleads."""
-        calm_turns = 0
-        while calm_turns < 2:
+        calm_turns, deadline = 0, time.monotonic() + PATIENCE
+        while calm_turns < 2 and self.app.return_code is None:
+            assert time.monotonic() < deadline, self.text
             await self.pilot.pause(0)
             calm_turns = 0 if self._has_work_left() else calm_turns + 1
 

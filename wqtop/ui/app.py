@@ -46,7 +46,7 @@ class Wqtop(SteadyApp):
     TITLE = "wqtop"
     ENABLE_COMMAND_PALETTE = False
     COMPONENT_CLASSES = palette.ROLES
-    NOTIFICATION_TIMEOUT = 8
+    NOTIFICATION_TIMEOUT = 4
     BINDINGS = [
         bind("q", "quit"),
         bind("ctrl+c", "quit"),
@@ -153,7 +153,8 @@ class Wqtop(SteadyApp):
             return
         *earlier, last = alerts
         more = f"(+{len(earlier)} more: e) " if earlier else ""
-        self.notify(f"{more}{words.name(last.name)} {last.said}", severity=_ALERTS[last.kind])
+        text = f"{more}{words.name(last.name)} {last.said}"
+        self.notify(text, severity=_ALERTS[last.kind], timeout=2 * self.NOTIFICATION_TIMEOUT)  # nobody expects it
         self._announced_stuck = last.key if last.kind == "stuck" else None
         if self._settings.bell:
             self.bell()
