@@ -58,10 +58,11 @@ def grade(plan: Plan, truth: Json, managers: list[Json]) -> Grade:
         return Grade(FALSE_ALARM if is_false else QUIET, said)
     if not any(manager["state"] in ALARMS for manager in managers):
         return Grade(CALLED_WELL, said)
-    # Only the leading alarm counts. Otherwise, naming every place would always be right.
-    leading = max(alarms, key=lambda alarm: ALARMS.index(alarm["state"]), default={})
-    if not leading.get("place"):
+    placed = [alarm for alarm in alarms if alarm.get("place")]
+    if not placed:
         return Grade(NO_PLACE, said)
+    # Only the first of the worst counts. Otherwise, naming every place would always be right.
+    leading = max(placed, key=lambda alarm: ALARMS.index(alarm["state"]))
     is_right = leading["place"] in right_places(plan, has_ended=truth["outcome"] == "ended")
     return Grade(RIGHT_PLACE if is_right else WRONG_PLACE, said)
 

@@ -40,6 +40,7 @@ ELSEWHERE = ("stuck", "no-workers", "workers")
     ("truth", "said", "mark"),
     [
         (HANGS, report("stuck", RIGHT), "right"),
+        (HANGS, report("stuck", ("stuck", "stale", None), RIGHT), "right"),
         (HANGS, report("stuck", ELSEWHERE, RIGHT), "WRONG-PLACE"),
         (HANGS, report("warning", ("warning", "not-answering")), "NO-PLACE"),
         (HANGS, report("pending", ("pending", "no-progress", "application")), "CALLED-WELL"),
