@@ -15,12 +15,12 @@ from wqtop.run.run import Run
 from wqtop.sources.batch.reader import TIMEOUT, BatchReader
 from wqtop.sources.processes.scanner import Scanner
 
-_SCAN_SECONDS = 4
-_NEW_PORT_SECONDS = 1
+_SCAN_SECONDS = 4  # a scan reads /proc for each process of the user
+_NEW_PORT_SECONDS = 1  # a look for new ports is far cheaper
 _PATIENCE = 5
 
 _LATELY_SECONDS = 86_400
-BATCH_SECONDS = 60
+BATCH_SECONDS = 60  # a scheduler is shared by the whole cluster
 _SECONDS_BETWEEN_REFRESHES = 3
 
 

@@ -25,16 +25,16 @@ if TYPE_CHECKING:
     from wqtop.feeds.watcher import Watcher
     from wqtop.sources.recording import Recorder
 
-_CATALOG_HEAD_START = 2
-_CATALOG_PATIENCE = 3
-_GATHER_SECONDS = 0.05
-_BETWEEN_SNAPSHOTS = 0.4
+_CATALOG_HEAD_START = 2  # seconds for which a named manager waits for its record
+_CATALOG_PATIENCE = 3  # seconds that a report waits for the catalog, once it has managers here
+_GATHER_SECONDS = 0.05  # readings that come together share one Snapshot
+_BETWEEN_SNAPSHOTS = 0.4  # nobody reads a screen faster
 _TICK = 1
 _QUIET_TICK = 5
 _PAUSED_TICK = 10
-_FEW = 200
+_MOST_ROWS_ON_THE_LOOP = 200  # more take so long to judge that replies would go unread
 
-_LITTLE_PATIENCE = 5
+_LITTLE_PATIENCE = 5  # seconds that a report waits for a manager that it can do without
 _OWN_DESCRIPTORS = 16
 _ENOUGH_CONNECTIONS = 100_000
 
@@ -96,7 +96,7 @@ class Monitor(Feed):
             before = self.entries.get(reading.source)
             quick = self._recorder is None and _is_quick(reading, before)  # a disk may hang
             size = await self._with_ledger(lambda: self._enter(reading), quick=quick)
-        self._react(before, self.entries.get(reading.source))
+        self._wake_those_concerned(before, self.entries.get(reading.source))
         return size
 
     async def _with_ledger(self, work: Callable[[], T], *, quick: bool) -> T:
@@ -107,7 +107,7 @@ class Monitor(Feed):
         async with self._ledger_lock:
             self._changed.clear()
             complaints, self._complaints = self._complaints, {}
-            quick = len(self.entries) <= _FEW
+            quick = len(self.entries) <= _MOST_ROWS_ON_THE_LOOP
             return await self._with_ledger(lambda: self._ledger_snapshot(complaints), quick=quick)
 
     def _ledger_snapshot(self, complaints: dict[str, str | None]) -> Snapshot:
@@ -126,13 +126,13 @@ class Monitor(Feed):
         self._ledger.complain(str(self._recorder.path), self._recorder.failure)
         return size
 
-    def _react(self, before: Entry | None, after: Entry | None) -> None:
-        """Tell the others what a reading has changed."""
+    def _wake_those_concerned(self, before: Entry | None, after: Entry | None) -> None:
+        """Wake the pollers and watchers that have to know of this change in a manager."""
         if before and after and after.observed.closed and not before.observed.closed:
             self._catalog_schedule.wake(urgent=True)  # its last record tells whether it finished
-        if after is None or _contact_facts(before) != _contact_facts(after):
+        if after is None or _reasons_to_ask(before) != _reasons_to_ask(after):
             self._watchers.update_soon()
-        if _contact_facts(before) != _contact_facts(after):
+        if _reasons_to_ask(before) != _reasons_to_ask(after):
             for schedule in self._schedules:
                 schedule.wake(early=not schedule.poller.finds_managers)
         self._changed.set()
@@ -170,8 +170,7 @@ class Monitor(Feed):
         key = await self._watchers.resolve(target)
         if key is None:
             return
-        if self.options.catalogs:  # its record says whether it speaks TLS or is fragile, and how long to wait for it
-            await self.clock.wait(self._catalog.tried, _CATALOG_HEAD_START)
+        await self._wait_for_records_of_named()
         if key in self._watchers.wanted():
             await self._watchers.read_once(key)
 
@@ -189,9 +188,13 @@ class Monitor(Feed):
             await self._keep_publishing(publish)
 
     async def _run_watchers(self) -> None:
-        if self.options.named and self.options.catalogs:  # a record may say that a named manager is fragile
-            await self.clock.wait(self._catalog.tried, _CATALOG_HEAD_START)
+        await self._wait_for_records_of_named()
         await self._watchers.run()
+
+    async def _wait_for_records_of_named(self) -> None:
+        """A catalog's record says whether a manager speaks TLS or is fragile, and how long to wait for it."""
+        if self.options.named and self.options.catalogs:
+            await self.clock.wait(self._catalog.tried, _CATALOG_HEAD_START)
 
     async def follow(self, publish: Publish) -> None:
         await self.run(publish)
@@ -246,7 +249,7 @@ class Monitor(Feed):
 
 
 def _is_quick(reading: Reading, entry: Entry | None) -> bool:
-    """Whether a reading can be entered on the loop. All that is known of its manager is then judged afresh."""
+    """Whether a reading is small enough to enter on the loop, with all else that is known of its manager."""
     if not isinstance(reading, Named | SummaryReading | ListsReading | Trouble):
         return False
     size = _length(entry.observed.lists) + len(entry.status.categories) if entry else 0
@@ -254,7 +257,7 @@ def _is_quick(reading: Reading, entry: Entry | None) -> bool:
         size += _length(reading.lists)
     elif isinstance(reading, SummaryReading):
         size += len(reading.manager.categories)
-    return size <= 2 * _FEW
+    return size <= 2 * _MOST_ROWS_ON_THE_LOOP
 
 
 def _length(lists: Lists) -> int:
@@ -430,7 +433,7 @@ def _not_found(target: Target, error: SourceError) -> str:
     return f"{error}; for a project of that name, use -M {target.host}"
 
 
-def _contact_facts(entry: Entry | None) -> object:
+def _reasons_to_ask(entry: Entry | None) -> object:
     """All that `Watchers.wanted` looks at in an entry."""
     if entry is None:
         return None

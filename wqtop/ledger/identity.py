@@ -44,8 +44,8 @@ def keys_of_our_own(known: Iterable[Observations]) -> dict[object, str]:
     return keys
 
 
-def stand_in_for(observed: Observations) -> str | None:
-    """The key under which its process would be listed, were the manager not known otherwise."""
+def duplicate_key(observed: Observations) -> str | None:
+    """The key of a second row that this manager's process may have got before the two were known to be one."""
     process = observed.process
     return process.key if process and process.key != observed.key and not observed.former_key else None
 
@@ -89,7 +89,9 @@ def long_ended(known: Iterable[Observations]) -> list[str]:
     return [one.key for one in ended[:-_ENDED_KEPT]]
 
 
-def twins(observed: Observations, answer: Manager, known: Iterable[Observations]) -> list[Observations]:
+def same_manager_elsewhere(
+    observed: Observations, answer: Manager, known: Iterable[Observations]
+) -> list[Observations]:
     """The entries that a named manager turns out to be, once its answer has told who it is."""
     if not observed.named or answer.run in (None, observed.manager.run):
         return []
@@ -173,7 +175,7 @@ class ThisMachine:
         observed = observed.with_batch(self.jobs.of(observed.key))
         return observed.with_process(self.process_at(observed.key), at) if self.processes else observed
 
-    def tied_to(self, entries: Iterable[Entry]) -> "ThisMachine":
+    def with_jobs_matched(self, entries: Iterable[Entry]) -> "ThisMachine":
         candidates = [candidate for entry in entries if (candidate := candidate_of(entry))]
         return replace(self, jobs=match_jobs(self.batch, self.processes, candidates))
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from wqtop import key_priority
 from wqtop.ledger import identity, roster
 from wqtop.ledger.entry import Entry, judged
 from wqtop.ledger.identity import ThisMachine, candidate_of
@@ -41,9 +40,9 @@ class Ledger:
         self._catalog = str(options.catalogs[0]) if options.catalogs else None
         self._catalog_heard: float | None = None
         self._answered = False
-        self._displaced = 0
+        self._displaced_count = 0
         self._machine = ThisMachine()
-        self._ties_are_outdated = False
+        self._matches_are_outdated = False
         self._snapshot: Snapshot | None = None
 
     def copy(self) -> "Ledger":
@@ -68,11 +67,11 @@ class Ledger:
                 self._read_of_manager(self.entries[reading.source].observed, reading)
             case LogReading():
                 self._read_of_manager(Observations(reading.source, opened=True), reading)
-        if self._ties_are_outdated:
-            self._tie_workers(reading.at)
+        if self._matches_are_outdated:
+            self._match_jobs(reading.at)
 
     def complain(self, source: str, message: str | None) -> None:
-        """Report, or with None withdraw, a fault that is no reading's."""
+        """Show a fault that no reading carries, such as a full disk. None withdraws it."""
         faults = (Fault(source, message),) if message else ()
         if self._faults.get(source, ()) != faults:
             self._faults[source], self._snapshot = faults, None
@@ -116,21 +115,21 @@ class Ledger:
         if before and identity.awaits_next_scan(before.observed, observed, at):
             observed = replace(before.observed, closed_at=before.observed.closed_at or at)
         elif before and before.status.run.mine and identity.is_another_run(before.observed, observed):
-            self._displace(before, at)
+            self._move_to_own_key(before, at)
             before = None if before.observed.process else before  # only processes tell a restart from a newcomer
         entry, happened = judged(merge(observed, self._options, self._catalog_heard), before, at, self._start)
         self.entries[observed.key] = entry
-        self._drop_stand_in(observed)
+        self._drop_duplicate(observed)
         if self._machine.starts_workers and candidate_of(before) != candidate_of(entry):
-            self._ties_are_outdated = True
+            self._matches_are_outdated = True
         if happened and self._is_shown(observed):
             self._events += happened
             self.event_count += len(happened)
 
-    def _displace(self, entry: Entry, at: float) -> None:
-        """Keep a run whose port another has taken under a key of its own, with what has been told of it."""
-        self._displaced += 1
-        observed = identity.displaced(entry.observed, self._displaced, at)
+    def _move_to_own_key(self, entry: Entry, at: float) -> None:
+        """Keep an ended run on the list, under a new key, once another run has taken its port."""
+        self._displaced_count += 1
+        observed = identity.displaced(entry.observed, self._displaced_count, at)
         self.entries[observed.key] = entry
         self._judge(observed, at)
         self._forget_long_ended()
@@ -139,15 +138,15 @@ class Ledger:
         for key in identity.long_ended(self._all_observed()):
             del self.entries[key]
 
-    def _drop_stand_in(self, observed: Observations) -> None:
-        key = identity.stand_in_for(observed)
+    def _drop_duplicate(self, observed: Observations) -> None:
+        key = identity.duplicate_key(observed)
         if key and key in self.entries and not (self._observed(key).named or self._observed(key).listing):
             del self.entries[key]
 
     def _read_processes(self, reading: ProcessesReading) -> None:
-        self._ties_are_outdated = self._machine.starts_workers or bool(reading.factories)
+        self._matches_are_outdated = self._machine.starts_workers or bool(reading.factories)
         self._machine = dataclasses.replace(self._machine, processes=reading)
-        self._share_out(reading.at)
+        self._rejudge_changed_managers(reading.at)
         if not reading.lists_managers:
             return
         self._answered |= bool(reading.managers)
@@ -160,17 +159,16 @@ class Ledger:
     def _read_batch(self, reading: BatchReading) -> None:
         self._faults["scheduler"] = tuple(Fault(reading.source, fault) for fault in reading.faults)
         self._machine = dataclasses.replace(self._machine, batch=reading)
-        self._ties_are_outdated = True
+        self._matches_are_outdated = True
 
-    def _tie_workers(self, at: float) -> None:
-        self._machine = self._machine.tied_to(self.entries.values())
-        self._share_out(at)
-        self._ties_are_outdated = False
+    def _match_jobs(self, at: float) -> None:
+        self._machine = self._machine.with_jobs_matched(self.entries.values())
+        self._rejudge_changed_managers(at)
+        self._matches_are_outdated = False
 
-    def _share_out(self, at: float) -> None:
-        """Judge anew the managers of which this machine has something new to say."""
+    def _rejudge_changed_managers(self, at: float) -> None:
+        """Judge again each manager whose process or batch jobs have changed."""
         for observed in list(self._all_observed()):
-            key_priority.pause_for_keys()
             if observed.key in self.entries and self._machine.added_to(observed, at) is not observed:
                 self._judge(observed, at)
 
@@ -198,7 +196,7 @@ class Ledger:
 
     def _read_summary(self, observed: Observations, reading: SummaryReading) -> None:
         self._answered = True
-        for twin in identity.twins(observed, reading.manager, self._all_observed()):
+        for twin in identity.same_manager_elsewhere(observed, reading.manager, self._all_observed()):
             if identity.is_named_twice(observed, twin):
                 del self.entries[observed.key]
                 return
@@ -218,15 +216,14 @@ class Ledger:
         keys = identity.keys_of_our_own(self._all_observed())
         unlisted = set(self.entries)
         for listing in identity.catalog_listings(reading, reading.clock):
-            key_priority.pause_for_keys()
             key = identity.key_of(listing.manager, keys, self._machine.addresses)
             unlisted.discard(key)
-            self._list(key, listing, reading.at)
+            self._enter_listing(key, listing, reading.at)
         for key in unlisted & self.entries.keys():
-            self._unlist(self.entries[key].observed, reading.at)
+            self._remove_listing(self.entries[key].observed, reading.at)
 
-    def _list(self, key: str, listing: Listing, at: float) -> None:
-        """Most of a catalog's records are as they were last time, and need no new verdict."""
+    def _enter_listing(self, key: str, listing: Listing, at: float) -> None:
+        """Enter a catalog's record. Most are as they were last time, and need no new verdict."""
         observed = self._observed(key)
         if observed.listing and observed.listing.manager == listing.manager:
             listing = replace(listing, heard=observed.listing.heard)
@@ -235,7 +232,7 @@ class Ledger:
         if listing != observed.listing or is_aging or is_gone or self.entries[key].announced.undecided:
             self._judge(observed.with_listing(listing), at)
 
-    def _unlist(self, observed: Observations, at: float) -> None:
+    def _remove_listing(self, observed: Observations, at: float) -> None:
         if not identity.outlives_its_record(observed, at):
             del self.entries[observed.key]
         elif observed.listing and observed.listing.source is not Source.FILE:
@@ -250,6 +247,7 @@ class Ledger:
 
 
 def _contact_faults(entries: list[Entry]) -> Iterator[Fault]:
+    """A fault for each manager that could not be asked, or whose lists could not be read."""
     for entry in entries:
         observed = entry.observed
         if observed.former_key:

@@ -31,7 +31,7 @@ class Outcomes(NamedTuple):
         return self.succeeded + self.failed
 
 
-class Progress(Value, frozen=True):
+class OutcomeHistory(Value, frozen=True):
     """How the successes and failures of a manager, or of one category, have gone.
 
     The recent past moves on in steps of at least a minute and ten outcomes. It spans the last whole step, and the one
@@ -137,9 +137,9 @@ class History(Value, frozen=True):
     """The last summary, of the time `at`."""
     at: float = 0
     first_seen: float = 0
-    overall: Progress = Progress()
+    overall: OutcomeHistory = OutcomeHistory()
     """All successes, and those failures that no listed category accounts for."""
-    categories: dict[str, Progress] = {}
+    categories: dict[str, OutcomeHistory] = {}
     resends: Resends = Resends()
     time_use: TimeUse = TimeUse()
     dispatching: bool = False
@@ -156,8 +156,8 @@ class History(Value, frozen=True):
     uses_libraries: bool = False
     lifetimes: Lifetimes = Lifetimes()
 
-    def of(self, category: str) -> Progress:
-        return self.categories.get(category, Progress())
+    def of(self, category: str) -> OutcomeHistory:
+        return self.categories.get(category, OutcomeHistory())
 
     def room_of(self, group: WaitingGroup, lists: Lists) -> UnusedRoom | None:
         """Where the task list is too long to fetch, the group's size may have been told otherwise before."""
@@ -200,10 +200,10 @@ def _ended(manager: Manager) -> tuple[int | None, int | None]:
     return manager.tasks.done, manager.tasks.failed
 
 
-def _categories(history: History, manager: Manager, worked: float, at: float) -> dict[str, Progress]:
+def _categories(history: History, manager: Manager, worked: float, at: float) -> dict[str, OutcomeHistory]:
     listed_before = history.manager.categories if history.manager else ()
     # A category that appears beside known ones has had all its outcomes since the last reading.
-    newcomer = Progress(step_began=at) if listed_before else None
+    newcomer = OutcomeHistory(step_began=at) if listed_before else None
     ran = {category.name for category in listed_before if category.tasks.running}
     categories = {}
     for category in manager.categories:
@@ -215,10 +215,10 @@ def _categories(history: History, manager: Manager, worked: float, at: float) ->
     return categories
 
 
-def _advanced(before: Progress | None, outcomes: Outcomes, worked: float, at: float) -> Progress:
+def _advanced(before: OutcomeHistory | None, outcomes: Outcomes, worked: float, at: float) -> OutcomeHistory:
     """`worked` is the manager's worker time since the last reading. `before` is None at the first one."""
     if before is None:
-        return Progress(outcomes, before_step=outcomes, step_began=at, task_seconds=worked)
+        return OutcomeHistory(outcomes, before_step=outcomes, step_began=at, task_seconds=worked)
     if outcomes == before.outcomes:
         return before
     now = replace(before, outcomes=outcomes)
