@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from wqtop.settings import Settings
     from wqtop.sources.read_ahead import ReadAhead
 
-_FAILED = 1
+_FAILED, _UNKNOWN = 1, 3
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -69,6 +69,14 @@ def _show(settings: "Settings", ahead: "ReadAhead | None") -> int:
     from wqtop.feeds.feed import Feed
     from wqtop.opening import open_feed
 
+    if settings.output == "wait":
+        from wqtop.report import wait
+
+        return wait.run(settings, open_feed)
+    if settings.output == "failed" or (settings.output == "tasks" and settings.files):
+        from wqtop.report import tasks
+
+        return tasks.run(settings, open_feed)
     with closing(open_feed(settings, ahead)) as feed:
         nothing_to_show = type(feed) is Feed and not feed.first.answered
         if settings.output != "screen" or nothing_to_show:
@@ -83,8 +91,10 @@ def _show(settings: "Settings", ahead: "ReadAhead | None") -> int:
 
 
 def _fail(message: str, status: int, arguments: Sequence[str]) -> int:
-    """Says what failed and returns the exit status. To --check, any other than 3 would be a verdict."""
+    """Says what failed and returns the exit status. To --check and --wait, any other than 3 would be a verdict."""
     process.warn(f"wqtop: {message}")
+    if any(word.startswith("--wa") and "--wait".startswith(word) for word in arguments):
+        return _UNKNOWN
     if not any(word.startswith("--ch") and "--check".startswith(word) for word in arguments):
         return status
     from wqtop.report import check

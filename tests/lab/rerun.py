@@ -11,6 +11,8 @@ from importlib import import_module
 from pathlib import Path
 
 PORT, PROJECT = int(os.environ.get("PORT", "9123")), os.environ.get("PROJECT")
+ENVIRONMENT = dict(os.environ)
+"""As it is before a manager sets TCP_LOW_PORT and TCP_HIGH_PORT, which would leave a worker no port of its own."""
 FIT = f"""#!/bin/sh
 read word rest < "$1"
 case $word in
@@ -25,7 +27,8 @@ echo fitted
 def start_worker(engine, port):
     program = "vine_worker" if engine == "vine" else "work_queue_worker"
     flags = ["--cores=4", "--memory=4000", "--disk=4000", "--single-shot", "--timeout=30"]
-    subprocess.Popen([program, *flags, "127.0.0.1", str(port)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    subprocess.Popen([program, *flags, "127.0.0.1", str(port)], env=ENVIRONMENT, **quiet)
 
 
 def script(engine, files):

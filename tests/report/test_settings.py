@@ -105,7 +105,7 @@ def test_wrong_setting_is_named_in_one_line(wqtop, config, content, cause):
         ("-n nan", 2, "--interval: nan"),
         ("-t 5m", 2, "'5m' is not a number of seconds"),
         ("./run -W", 2, "the path './run' cannot be used with -W/--workers"),
-        ("--file run -T", 2, "--file cannot be used with -T/--tasks"),
+        ("--file run -W", 2, "--file cannot be used with -W/--workers"),
         ("--live some", 2, "invalid choice: 'some'"),
         ("host:99999", 2, "not a port"),
         ("http://host/", 2, "is not HOST"),
@@ -136,7 +136,7 @@ def test_project_pattern_is_posix_and_matches_the_whole_name():
 
 def test_help_fits_two_screens_and_every_flag_is_in_the_manual():
     lines = parser().format_help().splitlines()
-    assert len(lines) <= 52
+    assert len(lines) <= 56
     assert max(map(len, lines)) <= 80
     docs = Path(__file__).parents[2] / "wqtop" / "docs"
     manual = (docs / "command-line.md").read_text() + (docs / "status-tools.md").read_text()

@@ -25,6 +25,7 @@ from wqtop.run.observations import Observations
 from wqtop.sources.disks import Disks
 from wqtop.sources.failure import SourceError, unforeseen
 from wqtop.sources.logs import runs
+from wqtop.sources.logs.newest import newest
 from wqtop.sources.logs.reader import Follower
 from wqtop.sources.logs.runs import LogFiles
 
@@ -463,7 +464,10 @@ class _NamedLogs(_RunsPoller):
         followed = {watcher.run.files.transactions for watcher in self.following}
         for search in self._searches:
             try:
-                found += await self._on_disk(search.path, search.changed_runs, followed)
+                changed = await self._on_disk(search.path, search.changed_runs, followed)
+                found += (
+                    await self._on_disk(search.path, newest, changed) if self.context.options.newest_only else changed
+                )
             except SourceError as error:
                 self.context.complain(str(search.path), str(error))
             else:

@@ -61,6 +61,8 @@ class Options(Value, frozen=True):
     lists: WhichLists = "cheap"
     """Which lists to fetch: `cheap` leaves out a task list that would stall the manager."""
     keep_records: bool = False
+    newest_only: bool = False
+    """Of the runs in a folder, leave out those that a rerun has superseded."""
     interval: float = 2
     timeout: float = 30
     grace: float = 120

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = ["DEMO", "NARROW_OUTPUTS", "TABLES", "TABLES_OF_ONE_MANAGER", "Settings", "UsageError", "read"]
 
-NARROW_OUTPUTS = ("check", *TABLES_OF_ONE_MANAGER)
+NARROW_OUTPUTS = ("check", "wait", "failed", *TABLES_OF_ONE_MANAGER)
 """The outputs that cover only the user's own managers, unless others are asked for."""
 DEMO = Path(__file__).parent.parent / "demo.wqtop"
 
@@ -27,7 +27,7 @@ DEMO = Path(__file__).parent.parent / "demo.wqtop"
 class Settings(NamedTuple):
     options: "Options"
     output: str
-    """'screen', 'report', 'explain', 'check', 'follow', or one of TABLES."""
+    """'screen', 'report', 'explain', 'check', 'wait', 'failed', 'follow', or one of TABLES."""
     form: Literal["text", "json", "csv"]
     files: tuple[str, ...]
     record: Path | None

@@ -97,10 +97,12 @@ def parser() -> argparse.ArgumentParser:
     for flags, output, text in (
         (["--explain"], "explain", "waiting tasks against workers, size by size"),
         (["--check"], "check", "one line; exit 0 ok, 1 warning, 2 stuck, 3 unknown"),
+        (["--wait"], "wait", "for the end; exit 0 ok, 1 failed, 2 stuck, 3 unknown"),
+        (["--failed"], "failed", "table of failed tasks, with their errors and inputs"),
         (["--follow"], "follow", "print each event as it happens"),
         (["-Q", "--statistics"], "managers", "table of managers"),
         (["-W", "--workers"], "workers", "table of workers"),
-        (["-T", "--tasks"], "tasks", "table of tasks"),
+        (["-T", "--tasks"], "tasks", "table of tasks, of a manager or a log"),
         (["-A", "--able-workers"], "categories", "table of categories"),
         (["-R", "--resources"], "resources", "table of resources"),
         (["--capacity"], "capacity", "table of estimated capacities"),
@@ -149,21 +151,25 @@ def _conflicts(given: argparse.Namespace) -> Iterator[tuple[str, str]]:
         live = {"a named manager": given.managers, "--record": given.record, "--where": given.where}
         for other in (*saved[1:], *(name for name, is_given in live.items() if is_given)):
             yield saved[0], other
-        if flag := _LIST_FLAGS.get(given.output):
+        if given.output in ("wait", "failed") and not given.file:
+            yield saved[0], f"--{given.output}"
+        if (flag := _LIST_FLAGS.get(given.output)) and not (given.output == "tasks" and given.file):
             tab = given.output.title()
             yield saved[0], f"{flag}: only a live manager gives that table. The screen has a {tab} tab"
 
     if given.json and given.csv:
         yield "--json", "--csv"
-    if given.json and given.output == "check":
-        yield "--json", "--check"
-    if given.output in ("explain", "check", "follow"):
+    if given.json and given.output in ("check", "wait"):
+        yield "--json", f"--{given.output}"
+    if given.record and given.output in ("wait", "failed"):
+        yield "--record", f"--{given.output}"
+    if given.output in ("explain", "check", "wait", "follow"):
         if given.csv:
             yield "--csv", f"--{given.output}"
         if given.verbose:
             yield "-l", f"--{given.output}"
-    if given.once and given.output == "follow":
-        yield "--once", "--follow"
+    if given.once and given.output in ("follow", "wait"):
+        yield "--once", f"--{given.output}"
 
     if given.managers and given.catalog is None:
         if given.live == "none":

@@ -122,6 +122,7 @@ def read_options(
         live="all" if given.live == "auto" and needs_lists else given.live,
         lists=_lists(given, output),
         keep_records=output in ("workers", "tasks"),
+        newest_only=output in ("wait", "failed"),
         interval=seconds("interval", 0.1),
         timeout=seconds("timeout", 0.1),
         grace=_DEMO_GRACE if given.demo and given.grace is None else seconds("grace", 0),
@@ -148,7 +149,7 @@ def _lists(given: Namespace, output: str) -> WhichLists:
         return "workers"
     if output == "tasks":
         return "all"
-    if output in TABLES:
+    if output in (*TABLES, "failed"):
         return "none"
     return "all" if given.all_tasks else "cheap"
 
