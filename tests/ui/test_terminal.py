@@ -21,6 +21,12 @@ def silent_manager():
         yield manager
 
 
+def pause_demo(terminal):
+    """Waits out its first seek, of which a busy machine shows the steps, with other managers on top."""
+    terminal.type("p")
+    terminal.until(lambda: re.search("PAUSED +replay 0:4[1-9]", terminal.text) and COMMAND in terminal.text)
+
+
 def is_stopped(process):
     return Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[0] == "T"
 
@@ -94,7 +100,8 @@ def test_sigstop_and_sigcont_leave_no_threads_behind():
 
 def test_ascii_covers_borders_graphs_toasts_and_help():
     with Terminal(*WQTOP, "--demo", "--ascii", size=(120, 40)) as terminal:
-        steps = (("", COMMAND), ("pd", "Only a manager"), ("\r5", "all fail"), ("e", "MANAGER"))
+        pause_demo(terminal)
+        steps = (("d", "Only a manager"), ("\r5", "all fail"), ("e", "MANAGER"))
         for keys, expected in (*steps, ("?", "stuck to"), ("?", "MANAGER"), ("ey", "clipboard")):
             terminal.type(keys)
             terminal.sees(expected)
@@ -110,7 +117,7 @@ def test_ascii_is_implied_where_the_glyphs_would_not_show(environment):
 
 def test_keys_that_arrive_together_act_in_the_order_typed():
     with Terminal(*WQTOP, "--demo") as terminal:
-        terminal.sees(COMMAND)
+        pause_demo(terminal)
         terminal.type("/skiq\x7fm\rR/tasks_submitted\r")
         terminal.until(lambda: re.search(r"▸tasks_submitted +2400", terminal.text))
 
@@ -149,7 +156,7 @@ def test_mouse_can_be_left_to_the_terminal(flags, captured):
 
 def test_copying_uses_osc_52():
     with Terminal(*WQTOP, "--demo") as terminal:
-        terminal.sees(COMMAND)
+        pause_demo(terminal)
         terminal.type("y")
         terminal.sees("clipboard")
         terminal.until(lambda: b"\x07" in terminal.received)
