@@ -6,8 +6,11 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any, ClassVar, Self
+
+import msgspec
 
 from wqtop import masking, words
 from wqtop.model import RESOURCES, Resources
@@ -22,6 +25,7 @@ LARGEST_NUMBER = 2**63
 _ALWAYS_ADMITTED = 2**20
 _MAX_FAULTS = 1_000
 _LONGEST_TEXT = 4_096
+_LONGEST_FLAT_RECORD = 4_096
 
 _STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
 _RECORD_START = re.compile(rb"[\s,\[\]]*+")
@@ -97,6 +101,11 @@ def decode(text: bytes) -> Any:
     """One JX value. The caller has checked its depth. Raises ValueError."""
     if b"\\" in text:
         text = _ESCAPE.sub(_repair_escape, text)
+    else:
+        with suppress(ValueError, msgspec.MsgspecError):  # most records are plain JSON, which this reads far faster
+            value = msgspec.json.decode(text)
+            if msgspec.json.encode(value).count(b",") == text.count(b","):  # a repeated key would have lost its comma
+                return value
     try:
         return _DECODER.decode(text.decode(errors="replace"))
     except json.JSONDecodeError:
@@ -187,6 +196,9 @@ class Reply:
         data, limit = self._data, start + MAX_RECORD_BYTES
         if data[start] != ord("{"):
             return None, "not an object"
+        end = data.find(b"}", start, start + _LONGEST_FLAT_RECORD) + 1
+        if end and _is_flat(data[start + 1 : end - 1]):
+            return end, None
         position, depth, deepest = start, 0, 0
         while (step := _TO_BRACKETS.match(data, position, limit)) and deepest < _MAX_FAULTS * MAX_DEPTH:
             position = step.end()
@@ -200,6 +212,11 @@ class Reply:
         if depth or data[position - 1] != ord("}"):  # a bracket left open would swallow the rest of the array
             return None, f"larger than {words.size(MAX_RECORD_BYTES)}" if len(data) > limit else "incomplete"
         return position, None
+
+
+def _is_flat(inside: bytes | bytearray) -> bool:
+    """Whether the text between two braces surely is a whole record. Most are, and this is quicker than to scan it."""
+    return len(inside.translate(None, b"{[]\\\n")) == len(inside) and inside.count(b'"') % 2 == 0
 
 
 class Fields:
