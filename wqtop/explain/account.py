@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from wqtop import words
 from wqtop.diagnosis import limits
+from wqtop.diagnosis.files.lost import done_again
 from wqtop.diagnosis.results import causes
 from wqtop.diagnosis.results.causes import megabytes_to_ask
 from wqtop.explain import savings
@@ -38,6 +39,7 @@ _TIMES = {
     "retrieving": "results waited for the manager",
     Standstill.NO_WORKERS: "tasks waited for workers",
     Standstill.TOO_BIG: "no worker was big enough",
+    Standstill.CACHE_FULL: "the workers' caches left too little disk",
     Standstill.NOT_DISPATCHED: "tasks waited though workers were there",
     Standstill.LIBRARIES: "tasks waited while libraries started",
     Standstill.UNCOLLECTED: "results waited for the application",
@@ -223,7 +225,7 @@ def _cores_by_phase(account: Account) -> dict[str, float]:
 def _files(log: RunLog) -> tuple[str, ...]:
     return tuple(
         f'"{words.name(file.name)}", {words.size(file.size)}: {file.way} {words.count(file.copies, "time")}, '
-        f"in {words.span(file.seconds)}."
+        f"in {_run_time(file.seconds / file.copies)}{' each' if file.copies > 1 else ''}."
         for file in log.files[:_MOST_FILES]
         if file.seconds >= max(log.seconds * _LEAST_TAIL, 1)
     )
@@ -262,6 +264,7 @@ def _outcome(account: Account) -> Iterator[str]:
     what = "Tasks, one for each try of a rule" if account.log.rules and tasks.failed else "Tasks"
     yield f"{what}: {succeeded}, {tasks.failed:,} {failed}{cancelled}, {tasks.left:,} {_left(account)}."
     yield from _rules(account)
+    yield from filter(None, [done_again(account.run)])
     gone = "".join(f", {count:,} {_DEPARTURES[why]}" for why, count in sorted(account.log.departures.items()))
     yield f"Workers: {account.log.joined:,} joined{gone}."
     if eviction := account.eviction:

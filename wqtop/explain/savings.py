@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterator
+from itertools import takewhile
 
 from msgspec.structs import asdict
 
@@ -67,10 +68,13 @@ def stragglers(log: RunLog) -> list[Straggler]:
     slow = []
     for task, attempt in succeeded[: _MOST_STRAGGLERS + 1]:
         usual = statistics.median(_held(other) for like, other in succeeded if like.category == task.category)
-        if _held(attempt) < max(_TIMES_THE_USUAL * usual, usual + _LEAST_SECONDS):
+        if not _stands_out(attempt, usual):
             break
         slow.append((task, attempt, usual))
-    if log.tasks.left or len(slow) > min(_MOST_STRAGGLERS, len(succeeded) - 1):
+    if len(slow) > _MOST_STRAGGLERS:  # the whole last wave was slow, so a straggler must stand out from that
+        of_wave = statistics.median(_held(attempt) for _, attempt, _ in slow)
+        slow = list(takewhile(lambda one: _stands_out(one[1], of_wave), slow))
+    if log.tasks.left or len(slow) == len(succeeded):
         return []
     others_done = succeeded[len(slow)][1].end or 0
     found = []
@@ -82,6 +86,10 @@ def stragglers(log: RunLog) -> list[Straggler]:
             delay = end - max(others_done, start + usual)
             found.append(Straggler(task.id, attempt.host, phase, round(seconds, 1), round(delay, 1)))
     return sorted((one for one in found if one.delay >= _LEAST_SECONDS), key=lambda one: -one.delay)
+
+
+def _stands_out(attempt: Attempt, usual: float) -> bool:
+    return _held(attempt) >= max(_TIMES_THE_USUAL * usual, usual + _LEAST_SECONDS)
 
 
 def _held(attempt: Attempt) -> float:

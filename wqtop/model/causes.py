@@ -16,6 +16,7 @@ class Cause(StrEnum):
     DISK = "disk"
     TIME_LIMIT = "time-limit"
     LIBRARY = "library"
+    MONITOR = "monitor"
     MANAGER_DISK = "manager-disk"
     WORKER_DISK = "worker-disk"
     WORKER_WALL_TIME = "worker-wall-time"

@@ -24,7 +24,7 @@ class Failures(Value, frozen=True):
     category: str
     cause: Cause | None
     exit_code: int | None
-    """Only for the cause `exit-code`."""
+    """Only for the causes `exit-code` and `monitor`."""
     result: str
     """CCTools' word for it, in TaskVine's spelling, such as SUCCESS or MAX_RETRIES."""
     tasks: int

@@ -48,6 +48,11 @@ class Worker(Value, frozen=True):
         return not any(self.used.only(("cores", "memory", "gpus"))) if self.running is None else not self.tasks
 
     @property
+    def disk_for_cache(self) -> float:
+        """The MB that its cache takes. That is all the disk in use, while nothing runs there."""
+        return (self.used.disk or 0) if self.running == 0 else self.cache
+
+    @property
     def tasks(self) -> int | None:
         return None if self.running is None else max(self.running - self.libraries, 0)
 

@@ -26,6 +26,7 @@ CLOSING_SECONDS = 10
 NO_ACTIVITY = ord("@")
 UNKNOWN_CATEGORY = ""
 """The category of tasks that were submitted before the log began."""
+TEMPORARY_FILES = "temp-*"
 
 Moment = Annotated[float, Meta(ge=0, le=2**35)]
 Seconds = Annotated[float, Meta(ge=0)]
@@ -155,6 +156,10 @@ class LoggedWorker(Value, frozen=True):
     last_finish: float | None = None
     row: int | None = None
     """Its row in the timeline."""
+    cache: int = 0
+    """The MB in its cache, of the files of 1 MB or more that the debug log shows."""
+    cached: dict[str, int] = {}
+    """The MB of the three largest of those, by name. All temporary files count as one, TEMPORARY_FILES."""
 
 
 class Phases(Value, frozen=True):
@@ -250,6 +255,7 @@ class Standstill(StrEnum):
 
     NO_WORKERS = "no-workers"
     TOO_BIG = "too-big"
+    CACHE_FULL = "cache-full"
     NOT_DISPATCHED = "not-dispatched"
     LIBRARIES = "libraries"
     UNCOLLECTED = "uncollected"
@@ -287,6 +293,16 @@ class Libraries(Value, frozen=True):
     sent: int = 0
     started: int = 0
     exited: int = 0
+
+
+class Recoveries(Value, frozen=True):
+    """The tasks that TaskVine submitted itself, to make lost temporary files again. They count as no outcome."""
+
+    tasks: int
+    core_seconds: Seconds
+    """Held by those that have ended."""
+    rounds: tuple[float, ...] = ()
+    """Since the last success, the times at which the most often lost file was to be made again."""
 
 
 class LastMoment(Value, frozen=True):
@@ -373,6 +389,9 @@ class RunLog(Value, frozen=True):
     """The file that the manager is in the middle of sending."""
     awaited_workers: int | None = None
     """The setting wait-for-workers, once the debug log says that so many have come."""
+    max_workers: int | None = None
+    """The setting max-workers, once the debug log says that it has kept a worker out."""
+    recoveries: Recoveries | None = None
     manager_time: tuple[tuple[str, float], ...] = ()
     """From the performance log, as `Manager.time`."""
     bytes_sent: int | None = None

@@ -149,8 +149,10 @@ class Manager(Value, frozen=True):
     uncollected: int | None = None
     """Tasks that have ended, whose results the manager has not fetched."""
     cancelled: int | None = None
+    recoveries: int = 0
+    """The tasks that it submitted itself, to make lost temporary files again. All its counts include them."""
     counts_failed_attempts: bool = False
-    """`tasks.failed` includes attempts that were retried, as in TaskVine from 7.17."""
+    """`tasks.failed` includes attempts that were retried, as in TaskVine from 7.17, and later each failure twice."""
     exhausted: int | None = None
     """Attempts that were killed for exceeding a resource, whether or not they were retried."""
     resized: int = 0

@@ -42,7 +42,14 @@ def waiting(observed: Observations) -> tuple[WaitingGroup, ...]:
 
 def tasks(observed: Observations, libraries: Counter[str]) -> TaskCounts:
     counted, log = _without_libraries(observed.manager.tasks, libraries.total()), observed.log
-    if log is None or observed.source is Source.LOG:
+    if observed.source is Source.LOG:
+        return counted
+    manager = observed.manager
+    if manager.counts_failed_attempts:
+        counted = replace(counted, failed=manager.final_failures)
+    if manager.recoveries and counted.succeeded:  # while a recovery is unfinished, the task that it repeats is not done
+        counted = replace(counted, succeeded=max(counted.succeeded - manager.recoveries, 0))
+    if log is None:
         return counted
     exited_badly = sum(category.exited_badly for category in log.categories.values())
     return _without_bad_exits(counted, LoggedCategory("", log.tasks, exited_badly=exited_badly), log)
@@ -84,8 +91,8 @@ def in_rules(failed_tasks: int, log: RunLog) -> int:
 
 
 def _without_bad_exits(counted: TaskCounts, logged: LoggedCategory, log: RunLog) -> TaskCounts:
-    """The manager counts a non-zero exit as a success. A part of a log shows only some of them."""
-    if log.whole and (logged.exited_badly or logged.tasks.repeated):
+    """The manager counts a non-zero exit, and a recovery task, as a success. A part of a log shows only some."""
+    if log.whole and (logged.exited_badly or logged.tasks.repeated or log.recoveries):
         return replace(counted, succeeded=logged.tasks.succeeded)
     if not counted.succeeded:
         return counted

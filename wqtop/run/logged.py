@@ -68,9 +68,10 @@ def worker(logged: LoggedWorker) -> Worker:
         logged.address or logged.id,
         logged.host,
         logged.size,
-        logged.used,
+        logged.used._replace(disk=(logged.used.disk or 0) + logged.cache),
         running=logged.running + logged.libraries,
         libraries=logged.libraries,
         done=logged.succeeded + logged.failed,
         started=logged.joined,
+        cache=logged.cache,
     )

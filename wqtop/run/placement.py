@@ -139,5 +139,7 @@ def _deflated(group: WaitingGroup, declared: Resources, least: Resources, most: 
             suspect.append(resource)
     if suspect == exceeding and len(suspect) == 1:  # it cannot have inflated itself
         return group
+    if group.size.over(least) == ("disk",) and "disk" in suspect:  # nor can a request that a cache leaves no room for
+        suspect.remove("disk")
     size = group.size._replace(**{resource: declared.get(resource) for resource in suspect})
     return replace(group, size=size, hidden=tuple(resource for resource in suspect if not declared.get(resource)))

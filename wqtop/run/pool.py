@@ -211,7 +211,7 @@ def _padded(size: Resources, category: Category, style: Allocation) -> tuple[str
 def shared_out(worker: Worker, style: Allocation) -> Resources:
     """The amounts of which shares are taken."""
     size = worker.largest or worker.size
-    cache = worker.used.disk if worker.running == 0 else worker.cache
+    cache = worker.disk_for_cache
     return size.minus(Resources(disk=cache)) if style == "exact" and cache else size
 
 

@@ -91,7 +91,8 @@ def counted_summary(lists: Lists, known: Manager) -> Manager:
     if (known.tasks.failed or 0) > (known.tasks.succeeded or 0):
         record |= _outcomes(known.tasks)
         for category in known.categories:
-            categories.get(category.name, {}).update(_outcomes(category.tasks))
+            categories.setdefault(category.name, {"category": category.name}).update(_outcomes(category.tasks))
+        record["categories"] = list(categories.values())
     return read_manager(record)
 
 

@@ -93,6 +93,7 @@ def read_manager(record: Record) -> Manager:
         dispatched=fields.count("tasks_dispatched"),
         uncollected=fields.count("tasks_with_results"),
         cancelled=fields.count("tasks_cancelled"),
+        recoveries=fields.count("tasks_recovery") or 0,
         counts_failed_attempts="tasks_successful" in record,
         exhausted=fields.count("tasks_exhausted_attempts"),
         resized=resized,

@@ -51,6 +51,11 @@ _WORDINGS = {
     Cause.LIBRARY: Wording(
         "library failed", "could not run in {library}", "Install it or, if it is installed, mend what makes it fail."
     ),
+    Cause.MONITOR: Wording(
+        "monitor failed",
+        "exited with {exit} under the resource monitor, which left no report",
+        "Run them without it: turn resource monitoring off in the application.",
+    ),
     Cause.MANAGER_DISK: Wording(
         "manager's disk full",
         "could not store their outputs, because the manager's disk is full",
@@ -121,7 +126,7 @@ def sentence(failures: Failures, run: Run) -> str:
     """What follows a count of tasks, with the amounts: 'ran out of memory. Asked 30 MB, used 84.'"""
     if failures.cause not in _WORDINGS:
         return f"ended with {words.name(failures.result)}."
-    code = failures.exit_code
+    code = "an unknown code" if failures.exit_code is None else failures.exit_code
     told = _wording(failures.cause, failures, run).sentence.format(
         exit=f"{code} ({_EXIT_CODES[code][0]})" if code in _EXIT_CODES else code,
         **{kind: _named(kind, failures) for kind in ("input", "output", "library")},
@@ -175,7 +180,8 @@ def with_cure(finding: Finding, failures: Failures, run: Run) -> Finding:
 
 
 def cure(failures: Failures, run: Run) -> str:
-    cause, code = failures.cause, failures.exit_code
+    cause = failures.cause
+    code = failures.exit_code if cause is Cause.EXIT_CODE else None
     if cause not in _WORDINGS:
         return ""
     if cause is Cause.INPUT_MISSING and "://" in (failures.name or ""):

@@ -168,6 +168,8 @@ def worker_churn(run: Run) -> Iterator[Finding]:
     joined, idled_out, lost = workers.joined or 0, workers.idled_out or 0, workers.lost or 0
     if joined < _CHURN_JOINED or 2 * (idled_out + lost) <= joined:
         return
+    if run.log and run.log.max_workers:  # each one that is turned away counts as joined and lost
+        return
     if idled_out < lost:
         advice = "The manager does not say why they were lost. Their own output, or their batch jobs' end, would tell."
     elif run.tasks.waiting:

@@ -8,8 +8,10 @@ from wqtop import words
 from wqtop.advice import applications
 from wqtop.advice.submit import supply
 from wqtop.diagnosis import phrases
+from wqtop.diagnosis.files.caches import with_full_cache
 from wqtop.diagnosis.phrases import verb
 from wqtop.diagnosis.workers.batch_queue import with_queue
+from wqtop.diagnosis.workers.capped import with_cap
 from wqtop.model import RESOURCES, Code, Finding, Resources, State, WaitingGroup
 from wqtop.model.lists import by_category
 from wqtop.model.worker_set import WorkerSet
@@ -38,9 +40,10 @@ def too_big(run: Run) -> Iterator[Finding]:
             continue
         finding = phrases.about(groups, _too_big(groups, largest, smaller, run))
         if run.ending:
-            yield replace(finding, advice="Next time, lower the request or start larger workers.", command=None)
+            finding = replace(finding, advice="Next time, lower the request or start larger workers.", command=None)
         else:
-            yield with_queue(finding, groups, run)
+            finding = with_cap(with_queue(finding, groups, run), run)
+        yield with_full_cache(finding, groups, run)
 
 
 def _never_fitted(groups: list[WaitingGroup], run: Run) -> list[WaitingGroup]:
@@ -129,4 +132,4 @@ def workers_blocked(run: Run) -> Iterator[Finding]:
             phrases.lead_in(advice, command),
             command,
         )
-        yield phrases.about(groups, finding)
+        yield phrases.about(groups, with_cap(finding, run))

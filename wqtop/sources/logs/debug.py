@@ -7,7 +7,7 @@ clear: beyond what a pattern's groups capture, only `quotes` takes text from it,
 import calendar
 import math
 import re
-from collections import OrderedDict, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from posixpath import basename
@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from wqtop import masking
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Excess, Rejections
-from wqtop.model.log import Arriving, Departure
+from wqtop.model.log import TEMPORARY_FILES, Arriving, Departure
 from wqtop.model.manager import Application, Engine
 from wqtop.sources.logs import fields
 
@@ -85,6 +85,12 @@ class Sent(Struct, frozen=True, gc=False):
     is_call: bool
 
 
+class CachedFile(Struct, gc=False):
+    size: int
+    since: float
+    until: float = math.inf
+
+
 class DebugFacts(Struct):
     """What a debug log says. Its dicts are by task id, by a worker's address, or by a file's name in the caches."""
 
@@ -106,13 +112,16 @@ class DebugFacts(Struct):
     """When each worker was told to fetch the files that it has not yet reported."""
     sending: Arriving | None = None
     awaited_workers: int | None = None
+    max_workers: int | None = None
     missing: BoundedDict[int, str] = field(default_factory=BoundedDict)
     """The file or library that a task lacked."""
     exhausted: BoundedDict[tuple[int, str], Why] = field(default_factory=BoundedDict)
     too_slow: BoundedDict[int, Why] = field(default_factory=BoundedDict)
     libraries: BoundedDict[str, None] = field(default_factory=BoundedDict)
-    recoveries: BoundedDict[int, None] = field(default_factory=BoundedDict)
-    """The tasks that make a lost temporary file again."""
+    recoveries: BoundedDict[int, tuple[float, bytes]] = field(default_factory=BoundedDict)
+    """The tasks that make a lost temporary file again: when each was submitted, and for which file."""
+    cached: BoundedDict[tuple[str, bytes], CachedFile] = field(default_factory=BoundedDict)
+    """The files of 1 MB or more that a worker has held."""
     started: BoundedDict[str, int] = field(default_factory=BoundedDict)
     """How many tasks and libraries each worker last said that it runs."""
     sent: BoundedDict[int, Sent] = field(default_factory=BoundedDict)
@@ -134,6 +143,15 @@ class DebugFacts(Struct):
     def worker_error(self, at: float, address: str, cause: Cause) -> Why | None:
         found = self.worker_errors.get((address, cause))
         return found.why if found and found.first - _SECONDS_APART <= at <= found.last + _SECONDS_APART else None
+
+    def caches(self, at: float) -> dict[str, Counter[str]]:
+        """What each worker's cache held at that moment: bytes, by the files' own names."""
+        caches = defaultdict[str, Counter[str]](Counter)
+        for (address, file), held in self.cached.items():
+            if held.since <= at < held.until:
+                name = TEMPORARY_FILES if file.startswith(b"temp-") else self.file_names.get(file)
+                caches[address][name or fields.text(file)] += held.size
+        return caches
 
     def add_rejection(self, rejected: Rejections) -> None:
         key = _kind_of(rejected)
@@ -272,7 +290,23 @@ def _too_slow(facts: DebugFacts, found: Found) -> None:
 
 
 def _recovery(facts: DebugFacts, found: Found) -> None:
-    facts.recoveries.keep(found.number("task"), None)
+    facts.recoveries.keep(found.number("task"), (found.at, found.match["file"]))
+
+
+def _cached(facts: DebugFacts, found: Found) -> None:
+    key = found.text("address"), found.match["file"]
+    if key not in facts.cached or facts.cached[key].until <= found.at:
+        facts.cached.keep(key, CachedFile(found.number(), found.at))
+
+
+def _uncached(facts: DebugFacts, found: Found) -> None:
+    if held := facts.cached.get(key := (found.text("address"), found.match["file"])):
+        held.until = found.at
+        facts.cached.move_to_end(key, last=False)  # to be forgotten first
+
+
+def _max_workers(facts: DebugFacts, found: Found) -> None:
+    facts.max_workers = found.number()
 
 
 def _wall_time(facts: DebugFacts, found: Found) -> None:
@@ -353,6 +387,8 @@ _STRANGER = rb"Invalid message from worker unknown \(" + _ADDRESS + rb"\): "
 _DROPPED = _SOON + rb"Failed to receive output from worker " + _WORKER
 _NEEDS_FILE = _WORKER + rb" needs file (?P<name>.{1,500}?)(?: \(offset [\w ]{1,60}\))? as .*\n"
 _WILL_PRODUCE = _WORKER + rb" will produce (?P<name>.{1,500}) via mini task\n"
+_LOST_FILE = rb"(?:.*\n){0,40}?.* to re-create lost temporary file (?P<file>\S{1,200})\."
+_LARGE_FILE = rb"(?P<file>\S{1,200}) \d+ \d+ (?P<number>\d{7,15}) "
 _DISK_FULL = rb"(?:No space left|Disk quota exceeded)"
 
 # A search for plain words is many times faster than a pattern, so each row begins with words that its line has.
@@ -392,7 +428,10 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b"exhausted", rb"Task " + _TASK + rb" exhausted disk sandbox on " + _WORKER, _sandbox_full),
     (b"exhausted", rb"rx from " + _WORKER + rb": info wall_time_exhausted " + _NUMBER, _wall_time),
     (b"exhausted", rb"rx from " + _WORKER + rb": info disk_exhausted " + _NUMBER, _worker_disk),
-    (b"Submitted recovery task", rb"Submitted recovery task " + _TASK, _recovery),
+    (b"Submitted recovery task", rb"Submitted recovery task " + _TASK + _LOST_FILE, _recovery),
+    (b": cache-update ", rb"rx from " + _WORKER + rb": cache-update " + _LARGE_FILE, _cached),
+    (b"): unlink ", rb"tx to " + _WORKER + rb": unlink (?P<file>\S{1,200})", _uncached),
+    (b"as max-workers", rb"draining worker .* as max-workers \(" + _NUMBER, _max_workers),
     (b"is taking too long", rb"Task " + _TASK + rb" is taking too long", _too_slow),
     (b"Removing worker", rb"Removing worker " + _WORKER + rb": hasn't responded to keepalive\D+" + _NUMBER, _keepalive),
     (b"worker-end-time", rb"rx from " + _WORKER + rb": info worker-end-time " + _NUMBER, _end_time),

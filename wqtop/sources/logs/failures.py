@@ -120,7 +120,7 @@ class FailureIndex:
     def fail(self, now: int, task: int, attempt: TrackedAttempt, result: str, exit_code: int, why: Why) -> LoggedTask:
         """Count a task that has failed for good, and return it."""
         category, at = attempt.request.category.name, now / SECOND
-        code = exit_code if why.cause is Cause.EXIT_CODE else None
+        code = exit_code if why.cause in (Cause.EXIT_CODE, Cause.MONITOR) else None
         key = failure_key(why.cause or result, code, category)
         if key not in self._failures and len(self._failures) >= _MOST_GROUPS:
             key, code, result = failure_key(why.cause, None, category), None, "UNKNOWN"

@@ -36,6 +36,7 @@ RESULT_CAUSES = {
     "MAX_END_TIME": Cause.TIME_LIMIT,
     "SANDBOX_EXHAUSTION": Cause.DISK,
     "DISK_FULL": Cause.DISK,
+    "MONITOR_ERROR": Cause.MONITOR,
     "MISSING_LIBRARY": Cause.LIBRARY,
 }
 EXCESS_CAUSES = {"memory": Cause.MEMORY, "disk": Cause.DISK, "wall_time": Cause.TIME_LIMIT, "end": Cause.TIME_LIMIT}

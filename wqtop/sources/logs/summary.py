@@ -23,6 +23,7 @@ from wqtop.model.log import (
     LoggedWorker,
     Phases,
     Recent,
+    Recoveries,
     RunLog,
 )
 from wqtop.model.manager import Engine
@@ -40,6 +41,8 @@ from wqtop.sources.logs.state import (
 )
 from wqtop.sources.logs.transactions import LIBRARY, TaskTracker, Transactions
 
+_END_OF_TIME = 2**35
+_LARGEST_CACHED = 3
 _FEWEST_RECENT = 10
 _MOST_RUNNING_EXAMPLES = 200
 
@@ -53,6 +56,7 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
     living = [library for library in tasks.libraries.values() if library.end is None]
     few_finished = tasks.succeeded + tasks.failed + len(tasks.failure_index.retried) <= FIRST_EXAMPLES
     few_sent = len(tasks.running) + len(tasks.ended) <= _MOST_RUNNING_EXAMPLES
+    caches = debug.caches(until or _END_OF_TIME)
     return RunLog(
         path=path,
         engine=run.engine or _engine(workers),
@@ -73,7 +77,7 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         failures=tasks.failure_index.failures(Counter(key for part in recent.values() for _, _, key in part if key)),
         retries=tasks.failure_index.retries(),
         rejections=debug.rejections(until),
-        workers=_workers(tasks, workers, until, tasks.running, living),
+        workers=_workers(tasks, workers, until, tasks.running, living, caches),
         forgotten=dict(tasks.workers.forgotten),
         joined=tasks.workers.joined,
         last_join=seconds(tasks.workers.last_join),
@@ -94,6 +98,8 @@ def summarise(run: Transactions, path: str, until: float | None = None) -> RunLo
         transfer_seconds=round(max(min(tasks.transfer_time, run.now - (run.first or 0)), 0) / SECOND, 1),
         sending=debug.sending if until is None else None,
         awaited_workers=debug.awaited_workers,
+        max_workers=debug.max_workers,
+        recoveries=_recoveries(tasks, until),
     )
 
 
@@ -103,6 +109,19 @@ def _engine(workers: list[TrackedWorker]) -> Engine | None:
         if worker.joined is None:
             return "wq" if worker.address else "vine"
     return None
+
+
+def _recoveries(tasks: TaskTracker, until: float | None) -> Recoveries | None:
+    submitted = [(at, file) for at, file in tasks.debug.recoveries.values() if at <= (until or _END_OF_TIME)]
+    if not submitted:
+        return None
+    last_success = max((one.last_success or 0 for one in tasks.waiting.categories.values()), default=0) / SECOND
+    rounds = defaultdict(list)
+    for at, file in submitted:
+        if at >= last_success:
+            rounds[file].append(at)
+    most: list[float] = max(rounds.values(), key=len, default=[])
+    return Recoveries(len(submitted), round(tasks.recovery_core_time / SECOND, 1), tuple(most))
 
 
 def _recent_outcomes(category: TrackedCategory) -> list[Outcome]:
@@ -175,7 +194,8 @@ def _last_moment(tasks: TaskTracker, workers: list[TrackedWorker], now: int) -> 
     held = {task: attempt for worker in closing for task, attempt in worker.held_at_last.items()}
     returned = {task: attempt for task, attempt in held.items() if tasks.waiting.get(task)}
     libraries = [attempt for attempt in held.values() if attempt.request is LIBRARY]
-    before = _workers(tasks, closing, None, returned, libraries)
+    caches = tasks.debug.caches(min(one.left or now for one in closing) / SECOND - 1)  # before they were emptied
+    before = _workers(tasks, closing, None, returned, libraries, caches)
     connected = {key: replace(worker, left=None, why_left=None) for key, worker in before.items()}
     return LastMoment(connected, _groups(tasks, returned))
 
@@ -186,12 +206,14 @@ def _workers(
     until: float | None,
     all_running: dict[int, TrackedAttempt],
     all_libraries: list[TrackedAttempt],
+    caches: dict[str, Counter[str]],
 ) -> dict[str, LoggedWorker]:
     running_on, libraries_on = _by_worker(all_running.values()), _by_worker(all_libraries)
     logged: dict[str, LoggedWorker] = {}
     for worker in workers:
         running, libraries = running_on[worker], libraries_on[worker]
         sizes = [_given(attempt) for attempt in running + libraries]
+        cache = caches.get(worker.address or "", Counter())
         why_left, unstarted, fetching = worker.why_left, None, None
         if worker.left is None and until is None and worker.address:  # the debug log's last word on it
             if leaving := tasks.debug.leaving.get(worker.address):
@@ -223,6 +245,8 @@ def _workers(
             oldest_category=running[0].request.category.name if running else None,
             last_finish=seconds(worker.last_finish),
             row=worker.row,
+            cache=cache.total() // fields.MEGABYTE,
+            cached={name: size // fields.MEGABYTE for name, size in cache.most_common(_LARGEST_CACHED)},
         )
     return logged
 

@@ -1,6 +1,7 @@
 """Reads one run's transactions log, of either engine, and follows each task in it. Times are in microseconds."""
 
 import io
+import math
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
@@ -14,7 +15,7 @@ from wqtop.model.resources import Resources
 from wqtop.sources.logs import fields
 from wqtop.sources.logs.debug import DebugFacts, Why
 from wqtop.sources.logs.failures import FIRST_EXAMPLES, FailureIndex, why_it_failed, why_it_waits_again
-from wqtop.sources.logs.fields import SECOND
+from wqtop.sources.logs.fields import MEGABYTE, SECOND
 from wqtop.sources.logs.lines import MAX_LINE_BYTES
 from wqtop.sources.logs.state import (
     BATCH,
@@ -106,7 +107,7 @@ class Transactions:
                     elif kind == b"TRANSFER":
                         transfers.by_work_queue(subject, rest)
                     elif state == b"CACHE_UPDATE":
-                        transfers.by_worker(rest)
+                        transfers.by_worker(subject, stamp, rest)
                     elif kind not in _IGNORED:
                         raise ValueError("a rarer line")
                     continue
@@ -213,12 +214,12 @@ class Transactions:
         transfers_began = now - tasks.transfers.unclaimed if tasks.transfers.unclaimed > _BRIEF_WAIT else now
         waiting, workers = tasks.waiting.count, len(tasks.workers.connected)
         if transfers_began > since:
-            why = self._why_still(compare_sizes=now - since >= SECOND)  # that is too slow to do for every line
+            why = self._why_still((since + now) // 2, compare_sizes=now - since >= SECOND)  # too slow for every line
             self.standstills.add(Stretch(since / SECOND, transfers_began / SECOND, why, waiting, workers))
         if now > (since := max(since, transfers_began)):
             self.standstills.add(Stretch(since / SECOND, now / SECOND, Standstill.TRANSFERRING, waiting, workers))
 
-    def _why_still(self, compare_sizes: bool) -> Standstill:
+    def _why_still(self, at: int, compare_sizes: bool) -> Standstill:
         """Why no task runs."""
         tasks = self.tasks
         if tasks.ended:
@@ -234,7 +235,19 @@ class Transactions:
             too_big = all(request.size.over(size) for request in tasks.waiting.requests() for size in sizes)
         else:
             too_big = self.standstills.latest is Standstill.TOO_BIG
-        return Standstill.TOO_BIG if too_big else Standstill.NOT_DISPATCHED
+        if too_big:
+            return Standstill.TOO_BIG
+        is_full = self._caches_are_full(at) if compare_sizes else self.standstills.latest is Standstill.CACHE_FULL
+        return Standstill.CACHE_FULL if is_full else Standstill.NOT_DISPATCHED
+
+    def _caches_are_full(self, at: int) -> bool:
+        """Whether at that time, each waiting task asked for more disk than any worker had beside its cache."""
+        least = min(request.size.disk or 0 for request in self.tasks.waiting.requests())
+        caches = self.tasks.debug.caches(at / SECOND) if least else {}
+        return all(
+            one.address in caches and (one.size.disk or math.inf) - caches[one.address].total() / MEGABYTE < least
+            for one in self.tasks.workers.connected
+        )
 
 
 class TaskTracker:
@@ -262,9 +275,9 @@ class TaskTracker:
         """When the last running task ended."""
         self.succeeded = self.failed = self.lost = 0
         self.last_succeeded: deque[tuple[int, TrackedAttempt]] = deque(maxlen=_MOST_LAST)
-        self.transfers = Transfers()
+        self.transfers = Transfers(self.workers)
         self.transfer_time = 0
-        self.good_core_time = 0.0
+        self.good_core_time = self.recovery_core_time = 0.0
         self.executing_core_seconds = self.retrieving_core_seconds = 0.0
         """The parts of `good_core_time` that are not fetching."""
         self.other_core_time: dict[str, float] = defaultdict(float)
@@ -461,6 +474,7 @@ class TaskTracker:
         elif task in self.debug.recoveries:  # the manager's own task, of which the application hears nothing
             del self.ended[task]
             self.other_core_time["retried"] += attempt.core_time(now)
+            self.recovery_core_time += attempt.core_time(now)
             finished = self.failure_index.as_task(task, attempt, "succeeded", attempt.end)
             self.failure_index.finish(task, finished if (result, exit_code) == ("SUCCESS", 0) else None)
         elif result == "SUCCESS" and exit_code == 0:

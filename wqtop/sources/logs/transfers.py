@@ -8,6 +8,7 @@ from wqtop.model.log import MovedFile, Way
 from wqtop.sources.logs import fields
 from wqtop.sources.logs.debug import DebugFacts
 from wqtop.sources.logs.fields import MEGABYTE, SECOND
+from wqtop.sources.logs.state import WorkerTracker
 
 _SMALL, _SMALL_DIGITS = 100_000, 5
 """A copy is not counted if it has at most this many bytes, and took at most this many microseconds."""
@@ -28,10 +29,11 @@ class _Copies(Struct, gc=False):
 class Transfers:
     """Reads the lines of transfers. Files that have the same name and size are taken to be one."""
 
-    def __init__(self) -> None:
+    def __init__(self, workers: WorkerTracker) -> None:
         self.unclaimed = 0
         """The manager's transfer time that belongs to no task yet. The next task to be sent or retrieved takes it."""
         self._files: dict[tuple[Way, bytes, int], _Copies] = {}
+        self._workers = workers
 
     def by_manager(self, line: bytes) -> None:
         """Read the rest of a TRANSFER line of TaskVine's."""
@@ -50,14 +52,14 @@ class Transfers:
         _, megabytes, seconds, name = line.split(None, 3)
         self._add_in_megabytes(direction, name.rstrip(), megabytes, seconds)
 
-    def by_worker(self, line: bytes) -> None:
+    def by_worker(self, worker: bytes, stamp: bytes, line: bytes) -> None:
         """Read the rest of a CACHE_UPDATE line: a worker has downloaded a file, unpacked it, or had it from a peer."""
         if line.startswith(_OUTPUTS):
             return
         name, size, took, *start = line.split()
         byte_count = int(size) if start else round(float(size) * MEGABYTE)
         time = int(took) if start else round(float(took) * SECOND)
-        if time and (byte_count > _SMALL or time > _SMALL):  # one that it kept from an earlier run took no time
+        if time and (byte_count > _SMALL or time > _SMALL) and not self._had_it(worker, int(stamp) - time):
             self._add(("unpacked" if name.startswith(b"task-") else "fetched", name, byte_count), time)
 
     def costliest(self, debug: DebugFacts) -> tuple[MovedFile, ...]:
@@ -70,6 +72,11 @@ class Transfers:
             seconds, quickest = round(copies.time / SECOND, 1), round(copies.quickest / SECOND, 1)
             files.append(MovedFile(shown, way, size, copies.count, seconds, quickest, name in debug.shared))
         return tuple(files)
+
+    def _had_it(self, name: bytes, began: int) -> bool:
+        """Whether a copy began before its worker joined. As it connects, a worker announces all that it has kept."""
+        worker = self._workers.by_name.get(name)
+        return began < (worker.joined or 0) if worker else name == b"(null)"
 
     def _add_in_megabytes(self, direction: bytes, name: bytes, megabytes: bytes, seconds: bytes) -> None:
         byte_count, time = int(float(megabytes) * MEGABYTE), int(float(seconds) * SECOND)
