@@ -29,6 +29,9 @@ _CACHE_MB = 4000
 _MOST_WORKERS = 10
 _MOST_IN_ALL = Resources(cores=80, memory=320_000, gpus=4)
 _NO_MACHINE_HAS = Resources(memory=50_000_000, disk=500_000_000)
+_TASKS_PER_JOB = 4  # so that at most a quarter of a job is lost at its end
+_LEAST_JOB_SECONDS = 3600  # a shorter job is not worth its wait in the queue
+_LEAVING_SECONDS = 60  # for the job to start its worker, and the worker to leave
 _BYTES_PER_MB = 2**20
 _FIRST_VERSION_WITH_UGE = (7, 13)
 
@@ -171,6 +174,16 @@ def order_for(groups: Sequence[WaitingGroup], cluster: Cluster, seconds: float |
     return Order(size, count, partition, seconds and min(seconds, node.time_limit or seconds))
 
 
+def job_seconds(task_seconds: float) -> float:
+    """The time limit to ask for, for tasks that take so long."""
+    return max(_TASKS_PER_JOB * task_seconds, _LEAST_JOB_SECONDS)
+
+
+def wall_time(limit: float) -> float:
+    """When a worker should leave a job with this limit: tasks that Slurm kills can come back as failed, for good."""
+    return limit - min(_LEAVING_SECONDS, limit / 10)
+
+
 def _worker_size(task: Resources, backlog: int, node: Resources) -> tuple[Resources, int]:
     """A worker's size and how many tasks share it. It always has cores and memory, or it would claim the whole node."""
     tasks = 1
@@ -227,7 +240,8 @@ def route_from_a_node(route: Route, manager: Manager, batch: Batch) -> NodeRoute
 def submit_command(manager: Manager, route: NodeRoute, order: Order, cluster: Cluster) -> str:
     if cluster.system == "condor":
         return _condor_command(manager, route, order, cluster)
-    worker = commands.worker_command(manager, route.arguments, [order.size], order.flags) or ""
+    leaving = ["--wall-time", f"{wall_time(order.seconds):.0f}"] if order.seconds and cluster.system == "slurm" else []
+    worker = commands.worker_command(manager, route.arguments, [order.size], [*order.flags, *leaving]) or ""
     reads_better_in_double_quotes = "'" in worker and _SAFE_IN_DOUBLE_QUOTES.fullmatch(worker)
     worker = f'"{worker}"' if reads_better_in_double_quotes else shlex.quote(worker)
     cores, memory = order.size.cores or 1, order.size.memory or 0

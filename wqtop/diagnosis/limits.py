@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from wqtop import words
 from wqtop.advice import applications
+from wqtop.diagnosis.tasks.look import limits_of_looks
 from wqtop.model import Source
 from wqtop.model.local import LocalManager
 from wqtop.model.log import RunLog
@@ -22,7 +23,7 @@ def of_evidence(run: Run) -> tuple[str, ...]:
     if run.process and not run.ending:
         limits += _of_process(run.process, run)
     if not run.ending:
-        limits += _of_asking(run)
+        limits += (*_of_asking(run), *limits_of_looks(run))
     if run.batch.unread:
         limits.append(f"Not looked into yet: {words.count(run.batch.unread, 'batch job')}.")
     if run.manager.garbled:

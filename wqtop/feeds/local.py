@@ -109,7 +109,7 @@ class BatchPoller(Poller):
         if awaited and self._asked is None:  # no verdict advises a worker before the queue has been seen
             await self._post(replace(reader.unasked(), awaited=True))
         try:
-            reading = await reader.read({run.port for run in runs})
+            reading = await reader.read({run.port for run in runs}, measure=any(map(_has_tasks_that_ended, runs)))
         except Exception:
             await self._post(reader.unasked())  # no verdict may go on waiting for this answer
             raise
@@ -124,6 +124,11 @@ class BatchPoller(Poller):
 
     async def _post(self, reading: BatchReading) -> None:
         await self.context.post(replace(reading, at=self.context.clock.now()))
+
+
+def _has_tasks_that_ended(run: Run) -> bool:
+    """Only then does the peak of its jobs tell what a task uses."""
+    return run.watched and not run.ending and bool(run.tasks.succeeded)
 
 
 def pollers(options: Options) -> list[type[Poller]]:

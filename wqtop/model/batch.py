@@ -92,6 +92,8 @@ class Job(Value, frozen=True):
     """The working directory of a factory's job, which is that factory's scratch folder."""
     number: int | None = None
     """Slurm's own for it. That of an array's task is not in `id`."""
+    host: str | None = None
+    """The node on which its worker runs."""
     ended_by: EndedBy | None = None
     peak: float | None = None
     """The most MB that Slurm has seen it use: the worker and all its tasks together."""

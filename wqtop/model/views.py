@@ -141,3 +141,5 @@ class ViewsReading(Reading, frozen=True):
     """By category."""
     job: str = ""
     """The batch job that was looked into. Empty for this machine. A reading replaces the last of the same job."""
+    refusal: str | None = None
+    """Why that job could not be looked into, in the batch system's words."""

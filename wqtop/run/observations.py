@@ -99,6 +99,8 @@ class Observations(Value, frozen=True):
     opened: bool = False
     """The user opened its log as a file."""
     batch: Batch = Batch()
+    ended_in_measured_jobs: dict[str, int] = {}
+    """By category: how many tasks had surely succeeded in the jobs that have a peak, when that was read."""
     output: OutputReading | None = None
     views: dict[str, ViewsReading] = {}
     """By `ViewsReading.job`."""
@@ -195,7 +197,19 @@ class Observations(Value, frozen=True):
         return replace(self, process=process, process_ended=None)
 
     def with_batch(self, batch: Batch) -> "Observations":
-        return self if batch == self.batch else replace(self, batch=batch)
+        if batch == self.batch:
+            return self
+        ended = self.ended_in_measured_jobs if batch.at == self.batch.at else self._ended_in(batch)
+        return replace(self, batch=batch, ended_in_measured_jobs=ended)
+
+    def _ended_in(self, batch: Batch) -> dict[str, int]:
+        """Nothing tells which worker a job runs, or which categories a worker has finished. So the least is assumed."""
+        done = sorted(worker.done or 0 for worker in self.lists.workers or ())
+        unconnected = max(batch.count("running") - len(done), 0)
+        measured = sum(job.peak is not None for job in batch.jobs) - unconnected
+        elsewhere = (self.manager.tasks.done or 0) - sum(done[: max(measured, 0)])
+        counts = {one.name: (one.tasks.succeeded or 0) - max(elsewhere, 0) for one in self.manager.categories}
+        return {name: count for name, count in counts.items() if count > 0}
 
     def with_output(self, reading: OutputReading) -> "Observations":
         return replace(self, output=reading)

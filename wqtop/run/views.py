@@ -9,10 +9,11 @@ from wqtop.model import Value
 from wqtop.model.batch import Destination, Machine
 from wqtop.model.local import LocalManager
 from wqtop.model.manager import split_endpoint
-from wqtop.model.views import Doing, Role, SeenWorker, Used, View, Wait, WaitKind
+from wqtop.model.views import Doing, Role, SeenWorker, Used, View, ViewsReading, Wait, WaitKind
 from wqtop.run.job_matching import Candidate, managers_at
 from wqtop.run.observations import Observations
 
+LOOK_SECONDS = 300  # for which a look into a batch job stands: long enough to read it and act
 _FORMERLY: dict[str, tuple[Doing, WaitKind | None]] = {
     "awake": ("awake", None),
     "sleep": ("sleeps", "clock"),
@@ -57,7 +58,7 @@ def views_of(observed: Observations) -> Views:
     listed = observed.lists.workers
     addresses = {worker.address for worker in listed or ()}
     for reading in observed.views.values():
-        for view in reading.views.values():
+        for view in _still_telling(reading, observed) if reading.job else reading.views.values():
             if view.task is None or listed is None or view.worker in addresses:  # a dropped worker's are sent again
                 by_role[view.role].append(replace(view, seen=reading.at))
     return Views(
@@ -70,6 +71,18 @@ def views_of(observed: Observations) -> Views:
         rules=tuple(by_role["rule"]),
         used=observed.views[""].used if "" in observed.views else {},
     )
+
+
+def _still_telling(look: ViewsReading, observed: Observations) -> list[View]:
+    """The views from a look into a batch job. It is not repeated, so they go once they may be out of date."""
+    if (observed.heard or 0) - look.at > LOOK_SECONDS:
+        return []
+    here = {view.worker for view in observed.views[""].views.values()} if "" in observed.views else set()
+    views = [view for view in look.views.values() if view.worker not in here]
+    if (tasks := observed.lists.tasks) is None:
+        return views
+    running = {task.id for task in tasks if task.phase == "running"}
+    return [view for view in views if view.task is None or view.task in running]
 
 
 def _recorded_before_views(process: LocalManager) -> View | None:

@@ -26,8 +26,6 @@ _FACTORY_START_SECONDS = 120
 _REPEATED_DEATHS = 3  # one or two may be a bad node
 
 _SHORTEST_TASK_TO_WARN_OF_SECONDS = 10  # losing a shorter one costs next to nothing
-_TASKS_PER_JOB = 4  # so that at most a quarter of a job is lost at its end
-_LEAST_JOB_SECONDS = 3600  # a shorter job is not worth its wait in the queue
 
 _JOB_ID = re.compile(r"\d+([._]\d+)?", re.ASCII)
 _MOST_IDS = 100  # keeps a command pastable
@@ -228,7 +226,7 @@ def _queued(wait: _Wait) -> Finding | None:
 
 
 def _held(wait: _Wait) -> Finding | None:
-    held = wait.useful("held")
+    held = [job for job in wait.useful("held") if job.ended_by != "time-limit"]  # those are told as lost workers
     if not held or wait.left_out(wait.useful("held", "queued")):
         return None
     if releasable := [job for job in held if job.releasable]:
@@ -358,7 +356,7 @@ def _advice_on_expiry(groups: list[WaitingGroup], usual_seconds: float, run: Run
         return f"{_waiting(queued, batch)}, to take their place", None
     if batch.factories:
         return "Its factory will replace them. A longer time limit in its -B would lose fewer tasks", None
-    more = submit.supply(groups, run, seconds=max(_TASKS_PER_JOB * usual_seconds, _LEAST_JOB_SECONDS))
+    more = submit.supply(groups, run, seconds=submit.job_seconds(usual_seconds))
     return f"{more.action.capitalize()} with more time", more.command
 
 

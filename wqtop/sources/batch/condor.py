@@ -46,6 +46,7 @@ class Ad(msgspec.Struct, rename="pascal", gc=False):
     transfer_input: str | None = None
     iwd: str | None = None
     err: str | None = None
+    remote_host: str | None = None
     hold_reason: str | None = None
     hold_reason_code: int | None = None
     hold_reason_sub_code: int | None = None
@@ -172,6 +173,7 @@ def _job(ad: Ad, worker: WorkerCommand) -> Job:
         exit_code=exit_code if state == "ended" else None,
         output=None if ad.err in (None, os.devnull) else str(PurePosixPath(ad.iwd or "/", ad.err or "")),
         folder=os.path.normpath(ad.iwd or "/") if from_factory else None,
+        host=ad.remote_host and ad.remote_host.rpartition("@")[2],
         ended_by=ended_by,
     )
 

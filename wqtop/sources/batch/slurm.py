@@ -256,6 +256,7 @@ def _job(row: Row, worker: WorkerCommand) -> Job:
         output=_output(row),
         folder=os.path.normpath(row.WorkDir) if row.from_factory else None,
         number=int(row.JobID),
+        host=row.BatchHost if state == "running" else None,
         ended_by=_ENDED_BY.get(row.State),
     )
 
