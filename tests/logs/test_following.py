@@ -118,6 +118,14 @@ def test_a_log_is_alive_while_a_process_writes_it(path, follower, monkeypatch):
     assert follower.alive() is False
 
 
+def test_a_log_is_alive_while_a_process_that_cannot_be_seen_writes_it(path, follower, monkeypatch, tmp_path):
+    monkeypatch.setattr("wqtop.sources.disks.is_local", lambda *_: True)
+    monkeypatch.setattr("wqtop.sources.processes.proc.PROC", tmp_path / "another namespace")
+    with path.open("a"):
+        assert (follower.alive(), follower.is_abandoned()) == (True, False)
+    assert follower.alive() is False
+
+
 @pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs /proc")
 @pytest.mark.parametrize(("file_system", "alive"), [("ext4", False), ("nfs", None), ("nfs4", None), ("lustre", None)])
 def test_only_on_a_local_disk_has_a_log_without_a_writer_ended(path, follower, monkeypatch, file_system, alive):

@@ -62,9 +62,29 @@ def test_lines_that_differ_in_numbers_paths_and_ids_are_one():
     alike = [f"cannot open /data/{name}/x.root for file-rnd-{name} at 0x{n}f" for n, name in enumerate(("ab", "cd"))]
     quotes = of_failures("cannot open the door", *alike)
     assert [(quote.text, quote.count, quote.tasks) for quote in quotes] == [
-        (alike[1], 2, (1, 2)),
+        ("cannot open /data/{cd,ab}/x.root for file-rnd-{cd,ab} at {0x1f,0x0f}", 2, (1, 2)),
         ("cannot open the door", 1, (0,)),
     ]
+
+
+@pytest.mark.parametrize(
+    "form", ["HTTP Error {}", "curl: (22) The requested URL returned error: {}", "[Errno {}] failed"]
+)
+def test_lines_that_differ_in_a_code_are_different_faults(form):
+    quotes = of_failures(*[form.format(404)] * 19, form.format(503))
+    assert [(quote.count, quote.text) for quote in quotes] == [(19, form.format(404)), (1, form.format(503))]
+
+
+def test_each_task_keeps_its_own_line_and_what_differs_is_marked():
+    lines = [f"cannot open {path}" for path in ("/in/a.fa", "/in/b.fa", "/in/deeper/c.fa")]
+    (quote,) = of_failures(*lines)
+    assert quote.text == "cannot open {/in/deeper/c.fa,...}"
+    assert [(own.task, own.text) for own in quote.of_each] == list(enumerate(lines))
+
+
+def test_secrets_that_differ_are_not_shown_as_differences():
+    (quote,) = of_failures("cannot run fit --api-key hunter21", "cannot run fit --api-key hunter22")
+    assert quote.text == "cannot run fit --api-key [masked]"
 
 
 def test_line_with_an_exit_code_counts_only_if_it_says_why():

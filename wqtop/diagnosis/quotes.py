@@ -27,7 +27,7 @@ _SPEAKERS: dict[Code, tuple[Speaker, ...]] = {
     Code.NOT_DISPATCHED: (Speaker.LIBRARY, Speaker.MANAGER),
     Code.STALLED: (Speaker.MANAGER, Speaker.WORKER),
     Code.MANAGER_ERRORS: (Speaker.MANAGER,),
-    Code.NOT_ANSWERING: (Speaker.EXIT,),
+    Code.NOT_ANSWERING: (Speaker.THREAD, Speaker.EXIT, Speaker.TRACEBACK),
     Code.STALE: (Speaker.EXIT, Speaker.MANAGER),
 }
 """Whose words can bear on a finding, the nearest to its cause first."""
@@ -38,8 +38,9 @@ VAGUE_CAUSES = (None, Cause.EXIT_CODE, Cause.EXCEPTION, "exited", "died")
 """Those that say less than a quote does."""
 
 
-def are_wanted(findings: Iterable[Finding]) -> bool:
-    return any(finding.code in _SPEAKERS for finding in findings)
+def wanted(findings: Iterable[Finding]) -> set[Speaker]:
+    """Whose words could bear on these findings."""
+    return {speaker for finding in findings for speaker in _SPEAKERS.get(finding.code, ())}
 
 
 def state_the_cause(run: Run, finding: Finding) -> bool:
@@ -48,7 +49,15 @@ def state_the_cause(run: Run, finding: Finding) -> bool:
 
 
 def of_task(run: Run, task: int) -> list[Quote]:
-    return [quote for quote in run.quotes if task in quote.tasks]
+    """The task's own lines, also where others' lines were counted with them."""
+    return [_as_said_by(task, quote) for quote in run.quotes if task in quote.tasks]
+
+
+def _as_said_by(task: int, quote: Quote) -> Quote:
+    own = next((own for own in reversed(quote.of_each) if own.task == task), None)
+    if own is None:  # only in the demo
+        return quote
+    return replace(quote, text=own.text, count=1, file=own.file, offset=own.offset, lines=own.lines, tasks=(task,))
 
 
 def command_of(run: Run, task: int) -> str | None:
@@ -56,11 +65,14 @@ def command_of(run: Run, task: int) -> str | None:
 
 
 def last_words(run: Run, task: int, failure: str | None) -> Quote | None:
-    """A task's own words or else, by the key of its `failure` in the log, the best on failures of that kind."""
-    found = of_task(run, task)
-    if run.log and failure in run.log.failures:
-        found += of_kind(run, run.log.failures[failure])
-    return next((quote for quote in found if quote.speaker is not Speaker.COMMAND), None)
+    """A task's own words or else, by the key of its `failure` in the log, a line that all who failed so have said."""
+    if own := of_task(run, task):
+        return own[0]
+    if run.log is None or failure not in run.log.failures:
+        return None
+    kind = run.log.failures[failure]
+    shared = (one for one in of_kind(run, kind) if one.speaker is Speaker.TASK and one.count == kind.tasks)
+    return next((replace(quote, lines=()) for quote in shared), None)
 
 
 def is_said_by(quote: Quote, failure: str, log: RunLog) -> bool:
@@ -101,10 +113,16 @@ def of_finding(run: Run, finding: Finding) -> tuple[Quote, ...]:
         found = [quote for quote in found if quote.speaker is not Speaker.APPLICATION]
     if finding.cause == "input-not-produced":
         speakers, found = _OF_FAILURES, [quote for task in finding.task_ids for quote in of_task(run, task)]
+    found.sort(key=lambda quote: speakers.index(quote.speaker))
+    return (*_best(found), *_commands(run, finding.task_ids or _last_failed(run, finding)))
+
+
+def _best(quotes: Iterable[Quote]) -> tuple[Quote, ...]:
+    """The first few, each text once: two files may hold the same."""
     different: dict[str, Quote] = {}
-    for quote in sorted(found, key=lambda quote: speakers.index(quote.speaker)):
+    for quote in quotes:
         different.setdefault(quote.text, quote)
-    return (*list(different.values())[:_MOST], *_commands(run, finding.task_ids or _last_failed(run, finding)))
+    return tuple(different.values())[:_MOST]
 
 
 def _belongs(quote: Quote, finding: Finding, run: Run) -> bool:

@@ -1,6 +1,7 @@
 """A run's own words. They illustrate findings and decide none, so a recording does without them."""
 
 from enum import StrEnum
+from typing import Literal
 
 from wqtop.model.reading import Reading
 from wqtop.model.value import Value
@@ -18,15 +19,29 @@ class Speaker(StrEnum):
     FACTORY = "factory"
     MANAGER = "manager"
     APPLICATION = "application"
+    THREAD = "thread"
+    """The traceback of which one of the application's threads or child processes has died."""
+    TRACEBACK = "traceback"
+    """Any other of the application's own."""
     EXIT = "exit"
     """The traceback or complaint in which the application's output ends."""
+
+
+class OwnLine(Value, frozen=True):
+    """One task's part in a `Quote`, with the fields that may differ from task to task."""
+
+    task: int
+    text: str
+    file: str
+    offset: int | None
+    lines: tuple[str, ...]
 
 
 class Quote(Value, frozen=True):
     """Lines that differ only in numbers, paths and ids. All text is printable, short and without secrets."""
 
     text: str
-    """The latest of them."""
+    """With what differs among them in braces."""
     count: int = 1
     file: str = ""
     """A path that can be opened."""
@@ -39,7 +54,7 @@ class Quote(Value, frozen=True):
     """The manager's ids of the latest tasks that it belongs to, where they are known."""
     hosts: tuple[str, ...] = ()
     category: str | None = None
-    command: str | None = None
+    of_each: tuple[OwnLine, ...] = ()
     at: float | None = None
     """When the latest was written."""
 
@@ -61,3 +76,5 @@ class OutputReading(Reading, frozen=True):
 
     quotes: tuple[Quote, ...] = ()
     ends_in_traceback: bool = False
+    traceback: Literal["thread", "printed"] | None = None
+    """Whether the application has printed one of its own, and whether a thread died of it."""

@@ -150,7 +150,9 @@ def explanation(snapshot: Snapshot) -> Iterator[str]:
     ended = sum(status.ended for status in with_tasks)
     left = f" Tasks were left waiting at {ended:,} that ended." if ended else ""
     yield f"Tasks wait at {len(with_tasks) - ended:,} of {words.count(len(managers), 'manager')}.{left}"
-    for status in managers if len(managers) == 1 else with_tasks:
+    for status in managers:
+        if len(managers) > 1 and not (status.run.waiting or status.run.failed or status.state >= State.PENDING):
+            continue
         yield from _verdict(status)
         yield from _against_workers(status)
     # The first run that was opened as a log gets its account, as with --once.

@@ -1,9 +1,11 @@
 """One log on disk, read in blocks of whole lines while it grows."""
 
 import codecs
+import fcntl
 import gzip
 import os
 import re
+import signal
 import stat
 import zlib
 from collections.abc import Iterator
@@ -81,6 +83,19 @@ class LogFile:
         """The bytes as they are stored, whatever they hold."""
         with _naming(self.path):
             return os.pread(self._raw.fileno(), byte_count, offset)
+
+    def is_open_for_writing(self) -> bool:
+        """Whether any process of this machine has it so, even in another container. False if the system will not tell.
+
+        The kernel then refuses a lease. One that it grants is given back at once, and has kept no writer waiting.
+        """
+        try:
+            fcntl.fcntl(self._raw, fcntl.F_SETSIG, signal.SIGURG)  # the default, if a writer came now, would end us
+            fcntl.fcntl(self._raw, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            fcntl.fcntl(self._raw, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        except (OSError, AttributeError) as error:  # only Linux has leases
+            return isinstance(error, BlockingIOError)
+        return False
 
     def rewritten(self) -> bool:
         """Whether it was truncated, or begins otherwise than it did."""

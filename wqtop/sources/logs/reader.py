@@ -396,11 +396,12 @@ class Follower:
         if pid and proc.Process(proc.PROC, pid).writes(status):
             self._writer = pid
             return True
-        if self._sought_writer or self._writer:
-            return False
-        # In a container, a manager has another process id than the one that its log gives.
-        self._sought_writer, self._writer = True, proc.find_writer(status)
-        return self._writer is not None
+        if not self._sought_writer and not self._writer:
+            # In a container, a manager has another process id than the one that its log gives.
+            self._sought_writer, self._writer = True, proc.find_writer(status)
+            if self._writer:
+                return True
+        return not self._writer and disks.is_local(self._whole.file.path) and self._whole.file.is_open_for_writing()
 
     def _current(self) -> RunLog:
         if self._read_whole:

@@ -100,6 +100,9 @@ class Process:
     def is_non_blocking(self, descriptor: int) -> bool:
         return bool(self._flags(descriptor) & os.O_NONBLOCK)
 
+    def appends(self, descriptor: int) -> bool:
+        return bool(self._flags(descriptor) & os.O_APPEND)
+
     def is_write_only(self, descriptor: int) -> bool:
         return self._flags(descriptor) & os.O_ACCMODE == os.O_WRONLY
 

@@ -25,6 +25,9 @@ ROUTINE = re.compile(
 """Lines that CCTools adds to an application's output, also after its end if it has started workers itself."""
 _OF_A_TASK = re.compile(r'^Traceback .*\n  File ".*/(?:t|task|libr)\.\d+/.*\n(?: .*\n)*.*', re.MULTILINE)
 """A traceback that begins in a worker's sandbox. The application has only printed it."""
+_SIGNED = r"\b{}_(worker|factory)(\[\d+\]|: )"
+_ITS_PORT = re.compile(r"(?:manager|connect to) \S+:(\d+)")
+_OVERCOME = re.compile(r"^couldn't connect to .*\n", re.MULTILINE)
 MAKEFLOWS_OWN = re.compile(
     r"^(?:job (?P<task>\d{1,12}) completed"
     r"(?P<failed>\n.* (?:failed with exit code|crashed with signal|did not create file) )?"
@@ -47,6 +50,9 @@ def read_outputs(outputs: Iterable[tuple[Path, Speaker]], since: float, *, is_ma
             ends_in_traceback |= traceback is not None
             last_lines = "\n".join(piece.text.rstrip().splitlines()[-_LAST_LINES:])
             collector.add_output(replace(piece, text=traceback or last_lines, speaker=Speaker.EXIT))
+        elif speaker is Speaker.WORKER:
+            before, connected, since_then = piece.text.rpartition("connected to manager ")
+            piece = replace(piece, text=_OVERCOME.sub("", before) + connected + since_then)
         collector.add_output(piece)
     return OutputReading(0, "", collector.quotes(), ends_in_traceback)
 
@@ -70,9 +76,18 @@ def _without_rules(piece: Piece, collector: Collector) -> Piece:
     return replace(piece, text="".join([*rest, piece.text[start:]]))
 
 
+def speaker_of(path: Path, program: str, port: int | None) -> Speaker | None:
+    """Whether a file is the output of an engine's worker or factory, and not of one that serves another port."""
+    piece = files.tail(path, Speaker.WORKER)
+    signed = re.search(_SIGNED.format(program), piece.text) if piece else None
+    ports = _ITS_PORT.findall(piece.text) if piece else []
+    return Speaker(signed[1]) if signed and (not ports or str(port) in ports) else None
+
+
 def written_between(folder: Path, earliest: float, latest: float) -> list[Path]:
-    """The files in the folder that are named like a program's output, and were last written between these times."""
+    """The folder's files that are named like an output, and were last written between these times. Newest last."""
     with suppress(OSError), os.scandir(folder) as entries:
         named = (entry for entry in islice(entries, _MOST_NEIGHBOURS) if _NAME_OF_OUTPUT.search(entry.name))
-        return sorted(Path(one.path) for one in named if one.is_file() and earliest <= one.stat().st_mtime <= latest)
+        times = sorted((one.stat().st_mtime, Path(one.path)) for one in named if one.is_file())
+        return [path for written, path in times if earliest <= written <= latest]
     return []

@@ -16,7 +16,7 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from wqtop import masking, words
-from wqtop.model.quotes import Quote, Speaker
+from wqtop.model.quotes import OwnLine, Quote, Speaker
 from wqtop.model.value import Value
 
 _WIDTH = 240
@@ -25,13 +25,15 @@ _LAST_LINES = 8
 _MOST_GROUPS = 100
 _MOST_TASKS = 100
 _MOST_HOSTS = 1000
+_MOST_TEXTS = 10
+_WIDEST_PAIR = 24
 
 SYSTEM_ERRORS = {os.strerror(number): name for number, name in errno.errorcode.items()}
 # The long patterns are left to be compiled when they are first needed.
 SYSTEM_ERROR = "|".join(map(re.escape, sorted(SYSTEM_ERRORS, key=len, reverse=True)))
 _FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGKILL, signal.SIGXCPU)
 _SIGNAL = re.compile("|".join(rf"\b{signal.strsignal(one)}\b|\b{one.name}\b" for one in _FATAL_SIGNALS))
-_EXCEPTION = re.compile(r"\w(Error|Exception)(: |$)|\bwhat\(\): |(?i:oom.kill|out of memory)")
+_EXCEPTION = re.compile(r"^fatal: |\w(Error|Exception)(: |$)|\bwhat\(\): |(?i:oom.kill|out of memory)")
 _COMPLAINT = r"""(?ix)
     (?<![\w/.-])(error|fatal|severe|exception|panic(ked)?|assertion|fail(s|ed|ure)?|abort(ed|ing)?|crash(ed)?
     |cannot|(ca|could|did|does|has|is|wo)n't|(can|could|did|does|is)\ not|unable|no\ such
@@ -53,10 +55,15 @@ _TRACEBACK = "Traceback (most recent call last):"
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
 _STAMP = re.compile(
-    r"^(?:\d{10}\.\d+ .*? (?=[A-Z]+: )|\[?\d{4}[/-]\d\d[/-]\d\d[ T][\d:.,]+Z?\]? (?:\S+\[\d+\] ?\w+: )?)", re.MULTILINE
+    r"^(?:\d{10}\.\d+ .*? (?=[A-Z]+: )|\[?\d{4}[/-]\d\d[/-]\d\d[ T][\d:.,]+Z?\]? (?:\S+\[\d+\] ?(?:(?!fatal)\w+: )?)?)",
+    re.MULTILINE,
 )
 """The time and the writer, with which a line of a log begins."""
 _VARIABLE = re.compile(r"[/\d]|-rnd-")
+_CODE = re.compile(
+    r"(?i)\b(?:errno|(?:error|code|status|signal|http\S*|returned|response)\W{1,3})\s?(\d{1,3})\b(?!\.\d)"
+)
+"""A number that tells one fault from another."""
 _ANY_SETTING = r"""(?x)
     (?P<kept>(?:\b[A-Z_][A-Z\d_]{1,80}|\bexport\ \w{1,80})=(?![/$]|\d{1,5}\b|['"]?\[masked\]))
     (?:"[^"]*"|'[^']*'|[^\s;]+)
@@ -171,7 +178,9 @@ class _AlikeLines:
     line: _WeighedLine
     piece: Piece
     count: int = 0
-    tasks: deque[int] = field(default_factory=lambda: deque(maxlen=_MOST_TASKS))
+    texts: set[str] = field(default_factory=set)
+    """The first few that differ."""
+    of_each: deque[OwnLine] = field(default_factory=lambda: deque(maxlen=_MOST_TASKS))
     hosts: set[str] = field(default_factory=set)
     quote: Quote | None = None
 
@@ -221,26 +230,49 @@ class Collector:
         group = self._groups[key] = self._groups.get(key) or _AlikeLines(line, piece)
         group.line, group.piece, group.quote = line, piece, None
         group.count += piece.count
+        if len(group.texts) < _MOST_TEXTS:
+            group.texts.add(line.text)
         if piece.task is not None:
-            group.tasks.append(piece.task)
+            lines = tuple(map(self.safe, line.last_lines))
+            group.of_each.append(OwnLine(piece.task, self.safe(line.text), piece.file, piece.offset, lines))
         if piece.host and len(group.hosts) < _MOST_HOSTS:
             group.hosts.add(piece.host)
 
     def _quote(self, group: _AlikeLines) -> Quote:
         piece = group.piece
         group.quote = Quote(
-            self.safe(group.line.text),
+            with_differences(*map(self.safe, (group.line.text, *group.texts))),
             group.count,
             piece.file,
             piece.speaker,
             piece.offset,
             lines=tuple(map(self.safe, group.line.last_lines)),
-            tasks=tuple(group.tasks),
+            tasks=tuple(own.task for own in group.of_each),
             hosts=tuple(sorted(group.hosts)),
             category=piece.category,
+            of_each=tuple(group.of_each),
             at=piece.at,
         )
         return group.quote
+
+
+def with_differences(latest: str, *others: str) -> str:
+    """The latest line, with braces around each part in which the others differ from it.
+
+    >>> with_differences("no /in/c.fa on n2", "no /in/a.fa on n1", "no /in/b.fa on n1")
+    'no /in/{c,...}.fa on {n2,n1}'
+    """
+
+    def part(*variants: str) -> str:
+        first, *rest = dict.fromkeys(variants)
+        is_short_pair = len(rest) == 1 and len(first + rest[0]) <= _WIDEST_PAIR
+        return f"{{{first},{rest[0] if is_short_pair else '...'}}}" if rest else first
+
+    for separator in (r"(\W+)", r"(\s+)"):
+        lines = [re.split(separator, line) for line in (latest, *others)]
+        if len(set(map(len, lines))) == 1:
+            return "".join(map(part, *lines))
+    return part(latest, *others)
 
 
 def plain_lines(text: str) -> list[str]:
@@ -249,5 +281,5 @@ def plain_lines(text: str) -> list[str]:
 
 
 def shape(line: str) -> str:
-    """The line with # for each number, path and id, so that lines which differ only in those are equal."""
-    return " ".join("#" if _VARIABLE.search(word) else word for word in line.split())
+    """The line with # for each number, path and id, and then its codes. Lines of one shape tell of the same fault."""
+    return " ".join([*("#" if _VARIABLE.search(word) else word for word in line.split()), *_CODE.findall(line)])
