@@ -5,6 +5,7 @@ import base64
 import email.utils
 import logging
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC
@@ -15,7 +16,7 @@ from wqtop import words
 from wqtop.model import CatalogReading, Factory, Manager, Target
 from wqtop.model.options import ProjectPattern
 from wqtop.sources import jx
-from wqtop.sources.failure import SourceError, unforeseen
+from wqtop.sources.failure import SourceError, reason, unforeseen
 from wqtop.sources.summary import FACTORY_TYPES, MANAGER_TYPES, newest, read_record
 
 MAX_BYTES = 256 * 2**20
@@ -23,6 +24,8 @@ MAX_RECORDS = 100_000
 _RECORD_LIFETIME = 1800  # seconds after which a catalog drops a record
 _REPORT_PERIOD = 60  # seconds between two reports of a manager
 _SKEW_TOLERATED = 5
+_CONNECT_SECONDS = 5
+_HEADERS = {"Accept-Encoding": "identity", "Cache-Control": "no-cache"}
 
 log = logging.getLogger(__name__)
 
@@ -139,34 +142,40 @@ class Catalog:
 
 async def _get(host: Target, path: str, proxy: str | None) -> tuple[bytearray, str | None]:
     """One HTTP request: the reply's body and its Date. The caller sets the time-out for the whole request."""
-    from wqtop.sources import web  # the screen should be up first
+    # Where click is installed, httpx would load its own command line, which takes longer than all the rest.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    import httpx  # slow to import, and the screen should be up first
 
     began, outcome = time.monotonic(), "no whole reply"
+    timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)
     try:
-        async with web.get(host, path, proxy) as response:
-            _expect_success(response.status)
+        # The protocol is plain HTTP, so no certificates are loaded.
+        async with (
+            httpx.AsyncClient(verify=False, trust_env=False, proxy=proxy, timeout=timeout) as web,
+            web.stream("GET", f"http://{host}{path}", headers=_HEADERS) as response,
+        ):
+            status = f"HTTP status {response.status_code}"
+            if response.is_client_error:
+                raise _NoSuchPage(status)
+            if response.status_code != httpx.codes.OK:
+                raise SourceError(f"{status}, a redirect" if response.is_redirect else status)
             with jx.ReplyBuffer(MAX_BYTES) as buffer:
-                async for chunk in response.body:
+                async for chunk in response.aiter_raw():
                     buffer.add(chunk)
                     if buffer.data[:64].lstrip().startswith(b"<"):
                         raise _NoSuchPage("sent HTML instead of records")
                 jx.expect_records(buffer.data)
-        outcome = f"{len(buffer.data)} bytes"
-        return buffer.data, response.date
-    except SourceError as error:
-        outcome = str(error)
-        raise
+            outcome = f"{len(buffer.data)} bytes"
+            return buffer.data, response.headers.get("date")
+    except httpx.ConnectTimeout:
+        outcome = f"no connection in {words.duration(_CONNECT_SECONDS)}"
+    except httpx.RemoteProtocolError:
+        outcome = "sent no whole HTTP reply"
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        outcome = reason(error)
     finally:
         log.debug("%s GET %s: %s in %.3f s", host, path, outcome, time.monotonic() - began)
-
-
-def _expect_success(status: int) -> None:
-    if 400 <= status < 500:
-        raise _NoSuchPage(f"HTTP status {status}")
-    if 300 <= status < 400:
-        raise SourceError(f"HTTP status {status}, a redirect")
-    if status != 200:
-        raise SourceError(f"HTTP status {status}")
+    raise SourceError(outcome)
 
 
 def _clock(date: str | None, reported: list[float]) -> float:

@@ -3,7 +3,6 @@
 import errno
 import logging
 import os
-import re
 import socket
 import ssl
 
@@ -35,8 +34,6 @@ def reason(error: BaseException) -> str:
         return f"TLS failed ({(error.reason or 'closed').lower().replace('_', ' ')})"
     if isinstance(error, OSError) and error.errno:
         return os.strerror(error.errno).lower()
-    if isinstance(error, OSError) and (first := re.search(r"\[Errno (\d+)\]", str(error))):
-        return os.strerror(int(first[1])).lower()  # asyncio joins the errors of a host's addresses into one text
     inner = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
     if inner:
         return reason(inner)

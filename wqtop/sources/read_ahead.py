@@ -1,6 +1,6 @@
 """The first reading of the catalog, made by a child process while this one imports Textual.
 
-A thread could only take turns with the import, and so would delay the first rows by the time that it parses.
+Importing httpx and parsing the reply take a third as long as starting Textual, and a thread could only take turns.
 """
 
 import os
