@@ -16,7 +16,7 @@ def category(name="work", *, waiting=0, running=0, succeeded=0, failed=0, **fiel
     tasks = Counts(waiting, running, 0, succeeded, failed)
     last_success = NOW - 1 if succeeded else None
     usual = LoggedCategory(name, tasks, Recent(succeeded, failed), tasks.outcomes + running, last_success=last_success)
-    return replace(usual, **fields)
+    return replace(usual, **{"last_dispatch": NOW - 5 if running else None} | fields)
 
 
 def node(host="node", **fields: Any) -> LoggedWorker:

@@ -280,7 +280,7 @@ def test_loop_ends_after_five_calm_minutes_however_often_it_is_read():
 
 
 def test_workers_that_were_lost_while_idle_do_not_count_against_more():
-    assert found(report(full(counts={"joined": 9, "lost": 3})), "workers-full").command
+    assert found(report(full(succeeded=5, counts={"joined": 9, "lost": 3})), "workers-full").command
 
 
 def test_first_attempts_of_a_run_without_a_grace_loop_as_stuck():

@@ -264,7 +264,9 @@ def test_advice_on_an_ended_run_is_for_the_next(application, bad_host, advice):
 
 def test_calls_that_wait_for_a_slot_are_not_told_that_a_worker_has_room():
     groups = [waiting(10, library="lib"), running(4, library="lib"), running(1, library="lib", is_library=True)]
-    assert first(report(queue(groups, [worker(tasks=5, libraries=1)], "vine"))).advice.startswith("To go faster")
+    assert first(report(queue(groups, [worker(tasks=5, libraries=1)], "vine", succeeded=9))).advice.startswith(
+        "To go faster"
+    )
 
 
 def test_brief_puts_a_long_category_last():

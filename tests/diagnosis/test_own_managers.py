@@ -20,7 +20,8 @@ def processes(watch, *managers, lists=True):
 
 def logged(watch, key=HERE, *, alive=None, exited=False, last=NOW, **counts):
     tasks = Counts(**counts)
-    work = LoggedCategory("work", tasks, exited_badly=tasks.failed)
+    work = LoggedCategory("work", tasks, dispatched=tasks.outcomes + tasks.running, exited_badly=tasks.failed)
+    work = replace(work, last_dispatch=last if work.dispatched else None)
     log = RunLog("log", "wq", started=NOW - 900, last=last, exited=exited, tasks=tasks, categories={"work": work})
     return watch.read(LogReading(watch.now + 1, key, log, alive))
 
@@ -124,7 +125,7 @@ def test_silence_is_judged_by_what_the_log_shows(counts, quiet, expected):
     assert verdict(logged(watch, last=NOW - quiet, succeeded=9, **counts)) == expected
 
 
-@pytest.mark.parametrize(("quiet", "expected"), [(60, "running"), (3600, "warning stale")])
+@pytest.mark.parametrize(("quiet", "expected"), [(50, "running"), (3600, "warning stale")])
 def test_log_whose_writer_is_unknown_has_likely_ended_after_long_silence(quiet, expected):
     status = logged(Watch(), last=NOW - quiet, running=2)
     assert (verdict(status), [finding.cause for finding in status.findings if finding.certain]) == (expected, [])

@@ -67,7 +67,7 @@ def test_a_few_libraries_lost_from_a_large_pool_are_not_retrying():
     assert verdict(report(state)) == "running"
 
 
-@pytest.mark.parametrize(("ran", "expected"), [(20, "stuck retrying"), (3000, "running")])
+@pytest.mark.parametrize(("ran", "expected"), [(20, "stuck retrying"), (3000, "running long-tasks")])
 def test_task_that_was_often_evicted_is_cleared_by_running_for_long(ran, expected):
     state = queue([running(1, since=NOW - ran)], [worker(tasks=1)], resent=3, counts={"joined": 4, "lost": 3})
     assert verdict(report(state)) == expected
@@ -92,7 +92,7 @@ def test_category_is_stalled_once_it_is_quiet_far_longer_than_its_tasks_took(sec
 def test_long_last_task_that_began_after_the_others_is_not_stalled():
     watch, _ = steady_run(1)
     merge = queue([running(1, since=watch.now)], [worker(tasks=1)], succeeded=88, task_seconds=88)
-    assert verdict(watch.ask(merge, times=200)) == "running"
+    assert verdict(watch.ask(merge, times=200)) == "running long-tasks"
 
 
 def spent(seconds, activity, share, use):

@@ -94,8 +94,8 @@ def test_no_more_workers_are_advised_while_one_has_room():
     workers = [*[worker(tasks=8)] * 10, worker()]
     state = queue([waiting(10, cores=1), running(80)], workers)
     assert (first(watched(state)).command, first(summary(state)).command) == (None, None)
-    assert first(summary(FULL)).command
-    assert first(watched(queue([waiting(10, cores=2), running(80)], [*workers[:10], worker(1)]))).command
+    assert first(summary(queue([waiting(10, cores=1), running(8)], [worker(tasks=8)], succeeded=5))).command
+    assert first(watched(queue([waiting(10, cores=2), running(80)], [*workers[:10], worker(1)], succeeded=5))).command
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,8 @@ def test_worker_of_the_other_engine_is_said_to_come_without_joining(engine, view
 def test_application_that_seldom_waits_is_manager_bound(application, engine, view):
     moments, events = watched(f"{engine}-{application}-application", view)
     assert states(once_found("manager-bound", moments)) == ["warning"]
-    assert [event.kind for event in events] == ["warning"]
+    assert {event.kind for event in events} == {"warning"}
+    assert ["time goes to" in event.text for event in events].count(True) == 1
 
 
 @every_view

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.diagnosis import quotes
+from wqtop.diagnosis import quotes, standstill
 from wqtop.diagnosis.application import contact, ended, makeflow, manager
 from wqtop.diagnosis.files import transferring
 from wqtop.diagnosis.queue import held_back, not_sent, whole_worker
@@ -15,6 +15,7 @@ from wqtop.diagnosis.results import bad_workers, failing, retrying, unseen
 from wqtop.diagnosis.tasks import blocked, oversubscribed, stalled
 from wqtop.diagnosis.workers import batch_queue, full, missing, unfit
 from wqtop.model import Code, Depth, Finding, GroupKey, State, Value
+from wqtop.model.flow import Place
 from wqtop.run.run import Run
 
 _NO_CATEGORY = ""
@@ -24,6 +25,8 @@ _UNWATCHED_SECONDS = 150  # over two catalog records: what began in a longer gap
 @dataclass(frozen=True)
 class Rule:
     code: Code
+    place: Place | None
+    """That of its findings, unless one names another."""
     find: Callable[[Run], Iterable[Finding]]
     overruled_by: tuple[Code, ...] = ()
     """Findings that explain the same tasks better. Their rules must come earlier in RULES."""
@@ -44,39 +47,49 @@ _NOT_THEIR_TURN = (*_CANNOT_BE_SENT, Code.STALLED, Code.NOT_DISPATCHED)
 _MORE_WOULD_NOT_HELP = (Code.FAILING, Code.BAD_WORKER, Code.WORKERS_EXPIRING, Code.WHOLE_WORKER)
 
 RULES = (
-    Rule(Code.STALE, ended.stale, after_the_end="always", whole_manager=True),
-    Rule(Code.UNREACHABLE, contact.unreachable, after_the_end="never"),
-    Rule(Code.MANAGER_ERRORS, manager.manager_errors, after_the_end="always", whole_manager=True),
-    Rule(Code.RETRYING, retrying.retrying, after_the_end="always", whole_manager=True, weighs_grace=True),
-    Rule(Code.NO_WORKERS, missing.no_workers, _WORKERS_ARE_LOST, whole_manager=True, shows_in_summary=True),
-    Rule(Code.TOO_BIG, unfit.too_big, (Code.NO_WORKERS,), after_the_end="always"),
-    Rule(Code.WORKERS_BLOCKED, unfit.workers_blocked, (Code.NO_WORKERS,)),
-    Rule(Code.BAD_WORKER, bad_workers.bad_worker, after_the_end="always"),
-    Rule(Code.FAILING, failing.failing, after_the_end="always"),
-    Rule(Code.RULES_LEFT, makeflow.rules_left, after_the_end="always"),
-    Rule(Code.WORKERS_EXPIRING, batch_queue.workers_expiring, (Code.NO_WORKERS,), after_the_end="never"),
-    Rule(Code.WORKERS_LEFT, batch_queue.workers_left, after_the_end="always"),
-    Rule(Code.TRANSFERRING, transferring.transferring, _NOTHING_MOVES),
-    Rule(Code.MANAGER_BOUND, manager.manager_bound, _NOTHING_MOVES),
-    Rule(Code.STALLED, blocked.stopped_hosts, after_the_end="never"),
-    Rule(Code.STALLED, blocked.blocked, after_the_end="never"),
-    Rule(Code.STALLED, stalled.stalled, (*_NOTHING_MOVES, Code.FAILING, Code.MANAGER_BOUND, Code.STALLED)),
-    Rule(Code.OVERSUBSCRIBED, oversubscribed.oversubscribed, after_the_end="never"),
-    Rule(Code.NOT_DISPATCHED, held_back.at_their_limit, _CANNOT_BE_SENT, weighs_grace=True),
-    Rule(Code.NOT_DISPATCHED, not_sent.not_dispatched, (*_CANNOT_BE_SENT, Code.NOT_DISPATCHED), weighs_grace=True),
-    Rule(Code.WHOLE_WORKER, whole_worker.whole_worker, _NOT_THEIR_TURN, after_the_end="never"),
-    Rule(Code.WORKERS_FULL, full.workers_full, _NOT_THEIR_TURN + _MORE_WOULD_NOT_HELP, after_the_end="never"),
-    Rule(Code.NOT_ANSWERING, contact.not_answering, (Code.TRANSFERRING,), after_the_end="never"),
-    Rule(Code.FEW_FAILURES, failing.few_failures, after_the_end="always"),
-    Rule(Code.FAST_WORKER, unseen.fast_worker),
-    Rule(Code.SLOWED_DOWN, stalled.slowed_down),
-    Rule(Code.HIDDEN_ERRORS, unseen.hidden_errors, after_the_end="always"),
-    Rule(Code.INSTANT_TASKS, unseen.instant_tasks),
-    Rule(Code.WORKER_CHURN, missing.worker_churn, (Code.RETRYING,)),
+    Rule(Code.STALE, "application", ended.stale, after_the_end="always", whole_manager=True),
+    Rule(Code.UNREACHABLE, None, contact.unreachable, after_the_end="never"),
+    Rule(Code.MANAGER_ERRORS, "application", manager.manager_errors, after_the_end="always", whole_manager=True),
+    Rule(Code.RETRYING, "results", retrying.retrying, after_the_end="always", whole_manager=True, weighs_grace=True),
+    Rule(Code.NO_WORKERS, "workers", missing.no_workers, _WORKERS_ARE_LOST, whole_manager=True, shows_in_summary=True),
+    Rule(Code.TOO_BIG, "workers", unfit.too_big, (Code.NO_WORKERS,), after_the_end="always"),
+    Rule(Code.WORKERS_BLOCKED, "workers", unfit.workers_blocked, (Code.NO_WORKERS,)),
+    Rule(Code.BAD_WORKER, "results", bad_workers.bad_worker, after_the_end="always"),
+    Rule(Code.FAILING, "results", failing.failing, after_the_end="always"),
+    Rule(Code.RULES_LEFT, "application", makeflow.rules_left, after_the_end="always"),
+    Rule(Code.WORKERS_EXPIRING, "workers", batch_queue.workers_expiring, (Code.NO_WORKERS,), after_the_end="never"),
+    Rule(Code.WORKERS_LEFT, None, batch_queue.workers_left, after_the_end="always"),
+    Rule(Code.TRANSFERRING, "files", transferring.transferring, _NOTHING_MOVES),
+    Rule(Code.MANAGER_BOUND, "application", manager.manager_bound, _NOTHING_MOVES),
+    Rule(Code.STALLED, "workers", blocked.stopped_hosts, after_the_end="never"),
+    Rule(Code.STALLED, "tasks", blocked.blocked, after_the_end="never"),
+    Rule(Code.STALLED, "tasks", stalled.stalled, (*_NOTHING_MOVES, Code.FAILING, Code.MANAGER_BOUND, Code.STALLED)),
+    Rule(Code.OVERSUBSCRIBED, "tasks", oversubscribed.oversubscribed, after_the_end="never"),
+    Rule(Code.NOT_DISPATCHED, "queue", held_back.at_their_limit, _CANNOT_BE_SENT, weighs_grace=True),
+    Rule(
+        Code.NOT_DISPATCHED,
+        "queue",
+        not_sent.not_dispatched,
+        (*_CANNOT_BE_SENT, Code.NOT_DISPATCHED),
+        weighs_grace=True,
+    ),
+    Rule(Code.WHOLE_WORKER, "queue", whole_worker.whole_worker, _NOT_THEIR_TURN, after_the_end="never"),
+    Rule(
+        Code.WORKERS_FULL, "workers", full.workers_full, _NOT_THEIR_TURN + _MORE_WOULD_NOT_HELP, after_the_end="never"
+    ),
+    Rule(Code.NOT_ANSWERING, "application", contact.not_answering, (Code.TRANSFERRING,), "never", weighs_grace=True),
+    Rule(Code.LOCAL_RULE, "application", makeflow.local_rules, after_the_end="never"),
+    Rule(Code.FEW_FAILURES, "results", failing.few_failures, after_the_end="always"),
+    Rule(Code.FAST_WORKER, "results", unseen.fast_worker),
+    Rule(Code.SLOWED_DOWN, "tasks", stalled.slowed_down),
+    Rule(Code.HIDDEN_ERRORS, "results", unseen.hidden_errors, after_the_end="always"),
+    Rule(Code.INSTANT_TASKS, "results", unseen.instant_tasks),
+    Rule(Code.WORKER_CHURN, "workers", missing.worker_churn, (Code.RETRYING,)),
 )
 """In the order in which they are tried, and in which findings of one state are shown."""
 
-RULE_OF = {rule.code: rule for rule in RULES}
+_RULE_OF = {rule.code: rule for rule in RULES}
+_OF_THE_WHOLE_MANAGER = {rule.code for rule in RULES if rule.whole_manager}
 
 
 class Onset(Value, frozen=True):
@@ -121,7 +134,7 @@ def judge(run: Run, before: Verdict | None = None) -> Verdict:
             at_most = 0 if finding.just_begun else finding.at_most
             watched = run.at - onset.at if onset.witnessed else None
             is_young = any(max(bound, 0) < run.grace for bound in (run.uptime, at_most, watched) if bound is not None)
-            if is_young and not RULE_OF[finding.code].weighs_grace:
+            if is_young and not _weighs_grace(finding):
                 finding = replace(finding, state=State.PENDING)
             else:
                 lasted = finding.at_least or 0
@@ -133,9 +146,18 @@ def judge(run: Run, before: Verdict | None = None) -> Verdict:
         findings.append(finding)
     findings.sort(key=lambda finding: -finding.state)
     worst = findings[0].state if findings else State.NOTE
-    state = worst if run.ending else max(worst, State.of(run.tasks))
+    tells_all = run.ending or (findings and findings[0].code is Code.LOCAL_RULE)
+    state = worst if tells_all else max(worst, State.of(run.tasks))
     since = min(stuck_since, default=None)
     return Verdict(state, tuple(findings), since, onsets, waiting, run.depth, run.at, run.batch.awaited)
+
+
+def concerns_every_task(finding: Finding) -> bool:
+    return finding.code is Code.NO_PROGRESS or finding.code in _OF_THE_WHOLE_MANAGER
+
+
+def _weighs_grace(finding: Finding) -> bool:
+    return finding.code is Code.NO_PROGRESS or _RULE_OF[finding.code].weighs_grace
 
 
 def _findings(run: Run) -> list[Finding]:
@@ -147,12 +169,17 @@ def _findings(run: Run) -> list[Finding]:
             continue
         better = [finding for finding in found if finding.code in rule.overruled_by and finding.state > State.NOTE]
         if not better:
-            found += rule.find(run)
-        elif all(finding.categories and not RULE_OF[finding.code].whole_manager for finding in better):
-            found += _find_in_the_rest(rule, better, run)
+            found += _placed(rule.find(run), rule)
+        elif all(finding.categories and not concerns_every_task(finding) for finding in better):
+            found += _placed(_find_in_the_rest(rule, better, run), rule)
     if not run.ending:
-        return found
+        return [*found, *standstill.last_word(run, found)]
     return [_in_retrospect(finding) for finding in found if finding.state not in (State.BUSY, State.PENDING)]
+
+
+def _placed(findings: Iterable[Finding], rule: Rule) -> list[Finding]:
+    """A finding that all is well has no place."""
+    return [one if one.place or one.state is State.IDLE else replace(one, place=rule.place) for one in findings]
 
 
 def _find_in_the_rest(rule: Rule, better: list[Finding], run: Run) -> list[Finding]:
@@ -183,9 +210,9 @@ def _onset(finding: Finding, run: Run, before: Verdict | None) -> Onset:
     earlier = [onset for name, onset in before.onsets.items() if name in names or not finding.categories]
     if earlier:
         return min(earlier, key=lambda onset: (onset.at, onset.witnessed))
-    if RULE_OF[finding.code].weighs_grace:
+    if _weighs_grace(finding):
         return Onset(run.at, witnessed=False)  # it has outlasted the grace, so a better cause is not new either
     was_watched = run.at - before.at < _UNWATCHED_SECONDS
     # A finding that only deeper evidence has revealed did not begin just now, unless its tasks are new.
-    would_have_shown = before.depth >= run.depth or RULE_OF[finding.code].shows_in_summary
+    would_have_shown = before.depth >= run.depth or _RULE_OF[finding.code].shows_in_summary
     return Onset(run.at, witnessed=was_watched and (would_have_shown or before.waiting.isdisjoint(names)))

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from wqtop.diagnosis.verdict import RULE_OF, Verdict, judge
+from wqtop.diagnosis.verdict import Verdict, concerns_every_task, judge
 from wqtop.ledger import trend
 from wqtop.ledger.events import Announced, events
 from wqtop.ledger.progress import outcome_of, progress_of
@@ -79,7 +79,7 @@ def _categories(run: Run, findings: tuple[Finding, ...]) -> tuple[CategoryStatus
     waiting = by_category(run.waiting)
     given = {group.category: group.size for group in run.running_tasks}
     worst = {name: finding for finding in reversed(findings) for name in finding.categories}
-    general = next((one for one in findings if RULE_OF[one.code].whole_manager and not one.categories), None)
+    general = next((one for one in findings if concerns_every_task(one) and not one.categories), None)
     rows = []
     for category in run.categories:
         name, tasks, groups = category.name, category.tasks, waiting.get(category.name, [])

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from wqtop import words
+from wqtop.diagnosis import flow
 from wqtop.ledger.snapshot import Event, EventKind, Status
 from wqtop.model import Code, Depth, Finding, Source, State, Value
 from wqtop.run.observations import has_restarted
@@ -105,9 +106,8 @@ def events(
 
 
 def _has_work(status: Status) -> bool:
-    """Whether tasks or rules are left. The queue is also empty while Makeflow runs a rule itself, or is blocked."""
-    rules = status.run.makeflow_rules
-    return bool(status.tasks.unfinished or (rules and rules.left))
+    """Whether work is left. The queue is also empty while the application holds it all."""
+    return bool(status.tasks.unfinished or flow.held_by_application(status.run) or flow.local_rules(status.run))
 
 
 def _has_news(announced: Announced, status: Status) -> bool:

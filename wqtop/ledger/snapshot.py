@@ -2,11 +2,15 @@
 
 from typing import Literal
 
+from msgspec.structs import replace
+
 from wqtop.diagnosis import limits
+from wqtop.diagnosis.flow import flow_of
 from wqtop.ledger.progress import Outcome, Progress
 from wqtop.ledger.trend import Sample
 from wqtop.model.batch import Job
 from wqtop.model.finding import Code, Depth, Finding, State
+from wqtop.model.flow import Stage
 from wqtop.model.manager import TaskCounts, endpoint
 from wqtop.model.quotes import Quote
 from wqtop.model.resources import Resources
@@ -90,6 +94,13 @@ class Status(Value, frozen=True):
     def end(self) -> Finding | None:
         """The finding which says that it has ended."""
         return next((finding for finding in self.findings if finding.code is Code.STALE), None)
+
+    @property
+    def flow(self) -> tuple[Stage, ...]:
+        """Its work at each of the six places, in their order."""
+        troubles = (one.place for one in self.findings if one.place and one.state >= State.PENDING)
+        stopped_at = next(troubles, None)
+        return tuple(replace(stage, stopped=stage.place == stopped_at) for stage in flow_of(self.run).stages)
 
     @property
     def limits(self) -> tuple[str, ...]:

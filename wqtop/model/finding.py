@@ -2,6 +2,7 @@
 
 from enum import IntEnum, StrEnum
 
+from wqtop.model.flow import Place
 from wqtop.model.lists import GroupKey, Phase
 from wqtop.model.manager import TaskCounts
 from wqtop.model.quotes import Quote
@@ -68,6 +69,10 @@ class Code(StrEnum):
     HIDDEN_ERRORS = "hidden-errors"
     RULES_LEFT = "rules-left"
     MANAGER_ERRORS = "manager-errors"
+    NO_PROGRESS = "no-progress"
+    LONG_TASKS = "long-tasks"
+    TRACEBACK = "traceback"
+    LOCAL_RULE = "local-rule"
     OVERSUBSCRIBED = "oversubscribed"
 
 
@@ -83,6 +88,8 @@ class Finding(Value, frozen=True):
     command: str | None = None
     cause: str | None = None
     """The public word for why it is happening, if the evidence shows that."""
+    place: Place | None = None
+    """Where the work has stopped, or waits. `judge` fills in its rule's usual place."""
     hosts: tuple[str, ...] = ()
     """Where the workers run that it names."""
     categories: tuple[str, ...] = ()

@@ -129,6 +129,7 @@ def _finding(finding: Finding) -> Json:
     return {
         "code": finding.code,
         "cause": finding.cause,
+        "place": finding.place,
         "state": finding.state.word,
         "hosts": finding.hosts,
         "category": finding.category,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wqtop import words
-from wqtop.diagnosis import phrases
+from wqtop.diagnosis import flow, phrases
 from wqtop.diagnosis.results.failing import what_fails
 from wqtop.model import Code, Finding, State
 from wqtop.run.run import EndSign, Run
@@ -29,9 +29,13 @@ def stale(run: Run) -> Iterator[Finding]:
     if (ending := run.ending) is None:
         return
     verb, left = phrases.likely(ending.cause or "ended", ending.certain), ending.left
+    apps = flow.uncollected_apps(run) if run.log and not run.log.exited else 0
     seen = f"{words.tasks(left)} {'was' if left == 1 else 'were'} unfinished at the last reading"
     if ending.counts_are_final and left:
         brief, outcome = f"{verb} with {words.tasks(left)} left", f"It left {words.tasks(left)} unfinished."
+    elif ending.counts_are_final and apps:
+        brief = f"{verb} with {words.count(apps, 'app')} left"
+        outcome = f"Parsl has no result for {words.count(apps, 'app')}."
     elif ending.counts_are_final:
         has_rules_left = run.makeflow_rules and run.makeflow_rules.left  # `rules-left` tells that
         brief, outcome = verb, "" if has_rules_left else "No task was left."
@@ -63,12 +67,12 @@ def stale(run: Run) -> Iterator[Finding]:
     sign = _SIGNS[ending.sign].format(quiet=words.duration(ending.quiet))
     yield Finding(
         Code.STALE,
-        State.WARNING if run.ends_in_traceback or (left and not ending.may_have_finished) else State.IDLE,
+        State.WARNING if run.ends_in_traceback or apps or (left and not ending.may_have_finished) else State.IDLE,
         brief,
         f"The manager has {verb}: {sign}. {outcome.strip()}".strip(),
         advice,
         cause=ending.cause,
-        tasks=left,
+        tasks=left or apps,
         certain=ending.how != "unknown",
         provisional=ending.provisional,
         label="ended",

@@ -1,8 +1,9 @@
-"""A Makeflow that will not complete its rules."""
+"""A Makeflow that runs a rule itself, or will not complete its rules."""
 
 from collections.abc import Iterator
 
 from wqtop import words
+from wqtop.diagnosis import flow
 from wqtop.model import Code, Finding, State
 from wqtop.run.run import Run
 
@@ -15,7 +16,7 @@ def rules_left(run: Run) -> Iterator[Finding]:
     rules = run.makeflow_rules
     if rules is None or rules.complete == rules.total:
         return
-    total, quiet = words.count(rules.total, "rule"), run.clock - rules.at
+    total, quiet = words.count(rules.total, "rule"), flow.flow_of(run).application.quiet or 0
     counts = f"Makeflow has completed {rules.complete:,} of {total}: {rules.failed:,} failed, {rules.left:,} left."
     if run.ending:
         advice = f"Mend what failed, and {_RUN_AGAIN}" if rules.failed else f"To go on, {_RUN_AGAIN}"
@@ -30,3 +31,14 @@ def rules_left(run: Run) -> Iterator[Finding]:
             at_least=quiet,
             at_most=quiet,
         )
+
+
+def local_rules(run: Run) -> Iterator[Finding]:
+    """Its manager is idle and silent meanwhile, and all is well."""
+    count = flow.local_rules(run)
+    if not count or run.tasks.unfinished:
+        return
+    ages = [view.age for view in run.views.rules] or [flow.flow_of(run).application.quiet or 0]
+    rules = words.count(count, "LOCAL rule")
+    summary = f"{rules} {'has' if count == 1 else 'have'} run for {words.duration(min(ages))}, on Makeflow's machine."
+    yield Finding(Code.LOCAL_RULE, State.RUNNING, f"{rules} {words.agree(count, 'run')}", summary, "")

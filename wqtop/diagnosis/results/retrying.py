@@ -12,6 +12,7 @@ from wqtop.diagnosis import phrases, quotes
 from wqtop.diagnosis.results import causes
 from wqtop.model import Cause, Code, Finding, State
 from wqtop.model.failures import Excess, Failures, Retries
+from wqtop.model.flow import Place
 from wqtop.model.log import Departure, RunLog
 from wqtop.run.resends import CALM_SECONDS
 from wqtop.run.run import Run
@@ -69,6 +70,7 @@ def retrying(run: Run) -> Iterator[Finding]:
         f"{why} {subject} were sent again {words.count(loop.attempts, 'time')} in all{left}. {successes}".strip(),
         advice,
         cause=loop.cause,
+        place=_place(loop),
         categories=loop.categories,
         tasks=run.tasks.unfinished,
         certain=loop.certain,
@@ -82,6 +84,14 @@ def retrying(run: Run) -> Iterator[Finding]:
         yield finding
     else:
         yield applications.with_rerun(finding, run, "the manager's own reasons")
+
+
+def _place(loop: Loop) -> Place:
+    if loop.cause in (Cause.INPUT_FETCH, Cause.MANAGER_DISK):
+        return "files"
+    if loop.cause in (*_SIZES, Cause.LIBRARY) or loop.workers_left == 0:
+        return "results"
+    return "workers"
 
 
 def seconds_without_success(run: Run) -> float | None:

@@ -149,6 +149,7 @@ def stopped_hosts(run: Run) -> Iterator[Finding]:
             f"{words.duration(min(view.seconds for view in views))}, with {words.tasks(tasks)} running there.",
             f"Resume {'it' if len(views) == 1 else 'them'}:" if command else "No result comes from there meanwhile.",
             command,
+            place="workers" if first.role == "worker" else "tasks",
             hosts=_hosts(views, run),
             categories=tuple(sorted({group.category for group in run.running_tasks})),
             tasks=tasks,

@@ -135,6 +135,7 @@ def _unstarted(workers: list[BusyWorker]) -> Finding:
         f"nothing for {words.duration(quiet)}.",
         "A worker starts a task once its inputs have arrived and there is disk for them. "
         "Check the inputs' sources, and that its --disk holds its cache as well.",
+        place="files",
         hosts=_hosts(workers),
         categories=tuple(sorted({worker.category for worker in workers if worker.category})),
         tasks=tasks,

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from wqtop import words
 from wqtop.advice import applications
 from wqtop.advice.submit import supply
-from wqtop.diagnosis import phrases
+from wqtop.diagnosis import flow, phrases, standstill
 from wqtop.diagnosis.results.bad_workers import bad_workers_of
 from wqtop.diagnosis.results.failing import tallies
+from wqtop.diagnosis.tasks.pace import task_seconds
 from wqtop.diagnosis.workers.batch_queue import with_queue
 from wqtop.model import RESOURCES, Code, Finding, Manager, State, WaitingGroup
 from wqtop.run.run import Run
@@ -15,6 +16,7 @@ from wqtop.run.run import Run
 _FULL = 0.9  # requests seldom add up to a worker's size exactly
 _LOST_WORKERS = 2  # one may be an eviction
 _LONGEST_BRIEF = 39  # half of an 80-column screen
+_LASTING_CALL_SECONDS = 1  # a manager sends hundreds of calls a second
 _SLOTS_ARE_BUSY = "all library slots are busy"
 _WORKERS_ARE_BUSY = "the workers are busy"
 
@@ -27,6 +29,7 @@ def workers_full(run: Run) -> Iterator[Finding]:
     for group in run.waiting:
         if shortage := _shortage(group, run):
             by_shortage.setdefault(shortage, []).append(group)
+    is_flowing = bool(by_shortage) and flow.is_flowing(run)
     for shortage, groups in by_shortage.items():
         certain = all(group.ruled_out for group in groups)
         resources = (shortage,) if shortage in RESOURCES else ()
@@ -35,7 +38,9 @@ def workers_full(run: Run) -> Iterator[Finding]:
         if shortage == _WORKERS_ARE_BUSY and any(group.room for group in groups) and is_underused(run.manager):
             wait = f"{phrases.waiting(run, groups)} while others flow"
             use = f"only {words.number(run.manager.used.cores)} of {run.manager.total.only(['cores']).spelled()} in use"
-        advice, command = _reason_against_more_workers(groups, run), None
+        advice, command = _too_few_slots(groups, run) or _reason_against_more_workers(groups, run), None
+        if advice is None and not is_flowing:
+            advice = f"{standstill.how_long_tasks_have_run(run)} So nothing shows that more workers would help."
         if advice is None:
             more = supply(groups, run)
             advice, command = phrases.lead_in(f"To go faster, add {more.workers}", more.command), more.command
@@ -61,8 +66,8 @@ def _shortage(group: WaitingGroup, run: Run) -> str | None:
     if group.ruled_out is None or group.room:
         if used_up := next((resource for resource in RESOURCES if is_used(_FULL, resource, manager)), None):
             return used_up
-        is_flowing = run.history.dispatching and not manager.workers.idle
-        return _WORKERS_ARE_BUSY if is_flowing or manager.used.cores is None else None
+        keeps_them_fed = run.history.dispatching and not manager.workers.idle
+        return _WORKERS_ARE_BUSY if keeps_them_fed or manager.used.cores is None else None
     if not group.lacking or not group.if_empty:
         return None
     # While no core is free, it is beside the point that another resource is free only in small pieces.
@@ -90,6 +95,25 @@ def _use(resource: str, manager: Manager) -> str:
     return f"all {whole} in use" if total > 1 else f"{whole} in use"
 
 
+def _too_few_slots(groups: list[WaitingGroup], run: Run) -> str | None:
+    """The cure for calls that wait while their library runs far fewer of them than it has cores."""
+    for name in dict.fromkeys(group.library for group in groups if group.library):
+        copies = [one for one in run.running_groups if one.is_library and one.library == name]
+        calls = [one for one in run.running_tasks if one.library == name]
+        running, libraries = sum(one.count for one in calls), sum(one.count for one in copies)
+        cores = sum(one.count * (one.size.cores or 0) for one in copies)
+        # Calls that end at once leave slots empty for want of the manager's time.
+        seconds = max((task_seconds(run, one.category) or run.lists.age(one.oldest) or 0 for one in calls), default=0)
+        # Once the slots are full, each copy runs as many calls as the others.
+        if seconds >= _LASTING_CALL_SECONDS and 2 * running <= cores and running % libraries == 0:
+            return (
+                f'The library "{words.name(name)}" runs {words.count(running, "call")} on '
+                f"{words.count(cores, 'core')}. If a call needs one core, give it a slot for each: "
+                f"library.set_function_slots({copies[0].size.cores:.0f})"
+            )
+    return None
+
+
 def _reason_against_more_workers(groups: list[WaitingGroup], run: Run) -> str | None:
     if tallies(run) or bad_workers_of(run):
         return "Some tasks fail: look into that before adding workers."
@@ -99,6 +123,9 @@ def _reason_against_more_workers(groups: list[WaitingGroup], run: Run) -> str | 
     if has_room or (run.lists.workers is None and run.manager.workers.idle):
         return "A worker has room at this moment, so another may not help."
 
+    blocked = sum(view.doing in ("blocked", "suspended") for view in run.views.tasks)
+    if 2 * blocked > len(run.views.tasks):
+        return f"{blocked:,} of {words.tasks(len(run.views.tasks))} that run are blocked, so more may not go faster."
     # Later tasks that are no smaller may keep starting, while these never have. Full workers hide why.
     latest = max(run.running_groups, key=lambda group: group.first_id or 0, default=None)
     if latest is None or not run.tasks.succeeded:

@@ -5,8 +5,8 @@ import re
 from wqtop.model.flow import Apps
 
 _CHANGE = re.compile(
-    rb"(?:Task (?P<task>\d{1,12}) (?:(?P<new>submitted for App)|(?P<retry>try \d+ failed)|completed \(|failed (?:after|due)"
-    rb"|changing state from \w+ to (?:exec_done|memo_done|failed|dep_fail|joining)\n)"
+    rb"(?:Task (?P<task>\d{1,12}) (?:(?P<new>submitted for App)|(?P<retry>try \d+ failed)"
+    rb"|completed \(|failed (?:after|due)|changing state from \w+ to (?:exec_done|memo_done|failed|dep_fail|joining)\n)"
     rb"|Parsl task (?P<launched>\d{1,12}) try \d+ launched on executor (?P<executor>.+?)(?: with executor id .*)?\n)"
 )
 _STAMP = re.compile(rb"\d{10}\.\d+(?= )")
