@@ -45,6 +45,8 @@ _BENCHMARKS = {
     "log-tenfold": ("logs.tenfold", 300),
     "growth": ("logs.growth", 300),
     "home": ("logs.home", 120),
+    "tables": ("after.tables", 900),
+    "runs": ("after.runs", 120),
     "log-peers": ("logs.peers", 600, "--only=password", "--engine=wq"),
     "deep": ("harmless.deep", 300, "--only=deep"),
     "short-wq": ("harmless.throughput", 150, "--only=short-tasks", "--engine=wq"),

@@ -28,7 +28,7 @@ with vine.Manager(port=0) as manager:
 """
 
 
-def _cost(command, folder=None):
+def cost(command, folder=None):
     """CPU seconds and peak megabytes."""
     process = subprocess.Popen(
         command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -49,7 +49,7 @@ def _written(folder, engine, tasks):
 
 def _beside_splitting(path, runs):
     commands = wqtop("--file", path, "--json"), [sys.executable, "-c", _SPLIT, path]
-    ours, split = zip(*([_cost(command) for command in commands] for _ in range(runs)), strict=True)
+    ours, split = zip(*([cost(command) for command in commands] for _ in range(runs)), strict=True)
     return median(cpu for cpu, _ in ours), median(cpu for cpu, _ in split), max(memory for _, memory in ours)
 
 
@@ -74,8 +74,8 @@ def tenfold():
     """
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other, ThreadPoolExecutor() as pool:
         short, long = _written(one, "wq", _TASKS), _written(other, "wq", 10 * _TASKS)
-        reading_long = pool.submit(_cost, wqtop("--file", long, "--json"))
-        short_cpu, short_memory = zip(*(_cost(wqtop("--file", short, "--json")) for _ in range(10)), strict=True)
+        reading_long = pool.submit(cost, wqtop("--file", long, "--json"))
+        short_cpu, short_memory = zip(*(cost(wqtop("--file", short, "--json")) for _ in range(10)), strict=True)
         long_cpu, long_memory = reading_long.result()
     yield Figure("Ten times that log: CPU", long_cpu, "s", mean(short_cpu), times=11)
     yield Figure("Ten times that log: memory", long_memory, "MB", mean(short_memory), times=3)
@@ -105,7 +105,7 @@ def growth():
     def cpu(write, count):
         with tempfile.TemporaryDirectory() as folder:
             write(folder, count)
-            return median(_cost(wqtop("--file", folder, "--json"))[0] for _ in range(3))
+            return median(cost(wqtop("--file", folder, "--json"))[0] for _ in range(3))
 
     inputs = (("task sizes and workers", _unlike_sizes, 5000), *(("Parsl runs", _parsl_runs, n) for n in (200, 1000)))
     for what, write, count in inputs:
@@ -157,8 +157,8 @@ def peers():
 def _beside(what, path, name, command, folder):
     what = f"{what} of {_PEER_TASKS:,} tasks"
     try:
-        theirs, _ = _cost(command, folder)
+        theirs, _ = cost(command, folder)
     except subprocess.CalledProcessError:
         return f"{what}: {name} failed."
-    ours = median(_cost(wqtop("--file", path, "--json"))[0] for _ in range(3))
+    ours = median(cost(wqtop("--file", path, "--json"))[0] for _ in range(3))
     return Figure(f"{what}: CPU, {name}", ours, "s", theirs, times=0.1)

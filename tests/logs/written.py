@@ -87,6 +87,18 @@ class Lines:
         )
 
 
+def sending(task: int, command: str, path: str, variable: str = "") -> str:
+    """The lines of TaskVine's debug log in which it sends a task and its one input."""
+    worker, file = "node (10.0.0.1:40001)", f"file-meta-{task:032x}"
+    before = [f"put {file} 0 7", f"file {file} 7 0644 {START}", f"task {task}", f"cmd {len(command.encode())}"]
+    after = ["category fit", "cores 1.000", "gpus 0", "memory 1000", "disk 500"]
+    after += [*[f"env {len(variable)}\n{variable}"] * bool(variable), f"infile {file} in.dat 0", "end"]
+    said = [f"{worker} needs file {path} as in.dat", *(f"tx to {worker}: {line}" for line in before), command]
+    said += [f"tx to {worker}: {line}" for line in after]
+    prefix = Lines().debug(0).removesuffix("a note\n")
+    return "".join(f"{prefix}{line}\n" for line in said)
+
+
 def _id(worker: int) -> str:
     return f"worker-{worker:032x}"
 

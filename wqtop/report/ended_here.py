@@ -22,13 +22,17 @@ def is_absent(status: Status) -> bool:
     return run.depth is Depth.NOTHING and not run.process and run.trouble is not None and run.trouble.cause != "silent"
 
 
+def for_this_folder(settings: Settings) -> Settings:
+    options = replace(settings.options, named=(), pinned=(), catalogs=(), discover=False, projects=None)
+    return settings._replace(options=options, files=(".",))
+
+
 def with_runs_here(managers: Sequence[Status], settings: Settings, open_feed: OpenFeed) -> list[Status]:
     """The managers, with the run here that had its port for each that is absent. If none was named or found, all."""
     wants_all = not managers and settings.offers_runs
     if not settings.options.local or not (wants_all or any(map(is_absent, managers))):
         return list(managers)
-    options = replace(settings.options, named=(), pinned=(), catalogs=(), discover=False, projects=None)
-    with closing(open_feed(settings._replace(options=options, files=(".",)))) as feed:
+    with closing(open_feed(for_this_folder(settings))) as feed:
         here = run_with_signals(feed, feed.read_once()).managers
     if wants_all:
         return list(here)

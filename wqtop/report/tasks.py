@@ -40,22 +40,25 @@ _FAILED: dict[str, Callable[[TaskRow], Any]] = {
     "attempts": lambda row: row.tries or row.attempts,
     **{key: attrgetter(key) for key in ("host", "error", "inputs", "command")},
 }
-_TEXTS = {"category", "outcome", "host", "command", "name", "cause", "error", "inputs", "log", "start", "end"}
+_TEXTS = {"category", "outcome", "host", "command", "name", "cause", "error", "inputs", "log"}
+_TIMES = {"start", "end"}
 
 _RUN = "start the application with wqtop --run"
-_SUPPLIED_BY = {
-    ("script", "error"): _RUN,
-    ("script", "inputs"): _RUN,
-    ("script", "command"): _RUN,
-    ("noted", "error"): "the notes of wqtop --run were full, or lack these tasks",
-    ("noted", "inputs"): "the notes of wqtop --run were full, or lack these tasks",
-    ("parsl", "command"): "only a bash app keeps it, in a file of its own: give it stderr=parsl.AUTO_LOGNAME",
-    ("makeflow", "error"): "send Makeflow's output to a file in its folder, as in makeflow ... >makeflow.out 2>&1",
-    ("makeflow", "inputs"): "they were in makeflow.failed.N, which a later run removes",
-    ("tasks", "command"): 'it is in the debug log, which Work Queue writes only if given debug_log="debug"',
-    ("tasks", "memory_used"): "the application must call enable_monitoring()",
+_OF_FAILURES = {
+    "script": dict.fromkeys(("error", "inputs", "command"), _RUN),
+    "noted": dict.fromkeys(("error", "inputs", "command"), "the notes of wqtop --run have no more; see notes.md"),
+    "parsl": {"command": "only a bash app keeps it, in a file of its own: give it stderr=parsl.AUTO_LOGNAME"},
+    "makeflow": {
+        "error": "send Makeflow's output to a file in its folder, as in makeflow ... >makeflow.out 2>&1",
+        **dict.fromkeys(("inputs", "command"), "keep makeflow.failed.N, which the next run removes"),
+    },
 }
-"""What would supply a column, by the kind of run or table."""
+"""What would supply a column of --failed, by the kind of run."""
+_OF_ALL_TASKS = {
+    "memory_used": "the application must call enable_monitoring()",
+    "command": 'it takes a debug log, which Work Queue writes if given debug_log="debug"',
+}
+_OF_ALL_RULES = {"command": "Makeflow logs them all only with -T vine"}
 
 Columns = dict[str, Sequence[Any]]
 
@@ -107,72 +110,83 @@ def _managers_runs(settings: Settings, open_feed: OpenFeed) -> list[runs.FoundRu
 def _parts(found: runs.FoundRun, getters: dict[str, Any], notices: dict[str, None]) -> Iterator[Columns]:
     """The run's table, some rows at a time. What it lacks is added to `notices`."""
     reading, unknown = TaskRows(found, only_failed=getters is _FAILED), set[str]()
-    rows = iter(reading)
+    rows, measured = iter(reading), False
     while some := list(islice(rows, _ROWS_AT_ONCE)):
         columns: Columns = {key: list(map(getter, some)) for key, getter in getters.items()}
-        judged = some if getters is _FAILED else [row for row in some if row.outcome == "succeeded"]
-        unknown |= {key for _, key in _SUPPLIED_BY if key in getters and None in map(getters[key], judged)}
+        ran = [row for row in some if reading.only_failed or row.outcome == "succeeded"]
+        unknown |= {key for key in ("error", "inputs", "command") if None in map(attrgetter(key), ran)}
+        measured |= any(columns.get("memory_used", ()))
         yield columns | {"log": [found.source] * len(some)}
+    notices |= dict.fromkeys(_notices(reading, unknown if measured else {*unknown, "memory_used"}))
+
+
+def _notices(reading: TaskRows, unknown: set[str]) -> Iterator[str]:
     log = reading.log
-    kind = "tasks" if getters is _TASKS else log.application or ("noted" if reading.has_notes else "script")
-    lacking: dict[str, list[str]] = {}
-    for key in filter(lambda key: key in unknown and (kind, key) in _SUPPLIED_BY, getters):
-        lacking.setdefault(_SUPPLIED_BY[kind, key], []).append(key.upper())
-    said = [f"{words.listing(keys)} not known: {cure}" for cure, keys in lacking.items()]
+    if reading.only_failed:
+        cures = _OF_FAILURES[log.application or ("noted" if reading.has_notes else "script")]
+    else:
+        cures = _OF_ALL_RULES if log.application == "makeflow" else _OF_ALL_TASKS
+    for cure in dict.fromkeys(cures.values()):
+        if keys := [key.upper() for key in cures if key in unknown and cures[key] == cure]:
+            yield f"{words.listing(keys)} not always known: {cure}"
     if reading.hides_exceptions:
-        cure = "only --failed shows them, from parsl.log" if kind != "script" and log.application else _RUN
-        said.append(f"functions that raised an exception may count as succeeded: {cure}")
+        cure = "--failed lists them, if parsl.log is there" if log.application else _RUN
+        yield f"functions that raised an exception may count as succeeded: {cure}"
     if log.skipped or log.start_missing or log.end_missing:
-        said.append(f"{found.source} is damaged or incomplete, so tasks may be missing")
-    if getters is _FAILED and (left := log.rules.left if log.rules else log.tasks.left):
-        said.append(f"not listed: {words.count(left, 'unfinished rule' if log.rules else 'unfinished task')}")
-    notices |= dict.fromkeys([*said, *log.faults])
+        yield f"{reading.run.source} is damaged or incomplete, so tasks may be missing"
+    if reading.only_failed and (left := log.rules.left if log.rules else log.tasks.left):
+        yield f"not listed: {words.count(left, 'unfinished rule' if log.rules else 'unfinished task')}"
+    yield from log.faults
 
 
 @lru_cache(maxsize=4096)
-def _shown(value: str | float | tuple[str, ...]) -> str:
-    """A cell that is not a number, as text. The time is local, and the inputs are quoted as for a shell."""
-    if isinstance(value, tuple):
-        return words.printable(shlex.join(value))
-    return words.printable(value) if isinstance(value, str) else words.time_of_day(value, "%Y-%m-%dT%H:%M:%S")
+def _shown(value: str | tuple[str, ...]) -> str:
+    """A text as a cell. Inputs are quoted as for a shell."""
+    return masking.Masked(words.printable(shlex.join(value) if isinstance(value, tuple) else value))
+
+
+@lru_cache(maxsize=4096)
+def _time(second: int) -> str:
+    return words.time_of_day(second, "%Y-%m-%dT%H:%M:%S")
+
+
+def _cells(key: str, values: Sequence[Any], show: Callable[[Any], Any]) -> Sequence[Any]:
+    """A column of the text or the CSV, in which unknown values are still None."""
+    if key in _TIMES:
+        return [value and _time(int(value)) for value in values]
+    return [None if value is None else show(value) for value in values] if key in _TEXTS else values
 
 
 def _as_text(keys: list[str], parts: Iterable[Columns]) -> Iterator[str]:
     """Aligned lines. A column is as wide as its widest cell so far."""
-    widths = dict.fromkeys(keys, 0)
-    titles = {key: [key.upper()] for key in keys}
+    widths = {key: len(key) for key in keys}
+    titles = [tuple(key.upper() for key in keys)]
     for part in parts:
-        columns = []
-        for key in keys:
-            show, pad = (_shown, str.ljust) if key in _TEXTS else (str, str.rjust)
-            cells = titles.pop(key, []) + [words.UNKNOWN if one is None else show(one) for one in part[key]]
-            width = widths[key] = max(widths[key], *map(len, cells))
-            columns.append([pad(cell, width) for cell in cells])
-        yield "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
-    if titles:
-        yield "  ".join(keys).upper()
+        columns = [
+            [words.UNKNOWN if one is None else str(one) for one in _cells(key, part[key], _shown)] for key in keys
+        ]
+        widths = {key: max(widths[key], *map(len, cells)) for key, cells in zip(keys, columns, strict=True)}
+        layout = "  ".join(f"%{'-' if key in _TEXTS | _TIMES else ''}{width}s" for key, width in widths.items())
+        yield "\n".join([(layout % row).rstrip() for row in (*titles, *zip(*columns, strict=True))])
+        titles = []
+    yield from map("  ".join, titles)
 
 
 def _as_csv(keys: list[str], parts: Iterable[Columns]) -> Iterator[str]:
     yield from tables.as_csv([key.upper() for key in keys], [])
+    as_cell = lru_cache(maxsize=4096)(lambda value: tables.without_formula(_shown(value)))
     for part in parts:
-        columns = [map(_csv_text, part[key]) if key in _TEXTS else part[key] for key in keys]
-        lines = io.StringIO()
+        lines, columns = io.StringIO(), [_cells(key, part[key], as_cell) for key in keys]
         csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerows(zip(*columns, strict=True))
         yield lines.getvalue().removesuffix("\n")
-
-
-@lru_cache(maxsize=4096)
-def _csv_text(value: str | float | tuple[str, ...] | None) -> tables.Cell:
-    return None if value is None else tables.without_formula(masking.Masked(_shown(value)))
 
 
 def _as_json(keys: list[str], parts: Iterable[Columns]) -> Iterator[str]:
     """One array, with a line for each task. Its texts are exact, but for their secrets."""
     opening, masked = "[", lru_cache(maxsize=4096)(masking.mask_json)
     for part in parts:
-        columns = [map(masked, part[key]) if key in _TEXTS - {"start", "end"} else part[key] for key in keys]
-        rows = (json.dumps(dict(zip(keys, row, strict=True))) for row in zip(*columns, strict=True))
-        yield opening + "\n,".join(rows)
+        columns = [map(masked, part[key]) if key in _TEXTS else part[key] for key in keys]
+        array = json.dumps([dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)])
+        yield opening + array[1:-1].replace('}, {"id": ', '}\n,{"id": ')  # within a text, a quote is escaped
         opening = ","
     yield "[]" if opening == "[" else "]"

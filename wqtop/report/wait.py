@@ -10,7 +10,7 @@ from wqtop import words
 from wqtop.feeds.feed import DRAIN_ON_EXIT, Feed
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model import State
-from wqtop.report.ended_here import OpenFeed, is_absent, with_runs_here
+from wqtop.report.ended_here import OpenFeed, for_this_folder, is_absent, with_runs_here
 from wqtop.report.run import CannotWrite, chosen, run_with_signals, write
 from wqtop.settings import Settings
 from wqtop.settings.hints import where_we_looked
@@ -42,6 +42,9 @@ def _wait(settings: Settings, open_feed: OpenFeed) -> tuple[int, str]:
         with closing(open_feed(settings)) as feed:
             snapshot, managers, has_watched = run_with_signals(feed, _until_none_runs(feed, settings))
         managers = with_runs_here(managers, settings, open_feed)
+        if not has_watched and any(one.run.observed.opened and not one.ended for one in managers):
+            settings = for_this_folder(settings)  # a manager on another node writes here
+            continue
         last_end = max(map(_last_sign, managers), default=0)
         is_starting = any(one.began > last_end for one in programs.values())
         is_found = bool(managers) and not any(map(is_absent, managers))
@@ -81,7 +84,7 @@ async def _until_none_runs(feed: Feed, settings: Settings) -> tuple[Snapshot, Se
             watched |= {one.key for one in managers if _runs(one) and (one.run.process or one.run.at)}
             if running or not (snapshot.answered or snapshot.errors) or settings.files:
                 busy_at = time.monotonic()
-            is_quiet = time.monotonic() - busy_at > (_SETTLE_SECONDS if managers != () and watched else 1)
+            is_quiet = time.monotonic() - busy_at > (1 if all(map(is_absent, managers)) else _SETTLE_SECONDS)
             if following.done():
                 following.result()
             if following.done() or is_quiet or any(one.state is State.STUCK for one in managers):

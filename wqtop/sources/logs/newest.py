@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import fields, lines
@@ -12,7 +11,6 @@ from wqtop.sources.logs.runs import FoundRun, LogFiles
 from wqtop.sources.processes import proc
 
 _WORKFLOW = re.compile(rb"batch: set logfile to `(.+)\.vine\.log'")
-_PARSLS_NUMBER = re.compile(r"(?<=runinfo/)\d+(?=/)")
 
 
 def newest(runs: Sequence[FoundRun]) -> list[FoundRun]:
@@ -29,13 +27,15 @@ def _application(files: LogFiles) -> object:
     log = files.transactions.resolve()
     has_own_folder = log.parent.name == "vine-logs"
     folder = log.parents[2] if has_own_folder and len(log.parents) > 2 else log.parent
-    if folder.parent.name == "wqtop-run-info":
+    if files.application_log:
+        folder = files.application_log.resolve().parents[1]
+    elif folder.parent.name == "wqtop-run-info":
         folder = folder.parent
     workflow: object = log.name if files.application == "makeflow" else None
     if has_own_folder and files.debug:
         with suppress(SourceError):
             workflow = tuple(_WORKFLOW.findall(lines.head(files.debug, files.allow_other_owners)))
-    return _PARSLS_NUMBER.sub("", str(folder)), workflow or None
+    return folder, workflow or None
 
 
 def _had_ended(run: FoundRun, moment: float) -> bool:
@@ -45,7 +45,7 @@ def _had_ended(run: FoundRun, moment: float) -> bool:
     if run.span.end:
         return True
     with suppress(SourceError, OSError):
-        path: Path = run.files.transactions
+        path = run.files.transactions
         if last := fields.LINE.findall(b"\n".join(lines.tail(path, run.files.allow_other_owners))):
             stamp, pid = map(int, last[-1])
             return stamp / SECOND < moment and not proc.Process(proc.PROC, pid).writes(path.stat())

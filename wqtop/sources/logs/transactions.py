@@ -282,7 +282,7 @@ class TaskTracker:
         """The parts of `good_core_time` that are not fetching."""
         self.other_core_time: dict[str, float] = defaultdict(float)
         self.on_outcome: Callable[[int, TrackedAttempt, str, int | None, Why | None], None] | None = None
-        """Is told each task's id, last attempt, result and exit code, and why it has failed."""
+        """Is told each task's id, last attempt, result, exit code and cause. Successes are then not counted."""
         self._cores: dict[bytes, float] = {}
 
     def wait(self, now: int, task: int, line: bytes) -> None:
@@ -338,6 +338,8 @@ class TaskTracker:
         attempt = self.ended.pop(task)
         if self.on_outcome:
             self.on_outcome(task, attempt, "SUCCESS", 0, None)
+            self.failure_index.finish(task, None)
+            return
         category, worker = attempt.request.category, attempt.worker
         self.succeeded += 1
         category.succeeded += 1

@@ -10,18 +10,20 @@ from msgspec.structs import replace
 from wqtop.model.causes import Cause
 from wqtop.model.quotes import Speaker
 from wqtop.model.tasks import TaskRow, Told
+from wqtop.sources.failure import SourceError
 from wqtop.sources.logs.lines import LogFile
-from wqtop.sources.logs.runs import LogFiles
+from wqtop.sources.logs.runs import FoundRun
 from wqtop.sources.quotes import files
 from wqtop.sources.quotes.parsl import NEVER_SUBMITTED
 from wqtop.sources.quotes.picking import Collector
 
+_STAMP = re.compile(rb"\d{10}\.\d+")
 _RECORD = re.compile(rb"\n(?=\d{10}\.\d+ )")
 _EVENT = re.compile(
     rb": (?:Task (?P<task>\d+) (?:submitted for App (?P<app>[^\s,]+)|try \d+ fail(?P<try>ed)"
-    rb"|changing state from \w+ to (?P<done>exec_done|memo_done|dep_fail)"
+    rb"|will be sent to executor (?P<executor>.+)|changing state from \w+ to (?P<done>exec_done|memo_done|dep_fail)"
     rb"|failed after (?P<retries>\d+) retry attempts\n(?P<trace>(?s:.*)))"
-    rb"|Parsl task (?P<launched>\d+) try \d+ launched on executor (?P<executor>.+) with executor id (?P<id>\d+)"
+    rb"|Parsl task (?P<launched>\d+) try \d+ launched on executor .+ with executor id (?P<id>\d+)"
     rb"|Standard error for task (?P<writer>\d+) will be redirected to (?P<stderr>.+?)(?: with mode \w+)?$"
     rb"|NoOpFileStaging checking file <File at \w+ url=(?P<input>.+) scheme=)"
 )
@@ -30,24 +32,25 @@ _LAST_TRY = re.compile(r"(?s).*--> executable follows <--\n(?P<command>.*?)\n-->
 """How a bash app begins each try in its standard error."""
 
 
-def failed_apps(logs: LogFiles, path: Path, quoter: Collector, *, ids_match: bool) -> Told:
+def failed_apps(run: FoundRun, path: Path, quoter: Collector, *, ids_match: bool) -> Told:
     """If `ids_match`, the manager numbers its tasks from 1 as the executor does from 0."""
-    folders = set(map(os.fsencode, logs.transactions.absolute().parts))
+    folders = set(map(os.fsencode, run.files.transactions.absolute().parts))
     told: Told = {}
     apps: dict[bytes, tuple[bytes, tuple[bytes, ...]]] = {}
     inputs: dict[bytes, list[bytes]] = {}  # by thread: those of the app that it is submitting
     ids: dict[bytes, int | None] = {}  # None for another executor's
     stderr: dict[bytes, bytes] = {}
     writers: dict[bytes, bytes | None] = {}  # None for a file that several apps share
-    for event in filter(None, map(_EVENT.search, _records(path, logs.allow_other_owners))):
+    for event in filter(None, map(_EVENT.search, _records(path, run))):
         task, thread = event["task"], b"".join(event.string.split(b" ", 5)[3:5])
         if event["input"]:
             inputs.setdefault(thread, []).append(event["input"])
         elif event["app"]:
             apps[task] = event["app"], tuple(dict.fromkeys(inputs.pop(thread, ())))
-        elif event["launched"]:
-            is_anothers = event["executor"] not in folders and b"runinfo" in folders
-            ids[event["launched"]] = None if is_anothers else int(event["id"]) + 1
+        elif event["executor"] and event["executor"] not in folders:  # its logs lie in a folder of its name
+            ids[task] = None
+        elif event["launched"] and ids.get(event["launched"], 0) is not None:
+            ids[event["launched"]] = int(event["id"]) + 1
         elif (writer := event["writer"]) and writers.setdefault(event["stderr"], writer) != writer:
             writers[event["stderr"]] = None
         elif writer:
@@ -68,9 +71,12 @@ def failed_apps(logs: LogFiles, path: Path, quoter: Collector, *, ids_match: boo
     return told
 
 
-def _records(path: Path, allow_other_owners: bool) -> Iterator[bytes]:
+def _records(path: Path, run: FoundRun) -> Iterator[bytes]:
     last = b""
-    with LogFile(path, allow_other_owners) as file:
+    with LogFile(path, run.files.allow_other_owners) as file:
+        first = _STAMP.match(file.read_at(0, 32))
+        if first is None or float(first[0]) > (run.started or 0):
+            raise SourceError("it is another run's: Parsl starts before its manager")
         while (block := file.block()) is not None:
             *records, last = _RECORD.split(last[-(2**20) :] + block)
             yield from records

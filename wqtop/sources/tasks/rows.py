@@ -20,6 +20,7 @@ from wqtop.sources.logs.lines import LogFile
 from wqtop.sources.logs.reader import Reader
 from wqtop.sources.logs.runs import FoundRun
 from wqtop.sources.logs.state import TrackedAttempt
+from wqtop.sources.logs.transfers import Transfers
 from wqtop.sources.quotes.inside import failures_noted
 from wqtop.sources.quotes.picking import Collector
 from wqtop.sources.tasks import makeflow, parsl, script, sent
@@ -30,18 +31,27 @@ _OF_AN_EXCEPTION = (Cause.EXIT_CODE, Cause.OUTPUT_MISSING)
 """How TaskVine logs a Python task that has raised."""
 
 
+class _NoTransfers(Transfers):
+    """No row needs them, and they take a fifth of the time."""
+
+    def _pass_over(self, *_: bytes) -> None:
+        pass
+
+    by_manager = by_worker = by_work_queue = _pass_over  # type: ignore[assignment]
+
+
 class TaskRows:
     """The rows of one run, or `only_failed` ones. Reading them raises SourceError."""
 
     log: RunLog
-    """The whole run, once the rows have been read."""
+    """The run, once the rows have been read. Its successes are not counted."""
 
     def __init__(self, run: FoundRun, *, only_failed: bool) -> None:
         self.run = run
         self.has_notes = False
         self.hides_exceptions = False
         """Some that are listed as succeeded, or not listed as failed, may have raised."""
-        self._only_failed = only_failed
+        self.only_failed = only_failed
         self._reader = Reader(replace(run.files, may_be_quoted=False), run.span)
         self._sent: sent.SentTasks | None = None
         self._told: Told = {}
@@ -54,10 +64,10 @@ class TaskRows:
         with closing(reader), ExitStack() as stack:
             reader.read_until(0)  # all of the debug log, and no transaction yet
             tasks = reader.run.tasks
-            tasks.on_outcome = self._add
+            tasks.on_outcome, tasks.transfers = self._add, _NoTransfers(tasks.workers)
             if reader.debug and reader.debug.matched and files.debug:
                 file = stack.enter_context(LogFile(files.debug, files.allow_other_owners))
-                self._sent = sent.SentTasks(file, reader.debug.time_of, wants_inputs=self._only_failed)
+                self._sent = sent.SentTasks(file, reader.debug.time_of, wants_inputs=self.only_failed)
             reader.read_until(self.run.started or 0)
             self._told = self._ask_application()
             while not reader.read(deadline=0):
@@ -69,7 +79,7 @@ class TaskRows:
             for task, attempt in chain(tasks.ended.items(), tasks.running.items(), waiting):
                 self._add(task, attempt, "", None, None)
                 yield from self._take_rows()
-        if self._only_failed and self._application_decides:  # such as a rule that ran locally
+        if self.only_failed and self._application_decides:  # such as a rule that ran locally
             yield from (row for row in self._told.values() if row.outcome == "failed")
 
     def _take_rows(self) -> list[TaskRow]:
@@ -82,9 +92,9 @@ class TaskRows:
         quoter.secrets |= debug.variables.keys()
         with suppress(SourceError):
             if files.application_log:
-                told = parsl.failed_apps(files, files.application_log, quoter, ids_match=not debug.call_categories)
+                told = parsl.failed_apps(self.run, files.application_log, quoter, ids_match=not debug.call_categories)
                 self._application_decides = True
-                self.hides_exceptions = min(told, default=0) < 0 and not self._only_failed
+                self.hides_exceptions = min(told, default=0) < 0 and not self.only_failed
                 return told
             if workflow := Journal(files).read(run):
                 self._application_decides = True
@@ -102,7 +112,7 @@ class TaskRows:
             inputs = self._inputs_of_unsent.get(task)
         elif self._sent and worker:
             command, inputs = self._sent.take(task)
-        if self._only_failed and (told.outcome != "failed" if told else why is None or self._application_decides):
+        if self.only_failed and (told.outcome != "failed" if told else why is None or self._application_decides):
             return
         retried = tasks.failure_index.retried.get(task)
         row = TaskRow(
@@ -126,13 +136,13 @@ class TaskRows:
     @cached_property
     def _inputs_of_unsent(self) -> dict[int, sent.Inputs]:
         graph = self.run.files.transactions.with_name("taskgraph")
-        return sent.inputs_in_graph(graph, self._reader.run.tasks.debug.missing) if self._only_failed else {}
+        return sent.inputs_in_graph(graph, self._reader.run.tasks.debug.missing) if self.only_failed else {}
 
     def _with_told(self, row: TaskRow, told: TaskRow) -> TaskRow:
         """The application knows best, unless the manager names a limit or a file as the cause."""
         if told.cause is Cause.EXCEPTION and row.cause in _OF_AN_EXCEPTION:
             row = replace(row, cause=None)
-        is_wrapper = self._only_failed and self.run.files.application == "parsl"
+        is_wrapper = self.only_failed and self.run.files.application == "parsl"
         return replace(
             row,
             outcome=told.outcome,

@@ -26,7 +26,7 @@ _NAMES = (
 )
 _GRAPH_TASK = re.compile(rb'^TASK T(\d+) .*" INPUTS (.*)OUTPUTS', re.MULTILINE)
 _GRAPH_FILE = re.compile(rb'^FILE ((?:file|url)-\S+) "(.+)" \d+$', re.MULTILINE)
-_STAGED = re.compile(r"/staging/|/wq-py-staging")
+_STAGED = re.compile(r"T\d{6}/staging/|/staging/.*[\da-f]{8}-[\da-f]{4}-|/wq-py-staging")
 """The files in which CCTools passes a Python function and its arguments."""
 
 
