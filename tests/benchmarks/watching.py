@@ -22,9 +22,9 @@ def _opened(stack, command):
 
 
 def watch():
-    """One minute of an open screen, with two catalog refreshes, median of 3 processes. Peer: bare.
+    """Twice 32 s of an open screen, each with one catalog refresh, median of 3 processes. Peer: bare.
 
-    Output is from the 15 s before the first refresh.
+    The first refresh also imports httpx. Output is from the 15 s before the first refresh.
     """
     with apart(Catalog, 200) as catalog, ExitStack() as stack:
         commands = (BARE, browsing(catalog), browsing(catalog))
@@ -35,13 +35,15 @@ def watch():
         time.sleep(2)
         early = rates(terminals, 15)
         refreshed_early = catalog("refreshes") - 2 * _COPIES
-        late = rates(terminals, 45)
+        middle, late = rates(terminals, 17), rates(terminals, 32)
         if refreshed_early or catalog("refreshes") < 4 * _COPIES:
             raise RuntimeError("the catalog was not refreshed every 30 s")
         bare, _, ours = _by_command([terminal.peak_megabytes() for terminal in terminals])
     yield Figure("Peak memory", ours, "MB", bare, times=1.5)
-    bare, paused, ours = _by_command([(a[0] + 3 * b[0]) / 4 for a, b in zip(early, late, strict=True)])
-    yield Figure("CPU, watching", ours, "%", bare, times=0.25)
+    bare, _, ours = _by_command([(15 * a[0] + 17 * b[0]) / 32 for a, b in zip(early, middle, strict=True)])
+    yield Figure("CPU, watching, first 32 s", ours, "%", bare, times=0.15)
+    bare, paused, ours = _by_command([cpu for cpu, _ in late])
+    yield Figure("CPU, watching, from then on", ours, "%", bare, times=0.15)
     yield Figure("CPU, paused", paused, "%", bare, most=0.25)  # Textual's wait for keys alone takes about half of that
     bare, _, ours = _by_command([sent for _, sent in early])
     yield Figure("Output, only ages change", ours, "B/s", bare, most=500)

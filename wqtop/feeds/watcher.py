@@ -44,9 +44,11 @@ _RECORDED_BURST = 250_000
 _LONGEST_BACK_OFF = 30
 _LONGEST_BACK_OFF_IF_NEVER_READ = 120
 _LONGEST_LIST_BACK_OFF = 300
-_LONGEST_LIST_REST = 10
+_UNCHANGED_LIST_REST = 10
 _LEAST_REST = 0.25  # between two rounds, however fast the user asks
 _MANY_MANAGERS = 40  # with more, the lists are read in turns
+_LISTS_A_SECOND = 10  # of all managers together; a list costs us about three times what a summary does
+_LONGEST_TURN = 30  # seconds: two readings still fit in half the usual grace
 _INLINE_BYTES = 2**16  # a shorter reply is parsed on the loop, in a few milliseconds
 
 
@@ -199,7 +201,7 @@ class Watcher:
         self._asked_at = self._listed_at = 0.0
         self._rest: float | None = None
         self._activity_when_listed: object = None
-        self._stagger = random.uniform(0.5, 1)
+        self._stagger = random.uniform(0.75, 1.25)  # or all lists would be read in one burst
 
     def wake(self, *, urgent: bool = False, all_tasks: bool = False) -> None:
         """Look at the controls again. `urgent` asks as soon as the pace allows, `all_tasks` also for any task list."""
@@ -364,13 +366,13 @@ class Watcher:
             back_off = _backed_off(controls.interval, self._list_failures, _LONGEST_LIST_BACK_OFF)
         if entry is None or entry.observed.list_readings < 2 or entry.observed.lists.workers is None:
             return back_off  # some verdicts need two readings, so the lists rest only after those
+        rests = [back_off]
         if _activity(manager) == self._activity_when_listed:
-            return max(back_off, _LONGEST_LIST_REST)
+            rests.append(_UNCHANGED_LIST_REST)
         count = self._context.managers_asked
-        if count <= _MANY_MANAGERS or self._key == controls.selected:
-            return back_off
-        # Reading every list of hundreds of managers each round would take a third of a core, all in one burst.
-        return max(back_off, min(controls.interval * count / _MANY_MANAGERS, _LONGEST_LIST_REST) * self._stagger)
+        if count > _MANY_MANAGERS and self._key != controls.selected:
+            rests.append(min(count / _LISTS_A_SECOND, _LONGEST_TURN) * self._stagger)
+        return max(rests)
 
     async def _read_lists(self, manager: Manager) -> None:
         cost = self._budget.task_list_cost(manager)

@@ -226,16 +226,13 @@ class Fields:
         self.record = record
         self.garbled: list[str] = []
 
-    def _note_garbled(self, key: str, value: object) -> None:
-        if value is not None:
-            self.garbled.append(key)
-
     def number(self, key: str) -> float | None:
         """The number, unless it is negative, which is CCTools' way to say 'none'."""
         value: Any = self.record.get(key)
         if (type(value) is int or type(value) is float) and -LARGEST_NUMBER < value < LARGEST_NUMBER:
             return value if value >= 0 else None
-        self._note_garbled(key, value)
+        if value is not None:
+            self.garbled.append(key)
         return None
 
     def count(self, *keys: str) -> int | None:
@@ -255,14 +252,16 @@ class Fields:
             value = self.record.get(key)
             if isinstance(value, str):
                 return value if len(value) <= _LONGEST_TEXT else masking.cut(value, _LONGEST_TEXT)
-            self._note_garbled(key, value)
+            if value is not None:
+                self.garbled.append(key)
         return None
 
     def items(self, key: str) -> list[Any]:
         value = self.record.get(key)
         if isinstance(value, list):
             return value
-        self._note_garbled(key, value)
+        if value is not None:
+            self.garbled.append(key)
         return []
 
     def parts(self, key: str) -> list["Fields"]:

@@ -9,10 +9,10 @@ import errno
 import os
 import socket
 import stat
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from wqtop import words
@@ -71,24 +71,19 @@ class Unanswered:
 
     def add(self, last_in_wait: float, *, insist: bool) -> None:
         """Count one more, or raise HeldBack. Those from before `last_in_wait` have been accepted since."""
-        folder, times = _own_folder(), {}
-        prefix = f"{self._name}-"
-        for name in os.listdir(folder):  # noqa: PTH208 - a Path for each of hundreds of names takes ten times as long
-            if name.startswith(prefix):
-                with suppress(FileNotFoundError):
-                    times[folder / name] = (folder / name).stat().st_mtime
+        stem = f"{_own_folder()}/{self._name}"
+        times = _times_of_files(stem)
         waiting = [made for made in times.values() if made > last_in_wait]
         left = _PAUSES[min(len(waiting), len(_PAUSES) - 1)] - abs(time.time() - max(waiting, default=0))
         if left > 0 and not insist:
             requests = words.count(len(waiting), "earlier request")
             raise HeldBack(f"no reply to {requests}, so it is not asked for {words.duration(max(left, 1))}")
-        names = (folder / f"{self._name}-{number}" for number in range(sys.maxsize))
-        ours = next(path for path in names if path not in times)
+        ours = Path(next(path for number in count() if (path := f"{stem}-{number}") not in times))
         try:
             ours.touch(0o600, exist_ok=False)
         except FileExistsError:
             raise HeldBack("no reply to another wqtop") from None
-        self._ours, self._earlier = ours, list(times)
+        self._ours, self._earlier = ours, list(map(Path, times))
 
     def withdraw(self) -> None:
         """Stop counting our request, which never reached the queue."""
@@ -98,6 +93,18 @@ class Unanswered:
         """Stop counting our request and all before it: ours was answered or refused, so none still waits."""
         _remove(self._earlier)
         self.withdraw()
+
+
+def _times_of_files(stem: str) -> dict[str, float]:
+    """When each of STEM-0, STEM-1 and so on was made. They are tried by name, since the folder may hold thousands."""
+    times = {}
+    for number in count():
+        try:
+            times[f"{stem}-{number}"] = os.lstat(f"{stem}-{number}").st_mtime
+        except FileNotFoundError:
+            if number + 1 >= len(_PAUSES):  # before that, it may be the gap of a withdrawn request
+                break
+    return times
 
 
 def note_as_fragile(name: str) -> None:
