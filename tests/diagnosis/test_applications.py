@@ -3,10 +3,11 @@
 import pytest
 
 from tests.diagnosis.logged import category, failures, node, read, run
-from tests.diagnosis.scene import NOW, TARGET, Watch, first, found, queue, running, waiting
+from tests.diagnosis.scene import NOW, TARGET, Watch, first, found, queue, report, running, waiting, worker
 from wqtop.model import Cause, Resources
 from wqtop.model.failures import Excess
 from wqtop.model.local import LocalManager, ProcessesReading
+from wqtop.sources.summary import read_manager
 
 MEMORY = failures(9, Cause.MEMORY, excess=Excess("memory", 50, 60))
 
@@ -56,7 +57,7 @@ def test_makeflows_user_is_not_told_to_call_the_manager():
 def test_parsl_is_told_the_whole_specification_for_a_task_that_requests_nothing():
     pool = [node(running=1, used=Resources(8, 16_000, 50_000))]
     log = run(category(waiting=5, running=1), workers=pool, groups=(waiting(5), running(1)), application="parsl")
-    assert first(read(log)).advice.endswith("={'cores': 1, 'memory': None, 'disk': None}")
+    assert first(read(log)).advice.endswith("parsl_resource_specification={'cores': 1}")
 
 
 def test_parsl_without_any_known_log_is_pointed_to_the_usual_place():
@@ -84,3 +85,28 @@ def test_workflow_in_jx_is_given_the_request_in_jx(name, path, is_jx):
     assert (
         found(read(log, watch), "failing").advice.endswith('"memory": 100 in the "resources" of their rules') == is_jx
     )
+
+
+@pytest.mark.parametrize(
+    ("record", "cure"),
+    [
+        ({"framework": "dask"}, 'resources={"cores": 1} in the call of compute() or get()'),
+        ({"framework": "parsl"}, "parsl_resource_specification={'cores': 1}"),
+        ({"framework": "makeflow"}, "CORES=1 directly above their rules"),
+        ({}, "task.set_cores(1)"),
+        ({"framework": ["dask"]}, "task.set_cores(1)"),
+        ({"version": "7.10.0"}, ": 1 core for each task"),  # Makeflow did not name itself yet
+        ({"project": None}, ": 1 core for each task"),  # nor does Parsl without a project
+        ({"type": "wq_master"}, ": 1 core for each task"),
+    ],
+)
+def test_summary_alone_gives_a_spelling_only_if_it_tells_the_application(record, cure):
+    told = read_manager({"type": "vine_manager", "version": "7.16.4", "project": "genome"} | record)
+    identity = {name: getattr(told, name) for name in ("engine", "framework", "release", "project")}
+    state = queue([waiting(8), running(1)], [worker(tasks=1, each=(8, 16_000, 50_000, 0))], **identity)
+    assert found(report(state), "whole-worker").advice.endswith(cure)
+
+
+def test_log_alone_shows_dask_by_the_names_of_its_categories():
+    log = run(category("subgraph_callable-1f", succeeded=9))
+    assert read(log).run.application == "dask"

@@ -25,7 +25,7 @@ def judged(*nodes, last_success=NOW - 1, alive=True, application=None):
     tasks = Counts(running=1, succeeded=good, failed=bad)
     log = RunLog(
         "log",
-        "vine",
+        engine="vine",
         application=application,
         started=NOW - 600,
         last=NOW,

@@ -78,7 +78,10 @@ def test_calls_that_fail_need_their_library_installed_only_if_it_never_ran(crash
     assert first(read(log)).advice.startswith(advice)
 
 
-@pytest.mark.parametrize(("application", "call"), [(None, ': manager.tune("keepalive-timeout", 900)'), ("parsl", ".")])
+@pytest.mark.parametrize(
+    ("application", "call"),
+    [(None, ': manager.tune("keepalive-timeout", 900)'), ("makeflow", ": makeflow --keepalive-timeout=900")],
+)
 def test_workers_dropped_by_the_keepalive_check_need_longer_to_answer(application, call):
     dropped = retries(8, Cause.KEEPALIVE, since_success=8, excess=Excess("wall_time", 30))
     finding = first(read(run(category(waiting=4), retried=[dropped], application=application)))
@@ -128,7 +131,7 @@ def behind(large, engine="wq"):
 )
 def test_work_queue_does_not_reach_tasks_behind_many_that_fit_nowhere(large, engine, cause):
     finding = found(report(behind(large, engine)), "not-dispatched")
-    assert (finding.cause, 'tune("attempt-schedule-depth", 3200)' in finding.advice) == (cause, bool(cause))
+    assert (finding.cause, "have the manager look further" in finding.advice) == (cause, bool(cause))
 
 
 @pytest.mark.parametrize("log_comes_first", [True, False])
@@ -218,12 +221,6 @@ def test_makeflows_rule_counts_once_however_often_it_is_tried(tries, rules, code
 
 def test_tasks_that_share_a_worker_are_not_said_to_take_a_whole_one():
     assert verdict(report(queue([waiting(50), running(8)], [worker(tasks=8)]))) == "busy workers-full"
-
-
-def test_daskvine_asks_for_cores_in_its_call():
-    name = "<function_fit_at_0x7f38>"
-    state = queue([waiting(8, name), running(1, name)], [worker(tasks=1, each=(8, 16_000, 50_000, 0))], "vine")
-    assert first(report(state)).advice.endswith('resources={"cores": 1} in the call of compute() or get()')
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,11 @@
-"""How each kind of application spells a setting, and how it is started through `wqtop --run`."""
-
-import re
+"""Phrases that tell an application's user to change a setting, or to start it through `wqtop --run`."""
 
 from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.model import Finding
+from wqtop.advice.spellings import spelling
+from wqtop.model import Finding, Resources
 from wqtop.run.run import Run
-
-_JX_WORKFLOW = re.compile(r"\.(jx|json)( \(|\.wqlog)")
-"""In the name of a process, "blast.jx (genome)", or of a log, "blast.jx.wqlog.tr"."""
 
 
 def rerun_would_help(run: Run) -> bool:
@@ -36,36 +32,26 @@ def with_rerun(finding: Finding, run: Run, hidden: str) -> Finding:
 
 
 def tuning(run: Run, setting: str, value: float) -> str:
-    """The end of a sentence: the call that changes a manager's setting. Only a script has the manager at hand."""
-    return "." if run.application else f': manager.tune("{setting}", {value:.0f})'
+    """The end of a sentence: how to change a setting, where its spelling is known."""
+    spelled = spelling(run, setting, f"{value:.0f}")
+    return f": {spelled}" if spelled else "."
 
 
 def request(run: Run, resource: str, amount: int) -> str:
     """How a task asks for cores, or for MB of memory or disk."""
-    if run.application == "makeflow":  # at the top of a file, a setting would yield to the category's own
-        names = (run.process.name if run.process else "", run.log.path if run.log else "")
-        if any(map(_JX_WORKFLOW.search, names)):
-            return f'"{resource}": {amount} in the "resources" of their rules'
-        return f"{resource.upper()}={amount} directly above their rules"
-    if run.application == "parsl":
-        if resource != "cores":
-            return f"'{resource}': {amount} in the app's parsl_resource_specification"
-        # Its Work Queue executor wants all three keys, but None leaves the others to the manager.
-        specification = {"cores": amount, "memory": None, "disk": None}
-        return f"the app's parameter parsl_resource_specification={specification}"
-    if _runs_dask(run):
-        return f'resources={{"{resource}": {amount}}} in the call of compute() or get()'
-    return f"task.{run.manager.engine_facts.set_cores.replace('cores', resource)}({amount})"
+    return spelling(run, resource, amount) or f"{Resources(**{resource: amount}).spelled()} for each task"
 
 
 def factory_limit(run: Run) -> str:
-    """Where its factory is told the most workers. A script's own factory has a configuration file, and no -W."""
-    factory = next(iter(run.batch.factories), None)
+    """Where its factory is told the most workers. An application's own factory has a configuration file, and no -W."""
+    factory, spelled = next(iter(run.batch.factories), None), spelling(run, "factory-limit")
     if factory and "max-workers" not in factory.configured:
         return "-W"
-    if run.application == "parsl":
-        return "max_workers in TaskVineFactoryConfig"
-    return "max-workers in its configuration, or a script's factory.max_workers" if factory else "-W"
+    if spelled and run.application == "parsl":
+        return spelled
+    if not factory:
+        return "-W"
+    return f"max-workers in its configuration, or {spelled}" if spelled else "max-workers in its configuration"
 
 
 def parsl_log(run: Run) -> str:
@@ -73,15 +59,10 @@ def parsl_log(run: Run) -> str:
 
 
 def keep_away(run: Run, hosts: list[str]) -> str:
-    """How to keep tasks off these hosts. Only a script has the manager at hand."""
+    """How to keep tasks off these hosts."""
     them = "it" if len(hosts) == 1 else "them"
-    if run.application is None:
-        calls = "; ".join(f"manager.block_host({words.name(host)!r})" for host in hosts[:3])
+    calls = "; ".join(filter(None, (spelling(run, "block-host", repr(words.name(host))) for host in hosts[:3])))
+    if calls:
         return f"{'Next time, block' if run.ending else 'Block'} {them} in the application: {calls}"
     first = "Next time," if run.ending else "Stop its workers, and"
     return f"{first} exclude {them} in the batch system (sbatch --exclude)."
-
-
-def _runs_dask(run: Run) -> bool:
-    """DaskVine names each category after the function that its tasks call."""
-    return any(one.name.startswith(("<function_", "<built-in_function_")) for one in run.categories)

@@ -6,7 +6,7 @@ from wqtop.model.resources import Resources
 from wqtop.model.value import Value
 
 Engine = Literal["wq", "vine"]
-Application = Literal["parsl", "makeflow"]
+Application = Literal["parsl", "makeflow", "dask"]
 
 COUNTED_KEY = "counted_by_wqtop"
 """Marks a summary record that was worked out from a manager's lists."""
@@ -30,8 +30,6 @@ class EngineFacts(Value, frozen=True):
     """The engine whose workers it rejects."""
     program: str | None = None
     """How the names of its programs begin."""
-    set_cores: str = "specify_cores"
-    """The method with which a task requests cores."""
     has_libraries: bool | None = None
     """It runs libraries: tasks that nobody submits, inside which function calls run."""
     awaits_inputs: bool | None = None
@@ -51,7 +49,6 @@ ENGINE_FACTS: dict[Engine | None, EngineFacts] = {
     "vine": EngineFacts(
         name="TaskVine",
         program="vine",
-        set_cores="set_cores",
         has_libraries=True,
         awaits_inputs=True,
         has_tls_sni=True,
@@ -133,6 +130,8 @@ class Manager(Value, frozen=True):
     version: str | None = None
     release: tuple[int, ...] | None = None
     """The release whose programs it has. Debian's build of 2021 and the newest source both call themselves 8.0.0."""
+    framework: Application | None = None
+    """The application, if it names itself. Only TaskVine lets it."""
     host: str | None = None
     address: str | None = None
     port: int | None = None

@@ -11,6 +11,7 @@ from wqtop.model.manager import split_endpoint
 from wqtop.model.name import Name
 from wqtop.model.options import Options
 from wqtop.run import counts
+from wqtop.run.application import application_of, would_tell_application
 from wqtop.run.ending import ending_of
 from wqtop.run.observations import Observations
 from wqtop.run.run import Run
@@ -25,7 +26,7 @@ def merge(observed: Observations, options: Options, catalog_heard: float | None 
     process, log, listing = observed.process, observed.log, observed.listing
     manager = _summary(observed)
     address, port = _address(observed)
-    application = (process and process.application) or (log and log.application) or None
+    application = application_of(observed)
 
     running_groups = [group for group in observed.lists.groups or () if group.phase == "running"]
     libraries, running = counts.libraries_and_running(observed, running_groups)
@@ -44,6 +45,7 @@ def merge(observed: Observations, options: Options, catalog_heard: float | None 
         key=observed.key,
         name_parts=_name(observed, manager),
         application=application,
+        is_script=application is None and would_tell_application(observed),
         process=process,
         address=address,
         host=(listing and listing.manager.host) or address,

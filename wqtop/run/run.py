@@ -94,6 +94,8 @@ class Run(Value, frozen=True):
     name_parts: Name
     """What its owner knows it by: the project, or else the script and its folder."""
     application: Application | None
+    is_script: bool
+    """The user's own code has the manager at hand. With no `application` either, nothing tells what runs it."""
     process: LocalManager | None
     address: str | None
     host: str | None

@@ -7,12 +7,13 @@ import ipaddress
 import math
 import re
 from collections.abc import Iterable
+from typing import get_args
 
 import msgspec
 from msgspec.structs import replace
 
 from wqtop.model import RESOURCES, Category, Engine, Factory, Manager, Resources, TaskCounts, WorkerCounts
-from wqtop.model.manager import COUNTED_KEY, Allocation
+from wqtop.model.manager import COUNTED_KEY, Allocation, Application
 from wqtop.sources.jx import LARGEST_NUMBER, Fields, Record
 
 MANAGER_TYPES: dict[str, Engine] = {"wq_master": "wq", "wq_manager": "wq", "vine_manager": "vine"}
@@ -80,6 +81,7 @@ def read_manager(record: Record) -> Manager:
         engine=engine,
         version=version and version.removesuffix(" FINAL"),
         release=_DEBIANS_RELEASE if numbered == (8, 0, 0) and "protocol" not in record else numbered,
+        framework=next((name for name in get_args(Application) if name == record.get("framework")), None),
         host=fields.text("name"),
         address=_address(fields.text("address")),
         port=port if port and port < 65_536 else None,
