@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 
 from tests.inside.running import script
 from tests.logs import real
