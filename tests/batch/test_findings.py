@@ -10,7 +10,7 @@ from wqtop.report.text import untied_lines
 
 BARE = queue([waiting(20, cores=1, memory=1000)])
 TOO_BIG = queue([waiting(20, cores=1, memory=64_000)], [worker()])
-FULL = queue([waiting(20, cores=1, memory=1000, disk=1000), running(8)], [worker(tasks=8)])
+FULL = queue([waiting(20, cores=1, memory=1000, disk=1000), running(8)], [worker(tasks=8)], succeeded=5)
 LARGE = Resources(4, 64_000, None, 0)
 HOURS = 3600
 

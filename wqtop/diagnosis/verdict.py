@@ -12,7 +12,7 @@ from wqtop.diagnosis.application import contact, ended, makeflow, manager
 from wqtop.diagnosis.files import transferring
 from wqtop.diagnosis.queue import held_back, not_sent, whole_worker
 from wqtop.diagnosis.results import bad_workers, failing, retrying, unseen
-from wqtop.diagnosis.tasks import blocked, oversubscribed, stalled
+from wqtop.diagnosis.tasks import blocked, look, oversubscribed, stalled, use
 from wqtop.diagnosis.workers import batch_queue, full, missing, unfit
 from wqtop.model import Code, Depth, Finding, GroupKey, State, Value
 from wqtop.model.flow import Place
@@ -44,7 +44,7 @@ _WORKERS_ARE_LOST = (Code.MANAGER_ERRORS, Code.RETRYING)
 _NOTHING_MOVES = (Code.NO_WORKERS, *_WORKERS_ARE_LOST)
 _CANNOT_BE_SENT = (*_NOTHING_MOVES, Code.TRANSFERRING, Code.MANAGER_BOUND, Code.TOO_BIG, Code.WORKERS_BLOCKED)
 _NOT_THEIR_TURN = (*_CANNOT_BE_SENT, Code.STALLED, Code.NOT_DISPATCHED)
-_MORE_WOULD_NOT_HELP = (Code.FAILING, Code.BAD_WORKER, Code.WORKERS_EXPIRING, Code.WHOLE_WORKER)
+_MORE_WOULD_NOT_HELP = (Code.FAILING, Code.BAD_WORKER, Code.WORKERS_EXPIRING, Code.WHOLE_WORKER, Code.OVERSIZED)
 
 RULES = (
     Rule(Code.STALE, "application", ended.stale, after_the_end="always", whole_manager=True),
@@ -74,6 +74,7 @@ RULES = (
         weighs_grace=True,
     ),
     Rule(Code.WHOLE_WORKER, "queue", whole_worker.whole_worker, _NOT_THEIR_TURN, after_the_end="never"),
+    Rule(Code.OVERSIZED, "queue", use.oversized, (*_NOT_THEIR_TURN, Code.FAILING, Code.OVERSUBSCRIBED), "never"),
     Rule(
         Code.WORKERS_FULL, "workers", full.workers_full, _NOT_THEIR_TURN + _MORE_WOULD_NOT_HELP, after_the_end="never"
     ),
@@ -173,7 +174,7 @@ def _findings(run: Run) -> list[Finding]:
         elif all(finding.categories and not concerns_every_task(finding) for finding in better):
             found += _placed(_find_in_the_rest(rule, better, run), rule)
     if not run.ending:
-        return [*found, *standstill.last_word(run, found)]
+        return [look.with_offer(finding, run) for finding in (*found, *standstill.last_word(run, found))]
     return [_in_retrospect(finding) for finding in found if finding.state not in (State.BUSY, State.PENDING)]
 
 

@@ -5,6 +5,7 @@ import asyncio
 from msgspec.structs import replace
 
 from wqtop.feeds.logs import LogPoller
+from wqtop.feeds.look import LookPoller
 from wqtop.feeds.outputs import OutputPoller
 from wqtop.feeds.poller import PollContext, Poller
 from wqtop.feeds.views import ViewPoller
@@ -134,4 +135,10 @@ def _has_tasks_that_ended(run: Run) -> bool:
 def pollers(options: Options) -> list[type[Poller]]:
     if not options.local:
         return []
-    return [ProcessPoller, LogPoller, *([] if options.batch == "none" else [BatchPoller]), ViewPoller, OutputPoller]
+    return [
+        ProcessPoller,
+        LogPoller,
+        *([] if options.batch == "none" else [BatchPoller, LookPoller]),
+        ViewPoller,
+        OutputPoller,
+    ]

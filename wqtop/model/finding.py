@@ -74,6 +74,7 @@ class Code(StrEnum):
     TRACEBACK = "traceback"
     LOCAL_RULE = "local-rule"
     OVERSUBSCRIBED = "oversubscribed"
+    OVERSIZED = "oversized"
 
 
 class Finding(Value, frozen=True):

@@ -82,6 +82,9 @@ class Measured(Value, frozen=True):
     most: Resources
     given: Resources
     """The most that one of those attempts was given."""
+    reserved_seconds: Resources = Resources()
+    used_seconds: Resources = Resources()
+    """Cores and memory times seconds, summed over the attempts. Each is taken to hold its peak memory throughout."""
 
 
 class LoggedCategory(Value, frozen=True):
@@ -104,6 +107,8 @@ class LoggedCategory(Value, frozen=True):
     """By when the first and the last kind of its waiting tasks may all start. It is 0 for those with no start time."""
     cores_given: float | None = None
     """To its latest attempt."""
+    requests_differ: bool = False
+    """Its tasks have asked for different amounts of cores or memory."""
 
 
 class Departure(StrEnum):

@@ -76,6 +76,8 @@ class Options(Value, frozen=True):
     """The batch system that workers are submitted to; `auto` is whichever answers."""
     batch_options: tuple[str, ...] = ()
     """The site's own options for submitting a job, such as a partition."""
+    look: bool = False
+    """Look inside the batch jobs of running tasks, once."""
 
 
 class Seek(Value, frozen=True):
@@ -93,6 +95,8 @@ class Controls(Value, frozen=True):
     refreshes: int = 0
     """Counts the requests to ask now; `task_fetches`, those for the selected manager's tasks at any cost."""
     task_fetches: int = 0
+    looks: int = 0
+    """Counts the requests to look inside the selected manager's batch jobs."""
     speed: float = 1
     seeks: int = 0
     seek: Seek | None = None

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from wqtop import words
+from wqtop.diagnosis.tasks.use import Use, used
 from wqtop.explain.account import Account, account
 from wqtop.explain.waiting import Explainer, Explanation, worker_sizes
 from wqtop.ledger.snapshot import CategoryStatus, Event, Snapshot, Status
@@ -47,7 +48,7 @@ def event(happened: Event) -> Json:
 
 
 def _manager(status: Status, snapshot: Snapshot) -> Json:
-    manager = status.run.manager
+    manager, uses = status.run.manager, used(status.run)
     sizes = [{"size": size._asdict(), "workers": count} for size, count in worker_sizes(status.run)]
     return {
         "id": status.key,
@@ -79,7 +80,7 @@ def _manager(status: Status, snapshot: Snapshot) -> Json:
         "foreman_of": status.parent,
         "factories": None if status.run.factories is None else [_factory(factory) for factory in status.run.factories],
         "batch": _batch(status.run.batch, snapshot.at),
-        "categories": [_category(category, status.run.log) for category in status.categories],
+        "categories": [_category(one, status.run.log, uses.get(one.name)) for one in status.categories],
         "processes": [_view(view) for view in status.run.views.all],
         "findings": [_finding(finding) for finding in status.findings],
         "run": whole_run(told) if (told := account(status.run)) else None,
@@ -113,7 +114,7 @@ def _failures(log: RunLog | None, category: str | None = None) -> list[Json] | N
     return [{"cause": cause, "exit_code": code, "tasks": count} for (cause, code), count in tasks.most_common()]
 
 
-def _category(category: CategoryStatus, log: RunLog | None) -> Json:
+def _category(category: CategoryStatus, log: RunLog | None, use: Use | None) -> Json:
     return {
         "name": category.name,
         "state": category.state.word,
@@ -121,6 +122,7 @@ def _category(category: CategoryStatus, log: RunLog | None) -> Json:
         "succeeded": category.tasks.succeeded,
         "failures": _failures(log, category.name),
         "needs": category.needs and category.needs._asdict(),
+        "used": use and _fields(use, "memory", "cores", "tasks", "source"),
         "fits": category.fits,
     }
 
@@ -214,6 +216,8 @@ def _job(job: Job, at: float) -> Json:
         "start": job.starts,
         "seconds_left": None if left is None else round(left),
         "exit_code": job.exit_code,
+        "ended_by": job.ended_by,
+        "peak_memory": job.peak,
         "output": job.output,
     }
 

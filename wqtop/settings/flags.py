@@ -78,6 +78,7 @@ def parser() -> argparse.ArgumentParser:
     add("--no-local", dest="local", action="store_false", help="read no processes, logs or batch queue here")
     add("--batch", type=str.lower, choices=_BATCH_SYSTEMS, metavar="SYSTEM", help="slurm, condor, uge or none (auto)")
     add("--batch-options", metavar="TEXT", help="the site's own, as in --batch-options='-p gpu'")
+    add("--look", action="store_true", help="see into running tasks' Slurm jobs (starts a step)")
     add("--all-tasks", action="store_true", help="fetch long task lists too (2 s stall per 100,000)")
     add("-n", "--interval", type=_seconds, metavar="SECONDS", help="between readings (2)")
     add("-t", "--timeout", type=_seconds, default=30, metavar="SECONDS", help="for one whole reply (30)")
@@ -149,6 +150,7 @@ def _conflicts(given: argparse.Namespace) -> Iterator[tuple[str, str]]:
     """The pairs of given flags that cannot be used together."""
     if saved := saved_sources(given):
         live = {"a named manager": given.managers, "--record": given.record, "--where": given.where}
+        live["--look"] = given.look
         for other in (*saved[1:], *(name for name, is_given in live.items() if is_given)):
             yield saved[0], other
         if given.output in ("wait", "failed") and not given.file:
@@ -178,3 +180,5 @@ def _conflicts(given: argparse.Namespace) -> Iterator[tuple[str, str]]:
             yield "--where", "a named manager and no -C: only a catalog evaluates it"
     if not given.local and given.batch not in (None, "none"):
         yield "--no-local", "--batch"
+    if given.look and (not given.local or given.batch == "none"):
+        yield "--look", "--batch none" if given.local else "--no-local"

@@ -126,6 +126,7 @@ def read_options(
         interval=seconds("interval", 0.1),
         timeout=seconds("timeout", 0.1),
         grace=_DEMO_GRACE if given.demo and given.grace is None else seconds("grace", 0),
+        look=given.look,
         tls=given.ssl or given.tls_sni is not None,
         server_name=given.tls_sni and _target(given.tls_sni, 1, "--tls-sni").host,
     )

@@ -13,6 +13,7 @@ from textual.screen import Screen
 from textual.timer import Timer
 
 from wqtop import words
+from wqtop.diagnosis.tasks.look import jobs_to_look_into
 from wqtop.ledger.snapshot import EventKind, Snapshot
 from wqtop.model import Controls, Seek, Source, State
 from wqtop.settings import Settings
@@ -60,6 +61,7 @@ class Wqtop(SteadyApp):
         bind("p,space", "pause"),
         bind("r", "refresh"),
         bind("T", "all_tasks"),
+        bind("L", "look"),
         bind("plus,equals_sign", "pace(1)"),
         bind("minus", "pace(-1)"),
         bind("full_stop", "step(1)"),
@@ -187,6 +189,16 @@ class Wqtop(SteadyApp):
 
     def action_refresh(self) -> None:
         self._set_controls(selected=self._under_cursor, refreshes=self.controls.refreshes + 1)
+
+    def action_look(self) -> None:
+        status = self.snapshot.find(self._under_cursor)
+        jobs = jobs_to_look_into(status.run, ()) if status and not self.snapshot.playback else []
+        if not any(job.system == "slurm" for job in jobs):
+            self.notify("No task of this manager is known to run in a Slurm job.")
+            return
+        self._set_controls(selected=self._under_cursor, looks=self.controls.looks + 1)
+        self.action_refresh()
+        self.notify("Looking inside the jobs of its running tasks.")
 
     def action_all_tasks(self) -> None:
         self._set_controls(selected=self._under_cursor, task_fetches=self.controls.task_fetches + 1)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.diagnosis.tasks.pace import busy_workers
-from wqtop.model import Finding
+from wqtop.model import Code, Finding
 from wqtop.model.batch import Job
 from wqtop.model.manager import endpoint
 from wqtop.run.run import Run
@@ -35,8 +35,14 @@ def _short(host: str) -> str:
     return host.lower().partition(".")[0]
 
 
-def with_offer_to_look(finding: Finding, run: Run) -> Finding:
-    """The finding, with the way to see its tasks in place of its advice, if they run in batch jobs."""
+def with_offer(finding: Finding, run: Run) -> Finding:
+    """A finding on tasks that cannot be seen, with the way to see them as its advice, if they run in batch jobs."""
+    if finding.code not in (Code.STALLED, Code.LONG_TASKS) or finding.place != "tasks":
+        return finding
+    if any(view.task in finding.task_ids or view.job for view in run.views.tasks):
+        return finding
+    if finding.code is Code.STALLED and not (finding.task_ids or finding.groups):  # they have not started
+        return finding
     job = next(iter(jobs_to_look_into(run, [finding])), None)
     if job and job.system == "condor":
         advice = f"To see what the tasks do, open a shell in job {job.id}, and look at them with top:"

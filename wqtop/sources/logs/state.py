@@ -114,6 +114,7 @@ class TrackedCategory:
     last_success: int | None = None
     last_failure: int | None = None
     request: Resources = _UNKNOWN
+    requests_differ: bool = False
     measured: Measured | None = None
     watched: bool = False
     """Whether `measured` can be trusted: the resource monitor saw some attempt for more than its first moment."""
@@ -281,6 +282,7 @@ class Waiting:
         name, allocation, attempt, resources = match.groups()
         category, size = self._category(fields.text(name)), fields.request(resources)
         if allocation == b"FIRST" and attempt in (None, b"1"):
+            category.requests_differ |= any(category.request) and category.request[:2] != size[:2]
             category.request = Resources.most((category.request, size))
         if len(self.by_line) > 2 * _MOST_REQUESTS:
             self.by_line.clear()

@@ -160,6 +160,7 @@ def _categories(tasks: TaskTracker, recent: dict[str, list[Outcome]]) -> dict[st
             run_times=one.durations.quantiles(),
             early_seconds=one.durations.early(),
             request=one.request,
+            requests_differ=one.requests_differ,
             measured=one.measured if one.watched else None,
             start_times=(min(starts[one]), max(starts[one])) if starts[one] else None,
             cores_given=one.last_cores,
