@@ -4,6 +4,7 @@ Each step imports what it needs when it begins, so that --run and --version do n
 for Textual.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -52,6 +53,8 @@ def _run(arguments: Sequence[str]) -> int:
     has_terminal = all(map(os.isatty, (0, 1, 2))) and os.environ.get("TERM") != "dumb"
     settings = read(arguments, os.environ, terminal=has_terminal)
     process.tune()
+    if settings.output == "screen":
+        gc.disable()  # until the app is mounted: imports leave next to no garbage
     process.set_encoding("ascii" if settings.ascii else "utf-8")
     if settings.debug_file is not None:
         _log_to(settings.debug_file)

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import email.utils
 import logging
 import re
 import sys
@@ -183,6 +182,8 @@ def _clock(date: str | None, reported: list[float]) -> float:
 
     Its Date has no zone. But zones differ by half hours, and the latest record is under half an hour old.
     """
+    import email.utils  # the first rows need not wait for it
+
     now = time.time()
     try:
         theirs = email.utils.parsedate_to_datetime(date or "").replace(tzinfo=UTC).timestamp()

@@ -40,6 +40,7 @@ class _OnTerminal(Wqtop):
         around_ctrl_z(self.feed_thread.suspended)
         restart_once_on_continue(self)
         gc.freeze()  # what was imported is never garbage, and looking it over would delay keys
+        gc.enable()
 
     async def action_quit(self) -> None:
         self._leave()
