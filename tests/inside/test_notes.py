@@ -1,5 +1,6 @@
 """What is noted inside an application, what wqtop reads of it, and that the application comes to no harm."""
 
+import itertools
 import json
 import os
 import pickle
@@ -104,6 +105,39 @@ def test_needs_follow_their_tasks_and_the_producer_of_their_input(tmp_path):
         Need("lost", 2, awaits="failed", producer=2),
         Need("early", 1, ("a", "b"), awaits="unfinished"),
     }
+
+
+STEPS = ("gets_output", "submits_producer", "gets_input", "submits_consumer")
+ORDERS = [
+    order
+    for order in itertools.permutations(STEPS)
+    if order.index(STEPS[0]) < order.index(STEPS[1]) and order.index(STEPS[2]) < order.index(STEPS[3])
+]
+TWO_TASKS = """
+        file = c.Pointer()
+        producer, consumer = c.vine_task_create("x", "make"), c.vine_task_create("x", "use")
+        def gets_output(): c.vine_task_add_output(producer, file, "out", 0)
+        def gets_input(): c.vine_task_add_input(consumer, file, "in", 0)
+        def submits_producer(): c.vine_submit(m, producer)
+        def submits_consumer(): c.vine_submit(m, consumer)
+"""
+
+
+@pytest.mark.parametrize("order", ORDERS, ids="-".join)
+def test_task_awaits_its_producer_in_any_order_of_building_and_submitting(tmp_path, order):
+    assert script(f"{TWO_TASKS}        {'(); '.join(order)}()", tmp_path) == (0, "", "")
+    assert log_in(tmp_path).inside.needs == (Need("use", 1, awaits="unfinished"),)
+
+
+def test_tasks_that_have_returned_await_nothing_and_leave_room_to_follow_others(tmp_path):
+    code = f"""{TWO_TASKS}
+        kept = [c.vine_task_create("x", "old") for _ in range(21000)]
+        for task in kept:
+            c.vine_task_add_input(task, file, "in", 0), c.vine_submit(m, task), c.vine_wait(m, 1)
+        gets_input(), submits_consumer(), gets_output(), submits_producer()
+    """
+    assert script(code, tmp_path) == (0, "", "")
+    assert log_in(tmp_path).inside.needs == (Need("use", 1, awaits="unfinished"),)
 
 
 def test_file_is_bounded_and_counts_stay_whole_when_every_failure_differs(tmp_path):

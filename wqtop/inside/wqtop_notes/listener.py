@@ -151,7 +151,9 @@ class Listener:
     # What tasks need
 
     def new_task(self, pointer: Any, *_: Any) -> None:
-        self.tasks.pop(address(pointer), None)  # a deleted task has left its address to the new one
+        deleted = self.tasks.pop(address(pointer), None)  # it has left its address to the new one
+        if deleted:
+            self.files.forget_reader(deleted)
         self.inputs.pop(address(pointer), None)
 
     def copied_task(self, pointer: Any, original: Any) -> None:
@@ -186,7 +188,7 @@ class Listener:
         self.files.forget(address(file))
 
     def reads(self, _: int, pointer: Any, file: Any, *_rest: Any) -> None:
-        if address(file) in self.files.consumers:
+        if self.files.follows_readers_of(address(file)):
             self.files.is_read_by(address(file), self.task(pointer))
 
     def writes(self, _: int, pointer: Any, file: Any, name: str, *_rest: Any) -> None:
@@ -230,6 +232,7 @@ class Listener:
         notes, about = self.managers[address(manager)], self.about(pointer)
         task = self.tasks.get(address(pointer)) or Task()
         task.count(None)
+        self.files.forget_reader(task)
         self.files.tell_consumers(task, about["task"] if failed else 0, made=not failed)
         if failed:
             output = self.outputs.last(address(pointer), self.secrets(task))
