@@ -162,7 +162,7 @@ def attempt_rows(task: LoggedTask, log: RunLog, status: Status) -> Iterator[Atte
         outcome = reworded.get(attempt.outcome, attempt.outcome)
         if attempt.cause:
             outcome += f": {causes.label_of(attempt.cause, attempt.exit_code)}"
-        end = attempt.end or log.last
+        end = attempt.end or (log.last if status.ended else status.run.clock)
         seconds = None if end is None or attempt.start is None else end - attempt.start
         yield AttemptRow(task, number, attempt, outcome, seconds)
 

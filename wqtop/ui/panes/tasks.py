@@ -1,17 +1,20 @@
 """The Tasks tab: the manager's list and, where it has none, its log's sample."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from wqtop import masking, words
+from wqtop.diagnosis.tasks.blocked import hung_tasks
 from wqtop.diagnosis.tasks.pace import is_overlong, overlong_after
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model import Lists, Task, TaskGroup
+from wqtop.model.views import View
 from wqtop.ui.panes.failures import Attempts
 from wqtop.ui.panes.status import Page, is_fetched_on_request, list_note, why_not_read
 from wqtop.ui.spans import Line, plain
 from wqtop.ui.table import Column, Table, count_column, every_row, name_column, text_column
 
 _ROLES = {
+    "stalled": "warning",
     "overlong": "warning",
     "left": "warning",
     "running": "busy",
@@ -86,9 +89,11 @@ class Tasks(Table[Task]):
                 "ID", 7, id_cell, right=True, sort=lambda task: task.id or 0, only_if=lambda one: count(one) is None
             ),
             count_column("TASKS", 7, count, only_if=count),
-            text_column("STATE", 8, self._state, lambda task: _ROLES[self._state(task)]),
+            text_column("STATE", 8, self._state_text, lambda task: _ROLES[self._state(task)]),
             Column("FOR", 4, self._age_cell, rank=1, right=True, sort=lambda task: (not task.since, task.since or 0)),
             name_column("CATEGORY", 9, lambda task: words.category(task.category), rank=2),
+            self._use_column("CPU", 6, lambda view: (round(view.cpu, 1), view.reserved.cores)),
+            self._use_column("MEMORY MB", 11, lambda view: (view.memory, view.reserved.memory)),
             text_column("SIZE", 10, size, widens=True, rank=4, sort=largest_first, never_truncate_if=every_row),
             name_column("HOST", 9, lambda task: task.host, "dim", rank=3),
             text_column("COMMAND", 16, command, sort=command, only_if=command),
@@ -96,6 +101,23 @@ class Tasks(Table[Task]):
         super().__init__("Tasks", columns, key=key, id="tasks")
         self._lists, self._has_ended = Lists(), False
         self._overlong_after: dict[str, float] = {}
+        self._views: dict[int | None, View] = {}
+        self._hung: set[int | None] = set()
+
+    def _view(self, task: Task) -> View | None:
+        return self._views.get(task.id) if task.phase == "running" else None
+
+    def _use_column(self, title: str, width: int, use: Callable[[View], tuple[float, float | None]]) -> Column[Task]:
+        """What a task uses and what it has reserved, as in "62/4,000", where its process can be seen."""
+
+        def text(task: Task) -> str:
+            amounts = use(view) if (view := self._view(task)) else ()
+            return "/".join(words.number(amount) for amount in amounts if amount is not None)
+
+        def most_first(task: Task) -> float:
+            return -use(view)[0] if (view := self._view(task)) else 1
+
+        return text_column(title, width, text, rank=2, right=True, sort=most_first, only_if=self._view)
 
     @property
     def _is_grouped(self) -> bool:
@@ -107,7 +129,7 @@ class Tasks(Table[Task]):
         return f"in {super().counted()} {'group' if len(self._all) == 1 else 'groups'}"
 
     def searched_text(self, row: Task) -> str:
-        return f"{row.id} {self._state(row)} {row.category} {row.host or ''} {row.library or ''} {row.command}"
+        return f"{row.id} {self._state(row)} {self._state_text(row)} {row.category} {row.host or ''} {row.library or ''} {row.command}"
 
     def natural_order(self, rows: Sequence[Task]) -> Sequence[Task]:
         return sorted(rows, key=lambda task: (_ORDER[self._state(task)], task.id or 0))
@@ -115,7 +137,10 @@ class Tasks(Table[Task]):
     def show_status(self, status: Status) -> None:
         lists, self._has_ended = status.run.lists, status.ended
         self.if_empty = [_none_listed(status)] if lists.groups is not None else why_not_read("task", status)
-        if lists is not self._lists:
+        seen_before = self._views.keys(), self._hung
+        self._views = {view.task: view for view in (*status.run.views.tasks, *status.run.views.libraries)}
+        self._hung = {view.task for view in hung_tasks(status.run)}
+        if lists is not self._lists or seen_before != (self._views.keys(), self._hung):
             self._lists, self._overlong_after = lists, overlong_after(status.run)
             self.show(tuple(map(_GroupRow.of, lists.groups or ())) if lists.tasks is None else lists.tasks)
         self.set_notes("a row shows its oldest task" if self._is_grouped else None, _caveat(status))
@@ -126,7 +151,14 @@ class Tasks(Table[Task]):
             return "library"
         if self._has_ended:
             return "left"
+        if task.id in self._hung:
+            return "stalled"
         return "overlong" if is_overlong(task, self._lists, self._overlong_after) else task.phase
+
+    def _state_text(self, task: Task) -> str:
+        """For a task that simply runs, what it is seen to do."""
+        state, view = self._state(task), self._view(task)
+        return view.doing.replace("suspended", "stopped") if view and state == "running" else state
 
     def _age_cell(self, task: Task, _width: int) -> Line:
         return plain(words.age(self._lists.age(task.since)), "warning" if self._state(task) == "overlong" else "dim")
