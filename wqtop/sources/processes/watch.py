@@ -67,7 +67,7 @@ class Watch:
             view,
             cpu=round(cores, 2),
             threads=round(self._threads, 1),
-            starved=round(1 - self._cores / self._threads, 1) if self._threads >= 0.5 else 0,
+            starved=math.floor(20 * (1 - self._cores / self._threads)) / 20 if self._threads >= 0.5 else 0,
             memory=math.ceil(sum(process.megabytes for process in family)),
         )
 

@@ -129,7 +129,8 @@ class Tasks(Table[Task]):
         return f"in {super().counted()} {'group' if len(self._all) == 1 else 'groups'}"
 
     def searched_text(self, row: Task) -> str:
-        return f"{row.id} {self._state(row)} {self._state_text(row)} {row.category} {row.host or ''} {row.library or ''} {row.command}"
+        states = f"{self._state(row)} {self._state_text(row)}"
+        return f"{row.id} {states} {row.category} {row.host or ''} {row.library or ''} {row.command}"
 
     def natural_order(self, rows: Sequence[Task]) -> Sequence[Task]:
         return sorted(rows, key=lambda task: (_ORDER[self._state(task)], task.id or 0))

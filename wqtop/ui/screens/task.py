@@ -45,7 +45,8 @@ class TaskScreen(ManagerView):
     def _follow(self) -> None:
         run, number = self.status.run, self._task_id or 0
         logged = run.log.examples.get(number) if run.log else None
-        self._shown = _listed(run, number) or logged or self._shown
+        if run.lists.tasks is not None or isinstance(self._shown, LoggedTask):
+            self._shown = _listed(run, number) or logged or self._shown
         view, failure = run.views.of_task(number), logged.failure if logged else None
         if view and view.lines:
             self._quote = Quote(view.lines[-1], file=view.outputs[0], lines=view.lines, tasks=(number,))
@@ -77,7 +78,7 @@ def _view_lines(view: View, width: int) -> list[Line]:
     used = f"{view.memory:,} of {words.megabytes(memory)}" if memory else words.megabytes(view.memory)
     lasted = f", for {words.duration(view.seconds)}" if view.wait else ""
     return [
-        *_fact("now", doing(view) + lasted, width, "warning" if view.doing in ("blocked", "suspended") else ""),
+        *_fact("it", doing(view) + lasted, width, "warning" if view.doing in ("blocked", "suspended") else ""),
         *_fact("CPU", cpu, width),
         *_fact("memory", f"{used}; peak {words.megabytes(view.peak)}", width),
         *_fact("process", f"{view.program} (pid {view.pid}){f' in job {view.job}' if view.job else ''}", width),
