@@ -158,3 +158,7 @@ def test_output_that_is_a_fifo_keeps_its_data(task):
     assert task.start("(echo kept; sleep 99) > ../fifo").waiting_for("clock").lines == ()
     assert os.read(reader, 99) == b"kept\n"
     os.close(reader)
+
+
+def test_system_without_proc_has_no_workers(tmp_path):
+    assert Viewer(ProcFiles(tmp_path / "none")).look(time.time()) == []

@@ -4,7 +4,6 @@
 # ruff: noqa: PTH115, PTH116, PTH208
 
 import os
-import platform
 import re
 import stat
 from contextlib import suppress
@@ -38,18 +37,20 @@ class ProcFiles:
     """This machine's. Paths are relative to /proc, and what is gone or forbidden reads as empty."""
 
     def __init__(self, proc: Path = PROC) -> None:
-        self.architecture = platform.machine()
+        self.architecture = os.uname().machine
         self.ticks_per_second = os.sysconf("SC_CLK_TCK")
         self.page_bytes = os.sysconf("SC_PAGE_SIZE")
         self.disks = Disks(_PATIENCE_SECONDS)
         self._proc = str(proc)
+        self._pids: set[int] = set()
         self._is_own: dict[int, bool] = {}
 
     def pids(self) -> list[int]:
-        """Of the user's own processes."""
-        known = self._is_own
-        self._is_own = {pid: known[pid] if pid in known else self._owns(pid) for pid in pids(Path(self._proc))}
-        return [pid for pid, is_own in self._is_own.items() if is_own]
+        """Of the user's own processes. A new one may still change its owner, as a batch job does when it starts."""
+        running = pids(Path(self._proc)) if self.read("uptime") else set()  # macOS has no /proc
+        is_own = {pid: self._is_own[pid] if pid in self._is_own else self._owns(pid) for pid in running}
+        self._is_own, self._pids = {pid: is_own[pid] for pid in running & self._pids}, running
+        return [pid for pid in running if is_own[pid]]
 
     def read(self, path: str) -> bytes:
         try:
