@@ -13,6 +13,7 @@ from wqtop.diagnosis import limits
 from wqtop.diagnosis.files.lost import done_again
 from wqtop.diagnosis.results import causes
 from wqtop.diagnosis.results.causes import megabytes_to_ask
+from wqtop.diagnosis.tasks import use
 from wqtop.explain import savings
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Failures, Retries
@@ -92,6 +93,13 @@ class Advised(Value, frozen=True):
     """Tasks were stopped at their limit, so they may need more than they were seen to use."""
 
 
+class Unused(Value, frozen=True):
+    """What the tasks that were measured had reserved, and did not use."""
+
+    core_hours: float
+    gigabyte_hours: float
+
+
 class Account(Value, frozen=True):
     run: Run
     log: RunLog
@@ -106,6 +114,7 @@ class Account(Value, frozen=True):
     """What the workers offered, by what held it, and `idle`."""
     advised: dict[str, Advised]
     """For the categories whose use was measured."""
+    unused: Unused | None
     changes: list[savings.Change]
     stragglers: list[savings.Straggler]
 
@@ -117,6 +126,7 @@ def account(run: Run) -> Account | None:
     still = {str(why): spent for why, spent in log.standstill.items()}
     held = asdict(log.core_seconds)
     offered = held.pop("offered")
+    smaller = use.smaller_requests_of_log(run)
     return Account(
         run=run,
         log=log,
@@ -126,13 +136,18 @@ def account(run: Run) -> Account | None:
         tail=_tail(log.timeline),
         eviction=_eviction(log),
         core_seconds={**held, "idle": round(max(offered - sum(held.values()), 0), 1)},
-        advised={name: advised for name, one in log.categories.items() if (advised := _advised(one, run, log))},
+        advised={
+            name: advised
+            for name, one in log.categories.items()
+            if (advised := _advised(one, smaller.get(name), run, log))
+        },
+        unused=_unused(log),
         changes=savings.changes(run, log),
         stragglers=savings.stragglers(log),
     )
 
 
-def _advised(category: LoggedCategory, run: Run, log: RunLog) -> Advised | None:
+def _advised(category: LoggedCategory, smaller: use.Smaller | None, run: Run, log: RunLog) -> Advised | None:
     if category.measured is None:
         return None
     cores = max(math.ceil(category.measured.most.cores or 0), 1)
@@ -141,7 +156,14 @@ def _advised(category: LoggedCategory, run: Run, log: RunLog) -> Advised | None:
     was_stopped = any(one.cause in (Cause.MEMORY, Cause.DISK) for one in failures)
     if was_stopped or not category.tasks.succeeded:
         return Advised(Resources.most((size, category.request)), is_least=True)
-    return Advised(size, is_least=False)
+    return Advised(Resources.most((size, smaller.advised)) if smaller else size, is_least=False)
+
+
+def _unused(log: RunLog) -> Unused | None:
+    measured = [one.measured for one in log.categories.values() if one.measured]
+    cores = sum(one.unused_core_seconds for one in measured) / 3600
+    memory = sum(one.unused_megabyte_seconds for one in measured) / 3_600_000
+    return Unused(round(cores, 3), round(memory, 3)) if cores or memory else None
 
 
 def _tail(timeline: Timeline) -> Tail | None:
@@ -184,6 +206,7 @@ def sections(account: Account) -> tuple[Section, ...]:
     retries = sorted(log.retries.values(), key=lambda one: -one.attempts)
     core_labels = _CORES | {"succeeded": f"tasks that {_exited_well(log)}"}
     awaited = [one.evidence for one in savings.awaited_workers(log) if one.seconds >= 1 and one not in account.changes]
+    uses = [_use(log.categories[name], account) for name in account.advised]
     every = (
         Section("What would shorten it", tuple(_change(one, account) for one in account.changes)),
         Section("The run", (*_outcome(account), *limits.of_log(account.run.log))),
@@ -194,7 +217,7 @@ def sections(account: Account) -> tuple[Section, ...]:
         Section("Where the workers' cores went", tuple(_shares(_cores_by_phase(account), core_labels, cores=True))),
         Section("Costliest files", _files(log)),
         _categories(log),
-        Section("Measured use", _shortened([_use(log.categories[name], account) for name in account.advised])),
+        Section("Measured use", (*_shortened(uses), *_unused_line(account.unused))),
     )
     if log.engine is None and log.rules:  # a journal tells only of rules
         return (Section("The run", (_ending(account), *_rules(account), *limits.of_log(account.run.log))),)
@@ -371,6 +394,12 @@ def _category_row(category: LoggedCategory) -> tuple[str | float | None, ...]:
 
 def _run_time(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 10 else words.span(seconds)
+
+
+def _unused_line(unused: Unused | None) -> Iterator[str]:
+    if unused:
+        cores = _core_time(3600 * unused.core_hours, 3600 * unused.core_hours)
+        yield f"Reserved and not used: {cores}, and {words.number(unused.gigabyte_hours)} GB-hours of memory."
 
 
 def _use(category: LoggedCategory, account: Account) -> str:

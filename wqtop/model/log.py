@@ -82,9 +82,9 @@ class Measured(Value, frozen=True):
     most: Resources
     given: Resources
     """The most that one of those attempts was given."""
-    reserved_seconds: Resources = Resources()
-    used_seconds: Resources = Resources()
-    """Cores and memory times seconds, summed over the attempts. Each is taken to hold its peak memory throughout."""
+    unused_core_seconds: float = 0
+    unused_megabyte_seconds: float = 0
+    """What they were given and did not use. Each is taken to have held its peak memory throughout."""
 
 
 class LoggedCategory(Value, frozen=True):

@@ -249,6 +249,7 @@ def whole_run(account: Account) -> Json:
         "time": account.time,
         "tail": account.tail and asdict(account.tail),
         "core_seconds": account.core_seconds,
+        "unused": account.unused and asdict(account.unused),
         "phases": log.phases and asdict(log.phases),
         "files": [
             {**_fields(file, "name", "way", "copies", "seconds"), "megabytes": round(file.size / 2**20, 1)}

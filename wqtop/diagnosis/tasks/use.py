@@ -121,6 +121,17 @@ def smaller_request(run: Run, category: str, asked: Resources, workers: Counter[
     )
 
 
+def smaller_requests_of_log(run: Run) -> dict[str, Smaller]:
+    """By category, for all the workers that the run has had."""
+    if run.log is None:
+        return {}
+    workers, categories = Counter(worker.size for worker in run.log.workers.values()), run.log.categories
+    found = (
+        smaller_request(run, name, categories[name].request, workers) for name in used(run).keys() & categories.keys()
+    )
+    return {smaller.category: smaller for smaller in found if smaller}
+
+
 def _slots(task: Resources, worker: Resources) -> int:
     needs = zip(task.otherwise(Resources(cores=1)), worker, strict=True)
     return min(int(has // need) for need, has in needs if need and has is not None)

@@ -549,11 +549,17 @@ def _measure(attempt: TrackedAttempt) -> None:
         return
     category = attempt.request.category
     limits, _, measured = attempt.report.partition(b"}")
-    used, given = fields.size(measured), fields.size(attempt.given)
+    used, given, amounts = fields.size(measured), fields.size(attempt.given), fields.amounts(measured)
+    seconds = amounts.get("wall_time", 0)
     if not category.watched:
         # The monitor looks as a task starts, and then every few seconds. A task that was shorter seems to use nothing.
-        ran_long_enough = fields.amounts(measured).get("wall_time", 0) > _MONITOR_SECONDS
-        category.watched = ran_long_enough or fields.excess(limits) is not None
+        category.watched = seconds > _MONITOR_SECONDS or fields.excess(limits) is not None
     before = category.measured or Measured(0, used, given)
     most, most_given = Resources.most((before.most, used)), Resources.most((before.given, given))
-    category.measured = Measured(before.attempts + 1, most, most_given)
+    category.measured = Measured(
+        before.attempts + 1,
+        most,
+        most_given,
+        round(before.unused_core_seconds + max((given.cores or 0) * seconds - amounts.get("cpu_time", 0), 0), 1),
+        round(before.unused_megabyte_seconds + max((given.memory or 0) - (used.memory or 0), 0) * seconds),
+    )
