@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from wqtop import words
 from wqtop.diagnosis import quotes, standstill
 from wqtop.diagnosis.application import contact, ended, makeflow, manager
-from wqtop.diagnosis.files import transferring
+from wqtop.diagnosis.files import lost, transferring
 from wqtop.diagnosis.queue import held_back, not_sent, whole_worker
 from wqtop.diagnosis.results import bad_workers, failing, retrying, unseen
 from wqtop.diagnosis.tasks import blocked, look, oversubscribed, stalled, use
@@ -40,7 +40,7 @@ class Rule:
     """True if the rule works from the summary alone."""
 
 
-_WORKERS_ARE_LOST = (Code.MANAGER_ERRORS, Code.RETRYING)
+_WORKERS_ARE_LOST = (Code.MANAGER_ERRORS, Code.FILES_LOST, Code.RETRYING)
 _NOTHING_MOVES = (Code.NO_WORKERS, *_WORKERS_ARE_LOST)
 _CANNOT_BE_SENT = (*_NOTHING_MOVES, Code.TRANSFERRING, Code.MANAGER_BOUND, Code.TOO_BIG, Code.WORKERS_BLOCKED)
 _NOT_THEIR_TURN = (*_CANNOT_BE_SENT, Code.STALLED, Code.NOT_DISPATCHED)
@@ -50,6 +50,7 @@ RULES = (
     Rule(Code.STALE, "application", ended.stale, after_the_end="always", whole_manager=True),
     Rule(Code.UNREACHABLE, None, contact.unreachable, after_the_end="never"),
     Rule(Code.MANAGER_ERRORS, "application", manager.manager_errors, after_the_end="always", whole_manager=True),
+    Rule(Code.FILES_LOST, "files", lost.files_lost, after_the_end="always", whole_manager=True, weighs_grace=True),
     Rule(Code.RETRYING, "results", retrying.retrying, after_the_end="always", whole_manager=True, weighs_grace=True),
     Rule(Code.NO_WORKERS, "workers", missing.no_workers, _WORKERS_ARE_LOST, whole_manager=True, shows_in_summary=True),
     Rule(Code.TOO_BIG, "workers", unfit.too_big, (Code.NO_WORKERS,), after_the_end="always"),

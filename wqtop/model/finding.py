@@ -73,6 +73,7 @@ class Code(StrEnum):
     LONG_TASKS = "long-tasks"
     TRACEBACK = "traceback"
     LOCAL_RULE = "local-rule"
+    FILES_LOST = "files-lost"
     OVERSUBSCRIBED = "oversubscribed"
     OVERSIZED = "oversized"
 

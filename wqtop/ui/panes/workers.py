@@ -81,6 +81,9 @@ class Workers(Table[Worker]):
 
             return Column(resource.upper(), width, cell, rank, right=True, sort=lambda one: -total(one), only_if=total)
 
+        def cache(worker: Worker, _width: int) -> Line:
+            return plain(use_text("disk", self._cache(worker), worker.size.disk))
+
         def state(worker: Worker) -> str:
             return self._state_and_role(worker)[0]
 
@@ -93,6 +96,7 @@ class Workers(Table[Worker]):
             use("cores", 5, rank=1),
             use("memory", 16, rank=3),
             use("disk", 18, rank=6),
+            Column("CACHE", 18, cache, rank=2, right=True, sort=lambda one: -self._cache(one), only_if=self._cache),
             use("gpus", 4, rank=5),
             count_column("RUN", 3, lambda worker: worker.tasks, rank=2),
             count_column("ENDED", 5, lambda worker: worker.done, rank=4),
@@ -126,6 +130,12 @@ class Workers(Table[Worker]):
     def _failed(self, worker: Worker) -> int | None:
         logged = self._logged.get(worker.address)
         return logged.failed if logged else None
+
+    def _cache(self, worker: Worker) -> float:
+        """In MB. Only TaskVine's manager counts a cache, and the lists do not always show it."""
+        logged = self._logged.get(worker.address)
+        listed = worker.disk_for_cache if self._status.run.manager.engine == "vine" else 0
+        return listed or (logged.cache if logged else 0)
 
     def _uptime(self, worker: Worker) -> str:
         return words.age(self._status.run.lists.age(worker.started))
