@@ -136,6 +136,7 @@ def stopped_hosts(run: Run) -> Iterator[Finding]:
     for views in alike.values():
         addresses, first = {view.worker for view in views}, views[0]
         tasks = sum(worker.tasks or 0 for worker in run.lists.workers or () if worker.address in addresses)
+        theirs = {view.category for view in run.views.tasks if view.worker in addresses and view.category}
         pids = [view.wait.pid for view in views if view.wait]
         names = words.listing((f"pid {pid}" for pid in pids), 3)
         subject = f"A {first.role}" if len(views) == 1 else f"{len(views):,} {first.role.replace('y', 'ie')}s"
@@ -151,7 +152,7 @@ def stopped_hosts(run: Run) -> Iterator[Finding]:
             command,
             place="workers" if first.role == "worker" else "tasks",
             hosts=_hosts(views, run),
-            categories=tuple(sorted({group.category for group in run.running_tasks})),
+            categories=tuple(sorted(theirs or {group.category for group in run.running_tasks})),
             tasks=tasks,
             phase="running",
         )
