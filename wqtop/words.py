@@ -136,8 +136,18 @@ def metric(value: float) -> str:
 
 
 def megabytes(amount: float | None) -> str:
-    """Memory or disk, always in the unit that CCTools' flags take."""
+    """Memory or disk, in the unit that CCTools' flags take."""
     return UNKNOWN if amount is None else f"{number(amount)} MB"
+
+
+def storage(amount: float) -> str:
+    """MB of memory or disk, for a sentence. GB are used only where they keep two close amounts apart.
+
+    >>> storage(32_000), storage(1500), storage(15_936), storage(257_412)
+    ('32 GB', '1.5 GB', '15,936 MB', '257.4 GB')
+    """
+    in_gigabytes = amount >= 100_000 or (amount >= 1000 and amount % 100 == 0)
+    return f"{amount / 1000:,.1f}".removesuffix(".0") + " GB" if in_gigabytes else megabytes(amount)
 
 
 def rate(per_minute: float | None) -> str:

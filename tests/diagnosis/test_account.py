@@ -31,7 +31,7 @@ def test_plain_run_has_no_empty_section_and_no_caveat():
         ({"progress": 0.1}, "Only a part"),
         ({"progress": 0.1, "newest_only": True}, "Only the newest part"),
         ({"start_missing": True}, "lacks its start"),
-        ({"skipped": 2}, "2 lines that made no sense"),
+        ({"skipped": 2}, "2 lines of the log could not be read"),
         ({"clock_steps": 1}, "stepped back 1 time"),
         ({"tasks": Counts(waiting=3, cancelled=2)}, "2 cancelled, 3 unfinished."),
         ({"failed": [failures(2, None, result="MAX_RETRIES", category="")]}, "of unknown category: MAX_RETRIES."),

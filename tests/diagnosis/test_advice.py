@@ -86,7 +86,7 @@ def test_unsized_tasks_behind_sized_ones_wait_for_a_whole_worker():
 def test_tasks_overtaken_by_later_ones_of_their_size_get_a_hint(cores, hinted):
     groups = [waiting(4, "licensed", cores=cores), running(8, first_id=600)]
     (finding,) = Watch().ask(queue(groups, [worker(tasks=8)], succeeded=500)).findings
-    assert (finding.code, "missing feature" in finding.advice) == ("workers-full", hinted)
+    assert (finding.code, "may not take them either" in finding.advice) == ("workers-full", hinted)
 
 
 @pytest.mark.parametrize(("others", "warned"), [([], False), ([waiting(9, "small", cores=1)], True)])

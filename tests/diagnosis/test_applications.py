@@ -31,7 +31,7 @@ def test_process_tells_the_application_and_its_log():
     watch = Watch()
     parsl = LocalManager(7, "vine", "run.py", "/data", "parsl", TARGET.host, TARGET.port, parsl_log="/data/parsl.log")
     watch.read(ProcessesReading(NOW, "processes", (parsl,)))
-    assert "only in /data/parsl.log" in found(read(run(category(succeeded=9)), watch), "hidden-errors").summary
+    assert "only /data/parsl.log tells" in found(read(run(category(succeeded=9)), watch), "hidden-errors").summary
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def test_healthy_worker_is_not_noted_as_fast(workers):
 @pytest.mark.parametrize("other", [worker(tasks=8), worker(done=20)], ids=["still at its first tasks", "idle by now"])
 def test_fast_worker_is_named_by_its_host(other):
     finding = noted_as_fast(other, FAST)
-    assert (finding.hosts, finding.brief) == (("odd",), "odd finishes implausibly many")
+    assert (finding.hosts, finding.brief) == (("odd",), "odd finishes tasks very fast")
     assert "10.1.0.1:4000 on odd has finished 900 tasks" in finding.summary
 
 

@@ -50,9 +50,9 @@ def refused(state):
             "status",
         ),
         (lambda: refused(queue()), "ended", "No task was unfinished at the last reading.", "exit status"),
-        (lambda: read(run(category(succeeded=5), exited=True)), "exited", "No task was left.", ""),
-        (lambda: read(run(category(running=2), exited=True)), "exited with 2 tasks left", "It left 2 tasks", "again"),
-        (lambda: read(QUIET, alive=False), "died with 2 tasks left", "It left 2 tasks", "tmux or nohup"),
+        (lambda: read(run(category(succeeded=5), exited=True)), "exited", "Finished.", ""),
+        (lambda: read(run(category(running=2), exited=True)), "exited with 2 tasks left", "It left 2 tasks", "output"),
+        (lambda: read(QUIET, alive=False), "died with 2 tasks left", "It left 2 tasks", "output"),
     ],
 )
 def test_end_is_told_with_what_is_known_of_the_outcome(end, brief, outcome, advice):
@@ -140,7 +140,7 @@ def test_closed_port_is_the_end_although_the_log_has_only_just_gone_quiet():
     assert watch.fail("refused", after=15).ended
 
 
-@pytest.mark.parametrize(("cause", "advice"), [("password", "only in its log"), ("refused", "Check the host and port")])
+@pytest.mark.parametrize(("cause", "advice"), [("password", "only in its log"), ("refused", "on its own machine")])
 def test_advice_on_an_unreachable_manager_suits_the_cause(cause, advice):
     assert advice in first(Watch().fail(cause)).advice
 

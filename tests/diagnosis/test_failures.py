@@ -4,7 +4,19 @@ import pytest
 from msgspec.structs import replace
 
 from tests.diagnosis.logged import category, failures, node, read, run
-from tests.diagnosis.scene import NOW, Watch, asked, first, found, queue, report, running, summary, verdict, worker
+from tests.diagnosis.scene import (
+    NOW,
+    asked,
+    factory,
+    first,
+    found,
+    queue,
+    report,
+    running,
+    summary,
+    verdict,
+    worker,
+)
 from wqtop.model import Category, Cause, Resources, TaskCounts
 from wqtop.model.failures import Excess
 from wqtop.model.log import Recent, RunTimes
@@ -19,12 +31,12 @@ def failing(*ways, alive=True, **fields):
     ("way", "said", "cure"),
     [
         (failures(9), "exited with 1.", "wqtop --run"),
-        (failures(9, exit_code=127), "exited with 127 (command not found).", "Correct its name"),
+        (failures(9, exit_code=127), "exited with 127 (a program was not found, or did not start).", "wqtop --run"),
         (failures(9, Cause.INPUT_MISSING), "lacked their input.", "Create the input"),
         (
             failures(9, Cause.INPUT_MISSING, name="http://x/y"),
             'lacked an input, such as "http://x/y".',
-            "Correct the URL",
+            "fetch it by hand",
         ),
         (failures(9, Cause.MEMORY), "ran out of memory.", "Ask for more memory."),
         (failures(9, Cause.DISK, excess=Excess("disk", 90)), "ran out of disk. Asked 90 MB.", "Ask for more disk."),
@@ -153,16 +165,17 @@ def test_quick_calls_get_no_note_after_their_library_has_gone():
 
 
 @pytest.mark.parametrize(
-    ("counts", "waits", "said"),
+    ("counts", "waits", "has_factory", "said"),
     [
-        ({"idled_out": 9}, 0, "lower -W"),
-        ({"idled_out": 9}, 5, "none that it could take"),
-        ({"lost": 9}, 0, "would tell"),
+        ({"idled_out": 9}, 0, True, "Its factory starts more workers than there is work for: lower -W."),
+        ({"idled_out": 9}, 0, False, ""),
+        ({"idled_out": 9}, 5, True, ""),
+        ({"lost": 9}, 0, True, "The manager does not say why they were lost. Their own output does."),
     ],
 )
-def test_fewer_workers_are_advised_for_churn_only_if_no_task_waits(counts, waits, said):
+def test_fewer_workers_are_advised_for_churn_only_if_a_factory_starts_too_many(counts, waits, has_factory, said):
     state = queue(tasks=TaskCounts(waits, 0), counts={"joined": 9, **counts})
-    assert said in found(Watch().ask(state), "worker-churn").advice
+    assert found(summary(state, factories=[factory()] * has_factory), "worker-churn").advice == said
 
 
 @pytest.mark.parametrize(

@@ -107,8 +107,8 @@ def failing(way):
 
 
 def test_exit_code_that_may_be_a_signal_is_explained():
-    assert "signal 11, a segmentation fault" in failing(failures(9, exit_code=11)).advice
-    assert "signal" not in failing(failures(9, exit_code=1)).advice
+    assert "signal 11, a segmentation fault" in failing(failures(9, exit_code=11)).summary
+    assert "signal" not in failing(failures(9, exit_code=1)).summary
 
 
 def test_last_missing_file_is_not_said_to_be_that_of_all_tasks():
@@ -133,7 +133,7 @@ def test_opened_log_is_not_judged_by_its_beginning():
 def test_workers_without_a_free_core_are_not_said_to_lack_memory():
     pool = [worker(1, 2000, tasks=1, each=(1, 1500, 1000, 0)), worker(4, 2000, tasks=4, each=(1, 250, 1000, 0))]
     status = report(queue([waiting(9, cores=1, memory=1500), running(5)], pool))
-    assert (first(status).resources, first(status).brief) == (("cores",), "all 5 cores in use")
+    assert (first(status).resources, first(status).brief) == (("cores",), "all 5 cores reserved")
 
 
 def test_run_that_may_have_finished_since_its_record_is_not_to_be_started_again():

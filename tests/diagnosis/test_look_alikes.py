@@ -157,5 +157,6 @@ def test_cores_are_not_the_shortage_where_the_summary_does_not_count_them():
     assert first(report(state)).resources == ("memory",)
 
 
-def test_log_without_a_closing_line_or_a_task_left_leaves_the_outcome_to_the_application():
-    assert "exit status tell how it ended" in first(read(run(category(succeeded=9)), alive=False)).advice
+def test_log_without_a_closing_line_or_a_task_left_gets_one_line():
+    finding = first(read(run(category(succeeded=9)), alive=False))
+    assert (finding.summary, finding.advice) == ("Ended, with no task left.", "")

@@ -71,7 +71,7 @@ def test_library_that_crashes_is_not_to_be_installed_nor_its_log_turned_on_twice
     assert (finding.command, "library-logs" in finding.advice, "nstall" in finding.advice) == (command, kept, False)
 
 
-@pytest.mark.parametrize(("crashed", "advice"), [("fit", "Mend what"), ("other", "Install it or")])
+@pytest.mark.parametrize(("crashed", "advice"), [("fit", "To see its output"), ("other", "Correct the name")])
 def test_calls_that_fail_need_their_library_installed_only_if_it_never_ran(crashed, advice):
     lost = retries(4, Cause.LIBRARY, name=crashed, unfinished=0)
     log = run(category(failed=9), failed=[failures(9, Cause.LIBRARY, name="fit")], retried=[lost])
@@ -152,38 +152,24 @@ def test_categorys_own_request_counts_where_the_log_has_only_the_largest_workers
     declared = (Category("work", TaskCounts(3000, 0), Resources(memory=64_000)),)
     manager, lists = queue([waiting(3000, memory=16_000)], [worker()], categories=declared)
     log = run(category(waiting=3000), groups=lists.groups)
-    assert "64,000 MB" in first(beside_log((manager, replace(lists, groups=None, task_cost=0.3)), log)).summary
+    assert "64 GB" in first(beside_log((manager, replace(lists, groups=None, task_cost=0.3)), log)).summary
 
 
 @pytest.mark.parametrize(
-    ("starts", "cause", "is_candidate"),
+    ("starts", "cause"),
     [
-        ((NOW + 3000, NOW + 3000), "start-time", False),
-        ((0, NOW + 3000), None, True),
-        ((NOW - 9, NOW - 9), None, False),
-        ((0, 0), None, False),
-        (None, None, True),
+        ((NOW + 3000, NOW + 3000), "start-time"),
+        ((0, NOW + 3000), None),
+        ((NOW - 9, NOW - 9), None),
+        ((0, 0), None),
+        (None, None),
     ],
     ids=["all have one", "some have one", "it has passed", "none has one", "not known"],
 )
-def test_start_time_is_named_or_ruled_out_by_the_log(starts, cause, is_candidate):
+def test_start_time_is_named_only_where_the_log_shows_it(starts, cause):
     status = beside_log(HELD, run(category(waiting=10, start_times=starts)))
     assert (first(status).cause, status.state.word) == (cause, "busy" if cause else "stuck")
-    assert (", a start time" in first(status).advice) == is_candidate
-
-
-@pytest.mark.parametrize(
-    ("state", "expire", "candidates"),
-    [
-        (HELD, None, {"wall time", "wait-for-workers"}),
-        (HELD, False, {"wait-for-workers"}),
-        (queue([waiting(10, cores=1), running(1)], [worker(tasks=1)]), True, {"wall time", "concurrency limit"}),
-    ],
-)
-def test_candidates_leave_out_what_is_ruled_out(state, expire, candidates):
-    advice = first(beside_log(state, run(category(waiting=10), workers_expire=expire))).advice
-    every = ("wall time", "wait-for-workers", "concurrency limit", "only a minimum")
-    assert {one for one in every if one in advice} == candidates
+    assert ("start time" in first(status).advice) == bool(cause)
 
 
 @pytest.mark.parametrize(("activity", "code"), [("waiting", "not-dispatched"), ("internal", "workers-full")])
@@ -194,7 +180,6 @@ def test_tasks_that_flow_on_one_core_of_eight_do_not_wait_for_room(activity, cod
 
     finding = first(watched(flowing(1), flowing(2)))
     assert (finding.code, "for room" in finding.summary) == (code, False)
-    assert ("a concurrency limit" in finding.advice) == (code == "not-dispatched")
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,6 @@ def test_category_is_not_stuck_while_some_of_its_tasks_run():
 def test_only_taskvine_tasks_may_wait_for_what_another_category_produces(engine, expected, brief):
     finding = first(status := report(beside_other_work(engine)))
     assert (verdict(status), finding.brief) == (expected, brief)
-    assert ("an input that is not produced yet" in finding.advice) == (engine == "vine")
 
 
 def test_producers_that_are_too_quick_to_be_seen_running_count_as_running():
@@ -94,15 +93,14 @@ def test_producers_that_are_too_quick_to_be_seen_running_count_as_running():
 
 
 def test_without_the_task_list_any_running_task_excuses_the_wait():
-    finding = first(status := report(without_tasks(beside_other_work())))
-    assert (verdict(status), "larger than any worker" in finding.advice) == (BUSY, True)
+    assert verdict(report(without_tasks(beside_other_work()))) == BUSY
     assert verdict(report(without_tasks(HELD))) == STUCK
 
 
-def test_advice_leaves_out_what_the_lists_rule_out():
+def test_advice_guesses_at_no_cause():
     finding = first(report(queue([waiting(10, cores=1)], [worker()] * 2, blocked_hosts=("far",))))
     assert finding.summary == '10 "work" tasks wait although 2 workers have room.'
-    assert finding.advice.startswith("The manager does not say why. Look for a required feature")
+    assert finding.advice.startswith("The manager does not say why. To see more, start it as wqtop --run")
 
 
 def test_gaps_that_other_tasks_compete_for_take_ten_seconds_to_count():
@@ -125,7 +123,7 @@ def test_manager_that_works_through_one_category_has_not_come_to_the_next_yet():
 def test_calls_are_stuck_only_once_their_library_has_had_time_to_start(age, expected):
     library = running(1, "libraries", library="lib", is_library=True, since=NOW - age)
     status = report(queue([waiting(10, library="lib"), library], [worker(tasks=1, libraries=1)], "vine"))
-    assert (verdict(status), 'library "lib" has finished starting' in first(status).advice) == (expected, True)
+    assert (verdict(status), "No worker runs their library" in first(status).advice) == (expected, False)
 
 
 def test_calls_that_are_too_quick_to_be_seen_running_are_not_held_back():
@@ -155,9 +153,9 @@ def replace_manager(state, **fields):
     return replace(state[0], **fields), state[1]
 
 
-def test_record_names_blocked_hosts_as_a_candidate_but_not_one_without_a_name():
+def test_record_names_blocked_hosts_but_not_one_without_a_name():
     status = summary(replace_manager(HELD, blocked_hosts=("unknown", "far")))
-    assert "Look for a blocked host (far), " in first(status).advice
+    assert "The manager has blocked far." in first(status).advice
 
 
 def idle(sent, waits=10, workers=1, runs=0):
@@ -189,7 +187,7 @@ def test_room_must_be_seen_twice():
 
 def test_task_that_may_have_only_a_minimum_is_not_stuck_beside_a_worker_in_use():
     finding = first(report(queue([waiting(10, cores=1), running(2, "other")], [worker(tasks=2)])))
-    assert (finding.state.word, "only a minimum" in finding.advice) == ("busy", True)
+    assert finding.state.word == "busy"
     assert finding.summary.endswith("1 worker has room.")
 
 

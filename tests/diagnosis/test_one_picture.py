@@ -108,6 +108,7 @@ def test_ended_run_gets_no_command_and_does_not_wait_its_turn():
 def test_every_cause_can_be_told_in_full(cause):
     run = asked(queue()).snapshot.managers[0].run
     failures = replace(logged.failures(3, cause), name="x")
-    for text in (causes.label(failures), causes.sentence(failures, run), causes.cure(failures, run)):
-        assert text
+    label, sentence = causes.label(failures), causes.sentence(failures, run)
+    assert all((label, sentence))
+    for text in (label, sentence, causes.cure(failures, run)):
         assert not re.search(r"[{}]|SUCCESS|None", text)

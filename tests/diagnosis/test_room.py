@@ -21,7 +21,7 @@ def test_task_larger_than_every_worker_is_too_big(engine, size):
 def test_resources_that_no_worker_has_together_are_named_together():
     status = report(queue([waiting(3, cores=16, memory=100_000)], [worker(32, 8000), worker(2, 256_000)]))
     assert first(status).resources == ("cores", "memory")
-    assert "none has them together" in first(status).summary
+    assert "No one worker has all of that." in first(status).summary
 
 
 def test_only_the_oversized_tasks_of_a_running_category_are_too_big():
@@ -40,7 +40,7 @@ def test_size_inflated_to_a_whole_worker_stays_out_of_the_advice():
 def test_cache_of_an_idle_worker_counts_against_its_disk():
     status = report(queue([waiting(1, disk=40_000)], [worker(used=Resources(0, 0, 20_000, 0))]))
     assert verdict(status) == "stuck too-big"
-    assert "beside its cache" in first(status).summary
+    assert "30 GB of disk free. Its cache takes 20 GB." in first(status).summary
 
 
 def test_task_must_fit_the_largest_worker_behind_a_foreman():

@@ -66,7 +66,7 @@ def test_ended_run_keeps_the_full_cache_as_its_cause(tmp_path, is_closed_down):
     log = cached(tmp_path, *emptied, end=LOG.leave(90, 1, "EXPLICIT") * is_closed_down + LOG.end(90))
     finding = found(judged(log, 100), "too-big")
     assert finding.cause == "cache-full"
-    assert '3,900 MB, most of all "genome.fa" (3,000 MB) and temporary files (900 MB)' in finding.summary
+    assert '3.9 GB, most of all "genome.fa" (3 GB) and temporary files (900 MB)' in finding.summary
     assert "for 88 s: the workers' caches left too little disk" in told(log)
 
 

@@ -53,9 +53,9 @@ def test_tasks_that_request_nothing_wait_their_turn_only_behind_a_task():
 @pytest.mark.parametrize(
     ("pool", "size", "brief", "use"),
     [
-        (worker(tasks=8), {"cores": 1}, "all 8 cores in use", "all 8 cores in use"),
-        (worker(1, tasks=1), {"cores": 1}, "1 core in use", "1 core in use"),
-        (worker(20, 99_000, tasks=19), {"cores": 2}, "19 of 20 cores in use", "19 of 20 cores in use"),
+        (worker(tasks=8), {"cores": 1}, "all 8 cores reserved", "all 8 cores reserved"),
+        (worker(1, tasks=1), {"cores": 1}, "1 core reserved", "1 core reserved"),
+        (worker(20, 99_000, tasks=19), {"cores": 2}, "19 of 20 cores reserved", "19 of 20 cores reserved"),
         (
             worker(tasks=5),
             {"cores": 4},
@@ -64,7 +64,7 @@ def test_tasks_that_request_nothing_wait_their_turn_only_behind_a_task():
         ),
     ],
 )
-def test_full_workers_are_told_with_what_is_in_use(pool, size, brief, use):
+def test_full_workers_are_told_with_what_is_reserved(pool, size, brief, use):
     finding = first(report(queue([waiting(10, **size), running(pool.running)], [pool])))
     assert (finding.brief, finding.summary, finding.label) == (brief, f'10 "work" tasks wait for room: {use}.', "full")
 
@@ -130,8 +130,8 @@ def test_full_workers_tell_of_those_that_a_factory_has_on_the_way():
             [worker()],
             "need up to 12 cores. The largest worker has 8 cores.",
         ),
-        ([waiting(5, disk=60_000)], [worker(tasks=1)], "has 50,000 MB of disk."),
-        ([waiting(5, disk=60_000)], [worker()], "has 50,000 MB of disk."),
+        ([waiting(5, disk=60_000)], [worker(tasks=1)], "has 50 GB of disk."),
+        ([waiting(5, disk=60_000)], [worker()], "has 50 GB of disk."),
         ([waiting(5, cores=9)], [worker(used=Resources(0, 0, 900))], "has 8 cores."),
     ],
 )
@@ -177,7 +177,7 @@ def test_foreman_without_workers_is_named_unless_the_list_shows_that_it_has_gone
     assert first(report((manager, replace(lists, workers=())))).brief == "all workers have left"
 
 
-@pytest.mark.parametrize(("engine", "logs"), [("wq", "-o worker.log' keeps"), ("vine", "--debug-workers keeps")])
+@pytest.mark.parametrize(("engine", "logs"), [("wq", "-o worker.log'."), ("vine", "--debug-workers.")])
 def test_factory_whose_workers_never_come_gets_a_pointer_to_their_logs(engine, logs):
     serving = replace(factory(submitted=4), engine=engine)
     assert logs in first(summary(queue([waiting(5)], engine=engine), factories=[serving])).advice

@@ -15,8 +15,8 @@ FULL = queue([*WAITING, running(8)], [worker(tasks=8)])
         ({}, "no worker has joined in 2 hours"),
         ({"never_joined": 1}, "no worker has joined in 2 hours."),
         ({"never_joined": 30}, "in 2 hours; 30 connections came and went without joining"),
-        ({"joined": 5, "idled_out": 3, "lost": 2}, "its 5 workers have left (3 idled out, 2 lost)"),
-        ({"joined": 2, "idled_out": 2, "never_joined": 9}, "its 2 workers have left (2 idled out)"),
+        ({"joined": 5, "idled_out": 3, "lost": 2}, "its 5 workers have left (3 when idle, 2 lost)"),
+        ({"joined": 2, "idled_out": 2, "never_joined": 9}, "its 2 workers have left (2 when idle)"),
     ],
 )
 def test_no_workers_tells_what_became_of_them(counts, story):
@@ -72,14 +72,14 @@ def test_first_record_after_a_long_start_up_is_only_pending():
 @pytest.mark.parametrize(
     ("factories", "story"),
     [
-        ([], "No factory serves it"),
-        ([factory(submitted=20)], "submitted 20 workers, of which none is connected"),
+        ([], "in 2 hours.$"),
+        ([factory(submitted=20)], "submitted 20 workers, and none is connected"),
         ([factory(submitted=0)], "no worker submitted"),
-        ([factory(submitted=20, reported=NOW - 900)], "No factory serves it"),
+        ([factory(submitted=20, reported=NOW - 900)], "in 2 hours.$"),
     ],
 )
 def test_no_workers_tells_what_the_factory_does(factories, story):
-    assert story in first(summary(queue(WAITING), factories=factories)).summary
+    assert story in first(summary(queue(WAITING), factories=factories)).summary + "$"
 
 
 def test_without_a_catalog_nothing_is_said_of_factories():

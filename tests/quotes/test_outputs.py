@@ -96,7 +96,7 @@ def test_quoted_factory_is_not_said_to_hold_the_answer_in_its_output():
     watch.read(OutputReading(watch.now, KEY, (quote,)))
     (finding,) = watch.ask(queue([waiting(5, cores=1)])).findings
     assert finding.quotes == (quote,)
-    assert finding.advice.startswith("Mend what is quoted.")
+    assert finding.advice == "Submit a worker:"
     assert finding.command
 
 

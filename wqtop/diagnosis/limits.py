@@ -25,7 +25,7 @@ def of_evidence(run: Run) -> tuple[str, ...]:
     if not run.ending:
         limits += (*_of_asking(run), *limits_of_looks(run))
     if run.batch.unread:
-        limits.append(f"Not looked into yet: {words.count(run.batch.unread, 'batch job')}.")
+        limits.append(f"{words.count(run.batch.unread, 'batch job')} not read yet.")
     if run.manager.garbled:
         limits.append(f"Unreadable in its record: {words.listing(run.manager.garbled)}.")
     return tuple(limits)
@@ -49,10 +49,10 @@ def of_log(log: RunLog | None) -> Iterator[str]:
     if log.start_missing:
         yield "The log lacks its start, so the counts are too low."
     if log.unseen_results:
-        results = f"the results of {words.count(log.unseen_results, 'task')}"
-        yield f"Not looked into for exceptions: {results}. To see them all, start it as wqtop --run COMMAND."
+        results = words.count(log.unseen_results, "result")
+        yield f"{results} not checked for exceptions. To check all, start it as wqtop --run COMMAND."
     if log.skipped:
-        yield f"Skipped: {words.count(log.skipped, 'line')} that made no sense."
+        yield f"{words.count(log.skipped, 'line')} of the log could not be read."
     if log.clock_steps:
         yield f"The clock stepped back {words.count(log.clock_steps, 'time')}, so later times are shifted."
     yield from map(words.printable, log.faults)

@@ -14,6 +14,7 @@ _IRREGULAR = {
     "be": ("is", "are", "was", "were"),
     "have": ("has", "have", "had", "had"),
     "go": ("goes", "go", "went", "went"),
+    "run": ("runs", "run", "ran", "ran"),
     "stand": ("stands", "stand", "stood", "stood"),
     "fit": ("fits", "fit", "fitted", "fitted"),
     "hold": ("holds", "hold", "held", "held"),

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from wqtop.model import Cause, Code, Finding, State
 from wqtop.model.failures import Failures, Retries
+from wqtop.model.flow import Place
 from wqtop.model.log import RunLog
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.run.run import Run
@@ -13,26 +14,18 @@ from wqtop.run.run import Run
 _MOST = 3  # as many as the detail pane shows
 _LATELY_SECONDS = 600  # an older complaint is taken to be about something else
 _MOMENT_SECONDS = 3  # between a debug line and the transaction that it explains
-_OF_FAILURES = (Speaker.TASK, Speaker.LIBRARY, Speaker.MANAGER, Speaker.APPLICATION)
-_OF_WORKERS = (Speaker.FACTORY, Speaker.WORKER, Speaker.MANAGER, Speaker.APPLICATION)
-_SPEAKERS: dict[Code, tuple[Speaker, ...]] = {
-    Code.FAILING: _OF_FAILURES,
-    Code.FEW_FAILURES: _OF_FAILURES,
-    Code.BAD_WORKER: _OF_FAILURES,
-    Code.RULES_LEFT: (Speaker.TASK, Speaker.APPLICATION),
-    Code.RETRYING: (Speaker.LIBRARY, Speaker.MANAGER, Speaker.WORKER, Speaker.FACTORY, Speaker.APPLICATION),
-    Code.NO_WORKERS: _OF_WORKERS,
-    Code.WORKERS_BLOCKED: (Speaker.MANAGER,),
-    Code.TOO_BIG: (Speaker.FACTORY, Speaker.WORKER),
-    Code.NOT_DISPATCHED: (Speaker.LIBRARY, Speaker.MANAGER),
-    Code.STALLED: (Speaker.MANAGER, Speaker.WORKER),
-    Code.MANAGER_ERRORS: (Speaker.MANAGER,),
-    Code.NOT_ANSWERING: (Speaker.THREAD, Speaker.EXIT, Speaker.TRACEBACK),
-    Code.STALE: (Speaker.EXIT, Speaker.MANAGER),
+_SPEAKERS: dict[Place | None, tuple[Speaker, ...]] = {
+    "application": (Speaker.THREAD, Speaker.EXIT, Speaker.TRACEBACK, Speaker.MANAGER, Speaker.APPLICATION),
+    "workers": (Speaker.FACTORY, Speaker.WORKER, Speaker.MANAGER, Speaker.APPLICATION),
+    "queue": (Speaker.LIBRARY, Speaker.MANAGER),
+    "files": (Speaker.MANAGER, Speaker.WORKER),
+    "tasks": (Speaker.LIBRARY, Speaker.MANAGER, Speaker.WORKER),
+    "results": (Speaker.TASK, Speaker.LIBRARY, Speaker.MANAGER, Speaker.WORKER, Speaker.FACTORY, Speaker.APPLICATION),
+    None: (),
 }
-"""Whose words can bear on a finding, the nearest to its cause first."""
+"""Whose words can bear on a finding at each place, the nearest to its cause first."""
 _OF_FAILED_TASKS = (Code.FAILING, Code.FEW_FAILURES, Code.BAD_WORKER)
-_TASKS_OWN_DOING = (Cause.EXIT_CODE, Cause.EXCEPTION)
+_TASKS_OWN_DOING = (Cause.EXIT_CODE, Cause.EXCEPTION, Cause.COMMAND_TOO_LONG)
 _BY_THE_COMMAND = (None, Cause.EXIT_CODE, Cause.OUTPUT_MISSING, Cause.TIME_LIMIT)
 VAGUE_CAUSES = (None, Cause.EXIT_CODE, Cause.EXCEPTION, "exited", "died")
 """Those that say less than a quote does."""
@@ -40,7 +33,18 @@ VAGUE_CAUSES = (None, Cause.EXIT_CODE, Cause.EXCEPTION, "exited", "died")
 
 def wanted(findings: Iterable[Finding]) -> set[Speaker]:
     """Whose words could bear on these findings."""
-    return {speaker for finding in findings for speaker in _SPEAKERS.get(finding.code, ())}
+    return {speaker for finding in findings for speaker in _speakers(finding)}
+
+
+def _speakers(finding: Finding) -> tuple[Speaker, ...]:
+    """Those of its place, unless it is no sign of trouble, or is about one speaker's words."""
+    if finding.code is Code.TRACEBACK:
+        return (Speaker.THREAD, Speaker.TRACEBACK)
+    if finding.code is Code.RULES_LEFT or finding.cause == "input-not-produced":  # a failed task is to blame
+        return _SPEAKERS["results"]
+    if finding.code is Code.STALE and finding.state < State.PENDING:
+        return (Speaker.TASK,)
+    return _SPEAKERS[finding.place] if finding.state >= State.PENDING or finding.code in _OF_FAILED_TASKS else ()
 
 
 def state_the_cause(run: Run, finding: Finding) -> bool:
@@ -91,28 +95,25 @@ def of_kind(run: Run, kind: Failures | Retries) -> list[Quote]:
     """The quotes for one kind of failure or retry: the best first, and last the command of one such task."""
     code = Code.FAILING if isinstance(kind, Failures) else Code.RETRYING
     categories = (kind.category,) if kind.category else ()
-    return list(of_finding(run, Finding(code, State.WARNING, "", "", "", cause=kind.cause, categories=categories)))
+    finding = Finding(code, State.WARNING, "", "", "", cause=kind.cause, place="results", categories=categories)
+    return list(of_finding(run, finding))
 
 
 def of_finding(run: Run, finding: Finding) -> tuple[Quote, ...]:
     """A finding's quotes: the best first, and its tasks' commands last. One that is no sign of trouble has none."""
-    if finding.code is Code.STALE and finding.state < State.PENDING and run.failed is None:
-        return tuple(quote for quote in run.quotes if quote.speaker is Speaker.TASK)[:_MOST]  # of uncounted failures
-    is_trouble = finding.state >= State.PENDING or finding.code in _OF_FAILED_TASKS
     if finding.phase == "running" and (own := _last_lines(run, finding.task_ids)):
         return (*own, *_commands(run, finding.task_ids))
-    if not is_trouble or finding.code not in _SPEAKERS or not (run.quotes or (run.log and run.log.commands)):
+    if not (speakers := _speakers(finding)):
         return ()
-    speakers = _SPEAKERS[finding.code]
     found = [quote for quote in run.quotes if quote.speaker in speakers and _belongs(quote, finding, run)]
     if Speaker.TASK not in speakers:  # a log may repeat what tasks have raised
         of_tasks = {quote.text for quote in run.quotes if quote.speaker is Speaker.TASK}
-        found = [quote for quote in found if quote.speaker is Speaker.EXIT or quote.text not in of_tasks]
+        found = [one for one in found if one.speaker in (Speaker.EXIT, Speaker.THREAD) or one.text not in of_tasks]
     elif any(quote.speaker is Speaker.TASK for quote in found) or finding.cause is Cause.INPUT_MISSING:
         # The application would only repeat them, or stumble over a task that never ran.
         found = [quote for quote in found if quote.speaker is not Speaker.APPLICATION]
     if finding.cause == "input-not-produced":
-        speakers, found = _OF_FAILURES, [quote for task in finding.task_ids for quote in of_task(run, task)]
+        found = [quote for task in finding.task_ids for quote in of_task(run, task)]
     found.sort(key=lambda quote: speakers.index(quote.speaker))
     return (*_best(found), *_commands(run, finding.task_ids or _last_failed(run, finding)))
 
@@ -130,10 +131,11 @@ def _belongs(quote: Quote, finding: Finding, run: Run) -> bool:
     if quote.speaker is Speaker.TASK:
         is_of_others = bool(finding.categories) and _is_of_another_category(quote, finding.categories, run.log)
         is_elsewhere = bool(finding.hosts and quote.hosts) and set(quote.hosts).isdisjoint(finding.hosts)
-        return not is_of_others and not is_elsewhere
-    if quote.speaker is Speaker.APPLICATION and finding.state is State.PENDING:
-        return False
-    if quote.speaker in (Speaker.MANAGER, Speaker.LIBRARY) and finding.cause in _TASKS_OWN_DOING:
+        is_told_elsewhere = finding.code is Code.RETRYING or (finding.code is Code.STALE and run.failed is not None)
+        return not (is_of_others or is_elsewhere or is_told_elsewhere)
+    if quote.speaker is Speaker.APPLICATION:  # it may be chatter, so it is quoted only where nothing else explains
+        return finding.state is not State.PENDING and finding.code not in (Code.STALE, Code.TOO_BIG)
+    if finding.cause in _TASKS_OWN_DOING:
         return False
     if quote.speaker is not Speaker.MANAGER or quote.at is None or run.log is None:
         return True

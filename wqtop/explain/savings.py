@@ -183,13 +183,11 @@ def _slow_tasks(run: Run, log: RunLog) -> Iterator[Change]:
     )
     if len(slow) > 1:
         evidence += f" So did {len(slow) - 1:,} more."
-    advice = "If it moves more data than the others, make that smaller."
-    if worst.phase in ("executing", "running"):
-        advice = "If the task has more to do than the others, split it."
-    if any(worker.host != host for worker in log.workers.values()):
-        advice += " If that host is slow, do without it."
-        if log.has_debug:  # without it, only the host's address is known
-            advice += f" {applications.keep_away(run, [host])}"
+    advice = "To tell a slow host from a large task, run that task again on another host."
+    if all(worker.host == host for worker in log.workers.values()):
+        advice = "Split that task." if worst.phase in ("executing", "running") else "Make that task's files smaller."
+    elif log.has_debug and (worst.phase == "fetching" or len(slow) > 1) and all(one.host == host for one in slow):
+        advice = f"If that host is slow, do without it. {applications.keep_away(run, [host])}"
     yield Change("stragglers", worst.delay, evidence, advice)
 
 

@@ -233,8 +233,8 @@ class _LiveLogWatcher(LogWatcher):
         return Follower(files, newest_first=True) if files else None
 
     def _is_alive(self, follower: Follower) -> bool | None:
-        if self._manager_has_ended():
-            return False
+        if self._manager_has_ended():  # one whose process we cannot see may only have a port that we cannot reach
+            return isinstance(self.where, _Clues) and follower.is_written()
         return False if self._port_changed_hands() and follower.is_abandoned() else None
 
     def _port_changed_hands(self) -> bool:
@@ -259,7 +259,7 @@ class _LiveLogWatcher(LogWatcher):
         self._check_if_outdated(log, now)
         if entry is None or (not self.ended and self._pace.wait(now) > 0):
             return
-        reading = LogReading(0, self.key, log, False if self.ended else None, self._is_outdated)
+        reading = LogReading(0, self.key, log, False if self.ended else alive or None, self._is_outdated)
         is_news = reading != self._posted or entry.observed.log_heard is None
         # Time passes for a manager only with its readings, and one that cannot be asked has no others.
         is_stale = entry.status.run.source is Source.LOG and now - (entry.observed.log_heard or now) >= _REPEAT_SECONDS

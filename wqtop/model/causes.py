@@ -17,9 +17,12 @@ class Cause(StrEnum):
     TIME_LIMIT = "time-limit"
     LIBRARY = "library"
     MONITOR = "monitor"
+    COMMAND_TOO_LONG = "command-too-long"
+    MINI_TASK = "mini-task"
     MANAGER_DISK = "manager-disk"
     WORKER_DISK = "worker-disk"
     WORKER_WALL_TIME = "worker-wall-time"
+    WORKER_ENDED = "worker-ended"
     KEEPALIVE = "keepalive"
     SLOW_WORKER_GUARD = "slow-worker-guard"
 

@@ -54,9 +54,9 @@ class Resources(NamedTuple):
         """These amounts, with None for all but the named resources."""
         return Resources(**{resource: self.get(resource) for resource in resources})
 
-    def spelled(self) -> str:
-        """For a sentence, in the MB that a worker's flags take: '4 cores and 8,000 MB of memory'."""
-        parts = self._parts(lambda amount, resource: f"{words.megabytes(amount)} of {resource}")
+    def spelled(self, unit: Callable[[float], str] = words.storage) -> str:
+        """For a sentence: '4 cores and 8 GB of memory'."""
+        parts = self._parts(lambda amount, resource: f"{unit(amount)} of {resource}")
         return words.listing(parts) if parts else "nothing"
 
     def brief(self) -> str:

@@ -44,6 +44,8 @@ def _by_its_log(log: RunLog, run: Run) -> Ending | None:
         return Ending("aborted", "exited", counts_are_final=True)
     if log.exited:
         return Ending("log closed", "exited", counts_are_final=True)
+    if observed.log_says_alive and (observed.log_heard or 0) >= (observed.gone_at or 0):
+        return None
     if log.progress is not None:
         return _without_log(run)
     if observed.log_says_alive is False:
@@ -58,7 +60,7 @@ def _by_its_log(log: RunLog, run: Run) -> Ending | None:
     if run.source is not Source.LOG or observed.gone_at is not None:
         return _without_log(run)
     # A log has no heartbeat, so its silence counts only where nothing else can tell.
-    if observed.log_says_alive or run.process or _accepts_connections(run) or run.has_a_fresh_record:
+    if run.process or _accepts_connections(run) or run.has_a_fresh_record:
         return None
     quiet = observed.log_clock(run.at) - (log.last or 0)
     if quiet <= FRESH_SECONDS:

@@ -83,7 +83,7 @@ def unreachable(run: Run) -> Iterator[Finding]:
     if trouble.cause == "password":
         advice = "A manager with a password shows its figures only in its log, or in a catalog: name one with -C."
     else:
-        advice = "Check the host and port, and that the manager runs. Behind a firewall, forward the port with ssh -L."
+        advice = "To see whether it runs, and on which port, run wqtop on its own machine."
     message = words.printable(trouble.message)
     yield Finding(Code.UNREACHABLE, State.WARNING, message, f"{trouble.source} cannot be read: {message}.", advice)
 

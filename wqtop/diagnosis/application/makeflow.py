@@ -17,9 +17,9 @@ def rules_left(run: Run) -> Iterator[Finding]:
     if rules is None or rules.complete == rules.total:
         return
     total, quiet = words.count(rules.total, "rule"), flow.flow_of(run).application.quiet or 0
-    counts = f"Makeflow has completed {rules.complete:,} of {total}: {rules.failed:,} failed, {rules.left:,} left."
+    counts = f"{rules.complete:,} of {total} complete, {rules.failed:,} failed, {rules.left:,} left."
     if run.ending:
-        advice = f"Mend what failed, and {_RUN_AGAIN}" if rules.failed else f"To go on, {_RUN_AGAIN}"
+        advice = f"Once the rule is fixed, {_RUN_AGAIN}" if rules.failed else f"To go on, {_RUN_AGAIN}"
         yield Finding(Code.RULES_LEFT, State.WARNING, f"{rules.complete:,} of {total} complete", counts, advice)
     elif rules.failed and rules.left and not rules.running and quiet >= _QUIET_SECONDS:
         yield Finding(
@@ -27,7 +27,7 @@ def rules_left(run: Run) -> Iterator[Finding]:
             State.STUCK,
             f"{words.count(rules.failed, 'rule')} failed, {rules.left:,} cannot run",
             f"{counts} None has run for {words.duration(quiet)}, and it does not exit.",
-            f"Stop it with ctrl-c, mend what failed, and {_RUN_AGAIN}",
+            f"Stop it with ctrl-c. Once the rule is fixed, {_RUN_AGAIN}",
             at_least=quiet,
             at_most=quiet,
         )

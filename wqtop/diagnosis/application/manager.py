@@ -57,7 +57,7 @@ def manager_bound(run: Run) -> Iterator[Finding]:
         advice = "Call wait() more often and move slow work out of that loop: tasks move only inside wait()."
     else:
         where, share = "transfers", spent.in_transfers
-        advice = "Cache shared inputs, move less data per task, or make tasks longer. More workers will not help."
+        advice = "Move less data through the manager. More workers will not help."
     certain = not spent.whole_run
     finding = Finding(
         Code.MANAGER_BOUND,
@@ -98,10 +98,11 @@ def manager_errors(run: Run) -> Iterator[Finding]:
             finding = Finding(
                 Code.MANAGER_ERRORS,
                 State.WARNING,
-                f"the manager meets: {message}",
-                f'The manager has met "{message}" {met.count:,} times.',
-                "Mend that on the manager's own machine.",
+                f"manager error: {message}",
+                f'{met.count:,} errors on the manager\'s own machine: "{message}".',
+                "",
+                place="application",
             )
             if not quotes.state_the_cause(run, finding):
-                finding = replace(finding, advice=f"{finding.advice} Its debug log says what it was doing.")
+                finding = replace(finding, advice="Its debug log says what it was doing.")
             yield finding

@@ -16,10 +16,10 @@ def with_full_cache(finding: Finding, groups: list[WaitingGroup], run: Run) -> F
     if finding.resources != ("disk",) or not fitting:
         return finding
     worker = min(fitting, key=lambda one: one.disk_for_cache - (one.size.disk or 0))
-    summary = f"{finding.summary} Its cache {verb(run, 'take')} {words.number(worker.disk_for_cache)} MB"
+    summary = f"{finding.summary} Its cache {verb(run, 'take')} {words.storage(worker.disk_for_cache)}"
     logged = run.log.before_closing().connected if run.log else []
     if cached := next((one.cached for one in logged if one.address == worker.address), None):
-        files = (f"{_name(name)} ({megabytes:,} MB)" for name, megabytes in cached.items())
+        files = (f"{_name(name)} ({words.storage(megabytes)})" for name, megabytes in cached.items())
         summary += f", most of all {words.listing(files)}"
     advice = finding.advice
     if run.application is None:

@@ -46,5 +46,5 @@ def transferring(run: Run) -> Iterator[Finding]:
 
 def _finding(brief: str, summary: str, seconds: float, run: Run) -> Finding:
     state = State.WARNING if seconds >= max(_GRACES * run.grace, _LEAST_SECONDS) else State.BUSY
-    advice = "No log shows how much has arrived. If that is too long for its size, check its source and the network."
+    advice = "No log shows how much has arrived. To see that, watch the file grow in the worker's cache."
     return Finding(Code.TRANSFERRING, state, brief, summary, advice)

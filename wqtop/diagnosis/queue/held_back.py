@@ -84,7 +84,7 @@ def _obstacle(need: Need, inside: Inside, run: Run) -> tuple[str, object] | None
         return None
     if need.features:
         return "feature", need.features
-    return ("time-left", None) if need.seconds and workers_may_expire(run) else None
+    return ("time-left", None) if need.seconds and _workers_may_expire(run) else None
 
 
 def _they(finding: Finding, word: str, run: Run) -> str:
@@ -133,8 +133,7 @@ def _awaits_files(finding: Finding, needs: list[Need], run: Run, inside: Inside)
         state=_stuck_if_lasting(finding, run),
         brief=phrases.brief(needs[0].category, "lacks a failed task's file"),
         summary=f"{_they(finding, 'wait', run)} for a file that {whose}.",
-        advice="Mend what failed and run it again. "
-        "To go on without it, have the application cancel the tasks that wait.",
+        advice="They will never start. To go on without them, have the application cancel them.",
         task_ids=tuple(producers[:5]),
     )
 
@@ -158,7 +157,7 @@ def _lacks_a_worker(
     features, times = needs[0].features, [need.seconds for need in needs]
     names = words.listing(map(words.name, features)) if features else ""
     lacked = [f"the feature{'s' * (len(features) > 1)} {names}"] if features else []
-    if min(times) and workers_may_expire(run):
+    if min(times) and _workers_may_expire(run):
         lacked.append(f"a running time of at least {words.duration(min(times))}")
     all_have_room = not some_run and any(len(one.room) == len(run.lists.workers or ()) for one in groups)
     has_lasted = some_run or finding.at_least is not None
@@ -184,6 +183,6 @@ def _lacks_a_worker(
     )
 
 
-def workers_may_expire(run: Run) -> bool:
+def _workers_may_expire(run: Run) -> bool:
     """False if the log shows that no worker has told of a time at which it will end."""
     return not (run.log and run.log.whole and run.log.workers_expire is False)

@@ -6,12 +6,10 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.advice import applications
-from wqtop.advice.submit import features_needed
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.application.manager import TELLING_SECONDS
 from wqtop.diagnosis.phrases import verb
 from wqtop.diagnosis.queue import held_back
-from wqtop.diagnosis.queue.held_back import workers_may_expire
 from wqtop.diagnosis.queue.room import CONTESTED_SECONDS, Room, unused_rooms
 from wqtop.diagnosis.results import causes as why_attempts_end
 from wqtop.diagnosis.results.causes import has_crashed
@@ -66,7 +64,7 @@ def not_dispatched(run: Run) -> Iterator[Finding]:
             state,
             phrases.brief(category, "may wait for inputs" if awaits_inputs else "has room but is not sent"),
             f"{phrases.waiting(run, groups)} although {words.count(workers, 'worker')} {have} room.",
-            _candidates(groups, run, category_runs=category_runs),
+            _what_is_known(groups, run),
             certain=certain,
             at_least=lasted,
             has_room=True,
@@ -96,7 +94,7 @@ def _explained(finding: Finding, groups: list[WaitingGroup], run: Run) -> Findin
             f"no worker: Work Queue {verb(run, 'look')} only at the head of its queue."
         )
         deeper = applications.tuning(run, "attempt-schedule-depth", run.tasks.unfinished)
-        advice = f"Cure those, or have the manager look further{deeper}"
+        advice = f"Fix those, or have the manager look further{deeper}"
         brief = phrases.brief(category, "likely behind big tasks")
         return replace(finding, brief=brief, summary=summary, advice=advice, cause="queue-order", certain=False)
     return None
@@ -142,45 +140,21 @@ def _likely_held_back(run: Run) -> Iterator[Finding]:
             Code.NOT_DISPATCHED,
             State.WARNING,
             phrases.brief(groups[0].category, "is likely held back"),
-            f"{phrases.waiting(run, groups)} beside {words.count(run.machines, 'worker')}, and {sign}: "
-            f"something likely {verb(run, 'hold')} them back.",
-            _candidates(groups, run, category_runs=False),
+            f"{phrases.waiting(run, groups)} beside {words.count(run.machines, 'worker')}, and {sign}.",
+            _what_is_known(groups, run),
             certain=False,
         )
         yield phrases.about(groups, applications.with_rerun(finding, run, "more"))
 
 
-def _candidates(groups: list[WaitingGroup], run: Run, *, category_runs: bool) -> str:
-    """What may hold these tasks back, without what the evidence rules out."""
-    if library := next((group.library for group in groups if group.library), None):
-        has_run = has_crashed(run, library) or any(one.library == library for one in run.running_groups)
-        check = "" if has_run else "is installed, fits a worker, and "
-        return f'Check that the library "{words.name(library)}" {check}has finished starting.'
-    causes = ["a concurrency limit"] if category_runs and (not run.inside or run.inside.limits) else []
-    if _fit_nowhere(run) >= _HEAD_OF_THE_QUEUE:
-        causes.append(f"time lost on the {_fit_nowhere(run):,} tasks that fit no worker")
+def _what_is_known(groups: list[WaitingGroup], run: Run) -> str:
+    library = next((group.library for group in groups if group.library), None)
+    if library and not has_crashed(run, library) and all(one.library != library for one in run.running_groups):
+        return f'No worker {verb(run, "run")} their library, "{words.name(library)}".'
     blocked = [words.name(host) for host in run.manager.blocked_hosts if host != "unknown"]
     if blocked and run.lists.workers is None:
-        causes.append(f"a blocked host ({words.listing(blocked)})")
-    if run.manager.engine_facts.awaits_inputs is not False:
-        causes.append("an input that is not produced yet or was lost")
-    given = [one.size.cores or 0 for one in run.running_tasks if one.category == groups[0].category]
-    run_as_asked = any(cores <= (groups[0].size.cores or 0) for cores in given)
-    if any(group.may_need_whole_worker for group in groups) and not run_as_asked:
-        causes.append("a category with only a minimum, whose tasks each wait for an empty worker")
-    if not phrases.are_listed(groups):
-        causes.append("a task or library larger than any worker")
-    if not run.inside or features_needed(run, groups):
-        causes.append("a required feature that no worker has")
-    starts = _start_times(run, groups[0].category)
-    if starts is None or starts[1] > run.clock:
-        causes.append("a start time")
-    if workers_may_expire(run):
-        causes.append("too little wall time left on the workers")
-    if not run.manager.dispatched and (not run.inside or run.inside.workers_awaited):
-        causes.append("wait-for-workers")
-    causes.append("draining workers")
-    return f"The manager does not say why. Look for {', '.join(causes[:-1])}, or {causes[-1]}."
+        return f"The manager has blocked {words.listing(blocked)}."
+    return "The manager does not say why."
 
 
 def just_handed_back(run: Run, category: str) -> Retries | None:

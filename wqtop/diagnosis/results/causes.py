@@ -22,21 +22,28 @@ class Wording(NamedTuple):
     """For a narrow column."""
     sentence: str
     """It follows "5 tasks". {input}, {output} and {library} stand for such a thing, by name where that is known."""
-    cure: str
+    cure: str = ""
+    """Empty where the cause alone does not tell one."""
 
 
 _WORDINGS = {
-    Cause.EXIT_CODE: Wording("exit", "exited with {exit}", "Mend what makes the command fail."),
-    Cause.EXCEPTION: Wording("exception", "raised an exception", "Mend what raises it."),
+    Cause.EXIT_CODE: Wording("exit", "exited with {exit}"),
+    Cause.EXCEPTION: Wording("exception", "raised an exception"),
     Cause.INPUT_MISSING: Wording(
         "input missing",
         "lacked {input}",
         "Create the input, or correct its path: a relative one begins in the manager's folder.",
     ),
-    Cause.INPUT_FETCH: Wording(
-        "input not fetched",
-        "could not fetch {input}",
-        "Correct the URL, or check that the workers' hosts can reach it.",
+    Cause.INPUT_FETCH: Wording("input not fetched", "could not fetch {input}"),
+    Cause.MINI_TASK: Wording(
+        "mini-task failed",
+        "lacked {input}, as the mini-task that makes it failed",
+        "To see why, run that mini-task's command by hand.",
+    ),
+    Cause.COMMAND_TOO_LONG: Wording(
+        "command too long",
+        "could not start, as their command is longer than Linux's limit of 128 kB",
+        "Put the arguments in a file, and send that as an input.",
     ),
     Cause.OUTPUT_MISSING: Wording(
         "output missing",
@@ -49,7 +56,7 @@ _WORDINGS = {
         "out of time", "ran out of time", "Raise the tasks' wall time or end time, or make them shorter."
     ),
     Cause.LIBRARY: Wording(
-        "library failed", "could not run in {library}", "Install it or, if it is installed, mend what makes it fail."
+        "library failed", "could not run in {library}", "Correct the name, or install that library."
     ),
     Cause.MONITOR: Wording(
         "monitor failed",
@@ -71,35 +78,36 @@ _WORDINGS = {
         "lost their workers, which reached their wall time",
         "Give the workers more time than a task takes, with --wall-time and in the batch system.",
     ),
+    Cause.WORKER_ENDED: Wording(
+        "lost with the worker",
+        "were lost as their worker ended, and came back as failed",
+        "Run them again: the manager will not.",
+    ),
     Cause.KEEPALIVE: Wording(
         "keepalive check",
-        "lost their workers, which the manager dropped for not answering its keepalive check",
+        "lost their workers, which did not answer the manager's keepalive check",
         "If the workers or their links only pause, give them longer to answer{longer_keepalive}",
     ),
     Cause.SLOW_WORKER_GUARD: Wording(
         "slow-worker guard",
-        "were stopped by the guard against slow workers, for taking longer than their category's others",
+        "were stopped by the slow-worker guard, for taking longer than others of their category",
         "Raise its multiplier, turn it off, or give the long tasks a category of their own.",
     ),
 }
-_CRASHING_LIBRARY = Wording("library failed", "lost {library}, which keeps failing", "Mend what makes it fail.")
+_CRASHING_LIBRARY = Wording("library failed", "lost {library}, which keeps failing")
 """Takes the place of `library`, where the library is known to be installed."""
 
 _EXIT_CODES = {
-    126: ("not executable", "Make the program executable, and check that it is built for the workers."),
-    127: ("command not found", "Correct its name, send it as an input, or install it on the workers."),
-    137: ("killed by signal 9", "The usual sender is the kernel or the batch system, when memory runs out."),
-    139: ("segmentation fault", "Run one of the tasks by hand on a worker's host."),
+    4: "or signal 4, an illegal instruction",
+    6: "or signal 6, an abort",
+    9: "or signal 9, a kill",
+    11: "or signal 11, a segmentation fault",
+    126: "a program could not be run",
+    127: "a program was not found, or did not start",
+    137: "killed by signal 9",
+    139: "segmentation fault",
 }
-"""What each means, and its cure."""
-
-_SIGNALS = {
-    4: "an illegal instruction: the program may be built for a newer processor",
-    6: "an abort",
-    9: "a kill, most often for lack of memory",
-    11: "a segmentation fault",
-}
-"""A worker reports the signal that ended a task as if it were its exit code."""
+"""What each means. A worker reports the signal that ended a task as if it were its exit code."""
 
 
 def label_of(cause: Cause, exit_code: int | None = None) -> str:
@@ -128,14 +136,15 @@ def sentence(failures: Failures, run: Run) -> str:
         return f"ended with {words.name(failures.result)}."
     code = "an unknown code" if failures.exit_code is None else failures.exit_code
     told = _wording(failures.cause, failures, run).sentence.format(
-        exit=f"{code} ({_EXIT_CODES[code][0]})" if code in _EXIT_CODES else code,
+        exit=f"{code} ({_EXIT_CODES[code]})" if code in _EXIT_CODES else code,
         **{kind: _named(kind, failures) for kind in ("input", "output", "library")},
     )
     return f"{told}.{_asked_and_used(failures.excess)}"
 
 
 def _wording(cause: Cause, failures: Failures, run: Run) -> Wording:
-    return _CRASHING_LIBRARY if cause is Cause.LIBRARY and has_crashed(run, failures.name) else _WORDINGS[cause]
+    is_installed = cause is Cause.LIBRARY and (has_crashed(run, failures.name) or run.manager.libraries_fail)
+    return _CRASHING_LIBRARY if is_installed else _WORDINGS[cause]
 
 
 def _named(kind: str, failures: Failures) -> str:
@@ -168,34 +177,26 @@ def _asked_and_used(excess: Excess | None) -> str:
 
 
 def with_cure(finding: Finding, failures: Failures, run: Run) -> Finding:
-    """The finding with its advice. Until a failed task's output is quoted, that also says how to see it."""
+    """The finding with the cure for its cause or, if neither that nor a quote tells one, the way to see more."""
     finding = replace(finding, advice=cure(failures, run))
-    if failures.cause not in (None, Cause.EXIT_CODE, Cause.LIBRARY):
-        return finding
-    if quotes.state_the_cause(run, finding):
+    if finding.advice or quotes.state_the_cause(run, replace(finding, place=finding.place or "results")):
         return finding
     if where := _where_output_is(failures.cause, run):
-        return replace(finding, advice=f"{finding.advice} {where}".strip())
+        return replace(finding, advice=where)
     return with_rerun(finding, run, "its output" if failures.cause is Cause.LIBRARY else "what they printed")
 
 
 def cure(failures: Failures, run: Run) -> str:
     cause = failures.cause
-    code = failures.exit_code if cause is Cause.EXIT_CODE else None
     if cause not in _WORDINGS:
         return ""
     if cause is Cause.INPUT_MISSING and "://" in (failures.name or ""):
         cause = Cause.INPUT_FETCH
     limit = (failures.excess and failures.excess.limit) or 0
-    told = _wording(cause, failures, run).cure.format(
+    return _wording(cause, failures, run).cure.format(
         request=_larger_request(cause, failures, run),
         longer_keepalive=tuning(run, "keepalive-timeout", max(_KEEPALIVE_SECONDS, 2 * limit)),
     )
-    if code in _EXIT_CODES:
-        return _EXIT_CODES[code][1]
-    if code in _SIGNALS:
-        return f"{told} The code may also stand for signal {code}, {_SIGNALS[code]}."
-    return told
 
 
 def _larger_request(cause: Cause, failures: Failures, run: Run) -> str:
@@ -211,6 +212,8 @@ def _where_output_is(cause: Cause | None, run: Run) -> str | None:
     """Where the application keeps what a failed task printed. No log of CCTools holds that."""
     if cause is Cause.LIBRARY:
         return "Its output is in library-logs, beside vine-logs." if run.log and run.log.keeps_library_logs else None
+    if cause in (Cause.INPUT_FETCH, Cause.INPUT_MISSING):
+        return "To see why, fetch it by hand on a worker's machine."
     if run.application == "makeflow":
         return "Makeflow prints each failed rule's output, and keeps its command in makeflow.failed.*."
     if run.application == "parsl":

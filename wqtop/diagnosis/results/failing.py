@@ -150,17 +150,17 @@ def _of_failures(code: Code, state: State, tally: Tally, run: Run) -> Finding:
         state,
         brief,
         f"{who} failed.",
-        "The counters do not say why.",
+        "The manager's counters do not say why.",
         categories=(tally.category,) if tally.category else (),
         tasks=failed,
     )
     if main is None:
-        return applications.with_rerun(finding, run, "that")
+        return applications.with_rerun(finding, run, "more")
     if tally.main_count < failed:
         who += f" failed, of which {tally.main_count:,}"
     summary = f"{who} {causes.sentence(main, run)}"
     if tally.only_host:  # too little to blame the host, as the others may have had no such task since
-        summary += f" All ran on {words.name(tally.only_host)}; none did so on the other hosts."
+        summary += f" All ran on {words.name(tally.only_host)}; none failed so on another host."
     brief += f": {causes.label(main)}" if 2 * tally.main_count > failed else f": {causes.label(main)} and others"
     return causes.with_cure(replace(finding, brief=brief, summary=summary, cause=main.cause), main, run)
 

@@ -32,8 +32,8 @@ def instant_tasks(run: Run) -> Iterator[Finding]:
         Code.INSTANT_TASKS,
         State.NOTE,
         f"tasks end within {milliseconds} ms",
-        f'{succeeded:,} tasks "succeeded" in {milliseconds} ms each on average, as a mistyped command does.',
-        "The manager does not count a non-zero exit status as failure.",
+        f'{succeeded:,} tasks "succeeded" in {milliseconds} ms each on average.',
+        "They may have failed: the manager counts any exit code as a success.",
         categories=tuple(finished) if len(finished) == 1 else (),
         tasks=succeeded,
     )
@@ -66,10 +66,10 @@ def fast_worker(run: Run) -> Iterator[Finding]:
     finding = Finding(
         Code.FAST_WORKER,
         State.NOTE,
-        f"{words.name(fastest.host or fastest.address)} finishes implausibly many",
+        f"{words.name(fastest.host or fastest.address)} finishes tasks very fast",
         f"Worker {words.name(fastest.address)} on {words.name(fastest.host or words.UNKNOWN)} has finished "
         f"{words.count(fastest.done or 0, 'task')}, {times:.0f} times as fast as the others.",
-        "A node that fails its tasks at once looks like this.",
+        "They may have failed: the manager counts any exit code as a success.",
         hosts=(fastest.host,) if fastest.host else (),
     )
     yield applications.with_rerun(finding, run, "their exit codes")
@@ -81,7 +81,7 @@ def hidden_errors(run: Run) -> Iterator[Finding]:
             Code.HIDDEN_ERRORS,
             State.NOTE,
             "app errors show only in parsl.log",
-            f"{words.count(run.tasks.succeeded, 'task')} came back. Parsl hides its apps' exceptions from the "
-            f"manager, so whether they worked is only in {applications.parsl_log(run)}.",
+            f"{words.count(run.tasks.succeeded, 'task')} came back. The manager cannot see if a Parsl app "
+            f"raised: only {applications.parsl_log(run)} tells.",
             "Search it for Traceback.",
         )

@@ -37,7 +37,9 @@ def workers_full(run: Run) -> Iterator[Finding]:
         wait = f"{phrases.waiting(run, groups, 'wait', certain)} for room"
         if shortage == _WORKERS_ARE_BUSY and any(group.room for group in groups) and is_underused(run.manager):
             wait = f"{phrases.waiting(run, groups)} while others flow"
-            use = f"only {words.number(run.manager.used.cores)} of {run.manager.total.only(['cores']).spelled()} in use"
+            use = (
+                f"only {words.number(run.manager.used.cores)} of {run.manager.total.only(['cores']).spelled()} reserved"
+            )
         advice, command = _too_few_slots(groups, run) or _reason_against_more_workers(groups, run), None
         if advice is None and not is_flowing:
             advice = f"{standstill.how_long_tasks_have_run(run)} So nothing shows that more workers would help."
@@ -91,8 +93,9 @@ def _use(resource: str, manager: Manager) -> str:
     used, total = manager.used.get(resource) or 0, manager.total.get(resource) or 0
     whole = manager.total.only([resource]).spelled()
     if used < total:
-        return f"{words.number(used)} of {whole} in use"
-    return f"all {whole} in use" if total > 1 else f"{whole} in use"
+        part = words.storage(used) if resource in ("memory", "disk") else words.number(used)
+        return f"{part} of {whole} reserved"
+    return f"all {whole} reserved" if total > 1 else f"{whole} reserved"
 
 
 def _too_few_slots(groups: list[WaitingGroup], run: Run) -> str | None:
@@ -138,7 +141,7 @@ def _reason_against_more_workers(groups: list[WaitingGroup], run: Run) -> str | 
         if came_before and any(group.size) and not group.size.over(latest.size):
             return (
                 f"{words.tasks(group.count, group.category)} came before some that run and are no smaller. "
-                "Unless priority explains that, look for a missing feature or input."
+                "So another worker may not take them either."
             )
     return None
 

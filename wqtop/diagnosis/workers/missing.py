@@ -42,12 +42,12 @@ class _Story(NamedTuple):
 def no_workers(run: Run) -> Iterator[Finding]:
     if run.machines != 0 or not run.waiting or run.is_outside_wait or run.is_spared:
         return
-    story = _story(run)
+    is_quoted = quotes.state_the_cause(run, Finding(Code.NO_WORKERS, State.STUCK, "", "", "", place="workers"))
+    story = _story(run, is_quoted)
     too_early = story.cause is None and _is_first_record(run)
     if too_early:
         full = "likely no worker has joined, though a first record never shows one"
         story = story._replace(brief="likely no worker yet", full=full)
-    is_quoted = quotes.state_the_cause(run, Finding(Code.NO_WORKERS, State.STUCK, "", "", ""))
     factories, factory_check = ("", "") if run.ending else _factories(run, is_quoted)
     most = Resources.most(group.size for group in run.waiting)
     gpus = f" They {verb(run, 'need', 2)} up to {words.count(most.gpus, 'GPU')} each." if most.gpus else ""
@@ -71,9 +71,8 @@ def no_workers(run: Run) -> Iterator[Finding]:
         yield replace(finding, advice=story.check.strip(), command=None)
 
 
-def _story(run: Run) -> _Story:
-    workers, other_engine = run.manager.workers, run.manager.engine_facts.other_name
-    has = verb(run, "have")
+def _story(run: Run, is_quoted: bool) -> _Story:
+    workers, has = run.manager.workers, verb(run, "have")
     if workers.connected and run.lists.workers != ():
         return _Story("its foreman has no workers", f"only foremen without any worker {verb(run, 'be', 2)} connected")
     if rejected := rejections_of(run):
@@ -81,7 +80,7 @@ def _story(run: Run) -> _Story:
     if workers.joined is None:
         return _Story("no workers", f"no worker {verb(run, 'be')} connected")
     if workers.joined:
-        ways = {"idled out": workers.idled_out, "lost": workers.lost, "released": workers.released}
+        ways = {"when idle": workers.idled_out, "lost": workers.lost, "released": workers.released}
         ways["removed by the manager"] = (workers.dismissed or 0) + (workers.slow or 0)
         how = ", ".join(f"{amount:,} {way}" for way, amount in ways.items() if amount)
         who = (
@@ -99,7 +98,7 @@ def _story(run: Run) -> _Story:
     return _Story(  # the counters cannot tell a rejected worker from a port scan or a monitor
         brief,
         f"{never}; {workers.never_joined:,} connections came and went without joining",
-        f"If those were workers, check that they are not {other_engine}'s, and match its version, TLS and password. ",
+        "" if is_quoted else "If those were workers, their own output tells why they left. ",
     )
 
 
@@ -128,24 +127,21 @@ def _is_first_record(run: Run) -> bool:
 def _factories(run: Run, is_quoted: bool) -> tuple[str, str]:
     """What its factories do, and what to check."""
     factories = run.factories
-    look = "Mend what is quoted. " if is_quoted else "The factory's output would tell why none has come. "
+    look = "" if is_quoted else "The factory's output would tell why none has come. "
     if run.batch.factories and not factories:
         process = run.batch.factories[0].pid
         where = f"here as process {process}" if process else "on the same machine"
         return f" Its factory runs {where}.", look
-    if factories is None:
-        return "", ""
     if not factories:
-        return " No factory serves it.", ""
+        return "", ""
     if any(factory.shared for factory in factories):
         coming = sum(factory.to_connect or 0 for factory in factories)
         return f" Its factory serves other managers too, and has {words.count(coming, 'worker')} on the way.", ""
     if submitted := sum(factory.submitted or 0 for factory in factories):
-        where = f"{run.manager.engine_facts.factory_debug_flag} keeps their logs"
-        return (
-            f" Its factory has submitted {words.count(submitted, 'worker')}, of which none is connected.",
-            f"Check whether the factory's jobs are queued in the batch system or die on start ({where}). ",
+        look = (
+            "" if is_quoted else f"To keep their logs, give the factory {run.manager.engine_facts.factory_debug_flag}. "
         )
+        return f" Its factory has submitted {words.count(submitted, 'worker')}, and none is connected.", look
     return " Its factory has no worker submitted.", look
 
 
@@ -170,11 +166,10 @@ def worker_churn(run: Run) -> Iterator[Finding]:
         return
     if run.log and run.log.max_workers:  # each one that is turned away counts as joined and lost
         return
+    advice = ""
     if idled_out < lost:
-        advice = "The manager does not say why they were lost. Their own output, or their batch jobs' end, would tell."
-    elif run.tasks.waiting:
-        advice = "A worker idles out when it is sent nothing: either no task waited then, or none that it could take."
-    else:
-        advice = f"If a factory starts more workers than there is work for, lower {applications.factory_limit(run)}."
-    summary = f"Of {joined:,} workers that joined, {idled_out:,} idled out and {lost:,} were lost."
+        advice = "The manager does not say why they were lost. Their own output does."
+    elif not run.tasks.waiting and (run.factories or run.batch.factories):
+        advice = f"Its factory starts more workers than there is work for: lower {applications.factory_limit(run)}."
+    summary = f"{joined:,} workers joined; {idled_out:,} left when idle, and {lost:,} were lost."
     yield Finding(Code.WORKER_CHURN, State.NOTE, "workers come and go", summary, advice)

@@ -81,11 +81,11 @@ def _too_big(groups: list[WaitingGroup], largest: Resources, smaller: list[Waiti
     if None in map(largest.get, lacking):
         shortfall = f"No worker {verb(run, 'be')} able to take them."
     elif not any(group.size.over(largest) for group in groups):
-        shortfall = f"Each {verb(run, 'exist')} on some worker, but none {has} them together."
+        shortfall = f"No one worker {has} all of that."
     elif lacking == ("gpus",) and not largest.gpus:
         shortfall = f"No worker {has} a GPU."
     elif "disk" in lacking and any(worker.running == 0 and worker.used.disk for worker in run.lists.workers or ()):
-        shortfall = f"The largest worker {has} {largest.only(lacking).spelled()} beside its cache."
+        shortfall = f"The largest worker {has} {largest.only(lacking).spelled()} free."
     else:
         shortfall = f"The largest worker {has} {largest.only(lacking).spelled()}."
 
@@ -95,7 +95,7 @@ def _too_big(groups: list[WaitingGroup], largest: Resources, smaller: list[Waiti
         advice += f" ({applications.request(run, lacking[0], int(most))})"
     advice += f", or {more.fitting}"
     if "disk" in lacking:
-        advice += f", where the disk has {words.number(need.disk)} MB free and room for the inputs too"
+        advice += f", where the disk has {words.megabytes(need.disk)} free and room for the inputs too"
     if any(not other.size.over(need) for other in smaller):
         advice += " (smaller tasks may take it first, unless these have a higher priority)"
     # A worker takes all of its machine's cores, memory and disk, but no GPU, unless it is told otherwise.

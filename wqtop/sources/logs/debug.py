@@ -83,6 +83,8 @@ class Sent(Struct, frozen=True, gc=False):
     command: str
     category: str
     is_call: bool
+    size: int
+    """The bytes of the whole command."""
 
 
 class CachedFile(Struct, gc=False):
@@ -136,9 +138,9 @@ class DebugFacts(Struct):
     library_logs: deque[str] = field(default_factory=lambda: deque(maxlen=_MOST_LIBRARY_LOGS))
     _rejections: dict[str, tuple[Rejections, deque[float]]] = {}
 
-    def add_worker_error(self, at: float, address: str, cause: Cause, name: str | None) -> None:
+    def add_worker_error(self, at: float, address: str, cause: Cause, why: Why) -> None:
         before = self.worker_errors.get((address, cause))
-        self.worker_errors.keep((address, cause), WorkerError(before.first if before else at, at, Why(cause, name)))
+        self.worker_errors.keep((address, cause), WorkerError(before.first if before else at, at, why))
 
     def worker_error(self, at: float, address: str, cause: Cause) -> Why | None:
         found = self.worker_errors.get((address, cause))
@@ -249,17 +251,22 @@ def _awaited(facts: DebugFacts, found: Found) -> None:
 
 
 def _fetch_failed(facts: DebugFacts, found: Found) -> None:
-    facts.add_worker_error(found.at, found.text("address"), Cause.INPUT_FETCH, facts.urls.get(found.match["file"]))
+    file = found.match["file"]
+    is_made = file.startswith(b"task-")
+    why = Why(Cause.MINI_TASK, facts.file_names.get(file)) if is_made else Why(Cause.INPUT_FETCH, facts.urls.get(file))
+    facts.add_worker_error(found.at, found.text("address"), Cause.INPUT_FETCH, why)
 
 
 def _library_failed(facts: DebugFacts, found: Found) -> None:
-    facts.add_worker_error(found.at, found.text("address"), Cause.LIBRARY, found.text("name"))
+    facts.add_worker_error(found.at, found.text("address"), Cause.LIBRARY, Why(Cause.LIBRARY, found.text("name")))
 
 
 def _library_reported_failed(facts: DebugFacts, found: Found) -> None:
     """Note a failed library in 7.13, where the line names no worker but follows that worker's report."""
     if worker := re.match(_WORKER, found.earlier(b" rx from ") or b""):
-        facts.add_worker_error(found.at, fields.text(worker["address"]), Cause.LIBRARY, found.text("name"))
+        facts.add_worker_error(
+            found.at, fields.text(worker["address"]), Cause.LIBRARY, Why(Cause.LIBRARY, found.text("name"))
+        )
 
 
 def _missing(facts: DebugFacts, found: Found) -> None:
@@ -367,8 +374,8 @@ def _started(facts: DebugFacts, found: Found) -> None:
 
 
 def _sent(facts: DebugFacts, found: Found) -> None:
-    command = masking.cut(found.match["rest"][: found.number()].decode(errors="replace"), _LONGEST_COMMAND)
-    sent = Sent(command, found.text("category"), b"): needs_library " in found.match["rest"])
+    command = masking.cut(found.match["rest"][: found.number()].decode(errors="replace").strip(), _LONGEST_COMMAND)
+    sent = Sent(command, found.text("category"), b"): needs_library " in found.match["rest"], found.number())
     facts.sent.keep(found.number("task"), sent, _MOST_COMMANDS)
     if sent.is_call:
         facts.call_categories.keep(sent.category, None)
@@ -382,7 +389,7 @@ def _result(facts: DebugFacts, found: Found) -> None:
     facts.results.append((found.at, found.number("task"), found.text("host"), found.text("name")))
 
 
-_COMMAND = rb"\n.*: cmd " + _NUMBER + rb"\n.*?(?:vine|wq): (?P<rest>(?:.*\n){1,40}?).*\): category (?P<category>.*)"
+_COMMAND = rb"\n.*: cmd " + _NUMBER + rb"\n.*?(?:vine|wq): ?(?P<rest>(?:.*\n){1,40}?).*\): category (?P<category>.*)"
 _STRANGER = rb"Invalid message from worker unknown \(" + _ADDRESS + rb"\): "
 _DROPPED = _SOON + rb"Failed to receive output from worker " + _WORKER
 _NEEDS_FILE = _WORKER + rb" needs file (?P<name>.{1,500}?)(?: \(offset [\w ]{1,60}\))? as .*\n"

@@ -10,12 +10,14 @@ from wqtop.model.causes import Cause
 from wqtop.model.failures import Excess, Failures, Retries
 from wqtop.model.log import Attempt, LoggedTask
 from wqtop.sources.logs import fields
-from wqtop.sources.logs.debug import BoundedDict, DebugFacts, Why
+from wqtop.sources.logs.debug import BoundedDict, DebugFacts, Sent, Why
 from wqtop.sources.logs.fields import SECOND, seconds
 from wqtop.sources.logs.state import TrackedAttempt, TrackedCategory
 
 # A command that fails seldom leaves its outputs, so with these results its exit code is the cause.
 RAN_TO_ITS_END = ("SUCCESS", "OUTPUT_MISSING", "STDOUT_MISSING", "SIGNAL")
+
+_LONGEST_ARGUMENT = 2**17  # Linux's limit, and a worker hands the shell its command as one
 
 FIRST_EXAMPLES = 1000
 _MOST_GROUPS = 2000
@@ -28,7 +30,7 @@ _Outcome = Literal["running", "succeeded", "failed", "lost"]
 
 def why_it_failed(now: int, task: int, attempt: TrackedAttempt, result: str, exit_code: int, debug: DebugFacts) -> Why:
     if result in RAN_TO_ITS_END and exit_code:
-        return Why(Cause.EXIT_CODE)
+        return Why(_why_it_did_not_start(debug.sent.get(task), attempt, result, exit_code) or Cause.EXIT_CODE)
     if result in ("RESOURCE_EXHAUSTION", "SANDBOX_EXHAUSTION"):
         return _exhaustion(task, attempt, debug) or Why(fields.RESULT_CAUSES.get(result))
     if result == "MAX_WALL_TIME":
@@ -40,9 +42,18 @@ def why_it_failed(now: int, task: int, attempt: TrackedAttempt, result: str, exi
         return leaving
     fetch = debug.worker_error(now / SECOND, attempt.address, Cause.INPUT_FETCH)
     if fetch and result in ("INPUT_MISSING", "FORSAKEN") and task not in debug.missing:
-        return Why(Cause.INPUT_MISSING, fetch.name)
+        return fetch if fetch.cause is Cause.MINI_TASK else Why(Cause.INPUT_MISSING, fetch.name)
     cause = fields.RESULT_CAUSES.get(result)
     return Why(cause, debug.missing.get(task) if cause else None)
+
+
+def _why_it_did_not_start(sent: Sent | None, attempt: TrackedAttempt, result: str, exit_code: int) -> Cause | None:
+    if sent is None or exit_code not in (126, 127):
+        return None
+    if sent.size >= _LONGEST_ARGUMENT:
+        return Cause.COMMAND_TOO_LONG
+    has_no_report = result == "OUTPUT_MISSING" and b'"wall_time"' not in attempt.report  # Work Queue says so itself
+    return Cause.MONITOR if sent.command.startswith("./cctools-monitor ") and has_no_report else None
 
 
 def why_it_waits_again(now: int, task: int, attempt: TrackedAttempt, debug: DebugFacts) -> Why:

@@ -383,6 +383,10 @@ class Follower:
             return False
         return False if time.time() - whole.run.now / SECOND > _QUIET_SECONDS else None
 
+    def is_written(self) -> bool:
+        """Whether some process has the log open, and its run has not closed it."""
+        return not (self._whole.exited or self._whole.superseded) and self._has_writer()
+
     def is_abandoned(self) -> bool:
         """Whether no process writes the log, on a disk where we would see one."""
         return self._writer_would_be_seen() and not self._has_writer()
