@@ -38,7 +38,7 @@ def test_run_with_rules_left_is_a_warning_though_no_task_was_left(wqtop, tmp_pat
     assert (outcome.status, "Makeflow has completed 1 of 4 rules" in outcome.out) == (1, True)
     text = wqtop(tmp_path, "--once").out
     assert "Makeflow's rules: 1 complete, 1 failed, 2 left." in text
-    assert "Mend what failed, and run the same makeflow command again." in text
+    assert "Once the rule is fixed, run the same makeflow command again." in text
 
 
 def test_complete_workflow_has_no_finding_but_its_end(wqtop, tmp_path):

@@ -141,7 +141,7 @@ def _transfers(run: Run, log: RunLog) -> Iterator[Change]:
     if unused and len(log.workers) == log.joined:
         evidence += f" {unused:,} of {words.count(log.joined, 'worker')} never ran a task."
     advice = "Let tasks use a shared file system for their files."
-    if run.application is None and files:
+    if run.is_script and files:
         if log.engine == "vine" and files[0].way == "received":
             advice = "Leave outputs that only other tasks need on the workers: declare_temp()."
         elif log.engine == "vine":
@@ -163,7 +163,7 @@ def _downloads(run: Run, log: RunLog) -> Iterator[Change]:
     advice = "Make the inputs smaller, or fetch them before the run, to where workers or the manager can read them."
     if unpacked and unpacked[0].seconds > 2 * sum(file.seconds for file in files):
         files, advice = unpacked, "Each worker unpacks it. Make it smaller, or quicker to unpack."
-    elif files and files[0].copies > 1 and not files[0].shared and run.application is None:
+    elif files and files[0].copies > 1 and not files[0].shared and run.is_script:
         sharing_saves = most - files[0].quickest  # one copy still comes from its source
         if _is_worth_it(sharing_saves, log):
             most = sharing_saves

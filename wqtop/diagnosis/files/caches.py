@@ -22,7 +22,7 @@ def with_full_cache(finding: Finding, groups: list[WaitingGroup], run: Run) -> F
         files = (f"{_name(name)} ({words.storage(megabytes)})" for name, megabytes in cached.items())
         summary += f", most of all {words.listing(files)}"
     advice = finding.advice
-    if run.application is None:
+    if run.is_script:
         advice = f"Free each file that no task needs any more: manager.undeclare_file(file). {advice}"
     return replace(finding, brief="workers' caches are full", summary=f"{summary}.", advice=advice, cause="cache-full")
 
