@@ -131,11 +131,11 @@ def test_jobs_of_a_factory_and_of_parsl_are_matched(cluster, full, engine, start
 
 def test_queued_workers_that_are_too_small_excuse_nothing(full, engine):
     assert verdict(full[engine, "small"]) == ("stuck", "no-workers", None)
-    assert "2,000 MB of memory against 64,000 MB" in finding(full[engine, "small"])["summary"]
+    assert "2 GB of memory against 64 GB" in finding(full[engine, "small"])["summary"]
 
 
 def test_request_beyond_every_node_gets_no_command(full, engine):
-    assert "the largest has 1,536,000 MB of memory" in finding(full[engine, "beyond"])["summary"]
+    assert "the largest has 1,536 GB of memory" in finding(full[engine, "beyond"])["summary"]
     assert finding(full[engine, "beyond"])["command"] is None
 
 

@@ -161,9 +161,7 @@ def test_results_are_never_unpickled_and_a_pipe_is_not_opened(unpacked, report, 
     os.mkfifo(pipe)
     manager = report(folder)
     assert finding(manager, "failing")["tasks"] == 114
-    assert any(
-        limit.startswith("1 result not checked for exceptions.") for limit in manager["limits"]
-    )
+    assert any(limit.startswith("1 result not checked for exceptions.") for limit in manager["limits"])
     assert not (tmp_path / "ran").exists()
 
 

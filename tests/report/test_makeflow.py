@@ -35,7 +35,7 @@ def rules_of_each_run(wqtop, path):
 def test_run_with_rules_left_is_a_warning_though_no_task_was_left(wqtop, tmp_path):
     write(tmp_path, one_task(), state(2.5, waiting=2, complete=1, failed=1))
     outcome = wqtop(tmp_path, "--check")
-    assert (outcome.status, "Makeflow has completed 1 of 4 rules" in outcome.out) == (1, True)
+    assert (outcome.status, "1 of 4 rules complete" in outcome.out) == (1, True)
     text = wqtop(tmp_path, "--once").out
     assert "Makeflow's rules: 1 complete, 1 failed, 2 left." in text
     assert "Once the rule is fixed, run the same makeflow command again." in text
@@ -44,7 +44,7 @@ def test_run_with_rules_left_is_a_warning_though_no_task_was_left(wqtop, tmp_pat
 def test_complete_workflow_has_no_finding_but_its_end(wqtop, tmp_path):
     write(tmp_path, one_task(), state(2.5, complete=4))
     assert wqtop(tmp_path, "--check").status == 0
-    assert "\n  ended: The manager has exited" in wqtop(tmp_path, "--once").out
+    assert "\n  ended: Finished.\n" in wqtop(tmp_path, "--once").out
 
 
 def test_each_run_gets_its_own_part_of_the_journal(wqtop, tmp_path):

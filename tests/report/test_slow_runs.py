@@ -38,7 +38,7 @@ def copy_of(name, tmp_path):
         ("wq-sent-once", "transfers", "shared file system"),
         ("vine-receiving", "transfers", '.dat" (1.9 MiB). Leave outputs'),
         ("vine-straggler", "stragglers", "Task 5 spent 20 s fetching on far"),
-        ("vine-long-task", "stragglers", "split it"),
+        ("vine-long-task", "stragglers", "Split that task"),
         ("vine-submitting", "application", "submitted tasks"),
         ("wq-submitting", "application", "submitted tasks"),
         ("vine-computing", "application", "left results uncollected"),

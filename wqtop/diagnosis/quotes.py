@@ -109,8 +109,9 @@ def of_finding(run: Run, finding: Finding) -> tuple[Quote, ...]:
     if Speaker.TASK not in speakers:  # a log may repeat what tasks have raised
         of_tasks = {quote.text for quote in run.quotes if quote.speaker is Speaker.TASK}
         found = [one for one in found if one.speaker in (Speaker.EXIT, Speaker.THREAD) or one.text not in of_tasks]
-    elif any(quote.speaker is Speaker.TASK for quote in found) or finding.cause is Cause.INPUT_MISSING:
-        # The application would only repeat them, or stumble over a task that never ran.
+    nearer = speakers[:-1] if finding.place == "application" else (Speaker.TASK,)
+    if any(quote.speaker in nearer for quote in found) or finding.cause is Cause.INPUT_MISSING:
+        # The application's other lines would only repeat them, or stumble over a task that never ran.
         found = [quote for quote in found if quote.speaker is not Speaker.APPLICATION]
     if finding.cause == "input-not-produced":
         found = [quote for task in finding.task_ids for quote in of_task(run, task)]
