@@ -7,9 +7,11 @@ from msgspec.structs import replace
 
 from tests.diagnosis.logged import category, failures, node, read, run
 from tests.diagnosis.scene import NOW, Watch, first, found, queue, report, running, verdict, waiting, worker
+from tests.diagnosis.test_views import WORKER, seen, task
 from wqtop.model import Resources, State
 from wqtop.model.failures import Rules
 from wqtop.model.flow import Apps
+from wqtop.model.views import View, Wait
 from wqtop.sources.quotes.apps import OpenApps
 
 
@@ -138,3 +140,42 @@ def test_parsl_log_gives_the_apps_that_have_no_result():
     apps = OpenApps({b"Ours"})
     apps.read(text, len(text))
     assert apps.counted() == Apps(NOW + len(records) - 0.5, launched=1, held=2)
+
+
+def process(role, doing, wait=None, seconds=200, **fields):
+    return View(role, 7, "python3", doing, NOW - seconds, NOW - 900, wait=wait and Wait(wait, 7, "python3"), **fields)
+
+
+@pytest.mark.parametrize(
+    ("views", "expected"),
+    [
+        ([process("worker", "awake", worker=WORKER)], "warning stalled"),
+        ([process("worker", "gone", worker=WORKER)], "warning stalled"),
+        ([process("worker", "awake", worker=WORKER), task(1, "gone")], "warning stalled"),
+        ([process("worker", "awake", worker=WORKER), task(1, "gone", seconds=2)], "busy workers-full"),
+        ([process("worker", "awake", worker=WORKER), task(1, "computes")], "busy workers-full"),
+        ([process("worker", "awake", worker=WORKER, pids=(8,))], "busy workers-full"),
+        ([process("worker", "computes", worker=WORKER)], "busy workers-full"),
+        ([process("worker", "awake", worker=WORKER), process("library", "awake", worker=WORKER)], "busy workers-full"),
+    ],
+    ids=["idle", "ended", "its task ended", "just now", "it runs", "it fetches", "it sends", "a call may run"],
+)
+def test_worker_that_is_counted_as_busy_and_runs_nothing_is_out_of_touch(views, expected):
+    status = seen(*views)
+    assert (verdict(status), first(status).place) == (expected, "workers")
+
+
+@pytest.mark.parametrize(
+    ("doing", "wait", "expected"),
+    [
+        ("suspended", "signal", "stuck no-progress"),
+        ("blocked", "fifo", "warning no-progress"),
+        ("blocked", "lock", "warning no-progress"),
+        ("blocked", "thread", "idle"),
+        ("blocked", "input", "idle"),
+        ("sleeps", "clock", "idle"),
+    ],
+)
+def test_script_that_is_halted_is_not_idle_though_its_manager_has_no_task(doing, wait, expected):
+    assert verdict(seen(process("script", doing, wait), state=queue(succeeded=9))) == expected
+    assert verdict(seen(process("script", doing, wait, seconds=100), state=queue(succeeded=9))) == "idle"

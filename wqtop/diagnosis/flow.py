@@ -12,6 +12,7 @@ from wqtop.run.run import Run
 _LEAST_PATIENCE = 10  # five readings: however short the grace, a pause between two tasks is no stop
 _FLOWING_SECONDS = 90  # a catalog's record comes once a minute
 _TIMES_THE_USUAL = 3  # tasks that start together also end together, with a lull between
+_HALTS = ("signal", "fifo", "lock", "disk")  # unlike a thread, a child, a server or the keyboard
 _MOVING = ("computes", "awake", "sleeps")
 
 
@@ -64,13 +65,13 @@ def patience(run: Run) -> float:
 
 def _standstill(run: Run) -> Stop | None:
     """The place that the work waits for, and for how long nothing has moved."""
-    if (script := run.views.script) and script.doing == "suspended":
-        return Stop("application", script.seconds)
+    if halted := halted_application(run):
+        return Stop("application", halted.seconds)
     if run.is_silent and run.tasks.unfinished:
         only_runs = not run.tasks.waiting and are_seen_to_move(run.views.tasks)
         return None if only_runs else Stop("application", since_tasks_moved(run))
     if run.tasks.running:
-        return Stop("workers", since_tasks_moved(run)) if _workers_run_nothing(run) else None
+        return None  # the views of tasks and workers have rules of their own
     if run.tasks.waiting:
         has_room = any(group.room for group in run.waiting)
         return Stop("queue" if has_room else "workers", min(since_tasks_moved(run), _since_waiting(run)))
@@ -84,6 +85,14 @@ def _standstill(run: Run) -> Stop | None:
 
 
 # What the application holds
+
+
+def halted_application(run: Run) -> View | None:
+    """Its process, if that is suspended or waits for what may never come. It then submits nothing more either."""
+    for view in (run.views.script, run.views.manager):
+        if view and view.wait and view.wait.kind in _HALTS and not view.wait.may_time_out:
+            return view
+    return None
 
 
 def held_by_application(run: Run) -> int:
@@ -186,15 +195,3 @@ def is_flowing(run: Run) -> bool:
 
 def are_seen_to_move(views: tuple[View, ...]) -> bool:
     return any(view.doing in _MOVING for view in views)
-
-
-def _workers_run_nothing(run: Run) -> bool:
-    """Whether all workers that the manager has given tasks can be seen, and none has a process for one."""
-    busy = {worker.address for worker in run.lists.workers or () if worker.tasks}
-    if not busy or any(view.doing != "gone" for view in run.views.tasks):
-        return False
-    if any(group.library for group in run.running_tasks):  # a call may run in its library's own process
-        return False
-    own_children = 1 if run.manager.engine == "vine" else 0  # its transfer server; any other child fetches a file
-    at_rest = {view.worker for view in run.views.workers if view.doing != "computes" and len(view.pids) <= own_children}
-    return busy <= at_rest

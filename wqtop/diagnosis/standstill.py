@@ -33,26 +33,22 @@ def _accounts_for(stop: flow.Stop, finding: Finding) -> bool:
 
 def _in_words(stop: flow.Stop, run: Run) -> Finding:
     """It is `stuck` where the work lies in an idle run, and a warning where something under way may yet deliver."""
-    lasted, running, waiting = words.duration(stop.seconds), run.tasks.running or 0, run.tasks.waiting or 0
+    lasted, waiting = words.duration(stop.seconds), run.tasks.waiting or 0
     if stop.place == "application":
         return _of_application(lasted, run)
-    if running:
-        return _finding(
-            State.WARNING,
-            "no result comes from the workers",
-            f"The manager counts {words.tasks(running)} as running, but no worker has a process for one. "
-            f"Nothing has been sent or has ended for {lasted}.",
-        )
     room = "although a worker has room" if stop.place == "queue" else "and no worker takes them"
     summary = f"{words.tasks(waiting)} {words.agree(waiting, 'wait')}, {room}. None has run for {lasted}."
     return _finding(State.STUCK, f"nothing has moved for {lasted}", summary)
 
 
 def _of_application(lasted: str, run: Run) -> Finding:
-    if (script := run.views.script) and script.doing == "suspended":
-        summary = f"The script (pid {script.pid}) has been suspended for {lasted}."
-        finding = _finding(State.STUCK, "the script is suspended", summary)
-        return replace(finding, advice="Resume it:", command=f"kill -CONT {script.pid}")
+    if (view := flow.halted_application(run)) and view.doing == "suspended":
+        summary = f"The application (pid {view.pid}) has been suspended for {lasted}."
+        finding = _finding(State.STUCK, "the application is suspended", summary)
+        return replace(finding, advice="Resume it:", command=f"kill -CONT {view.pid}")
+    if view:
+        summary = f"The application (pid {view.pid}) has been blocked for {lasted}. It {doing(view)}."
+        return _finding(State.WARNING, "the application is blocked", summary)
     if rule := next((view for view in run.views.rules if view.doing != "gone"), None):
         summary = f"A LOCAL rule (pid {rule.pid}) has used no CPU for {lasted}. It {doing(rule)}."
         return _finding(State.WARNING, "a LOCAL rule is blocked", summary)

@@ -13,7 +13,7 @@ from wqtop.diagnosis.files import lost, transferring
 from wqtop.diagnosis.queue import held_back, not_sent, whole_worker
 from wqtop.diagnosis.results import bad_workers, failing, retrying, unseen
 from wqtop.diagnosis.tasks import blocked, look, oversubscribed, stalled, use
-from wqtop.diagnosis.workers import batch_queue, full, missing, unfit
+from wqtop.diagnosis.workers import batch_queue, full, missing, silent, unfit
 from wqtop.model import Code, Depth, Finding, GroupKey, State, Value
 from wqtop.model.flow import Place
 from wqtop.run.run import Run
@@ -63,6 +63,7 @@ RULES = (
     Rule(Code.TRANSFERRING, "files", transferring.transferring, _NOTHING_MOVES),
     Rule(Code.MANAGER_BOUND, "application", manager.manager_bound, _NOTHING_MOVES),
     Rule(Code.STALLED, "workers", blocked.stopped_hosts, after_the_end="never"),
+    Rule(Code.STALLED, "workers", silent.out_of_touch, (*_NOTHING_MOVES, Code.TRANSFERRING), after_the_end="never"),
     Rule(Code.STALLED, "tasks", blocked.blocked, after_the_end="never"),
     Rule(Code.STALLED, "tasks", stalled.stalled, (*_NOTHING_MOVES, Code.FAILING, Code.MANAGER_BOUND, Code.STALLED)),
     Rule(Code.OVERSUBSCRIBED, "tasks", oversubscribed.oversubscribed, after_the_end="never"),

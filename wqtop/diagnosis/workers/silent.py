@@ -1,0 +1,73 @@
+"""Workers that the manager counts as busy, although they are seen to run no task: the two have lost touch."""
+
+from collections.abc import Iterator
+
+from wqtop import words
+from wqtop.diagnosis import flow
+from wqtop.diagnosis.tasks.pace import BusyWorker, busy_workers, task_seconds
+from wqtop.model import Code, Finding, State
+from wqtop.model.views import View
+from wqtop.run.run import Run
+
+_LEAST_SECONDS = 30  # as for a blocked task
+_TIMES_THE_USUAL = 10  # as for tasks that are out of sight
+_IDLE_THREADS = 0.1  # what waking to look for messages takes
+
+
+def out_of_touch(run: Run) -> Iterator[Finding]:
+    if run.is_silent or not run.views.workers or not run.tasks.running:
+        return
+    views = {view.worker: view for view in run.views.workers if view.worker}
+    idle = {
+        worker: seconds
+        for worker in busy_workers(run)
+        if worker.address in views and _runs_no_task(worker, views[worker.address], run)
+        if (seconds := _idle_seconds(worker, run)) >= _patience(worker, run)
+    }
+    if not idle:
+        return
+    tasks, workers = sum(worker.tasks for worker in idle), words.count(len(idle), "worker")
+    pids = words.listing((f"pid {views[worker.address].pid}" for worker in idle), 3)
+    if all(views[worker.address].doing == "gone" for worker in idle):
+        seen = f"{'has' if len(idle) == 1 else 'have'} ended"
+    else:
+        seen = f"{words.agree(len(idle), 'run')} no task"
+    yield Finding(
+        Code.STALLED,
+        State.WARNING,
+        f"no result from {workers}",
+        f"The manager counts {words.tasks(tasks)} as running on {workers} ({pids}), which {seen}. "
+        f"No result has come from there for {words.duration(min(idle.values()))}.",
+        advice="",
+        hosts=tuple(sorted({worker.host for worker in idle if worker.host})),
+        tasks=tasks,
+        phase="running",
+        provisional=True,  # a task may have ended just now
+    )
+
+
+def _runs_no_task(worker: BusyWorker, view: View, run: Run) -> bool:
+    if worker.fetching or worker.unstarted or view.doing in ("computes", "suspended"):
+        return False
+    own_children = 1 if run.manager.engine == "vine" else 0  # its transfer server; any other child fetches a file
+    if view.doing != "gone" and len(view.pids) > own_children:
+        return False
+    if any(task.doing != "gone" for task in run.views.tasks if task.worker == worker.address):
+        return False
+    libraries = [one for one in run.views.libraries if one.worker == worker.address and one.doing != "gone"]
+    return all(one.doing == "awake" and one.threads < _IDLE_THREADS for one in libraries)
+
+
+def _idle_seconds(worker: BusyWorker, run: Run) -> float:
+    quiet = max(worker.quiet or 0, flow.since_tasks_moved(run))
+    ended = [task.seconds for task in run.views.tasks if task.worker == worker.address]
+    return min([quiet, *ended])
+
+
+def _patience(worker: BusyWorker, run: Run) -> float:
+    """A call may run inside its library's own process, where only its time tells it from none."""
+    patience = max(run.grace, _LEAST_SECONDS)
+    if not any(one.worker == worker.address and one.doing != "gone" for one in run.views.libraries):
+        return patience
+    usual = task_seconds(run, worker.category or next(iter(run.running), ""))
+    return max(patience, _TIMES_THE_USUAL * usual) if usual else float("inf")
