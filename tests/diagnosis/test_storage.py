@@ -149,3 +149,17 @@ def test_no_time_in_an_account_exceeds_what_the_run_had(tmp_path):
     for name in (*real.names(), *real.names("counts.json")):
         for run in find_runs(real.folder(name)) if any(real.folder(name).rglob("*transaction*")) else ():
             assert_within_the_run(read_whole(run.files, run.span))
+
+
+def test_file_that_the_manager_sent_is_in_the_cache_without_a_word_from_the_worker(tmp_path):
+    log = cached(tmp_path, (1, f"{WORKER} needs file in/a.db as a.db"), (1, f"tx to {WORKER}: put file-a 1 {50 * MB}"))
+    assert log.connected[0].cached["a.db"] == 50
+
+
+@pytest.mark.parametrize(("workers", "is_capped"), [(1, True), (2, False)])
+def test_no_worker_is_advised_that_max_workers_would_turn_away(tmp_path, workers, is_capped):
+    lines = LOG.submit(0, 99) + "".join(LOG.join(1, one, cores=1) for one in range(workers))
+    lines += "".join(LOG.submit(1, one + 1) + LOG.run(1, one + 1, one) for one in range(workers))
+    log = read_logs(tmp_path, lines, (1, f"draining worker {WORKER} as max-workers (1) has been reached."))
+    finding = found(judged(log, 5), "workers-full")
+    assert ('tune("max-workers", 2)' in finding.advice, finding.cause == "max-workers") == (is_capped, is_capped)

@@ -22,8 +22,9 @@ def with_full_cache(finding: Finding, groups: list[WaitingGroup], run: Run) -> F
         files = (f"{_name(name)} ({words.storage(megabytes)})" for name, megabytes in cached.items())
         summary += f", most of all {words.listing(files)}"
     advice = finding.advice
-    if run.is_script:
-        advice = f"Free each file that no task needs any more: manager.undeclare_file(file). {advice}"
+    if run.is_script and any(name != TEMPORARY_FILES for name in cached or ()):
+        # undeclare_file() is no cure: a manager counts an idle worker's disk again only when a task has run there.
+        advice = f"Declare inputs that few tasks read with cache=False. {advice}"
     return replace(finding, brief="workers' caches are full", summary=f"{summary}.", advice=advice, cause="cache-full")
 
 

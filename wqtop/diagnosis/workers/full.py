@@ -10,6 +10,7 @@ from wqtop.diagnosis.results.bad_workers import bad_workers_of
 from wqtop.diagnosis.results.failing import tallies
 from wqtop.diagnosis.tasks.pace import task_seconds
 from wqtop.diagnosis.workers.batch_queue import with_queue
+from wqtop.diagnosis.workers.capped import with_cap
 from wqtop.model import RESOURCES, Code, Finding, Manager, State, WaitingGroup
 from wqtop.run.run import Run
 
@@ -57,7 +58,7 @@ def workers_full(run: Run) -> Iterator[Finding]:
             certain=certain,
             label="full" if resources else None,
         )
-        yield with_queue(phrases.about(groups, finding), groups, run)
+        yield with_cap(with_queue(phrases.about(groups, finding), groups, run), run)
 
 
 def _shortage(group: WaitingGroup, run: Run) -> str | None:

@@ -395,7 +395,7 @@ _DROPPED = _SOON + rb"Failed to receive output from worker " + _WORKER
 _NEEDS_FILE = _WORKER + rb" needs file (?P<name>.{1,500}?)(?: \(offset [\w ]{1,60}\))? as .*\n"
 _WILL_PRODUCE = _WORKER + rb" will produce (?P<name>.{1,500}) via mini task\n"
 _LOST_FILE = rb"(?:.*\n){0,40}?.* to re-create lost temporary file (?P<file>\S{1,200})\."
-_LARGE_FILE = rb"(?P<file>\S{1,200}) \d+ \d+ (?P<number>\d{7,15}) "
+_MEGABYTES = rb"(?P<number>\d{7,15})\s"  # in bytes, a million or more
 _DISK_FULL = rb"(?:No space left|Disk quota exceeded)"
 
 # A search for plain words is many times faster than a pattern, so each row begins with words that its line has.
@@ -436,7 +436,12 @@ _PHRASES: tuple[tuple[bytes, bytes, _Handler], ...] = (
     (b"exhausted", rb"rx from " + _WORKER + rb": info wall_time_exhausted " + _NUMBER, _wall_time),
     (b"exhausted", rb"rx from " + _WORKER + rb": info disk_exhausted " + _NUMBER, _worker_disk),
     (b"Submitted recovery task", rb"Submitted recovery task " + _TASK + _LOST_FILE, _recovery),
-    (b": cache-update ", rb"rx from " + _WORKER + rb": cache-update " + _LARGE_FILE, _cached),
+    (
+        b": cache-update ",
+        rb"rx from " + _WORKER + rb": cache-update (?P<file>\S{1,200}) \d+ \d+ " + _MEGABYTES,
+        _cached,
+    ),
+    (b" needs file ", _NEEDS_FILE + rb".*: put (?P<file>\S{1,200}) \d+ " + _MEGABYTES, _cached),
     (b"): unlink ", rb"tx to " + _WORKER + rb": unlink (?P<file>\S{1,200})", _uncached),
     (b"as max-workers", rb"draining worker .* as max-workers \(" + _NUMBER, _max_workers),
     (b"is taking too long", rb"Task " + _TASK + rb" is taking too long", _too_slow),
