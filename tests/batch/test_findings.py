@@ -79,7 +79,7 @@ def test_connected_small_worker_is_not_taken_for_one_on_its_way():
 def test_tasks_that_the_queued_workers_cannot_hold_are_stuck_alone():
     status = judged(queue([waiting(9, "small", cores=1), waiting(2, "train", cores=1, memory=64_000)]), job())
     assert (said(status), first(status).categories) == (("stuck", "no-workers", None), ("train",))
-    assert "8,000 MB of memory against 64,000 MB" in first(status).summary
+    assert "8 GB of memory against 64 GB" in first(status).summary
 
 
 def test_full_workers_stay_busy_and_need_no_more_while_some_wait():
@@ -196,7 +196,7 @@ def test_factory_of_local_workers_is_not_enlarged_on_a_login_node():
 @pytest.mark.parametrize(
     ("size", "why"),
     [
-        ({"memory": 200_000}, "the largest has 128,000 MB of memory"),
+        ({"memory": 200_000}, "the largest has 128 GB of memory"),
         ({"gpus": 1}, "none has a GPU"),
         ({"memory": 4 * 2**30}, "looks like bytes: that would be 4,096 MB"),
     ],

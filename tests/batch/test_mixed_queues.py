@@ -20,7 +20,7 @@ from wqtop.sources.summary import read_manager
 
 SMALL, TRAIN = waiting(9, "small", cores=1), waiting(2, "train", cores=1, memory=64_000)
 BARE, MIXED, TOO_BIG = queue([SMALL]), queue([SMALL, TRAIN]), queue([TRAIN], [worker()])
-FULL = queue([waiting(20, cores=1, memory=1000, disk=1000), running(8)], [worker(tasks=8)])
+FULL = queue([waiting(20, cores=1, memory=1000, disk=1000), running(8)], [worker(tasks=8)], succeeded=5)
 LARGE, TINY = Resources(4, 64_000, None, 0), Resources(1, 500, None, 0)
 DEAD = job("ended", starts=NOW - 31, ends=NOW - 30, exit_code=127, reason="FAILED")
 OLD = {"starts": NOW - 300}
@@ -68,14 +68,14 @@ def test_rejected_workers_are_not_excused_by_more_of_them_in_the_queue():
         (BARE, [job(starts=NOW - 99)], "1 worker waits in Slurm", "1 worker waits in Slurm."),
         (BARE, [job(starts=NOW + 108_003)], "1 worker waits in Slurm", "expected in 30 hours."),
         (BARE, [job(offers=Resources(), size=TINY), job("held")], "1 worker waits in Slurm", "in Slurm."),
-        (FULL, [job(offers=Resources(), size=TINY)], "all 8 cores in use", "cores in use. 1 worker waits in Slurm."),
+        (FULL, [job(offers=Resources(), size=TINY)], "all 8 cores reserved", "cores reserved. 1 worker waits in Slurm."),
         (BARE, [replace(DEAD, exit_code=0)], "workers die at once", "within a minute of starting."),
         (queue([SMALL], counts={"joined": 1}), [DEAD], "workers die at once", "the last with exit code 127."),
         (
             MIXED,
             [job("held")],
             "queued workers are too small",
-            '2 "train" tasks: 8,000 MB of memory against 64,000 MB of memory.',
+            '2 "train" tasks: 8 GB of memory against 64 GB of memory.',
         ),
     ],
 )

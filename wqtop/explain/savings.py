@@ -8,7 +8,8 @@ from msgspec.structs import asdict
 
 from wqtop import words
 from wqtop.advice import applications
-from wqtop.model.log import Attempt, Departure, MovedFile, RunLog, Standstill, Way
+from wqtop.diagnosis.tasks import use
+from wqtop.model.log import Attempt, Departure, LoggedCategory, MovedFile, RunLog, Standstill, Way
 from wqtop.model.value import Value
 from wqtop.run.run import Run
 
@@ -48,7 +49,7 @@ def changes(run: Run, log: RunLog) -> list[Change]:
     if not log.whole or not log.tasks.succeeded:
         return []
     found = [*_transfers(run, log), *_downloads(run, log), *_slow_tasks(run, log), *_whole_workers(run, log)]
-    found += [_application(log), *_late_workers(log), *awaited_workers(log)]
+    found += [*_oversized(run, log), _application(log), *_late_workers(log), *awaited_workers(log)]
     found = [change for change in found if _is_worth_it(change.seconds, log)]
     return sorted(found, key=lambda change: -change.seconds)[:_MOST_CHANGES]
 
@@ -202,23 +203,34 @@ def _application(log: RunLog) -> Change:
     return Change("application", seconds, evidence, advice)
 
 
-def _whole_workers(run: Run, log: RunLog) -> Iterator[Change]:
+def _saved_by_sharing(category: LoggedCategory, gain: float, log: RunLog) -> float:
+    """The most seconds that would be saved if `gain` times as many of a category's tasks ran at once."""
     busy = [one for one in log.timeline.slices.values() if one.running]
     queued = log.timeline.step * sum(1 for one in busy if one.waiting and one.running >= one.workers)
+    seconds = category.run_times.median if category.run_times else 0
+    share = min(
+        category.tasks.succeeded * seconds * (category.cores_given or 0) / max(log.core_seconds.succeeded, 1), 1
+    )
+    return min(queued, len(busy) * log.timeline.step * share * (1 - 1 / gain))
+
+
+def _oversized(run: Run, log: RunLog) -> Iterator[Change]:
+    for name, smaller in use.smaller_requests_of_log(run).items():
+        seconds = _saved_by_sharing(log.categories[name], smaller.gain, log)
+        yield Change("oversized", seconds, use.evidence(smaller, run), use.setting(smaller, run))
+
+
+def _whole_workers(run: Run, log: RunLog) -> Iterator[Change]:
     for category in log.categories.values():
         cores, used = category.cores_given or 0, category.measured.most.cores if category.measured else None
         if not category.name or any(category.request) or cores < 2 or not category.run_times or (used or 0) > 1.5:
             continue
-        held = category.tasks.succeeded * category.run_times.median * cores
-        share = min(held / max(log.core_seconds.succeeded, 1), 1)
         evidence = (
             f'Tasks of "{words.name(category.name)}" requested nothing, so each took a whole worker of '
             f"{words.count(cores, 'core')} while others waited."
         )
         advice = f"If one core is enough, say so: {applications.request(run, 'cores', 1)}"
-        yield Change(
-            "whole-worker", min(queued, len(busy) * log.timeline.step * share * (1 - 1 / cores)), evidence, advice
-        )
+        yield Change("whole-worker", _saved_by_sharing(category, cores, log), evidence, advice)
 
 
 def _late_workers(log: RunLog) -> Iterator[Change]:

@@ -22,6 +22,7 @@ _LEAST_GAIN = 1.25  # less is not worth a restart
 _TIMES_THE_LONGEST = 2  # a task that has run longer is unlike those that have ended
 _MB_STEP = 50  # for a round figure
 _KILLED = (9, 137)
+_SOURCES = {"monitor": "the resource monitor", "view": "their processes", "slurm": "Slurm's figure for whole jobs"}
 
 
 class Use(NamedTuple):
@@ -34,6 +35,8 @@ class Use(NamedTuple):
     cores: float | None
     is_enough: bool
     """So many tasks were seen, and so often, that a smaller request can be advised."""
+    gap: float = 0
+    """The seconds between two samples. A briefer peak may have been missed."""
 
 
 class Smaller(NamedTuple):
@@ -77,7 +80,7 @@ def _viewed(run: Run) -> Iterator[tuple[str, Use]]:
     for name, one in run.views.used.items():
         # Tasks of a few seconds are seen once each, and mostly as they start.
         is_enough = one.tasks >= _FEWEST_VIEWED and one.seconds >= max(one.tasks, _FEWEST_SAMPLES) * one.gap
-        yield name, Use("view", one.tasks, one.memory, one.cores, is_enough)
+        yield name, Use("view", one.tasks, one.memory, one.cores, is_enough, one.gap)
 
 
 def _sampled_by_slurm(run: Run) -> Iterator[tuple[str, Use]]:
@@ -90,7 +93,7 @@ def _sampled_by_slurm(run: Run) -> Iterator[tuple[str, Use]]:
     for name, tasks in run.observed.ended_in_measured_jobs.items():
         samples = min(job_seconds, tasks * (task_seconds(run, name) or 0)) / every
         is_enough = tasks >= _FEWEST_TASKS and samples >= _FEWEST_SAMPLES
-        yield name, Use("slurm", tasks, max(job.peak or 0 for job in jobs), None, is_enough)
+        yield name, Use("slurm", tasks, max(job.peak or 0 for job in jobs), None, is_enough, every)
 
 
 def smaller_request(run: Run, category: str, asked: Resources, workers: Counter[Resources]) -> Smaller | None:
@@ -153,25 +156,22 @@ def _may_need_more(run: Run, category: str) -> bool:
 
 def evidence(smaller: Smaller, run: Run) -> str:
     """The sentence on what a category reserves and what it uses."""
-    use, every = smaller.use, run.batch.cluster and run.batch.cluster.sampled_every
+    use = smaller.use
     peak = Resources(use.cores and round(use.cores, 1), math.ceil(use.memory)).only(
         ["memory", *smaller.asked.over(smaller.advised)]
     )
-    how = {
-        "monitor": "the resource monitor",
-        "view": "their processes",
-        "slurm": f"Slurm's samples of whole jobs, every {words.duration(every or 0)}",
-    }[use.source]
     reserves, has_used = ("reserved", "used") if run.ending else ("reserves", "has used")
     return (
         f'Each "{words.name(smaller.category)}" task {reserves} {smaller.asked.brief()}, and {has_used} at most '
-        f"{peak.brief()} ({use.tasks:,} that ended, by {how})."
+        f"{peak.brief()} ({use.tasks:,} that ended, by {_SOURCES[use.source]})."
     )
 
 
 def setting(smaller: Smaller, run: Run) -> str:
     amounts = {name: int(amount) for name, amount in smaller.advised._asdict().items() if amount}
-    return f"Ask for less: {' and '.join(applications.request(run, *one) for one in amounts.items())}"
+    gap = smaller.use.gap
+    unless = f", unless they have peaks briefer than the {words.duration(gap)} between samples" if gap else ""
+    return f"Ask for less{unless}: {' and '.join(applications.request(run, *one) for one in amounts.items())}"
 
 
 def oversized(run: Run) -> Iterator[Finding]:
@@ -195,5 +195,6 @@ def oversized(run: Run) -> Iterator[Finding]:
             f"{group.count:,} {words.agree(group.count, 'wait')}.",
             setting(smaller, run),
             resources=smaller.asked.over(smaller.advised),
+            certain=not smaller.use.gap,
         )
         yield phrases.about(groups, finding)

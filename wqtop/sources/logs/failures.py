@@ -148,6 +148,24 @@ class FailureIndex:
         self.finish(task, failed)
         return failed
 
+    def blame_on_worker(self, failed: LoggedTask) -> LoggedTask:
+        """Move a failed task to those that were lost with their worker, and return it so."""
+        *earlier, last = failed.attempts
+        old_key, key = failed.failure or "", failure_key(Cause.WORKER_ENDED, None, failed.category)
+        old = self._failures[old_key]
+        new = self._failures.get(key) or replace(old, cause=Cause.WORKER_ENDED, exit_code=None, tasks=0, first=old.last)
+        self._failures[old_key] = replace(old, tasks=old.tasks - 1)
+        self._failures[key] = replace(new, tasks=new.tasks + 1, last=max(new.last, old.last))
+        self._hosts[old_key] -= Counter([last.host or ""])
+        self._hosts[key][last.host or ""] += 1
+        lost = replace(
+            failed, attempts=(*earlier, replace(last, outcome="lost", cause=Cause.WORKER_ENDED)), failure=key
+        )
+        if failed in self._failed_tasks[old_key]:
+            self._failed_tasks[old_key].remove(failed)
+        self._failed_tasks[key].append(lost)
+        return lost
+
     def retry(self, now: int, task: int, attempt: TrackedAttempt, why: Why) -> None:
         """Count an attempt that ended without an outcome, so that its task waits again."""
         category, at = attempt.request.category, now / SECOND
@@ -198,7 +216,7 @@ class FailureIndex:
         for key, group in self._failures.items():
             hosts = dict(self._hosts[key].most_common(MOST_HOSTS))
             groups[key] = replace(group, recent=recent[key], hosts=hosts, host_count=len(self._hosts[key]))
-        return groups
+        return {key: group for key, group in groups.items() if group.tasks}
 
     def retries(self) -> dict[str, Retries]:
         return {

@@ -166,6 +166,8 @@ class TrackedWorker:
     longest_seconds: float = -1
     longest: LoggedTask | None = None
     last_failed: LoggedTask | None = None
+    signalled: list[tuple["TrackedAttempt", LoggedTask]] = field(default_factory=list)
+    """The tasks that a signal has just ended here."""
     held_at_last: dict[int, "TrackedAttempt"] = field(default_factory=dict)
     """The tasks and libraries that were running when it left."""
 

@@ -3,12 +3,13 @@
 import io
 import math
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
+from wqtop.model.causes import Cause
 from wqtop.model.log import Departure, LoggedTask, Measured, Phases, Slice, Standstill, Stretch
 from wqtop.model.manager import Engine
 from wqtop.model.resources import Resources
@@ -52,6 +53,9 @@ _WALL_TIME = re.compile(rb'"wall_time":\[(\d{1,10}\.?\d{0,6})\d*,').search
 _BRIEF_WAIT = 50_000  # five ticks: a shorter wait cannot be told from rounding
 _MOST_LAST = 20
 _CORES_BYTES = 27  # a RUNNING line ends with its cores, so these last bytes serve as their key
+_KILLED = (9, 15, 137, 143)  # by SIGKILL or SIGTERM, as a worker and as a shell report it
+_SIGNAL_TO_DEPARTURE = 10 * SECOND  # a worker leaves in milliseconds, but a manager notices only inside wait()
+_MOST_SIGNALLED = 512  # more than a worker has cores
 _MONITOR_SECONDS = 5  # the resource monitor's default interval
 LIBRARY = Request(TrackedCategory("library"))
 _LIBRARY_EXITS = ("LIBRARY_EXIT", "SUCCESS", "SIGNAL")
@@ -176,6 +180,7 @@ class Transactions:
             case [name, b"DISCONNECTION", reason] | [_, name, b"DISCONNECTION", reason]:
                 if worker := workers.leave(now, name, reason, debug):
                     self.tasks.end_libraries(now, worker)
+                    self.tasks.lose_signalled(worker)
             case [_, b"TRANSFER" | b"CACHE_UPDATE", *_]:
                 pass  # in a form that is not known, which changes no count
             case [_, b"CACHE-UPDATE", *_]:  # before its first release, TaskVine wrote all else as Work Queue does
@@ -509,6 +514,29 @@ class TaskTracker:
             worker.failures[failed.failure] += 1
             worker.last_finish, worker.last_failed = now, failed
             self.timeline.activity[worker.row] |= FAILED
+            if why.cause is Cause.EXIT_CODE and exit_code in _KILLED:
+                worker.signalled = [*_ended_lately(worker, attempt.end or now)[-_MOST_SIGNALLED:], (attempt, failed)]
+                self.lose_signalled(worker)
+
+    def lose_signalled(self, worker: TrackedWorker) -> None:
+        """Count the tasks that a signal ended just before their worker was lost as lost with it.
+
+        A batch system signals all of a job's processes at once, and the worker may still report its tasks' deaths.
+        """
+        if worker.left is None or worker.why_left is not Departure.LOST:
+            return
+        for attempt, failed in _ended_lately(worker, worker.left):
+            lost, outcomes = self.failure_index.blame_on_worker(failed), attempt.request.category.outcomes
+            places = [place for place, outcome in enumerate(outcomes) if outcome[2] == failed.failure]
+            for place in places[-1:]:
+                outcomes[place] = (outcomes[place][0], None, lost.failure)
+            self.first_finished = [lost if one is failed else one for one in self.first_finished]
+            worker.failures -= Counter([failed.failure or ""])
+            worker.failed, worker.lost, worker.last_failed = worker.failed - 1, worker.lost + 1, lost
+            worker.failed_in_a_row = max(worker.failed_in_a_row - 1, 0)
+            self.other_core_time["failed"] -= attempt.core_time(worker.left)
+            self.other_core_time["evicted"] += attempt.core_time(worker.left)
+        worker.signalled = []
 
     def _lose(self, now: int, task: int) -> Request:
         """Count the attempt of a task that waits or runs again as lost. Returns the task's request."""
@@ -538,6 +566,10 @@ class TaskTracker:
             self.first_finished.append(finished)
         if seconds > worker.longest_seconds:
             worker.longest_seconds, worker.longest = seconds, finished
+
+
+def _ended_lately(worker: TrackedWorker, now: int) -> list[tuple[TrackedAttempt, LoggedTask]]:
+    return [one for one in worker.signalled if now - (one[0].end or 0) <= _SIGNAL_TO_DEPARTURE]
 
 
 def _measure(attempt: TrackedAttempt) -> None:
