@@ -30,7 +30,7 @@ def first_frame(ended_by, submitted_by, seconds=200, **fields):
 
 def test_first_frame_has_the_share_and_the_time_left():
     progress = first_frame(lambda second: 2 * second, lambda _: 1000)
-    assert (progress.brief, progress.sentence) == ("40% ~5m", "400 of 1,000 tasks so far ended, about 5 min left")
+    assert (progress.brief, progress.sentence) == ("40% ~5m", "400 of 1,000 finished, about 5 min left")
     assert progress.seconds_left == pytest.approx(300, rel=0.01)
 
 
@@ -58,7 +58,7 @@ def test_no_time_is_shown_where_none_can_be_known(ended_by, submitted_by):
 def test_makeflow_counts_the_rules_that_are_no_tasks_yet():
     rules = Rules(NOW, 8, 400, 0, 1000)
     progress = first_frame(lambda second: 2 * second, lambda second: 100 + 2 * second, rules=rules)
-    assert progress.sentence == "400 of 1,000 rules ended, about 5 min left"
+    assert progress.sentence == "400 of 1,000 rules finished, about 5 min left"
 
 
 @pytest.mark.parametrize(("seconds", "shown"), [(99, "99s"), (100, "2m"), (160, "3m"), (6000, "2h"), (10_000, "3h")])

@@ -44,7 +44,7 @@ def test_run_with_rules_left_is_a_warning_though_no_task_was_left(wqtop, tmp_pat
 def test_complete_workflow_has_no_finding_but_its_end(wqtop, tmp_path):
     write(tmp_path, one_task(), state(2.5, complete=4))
     assert wqtop(tmp_path, "--check").status == 0
-    assert "\n  ended: Finished.\n" in wqtop(tmp_path, "--once").out
+    assert "\n  Finished: " in wqtop(tmp_path, "--once").out
 
 
 def test_each_run_gets_its_own_part_of_the_journal(wqtop, tmp_path):

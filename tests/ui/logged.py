@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from tests.ui.driving import demo_at
 from wqtop.feeds.feed import Feed
 from wqtop.ledger.ledger import Ledger
+from wqtop.ledger.roster import totals
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Failures
 from wqtop.model.log import (
@@ -84,6 +85,15 @@ def opened(log):
     ledger = Ledger(Options(), now)
     ledger.apply(LogReading(now, log.path, log, alive=False))
     return Feed(ledger.snapshot(now))
+
+
+def demo_manager(name):
+    return next(status for status in demo_at(110).first.managers if status.name == name)
+
+
+def listing(*managers):
+    numbered = tuple(replace(status, key=f"host:{number}") for number, status in enumerate(managers))
+    return Feed(replace(demo_at(110).first, managers=numbered, totals=totals(numbered)))
 
 
 def called(status, name):

@@ -13,9 +13,10 @@ from wqtop.model.options import Options
 from wqtop.sources.lists import with_tasks, with_workers
 from wqtop.sources.summary import read_manager
 from wqtop.ui.panes import detail, why
+from wqtop.ui.panes.categories import Categories
+from wqtop.ui.panes.managers import Managers
 from wqtop.ui.panes.tasks import Tasks
 from wqtop.ui.panes.workers import Workers
-from wqtop.ui.screens.overview import Categories, Managers
 from wqtop.ui.spans import width_of
 from wqtop.ui.table import cells, layout
 
@@ -51,8 +52,9 @@ def test_every_pane_draws_within_its_width(summaries, worker, task, width):
         (Tasks(), status.run.lists.tasks),
     )
     for table, rows in tables:
-        columns = layout(table.columns, rows, width + 20, 1)
+        columns = layout(table.columns, rows, width + 30, 1)
         for row in rows:
-            assert width_of(cells(columns, lambda column, room, row=row: column.cell(row, room), 1)) == width + 20
-    assert max(map(width_of, detail.body(status, width + 20, 40))) <= width + 20
+            assert width_of(cells(columns, lambda column, room, row=row: column.cell(row, room), 1)) == width + 30
+    lines = detail.leading_lines(status, width + 20, 40) + detail.figure_lines(status, width + 20)
+    assert max(map(width_of, lines + detail.extra_lines(status, width + 20, 30))) <= width + 20
     assert all(why.proof(status, subject, width, 10) for subject in (None, *status.findings, *status.run.waiting))

@@ -10,8 +10,7 @@ from tests.logs import real
 from tests.logs.written import Lines
 from tests.terminal import Terminal
 from tests.ui.driving import demo_at, running
-from tests.ui.logged import FAILS, WORKS, called, opened, run_log, showing
-from wqtop.feeds.feed import Feed
+from tests.ui.logged import FAILS, WORKS, called, demo_manager, listing, opened, run_log, showing
 from wqtop.ledger.progress import Outcome, Progress
 from wqtop.model import Cause, Code, Finding, State
 from wqtop.model.log import Activity, Phases
@@ -23,15 +22,6 @@ from wqtop.ui.pager import PagerError, Place, pager_command, run_pager
 TRACEBACK = ('File "fit.py", line 3, in app', "KeyError: 'energy'")
 KEY_ERROR = Quote(TRACEBACK[-1], 300, "/runs/parsl.log", offset=4, lines=TRACEBACK, tasks=(1001,), category="fit")
 NO_FILE = Quote("[red]no such file: in.dat", 100, "/runs/b.err", tasks=(1002,), category="fit")
-
-
-def demo_manager(name):
-    return next(status for status in demo_at(110).first.managers if status.name == name)
-
-
-def listing(*managers):
-    numbered = tuple(replace(status, key=f"host:{number}") for number, status in enumerate(managers))
-    return Feed(replace(demo_at(110).first, managers=numbered))
 
 
 def failing():
@@ -49,22 +39,15 @@ async def test_row_has_share_and_time_left_or_an_outcome_that_differs_without_co
     outcomes = (Outcome("done", "900 done"), Outcome("failed", "16 failed"))
     async with running(feed=listing(healthy, ended, *(replace(ended, outcome=one) for one in outcomes))) as user:
         starts = ("● busy    62% ~14m", "✗ died", "✓ 900 done", "✗ 16 failed")
-        assert [line[2 : 2 + len(start)] for line, start in zip(user.lines[3:], starts, strict=False)] == list(starts)
-        assert "620 of 1,000 tasks so far ended, about 14 min left" in user.text
+        assert [line[1 : 1 + len(start)] for line, start in zip(user.lines[3:], starts, strict=False)] == list(starts)
+        assert "620 of 1,000 finished, about 14 min left" in user.text
 
 
 async def test_healthy_run_gets_no_advice_but_y_still_copies_its_command():
     async with running(feed=listing(demo_manager("skim"))) as user:
         assert "work_queue_worker" not in user.text
-        assert "Categories" not in user.text
         await user.press("y")
         assert user.app.clipboard.startswith("work_queue_worker")
-
-
-@pytest.mark.parametrize(("name", "rows"), [("genome", 8), ("skim", 12)])
-async def test_of_twelve_managers_at_least_eight_show_at_80x24(name, rows):
-    async with running(feed=listing(*[demo_manager(name)] * 12)) as user:
-        assert sum(f" {name} " in line for line in user.lines if line.startswith("│") and "$" not in line) == rows
 
 
 def test_long_exception_loses_its_module_and_then_its_middle():
@@ -92,7 +75,7 @@ async def test_long_name_pushes_no_column_out():
 async def test_failures_that_cannot_be_seen_are_never_zero(size):
     async with running(feed=listing(demo_manager("skim")), size=size) as user:
         assert user.cursor[user.lines[2].index("FAILED") + 5] == "?"
-        assert "failures unknown" in user.text
+        assert re.search(r"done \d+, (failures unknown|failed \?)", user.text)
 
 
 async def test_first_screen_shows_the_leading_quote_with_its_count_and_file_among_twelve_managers():

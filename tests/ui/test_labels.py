@@ -21,8 +21,8 @@ def genome():
 
 
 async def test_top_line_counts_pending_managers():
-    async with demo(50) as user:
-        assert "1 pending" in user.lines[0]
+    async with running("--demo", feed=demo_at(50), size=(120, 40)) as user:
+        assert "1 too early" in user.lines[0]
 
 
 @pytest.mark.parametrize("tab", "134")
@@ -37,8 +37,8 @@ async def test_old_list_says_how_old_it_is(tab):
 
 async def test_failures_from_the_log_are_marked_beside_live_figures():
     log = run_log(1, lambda *_: FAILS)
-    async with running("--demo", feed=showing(log=log, tasks_heard=genome().run.heard - 55), size=(80, 40)) as user:
-        assert "failed (log)" in user.text
+    async with running("--demo", feed=showing(log=log, tasks_heard=genome().run.heard - 55), size=(120, 40)) as user:
+        assert re.search(r"failed \d+ \(log\)", user.text)
         await user.press("enter", "4")
         assert "FAILED is newer, from the log" in user.text
 

@@ -124,14 +124,14 @@ async def test_workers_that_left_say_why_and_lead_to_their_tasks():
 async def test_tabs_that_need_a_log_say_so(tab):
     async with watching(log=None) as user:
         await user.press("enter", tab)
-        assert "Only its log can show this" in user.text
+        assert "This needs the manager's log" in user.text
 
 
 async def test_run_that_died_shows_its_cause_its_account_and_nothing_as_running():
     log = real.run_log("7.16.4/wq-exhausts-memory")
     async with running(feed=opened(log)) as user:
         assert "Asked 30 MB" in user.text
-        assert f"{log.tasks.failed} failed · {log.tasks.left} left" in user.text
+        assert f"left {log.tasks.left} → done 0, failed {log.tasks.failed}" in user.text
         assert not re.search("waiting|running", user.text, re.IGNORECASE)
         await user.press("enter", "4")
         assert re.search(r" 0/4 .*its manager has ended", user.cursor)
@@ -166,7 +166,7 @@ async def test_batch_workers_are_counted_and_listed_and_untied_ones_marked():
     untied = (Job("slurm", "90", "queued", Destination(project="other")),)
     async with watching(batch=Batch(jobs=jobs), untied_jobs=untied, findings=()) as user:
         assert "3 queued · 1 held" in user.text
-        assert "1 batch worker tied to no manager" in user.text
+        assert 'Job 90 looks for "other".' in user.text
         await user.press("enter", "4")
         assert re.search(
             r"72 +held .*\[b\]\\x1b.*\n.*71 +queued +3 .*Resources.*\n.*90 .*tied to no manager", user.text

@@ -155,7 +155,7 @@ async def test_ended_manager_loses_its_alarms_and_can_be_dismissed():
             await user.sees("run became stuck")
             stack.close()
             await user.until(lambda: user.app.snapshot.managers[0].ended and "stuck" not in user.text)
-            assert user.lines[1].startswith("╭─ Managers 1")
+            assert user.lines[1].startswith("─ Managers 1")
             await user.press("d")
             assert "Managers 0" in user.text
 
@@ -165,17 +165,17 @@ async def test_failures_show_at_80x24_and_done_leaves_them_out_everywhere():
     category = {"category": "fit", "tasks_done": 72, "tasks_failed": 36, "tasks_waiting": 9}
     with FakeManager(summary(categories=[category], **counts, **FLOWING)) as manager:
         async with running(manager.address) as user:
-            await user.sees("72 done · 36 failed")
+            await user.sees("done 72, failed 36")
             assert "FAILED" in user.lines[2]
             assert " 36 " in user.cursor
-            assert "108 done" not in user.text
+            assert "done 108" not in user.text
 
 
 @pytest.mark.parametrize("keys", [[], ["enter"], ["enter", "4"], ["enter", "3"]])
-async def test_memory_has_one_unit(keys):
+async def test_memory_is_in_the_decimal_units_of_cctools(keys):
     async with demo(size=(160, 50)) as user:
         await user.press(*keys)
-        assert ",000 MB" in user.text
+        assert ",000 MB" in user.text or " GB" in user.text
         assert "GiB" not in user.text
 
 

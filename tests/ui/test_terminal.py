@@ -77,7 +77,7 @@ def test_ctrl_z_reads_the_reply_under_way_before_it_suspends(tmp_path):
             terminal.clear()
             terminal.process.send_signal(signal.SIGCONT)
             terminal.until(lambda: len(manager.requests) > asked)
-            terminal.until(lambda: "╭─ Managers" in terminal.text and "q Quit" in terminal.text)
+            terminal.until(lambda: "─ Managers" in terminal.text and "q Quit" in terminal.text)
 
 
 @pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="needs /proc")

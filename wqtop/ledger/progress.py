@@ -38,9 +38,9 @@ class Progress(Value, frozen=True):
 
     @property
     def sentence(self) -> str:
-        whole = words.count(self.total, "rule") if self.of == "rules" else f"{words.count(self.total, 'task')} so far"
+        whole = words.count(self.total, "rule") if self.of == "rules" else words.number(self.total)
         left = "" if self.seconds_left is None else f", about {words.duration(_rounded(self.seconds_left))} left"
-        return f"{self.done:,} of {whole} ended{left}"
+        return f"{self.done:,} of {whole} finished{left}"
 
 
 def _rounded(seconds: float) -> float:

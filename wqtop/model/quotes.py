@@ -1,10 +1,15 @@
 """A run's own words. They illustrate findings and decide none, so a recording does without them."""
 
+import re
 from enum import StrEnum
+from pathlib import PurePath
 from typing import Literal
 
 from wqtop.model.reading import Reading
 from wqtop.model.value import Value
+
+_STAGED = re.compile(r"/staging/(?:.*/)?[^/]*[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_LONGEST_BRIEF_FILE = 30  # it fits beside a short quote in 80 columns
 
 
 class Speaker(StrEnum):
@@ -66,9 +71,30 @@ class Quote(Value, frozen=True):
         return f"{'task' if len(self.tasks) == 1 else 'tasks'} {', '.join(map(str, self.tasks))} ran:"
 
     @property
+    def readable_file(self) -> str:
+        """Its file, unless that is one of TaskVine's staging files, whose name is a UUID and tells nothing."""
+        return "" if _STAGED.search(self.file) else self.file
+
+    def brief_file(self, folder: str | None = None) -> str:
+        """Its file as seen from the run's folder or, if that is long, the end of it.
+
+        >>> Quote("", file="/data/fit/runinfo/000/parsl.log").brief_file("/data/fit")
+        'runinfo/000/parsl.log'
+        >>> Quote("", file="/data/fit/vine-run-info/2026-03-01T101500/vine-logs/debug").brief_file("/data/fit")
+        '.../vine-logs/debug'
+        """
+        if not self.readable_file:
+            return ""
+        path = PurePath(self.file)
+        if folder and path.is_relative_to(folder):
+            path = path.relative_to(folder)
+        ways = (str(path) if len(path.parts) > 1 else f"./{path}", f".../{PurePath(*path.parts[-2:])}")
+        return next((way for way in ways if len(way) <= _LONGEST_BRIEF_FILE), f".../{path.name}")
+
+    @property
     def line(self) -> str:
-        """As a report prints it."""
-        return f"{self.lead} {self.text}  {self.file}"
+        """As an event or `--check` tells it."""
+        return f"{self.lead} {self.text}  {self.brief_file()}".rstrip()
 
 
 class OutputReading(Reading, frozen=True):

@@ -1,23 +1,27 @@
 """The reports that a person reads: --once, --explain and --follow."""
 
 import shlex
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 
 from wqtop import words
 from wqtop.explain.account import Account, account, sections
+from wqtop.explain.standing import category_name, finished_well, how_long_it_took, when_it_began
+from wqtop.explain.untied import looks_for
 from wqtop.explain.waiting import Explainer, Explanation, worker_sizes
 from wqtop.ledger.snapshot import Event, Snapshot, Status
 from wqtop.model import Source, State, TaskCounts
 from wqtop.model.batch import SYSTEM_NAMES, Job
+from wqtop.model.quotes import Quote
 from wqtop.report.tables import Cell, as_text
 
 _Row = dict[str, Cell]
 _MANAGERS = ("STATE", "PROJECT", "OWNER", "WAITING", "RUNNING", "DONE", "WORKERS", "SOURCE", "WHY", "FAILED", "LEFT")
 """The order is public: a new column goes last."""
 _CATEGORIES = ("CATEGORY", "STATE", "WAITING", "RUNNING", "DONE", "FAILED", "NEEDS", "LEFT")
-_FINISHED_RUNS = ("STATE", "PROJECT", "DONE", "FAILED", "LEFT", "SOURCE", "WHY")
+_FINISHED_RUNS = ("STATE", "PROJECT", "DONE", "FAILED", "LEFT", "SOURCE", "WHY", "STARTED", "TOOK")
 
 
 def once(snapshot: Snapshot) -> Iterator[str]:
@@ -37,7 +41,7 @@ def once(snapshot: Snapshot) -> Iterator[str]:
         yield from _other_runs(told, managers[1:])
     elif len(managers) == 1:
         yield from _categories(managers[0])
-    yield from untied_lines(snapshot.untied_jobs)
+    yield from untied_lines(snapshot.untied_jobs, [status.run.manager.project for status in managers])
 
 
 def _first_line(snapshot: Snapshot) -> str:
@@ -67,16 +71,16 @@ def whole_run(account: Account) -> Iterator[str]:
             yield from (f"  {line}" for line in as_text(section.header, section.rows, separators=True))
 
 
-def untied_lines(jobs: Sequence[Job]) -> Iterator[str]:
+def untied_lines(untied: Sequence[Job], projects: Sequence[str | None] = ()) -> Iterator[str]:
     """The worker jobs that fit no manager or several, by what they look for."""
-    if not jobs:
-        return
-    tally = Counter[str]()
-    for job in jobs:
-        tally[f"{job.state} in {SYSTEM_NAMES[job.system]}, for {words.name(str(job.destination))}"] += job.count
-    yield ""
-    yield f"{words.count(tally.total(), 'worker job')} cannot be tied to one of the managers listed:"
-    yield from (f"  {count:,} {kind}" for kind, count in tally.most_common(5))
+    alike: dict[object, list[Job]] = {}
+    for job in untied:
+        alike.setdefault((job.system, job.state, job.destination), []).append(job)
+    if alike:
+        yield from ("", "Worker jobs that match none of these managers, or several:")
+    for jobs in sorted(alike.values(), key=len, reverse=True)[:5]:
+        workers = words.count(sum(job.count for job in jobs), "worker")
+        yield f"  {workers} {jobs[0].state} in {SYSTEM_NAMES[jobs[0].system]}. {looks_for(jobs[0], projects)}"
 
 
 def _other_runs(told: Status, others: Sequence[Status]) -> Iterator[str]:
@@ -114,7 +118,14 @@ def _categories(status: Status) -> Iterator[str]:
     rows: list[_Row] = []
     for one in status.categories:
         counts = _counts(one.tasks, status.run.failed_in(one.name, one.tasks), ended=status.ended)
-        rows.append({"CATEGORY": words.category(one.name), "STATE": one.state.word, **counts, "NEEDS": one.asks})
+        rows.append(
+            {
+                "CATEGORY": category_name(one),
+                "STATE": one.state.word,
+                **counts,
+                "NEEDS": one.asks,
+            }
+        )
     if rows:
         yield from _table(_CATEGORIES, rows, [status])
 
@@ -127,7 +138,9 @@ def _row(status: Status, snapshot: Snapshot) -> _Row:
         **_counts(status.tasks, status.run.failed, ended=status.ended),
         "WORKERS": status.workers,
         "SOURCE": f"{status.run.source} {words.age(snapshot.age(status))}",
-        "WHY": status.why,
+        "WHY": "finished" if finished_well(status) else status.why,
+        "STARTED": when_it_began(status),
+        "TOOK": how_long_it_took(status),
     }
 
 
@@ -135,13 +148,24 @@ def _verdict(status: Status) -> Iterator[str]:
     yield ""
     yield words.printable(f"{status.name} ({status.place}): {status.state.word}" if status.place else status.name)
     for finding in status.findings:
+        if finding is status.end and (finished := finished_well(status)):
+            yield f"  {finished}"
+            continue
         yield f"  {'ended' if finding is status.end else finding.code}: {words.printable(finding.summary)}"
-        yield from (f"    {words.printable(quote.line)}" for quote in finding.quotes)
+        yield from (f"    {_quote_line(quote)}" for quote in finding.quotes)
         if finding.advice:
             yield f"    {words.printable(finding.advice)}"
         if finding.command:
             yield f"      {words.advised(finding.command)}"
     yield from (f"  {words.printable(limit)}" for limit in status.limits)
+
+
+def _quote_line(quote: Quote) -> str:
+    """With a path that can be opened from here, since a report has no key for that."""
+    file = quote.readable_file
+    with suppress(OSError, ValueError):  # it lies elsewhere, or the working folder is gone
+        file = f"./{Path(file).relative_to(Path.cwd())}"
+    return words.printable(f"{quote.lead} {quote.text}  {file}".rstrip())
 
 
 def explanation(snapshot: Snapshot) -> Iterator[str]:

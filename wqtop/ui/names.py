@@ -11,7 +11,6 @@ from wqtop.model.name import Name
 from wqtop.ui.spans import shortened
 
 _MODULE_OF_A_CLASS = re.compile(r"^(?:\w+\.)+(?=[A-Z][a-zA-Z]*[a-z]\w*: )")
-_ENDS_IN_A_TIME = re.compile(r"\dT\d{6}$")
 
 
 def short_name(name: Name, width: int) -> str:
@@ -23,8 +22,6 @@ def short_name(name: Name, width: int) -> str:
     room_for_folder = width - cell_len(name.title) - len(" (…")
     if name.folder and room_for_folder > 2:
         return shortened(str(name), width, tail=room_for_folder)
-    if _ENDS_IN_A_TIME.search(name.title):  # TaskVine's name for a run, of which its owner knows the folder before
-        return shortened(name.title, width, tail=width // 3)
     return shortened(str(name), width)
 
 

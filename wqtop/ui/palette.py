@@ -54,8 +54,8 @@ _TERMINAL = replace(
     accent="ansi_cyan",
     variables=dict.fromkeys(("text-muted", "border-blurred", "ansi-background", "ansi-foreground"), "ansi_default"),
 )
-_DRAWN = "─━│┃✖▲▼◐●►○·…•▸└▁▂▃▄▅▆▇█▌▐▊▎▔▀✓✗×↓↑"
-_ASCII = "-=|#X!v~*>o.~*>`__.-=+##||||--+xxv^"
+_DRAWN = "─━│┃✖▲▼◐●►○·…•▸└▁▂▃▄▅▆▇█▌▐▊▎▔▀✓✗×↓↑→"
+_ASCII = "-=|#X!v~*>o.~*>`__.-=+##||||--+xxv^>"
 _STAND_INS = dict(zip(_DRAWN, _ASCII, strict=True))
 
 

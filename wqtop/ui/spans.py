@@ -49,8 +49,8 @@ def plain(text: str, role: str = "") -> Line:
     return ((words.printable(text), role),)
 
 
-def badge(state: State) -> Line:
-    return ((f"{GLYPHS[state]} {state.word}", state.word),)
+def badge(state: State, word: str | None = None) -> Line:
+    return ((f"{GLYPHS[state]} {word or state.word}", state.word),)
 
 
 def tone(state: State) -> str:
@@ -128,6 +128,15 @@ def commented(text: str, width: int, role: str = "") -> list[Line]:
 def spread(left: Line, right: Line, width: int) -> Line:
     """A line with one part at each end. If both do not fit, `left` is cut."""
     return fitted(left, max(width - width_of(right), 0)) + right
+
+
+def first_that_fits(lines: Iterable[Line], width: int) -> Line:
+    """The first of several ways to say a thing that is narrow enough, or else the last, cut."""
+    line = BLANK
+    for line in lines:
+        if width_of(line) <= width:
+            return line
+    return fitted(line, width)
 
 
 def joined(parts: Iterable[Line], separator: str = " · ") -> Line:

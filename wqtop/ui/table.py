@@ -22,6 +22,8 @@ FRAME = 3
 
 _MEASURED_ROWS = 100  # columns are sized by a sample, so that 10,000 rows cost no more than 100
 _LONGEST_WHOLE_TEXT = 50  # room for a cause or a short quote
+_NARROW = 70  # a table that is narrower has no room to keep any text whole
+_WIDE = 140  # from here on, columns are two cells apart
 _TALLEST = 200  # more lines than a terminal has
 
 
@@ -136,8 +138,8 @@ def layout(columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, gap:
 
 
 def _least_width(column: Column[Row], rows: Sequence[Row], table_width: int) -> int:
-    """An untruncated column gets at most half the width, up to 50 cells. A table narrower than that truncates all."""
-    if not (column.never_truncate_if and column.text) or table_width < _LONGEST_WHOLE_TEXT:
+    """An untruncated column gets at most half the width, up to 50 cells."""
+    if not (column.never_truncate_if and column.text) or table_width < _NARROW:
         return max(column.width, int(table_width * column.least_share))
     longest = max((len(column.text(row)) for row in rows if column.never_truncate_if(row)), default=0)
     return max(column.width, min(longest, table_width // 2, _LONGEST_WHOLE_TEXT))
@@ -167,7 +169,7 @@ class Table(Scroller, Generic[Row]):
     BINDINGS = [bind("s", "sort"), bind("S", "reverse")]
 
     class Moved(Message):
-        """The row under the cursor is another one, or has changed."""
+        """The row under the cursor is another one or has changed, or the number of rows has."""
 
     def __init__(self, title: str, columns: Sequence[Column[Row]], *, key: Callable[[Row], Hashable], id: str) -> None:
         """`key` tells which row is the same one after an update."""
@@ -221,12 +223,12 @@ class Table(Scroller, Generic[Row]):
 
     def show(self, rows: Sequence[Row]) -> None:
         """Filters and sorts the rows, finds the cursor's row among them, and redraws."""
-        before = self.selected
+        before = self.selected, len(self.rows)
         self._all, self.rows, self._layout_width = rows, self._filtered_and_sorted(rows), 0
         self.cursor = self._index_of_followed_row()
         self._update_title()
         self.redraw()
-        if self.selected != before:
+        if (self.selected, len(self.rows)) != before:
             self.post_message(self.Moved())
 
     def show_if_any(self, rows: Sequence[Row]) -> None:
@@ -273,14 +275,18 @@ class Table(Scroller, Generic[Row]):
         return next((index for index, row in enumerate(self.rows) if self.key_of(row) == self._followed), cursor)
 
     def _update_title(self) -> None:
-        parts = [f"{self._heading} {self.counted()}", *self.title_notes(), *self._conditions]
+        parts = [f"{self._heading} {self.counted()}", *self._conditions]
         if self.search:
             parts.append(f"/{self.search}")
         if self.sorted_by:
             parts.append(f"by {self.sorted_by.title.lower()}")
         if self._reversed:
             parts.append("reversed")
-        self.set_title(" · ".join(parts))
+        title = " · ".join(parts + self.title_notes())
+        self.set_title(title if self.styles.border_left[0] else f" {title} ")  # Textual pads it only beside a corner
+
+    def on_resize(self) -> None:
+        self._update_title()
 
     def go_to(self, index: int) -> None:
         if self.rows:
@@ -307,10 +313,12 @@ class Table(Scroller, Generic[Row]):
 
     def on_click(self, event: events.Click) -> None:
         spot = event.get_content_offset(self)
-        if spot and 0 < spot.y <= len(self.rows) - self.top:
+        if not (spot and 0 < spot.y <= len(self.rows) - self.top):
+            return
+        if event.chain == 2:  # the first click chose the row, and the table may have scrolled since
+            self.app.simulate_key("enter")
+        else:
             self.go_to(self.top + spot.y - 1)
-            if event.chain == 2:
-                self.app.simulate_key("enter")
 
     def watch_has_focus(self, _has_focus: bool) -> None:
         super().watch_has_focus(_has_focus)
@@ -320,7 +328,7 @@ class Table(Scroller, Generic[Row]):
         if not self.rows:
             reasons = ["Nothing passes the filter; esc clears it."] if self._all and self.narrowed else self.if_empty
             return [line for reason in reasons for line in wrapped(reason, width, "dim", MARGIN)]
-        gap = 1 if width < 100 else 2
+        gap = 1 if width < _WIDE else 2
         if self._layout_width != width:
             sample = [*self.rows[:height], *self.rows[:: len(self.rows) // _MEASURED_ROWS + 1]]
             self._layout, self._layout_width = layout(self.columns, sample, width - 2, gap), width

@@ -1,20 +1,22 @@
 """The selected manager on the first screen: what is wrong, how far it is, and then the figures that fit."""
 
 from wqtop import words
+from wqtop.explain.standing import finished_well
 from wqtop.ledger.snapshot import Status
-from wqtop.model import RESOURCES, Depth, Factory, Source
+from wqtop.model import RESOURCES, Depth, Factory
 from wqtop.ui.charts import LEAST_GRAPH, graph_lines
+from wqtop.ui.panes.flow import flow_line
 from wqtop.ui.panes.status import (
     limit_lines,
     progress_line,
     use_text,
     verdict_lines,
 )
-from wqtop.ui.spans import BLANK, Line, fitted, joined, plain, shortened
+from wqtop.ui.spans import BLANK, MARGIN, Line, fitted, joined, plain, shortened
 from wqtop.ui.widgets import Age, TextPane
 
 _LABEL_WIDTH = 10
-_ROOMY_HEIGHT = 14
+_ROOMY_HEIGHT = 14  # so that a screen of 24 lines says no more than a glance takes in
 
 
 class Detail(TextPane):
@@ -25,22 +27,33 @@ class Detail(TextPane):
         super().__init__("Detail", self.age, id="detail")
 
 
-def body(status: Status, width: int, height: int) -> list[Line]:
-    """The pane's lines. Background and graphs are added only while they fit in `height`."""
-    lines = verdict_lines(status, width, height)
-    if status.run.depth is Depth.NOTHING:
-        return lines + limit_lines(status, width)
-    gap = [BLANK] if height >= _ROOMY_HEIGHT else []
+def leading_lines(status: Status, width: int, height: int) -> list[Line]:
+    """Where its work is, and the verdict, of which what matters most lies within `height`."""
+    if status.run.depth is Depth.NOTHING or finished_well(status):
+        return verdict_lines(status, width, height)
+    return [MARGIN + flow_line(status, width - 1), *verdict_lines(status, width, height - 1)]
+
+
+def figure_lines(status: Status, width: int) -> list[Line]:
+    """Its figures, and what the evidence lacks."""
+    if status.run.depth is Depth.NOTHING or finished_well(status):
+        return limit_lines(status, width)
     progress = progress_line(status, width - _LABEL_WIDTH)
-    figures = {"progress": progress, "tasks": _tasks(status), "workers": _workers(status), "in use": _use(status)}
-    lines += gap + _labelled(figures, width)
-    if len(lines) + _ROOMY_HEIGHT <= height:
+    figures = {"progress": progress, "workers": _workers(status), "reserved": _reserved(status)}
+    return _labelled(figures, width) + limit_lines(status, width)
+
+
+def extra_lines(status: Status, width: int, height: int) -> list[Line]:
+    """For the lines that no pane needs: the account of an ended run, background and graphs."""
+    if status.run.depth is Depth.NOTHING or (finished_well(status) and height < _ROOMY_HEIGHT):
+        return []
+    lines = []
+    if height >= _ROOMY_HEIGHT and not finished_well(status):
         lines += _labelled(_background(status, width - _LABEL_WIDTH), width)
-    lines += limit_lines(status, width)
-    if status.ended and status.run.log:
+    if status.ended and status.run.log and height >= _ROOMY_HEIGHT:
         from wqtop.ui.panes.time import account_lines  # not needed for the first row of a catalog
 
-        lines += gap + account_lines(status, width, without=["The run"])  # the lines above have told that
+        lines += [BLANK, *account_lines(status, width, without=["The run", "Categories"])]  # the screen tells those
     if height - len(lines) >= LEAST_GRAPH:
         lines += graph_lines(status, width, height - len(lines))
     return lines
@@ -55,22 +68,6 @@ def _figure(amount: float | None, name: str, role: str = "strong") -> Line:
     return ((words.number(amount), role), (f" {name}", "dim" if role == "strong" else role)) if amount else ()
 
 
-def _tasks(status: Status) -> Line:
-    tasks, run = status.tasks, status.run
-    parts = [_figure(tasks.succeeded, "done")]
-    if run.failed is None:
-        parts.append(plain("failures unknown", "dim"))
-    else:
-        is_beside_live_figures = run.log and run.source is not Source.LOG
-        parts.append(_figure(run.failed, "failed (log)" if is_beside_live_figures else "failed", "warning"))
-    if status.ended:
-        return joined([*parts, _figure(tasks.unfinished, "left")])
-    parts += [_figure(tasks.waiting, "waiting"), _figure(tasks.running, "running")]
-    if status.per_minute:
-        parts.append(((words.rate(status.per_minute), "strong"), ("/min", "dim")))
-    return joined(parts)
-
-
 def _workers(status: Status) -> Line:
     run, workers = status.run, status.run.manager.workers
     if status.ended:
@@ -81,7 +78,7 @@ def _workers(status: Status) -> Line:
         _figure(run.batch.count("queued"), "queued", "pending"),
         _figure(run.batch.count("held"), "held", "stuck"),
         _figure(workers.lost, "lost"),
-        _figure(workers.idled_out, "idled out"),
+        _figure(workers.idled_out, "left when idle"),
     ]
     if run.manager.blocked_hosts:
         parts.append(plain(f"{words.count(len(run.manager.blocked_hosts), 'host')} blocked", "warning"))
@@ -99,7 +96,7 @@ def _factory_text(factory: Factory) -> str:
     return f"{words.number(factory.submitted)} submitted{most}{coming}"
 
 
-def _use(status: Status) -> Line:
+def _reserved(status: Status) -> Line:
     if status.ended:
         return ()
     uses = zip(RESOURCES, status.run.manager.used, status.run.manager.total, strict=True)

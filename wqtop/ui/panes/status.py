@@ -1,6 +1,5 @@
 """What several panes say of a manager: its name, its findings, and how fresh its figures are."""
 
-from pathlib import PurePath
 from typing import ClassVar
 
 from textual.containers import Vertical
@@ -8,6 +7,7 @@ from textual.widget import Widget
 
 from wqtop import masking, words
 from wqtop.diagnosis.limits import of_evidence
+from wqtop.explain.standing import began, finished_well, state_word, when_it_began
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model import Code, Finding, Source, State
 from wqtop.model.quotes import Quote, Speaker
@@ -30,13 +30,12 @@ from wqtop.ui.widgets import Age, Hints
 
 ENGINES = {"wq": "Work Queue", "vine": "TaskVine", None: ""}
 NO_LOG = (
-    "Only its log can show this, and none was read. wqtop reads the logs of your own managers, on this machine or a "
-    "shared disk, and any log that --file names."
+    "This needs the manager's log, and none was found. wqtop reads the logs of your own managers, on this machine or a "
+    "shared disk. To open one yourself: wqtop ./PATH"
 )
 
 _OUTCOMES = {"done": ("✓", "running"), "failed": ("✗", "stuck"), "died": ("✗", "stuck"), "unknown": ("?", "dim")}
 _SHORTEST_BAR, _LONGEST_BAR = 8, 40
-_SHORTEST_PATH = 30
 _MOST_FINDINGS = 6
 _NOTABLE_LAG_SECONDS = 5  # more than two intervals
 
@@ -65,8 +64,10 @@ class Page(Vertical):
 
 
 def title_of(status: Status) -> str:
-    version = f"{ENGINES[status.run.manager.engine]} {words.name(status.run.manager.version or '')}".strip()
-    return " · ".join(filter(None, (words.name(status.name), status.place and words.name(status.place), version)))
+    manager = status.run.manager
+    version = f"{ENGINES[manager.engine]} {manager.version or ''}".strip()
+    parts = (status.name, None if status.run.mine else manager.owner, status.place, version)
+    return " · ".join(words.name(part) for part in parts if part)
 
 
 def standing(status: Status, state_width: int = 0) -> Line:
@@ -74,9 +75,9 @@ def standing(status: Status, state_width: int = 0) -> Line:
     if outcome := status.outcome:
         mark, role = _OUTCOMES[outcome.kind]
         return plain(f"{mark} {outcome.brief}", role)
+    state = badge(status.state, state_word(status))
     if status.progress is None:
-        return badge(status.state)
-    state = badge(status.state)
+        return state
     percent, _, left = status.progress.brief.partition(" ")
     return fitted(state, max(state_width, width_of(state))) + plain(
         f" {percent.rjust(3 if state_width else 0)} {left}".rstrip()
@@ -90,9 +91,10 @@ def progress_line(status: Status, width: int) -> Line:
     if (progress := status.progress) is None:
         return ()
     failed = min(status.run.failed_for_good or 0, progress.done) if progress.of == "tasks" else 0
-    room = min(width - len(progress.sentence) - 2, _LONGEST_BAR)
+    sentence = progress.sentence + (f", {words.rate(status.per_minute)}/min" if status.per_minute else "")
+    room = min(width - len(sentence) - 2, _LONGEST_BAR)
     drawn = bar([(progress.done - failed, "running"), (failed, "stuck")], progress.total, room)
-    return plain(progress.sentence) + (plain("  ") + drawn if room >= _SHORTEST_BAR else ())
+    return plain(sentence) + (plain("  ") + drawn if room >= _SHORTEST_BAR else ())
 
 
 def _whole_minutes(seconds: float) -> str:
@@ -111,11 +113,13 @@ def stuck_for(status: Status) -> str | None:
 
 
 def lasted(status: Status) -> str:
-    """'stuck for 4m · up 2h', or 'ran 12 min'."""
+    """'stuck for 4m · up 2h', or 'started Mar 01 10:15 · ran 12 min'."""
     uptime = status.run.uptime
     parts = [f"stuck for {stuck_for(status)}"] if stuck_for(status) else []
+    if status.ended and began(status):
+        parts.append(f"started {when_it_began(status)}")
     if uptime is not None:
-        parts.append(f"ran {words.duration(uptime)}" if status.ended else f"up {_whole_minutes(uptime)}")
+        parts.append(f"ran {words.span(uptime)}" if status.ended else f"up {_whole_minutes(uptime)}")
     return " · ".join(parts)
 
 
@@ -145,6 +149,9 @@ def verdict_lines(status: Status, width: int, height: int) -> list[Line]:
         findings.sort(key=lambda finding: finding is status.end)
     lines: list[Line] = []
     for finding in findings[:_MOST_FINDINGS]:
+        if finding is status.end and (finished := finished_well(status)):
+            lines += wrapped(finished, width, "", ((" ✓ ", "running"),))
+            continue
         is_problem = finding.state >= State.PENDING or finding is status.end
         lines += finding_lines(finding, status, width, height, advise=is_problem)
     if (hidden := len(findings) - _MOST_FINDINGS) > 0:
@@ -174,20 +181,11 @@ def _quote_lines(quote: Quote, status: Status, width: int) -> list[Line]:
     if quote.speaker is Speaker.COMMAND:
         return wrapped(quote.text, width, "", count)
     lines = wrapped(quote.text, width, "strong", count)
-    if not quote.file:
+    if not (file := quote.brief_file(status.run.manager.working_dir)):
         return lines
-    file = _from_its_folder(quote.file, status)
-    if (room := width - width_of(lines[-1]) - 2) >= min(len(file), _SHORTEST_PATH):
-        return [*lines[:-1], lines[-1] + plain(f"  {shortened(file, room)}", "accent")]
+    if len(file) + 2 <= width - width_of(lines[-1]):
+        return [*lines[:-1], lines[-1] + plain(f"  {file}", "accent")]
     return [*lines, plain(" " * width_of(count) + shortened(file, width - width_of(count)), "accent")]
-
-
-def _from_its_folder(path: str, status: Status) -> str:
-    folder = status.run.manager.working_dir
-    if not (folder and PurePath(path).is_relative_to(folder)):
-        return path
-    relative = PurePath(path).relative_to(folder)
-    return str(relative) if len(relative.parts) > 1 else f"./{relative}"
 
 
 def command_lines(command: str | None, width: int) -> list[Line]:

@@ -6,6 +6,7 @@ from functools import partial
 from textual.widget import Widget
 
 from wqtop import words
+from wqtop.explain.standing import word_for
 from wqtop.explain.waiting import explain, worker_sizes
 from wqtop.ledger.snapshot import Snapshot, Status
 from wqtop.model import RESOURCES, Finding, WaitingGroup
@@ -63,7 +64,7 @@ class WhyPage(Page):
 class Findings(Table[Finding]):
     def __init__(self) -> None:
         columns: list[Column[Finding]] = [
-            Column("STATE", 9, lambda finding, _: badge(finding.state)),
+            Column("STATE", 11, lambda finding, _: badge(finding.state, word_for(finding))),
             name_column("FINDING", 15, lambda finding: finding.code, rank=1),
             count_column("TASKS", 7, lambda finding: finding.tasks, rank=2),
             Column("WHY", 24, lambda one, _: plain(one.brief, tone(one.state)), text=lambda one: one.summary),

@@ -1,5 +1,6 @@
 """What surrounds the panes of every screen: the summary, failing sources and the keys."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any, ClassVar
@@ -11,15 +12,17 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from wqtop import words
+from wqtop.explain.standing import state_word
 from wqtop.ledger.snapshot import Fault, Snapshot, Status
 from wqtop.model import Controls, State
 from wqtop.ui.filter import Filter
 from wqtop.ui.pager import Place
-from wqtop.ui.spans import GLYPHS, MARGIN, Line, joined, plain, spread, width_of
+from wqtop.ui.spans import GLYPHS, MARGIN, Line, badge, first_that_fits, joined, plain, spread, width_of
 from wqtop.ui.table import Table
 from wqtop.ui.widgets import Age, Bar, Hints
 from wqtop.ui.workarounds import bind, drop_painted_lines
 
+SHORT_HEIGHT, ROOMY_HEIGHT = 12, 30
 _LIVE_KEYS = (("p", "Pause"), ("r", "Refresh"), ("+/-", "Interval"))
 _REPLAY_KEYS = (("p", "Pause"), ("[/]", "Seek"), ("</>", "Event"), ("+/-", "Speed"), (".", "Step"))
 
@@ -33,7 +36,7 @@ class View(Screen[None]):
         bind("tab", "app.focus_next"),
         bind("shift+tab", "app.focus_previous"),
     ]
-    VERTICAL_BREAKPOINTS = [(0, "-tiny"), (12, "-short"), (20, "-tall")]
+    VERTICAL_BREAKPOINTS = [(0, "-tiny"), (SHORT_HEIGHT, "-short"), (20, "-tall"), (ROOMY_HEIGHT, "-roomy")]
     KEYS: ClassVar[Hints]
     MORE_KEYS: ClassVar[Hints]
     """Shown after the keys that steer time, where there is room."""
@@ -46,6 +49,7 @@ class View(Screen[None]):
         self.snapshot = Snapshot(0)
         self._catalog_age = Age()
         self._summary, self._faults, self._keys = Bar(self._catalog_age, id="summary"), Bar(id="faults"), Bar(id="keys")
+        self._counts = _counts(self.snapshot)
         self._extra_keys: Hints = ()
         self._filter: Filter | None = None
 
@@ -83,10 +87,12 @@ class View(Screen[None]):
 
     def show(self, snapshot: Snapshot, controls: Controls) -> None:
         """Each screen extends this, to hand the Snapshot to its panes."""
+        if snapshot.managers is not self.snapshot.managers:
+            self._counts = _counts(snapshot)
         self.snapshot = snapshot
         heard = None if snapshot.playback else snapshot.catalog_heard
         self._catalog_age.show(None if heard is None else snapshot.at - heard)
-        self._summary.show(partial(_summary_line, snapshot, controls))
+        self._summary.show(partial(_summary_line, self._counts, snapshot, controls))
         faults = failing_sources(snapshot)
         self._faults.display = bool(faults)
         self._faults.show(partial(_faults_line, faults))
@@ -131,12 +137,6 @@ class View(Screen[None]):
             self.app.pop_screen()
 
 
-def _as_many_as_fit(parts: Sequence[Line], width: int) -> Line:
-    """The parts in one line, without the last ones if they do not fit."""
-    lines = (joined(parts[:count], "  ") for count in range(len(parts), 0, -1))
-    return next((line for line in lines if width_of(line) <= width), parts[0])
-
-
 def _clock(seconds: float) -> str:
     """A position in a recording.
 
@@ -147,19 +147,34 @@ def _clock(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
 
 
-def _summary_line(snapshot: Snapshot, controls: Controls, width: int) -> Line:
-    """The top line: totals on the left, and on the right where they come from."""
-    managers, totals = snapshot.managers, snapshot.totals
-    parts: list[Line] = [plain(" wqtop ", "brand"), plain(words.count(len(managers), "manager"))]
-    problems = {State.STUCK: totals.stuck, State.WARNING: totals.warning, State.PENDING: totals.pending}
-    parts += [plain(f"{GLYPHS[state]} {n:,} {state.word}", state.word) for state, n in problems.items() if n]
-    if not all(status.ended for status in managers):
-        figures = {"waiting": totals.waiting, "running": totals.running, "workers": totals.workers}
-        parts += [((f"{name} ", "dim"), (words.number(amount), "strong")) for name, amount in figures.items()]
+def _counts(snapshot: Snapshot) -> list[tuple[int, Line]]:
+    """The parts of the top line, with ranks as columns have. States are counted as the rows show them."""
+    live = [status for status in snapshot.managers if not status.ended]
+    parts = [(3, plain(" wqtop ", "brand")), (6, plain(words.count(len(snapshot.managers), "manager")))]
+    states = Counter((one.state, state_word(one)) for one in live if one.state >= State.PENDING)
+    for (state, word), count in sorted(states.items(), reverse=True):
+        rank = {State.STUCK: 1, State.WARNING: 2}.get(state, 4)
+        parts.append((rank, badge(state, f"{count:,} {word}")))
+    if failed := sum(one.outcome is not None and one.outcome.kind in ("failed", "died") for one in snapshot.managers):
+        parts.append((5, plain(f"✗ {failed:,} ended badly", "warning")))
+    if live:
+        totals = snapshot.totals
+        figures = ((0, totals.waiting, "waiting"), (0, totals.running, "running"), (7, totals.workers, "workers"))
+        for rank, amount, name in figures:
+            noun = "worker" if (amount, name) == (1, "workers") else name
+            parts.append((rank, ((words.number(amount), "strong"), (f" {noun}", "dim"))))
+    return parts
+
+
+def _summary_line(counts: list[tuple[int, Line]], snapshot: Snapshot, controls: Controls, width: int) -> Line:
+    """The top line: counts on the left, and on the right where they come from."""
     flags = {" PAUSED ": controls.paused, " REC ": snapshot.recording}
     raised = [plain(flag, "alarm") for flag, is_raised in flags.items() if is_raised]
     right = joined(raised + _source(snapshot, controls), " ") + MARGIN
-    return spread(_as_many_as_fit(parts, width - width_of(right) - 1), right, width)
+    ranks = sorted({rank for rank, _ in counts}, reverse=True)
+    ways = (joined((part for rank, part in counts if rank <= most), "  ") for most in ranks)
+    ways_with_margin = (way if way[0][1] == "brand" else MARGIN + way for way in ways)
+    return spread(first_that_fits(ways_with_margin, width - width_of(right) - 1), right, width)
 
 
 def _source(snapshot: Snapshot, controls: Controls) -> list[Line]:
@@ -193,4 +208,6 @@ def _faults_line(faults: Sequence[Fault], width: int) -> Line:
 
 @lru_cache(maxsize=8)
 def keys_line(hints: Hints, width: int) -> Line:
-    return MARGIN + _as_many_as_fit([((key, "key"), (f" {action}", "dim")) for key, action in hints], width - 1)
+    """As many of the keys as fit."""
+    parts: list[Line] = [((key, "key"), (f" {action}", "dim")) for key, action in hints]
+    return first_that_fits((MARGIN + joined(parts[:count], "  ") for count in range(len(parts), 0, -1)), width)
