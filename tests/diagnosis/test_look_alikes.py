@@ -160,3 +160,10 @@ def test_cores_are_not_the_shortage_where_the_summary_does_not_count_them():
 def test_log_without_a_closing_line_or_a_task_left_gets_one_line():
     finding = first(read(run(category(succeeded=9)), alive=False))
     assert (finding.summary, finding.advice) == ("Ended, with no task left.", "")
+
+
+def test_manager_whose_port_refuses_has_not_ended_while_its_log_is_written():
+    watch = asked(queue([waiting(2, cores=1)], [worker()]))
+    watch.fail("refused")
+    watch.fail("refused", after=15)
+    assert not read(run(category(running=2)), watch, alive=True).ended

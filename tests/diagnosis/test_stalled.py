@@ -89,7 +89,7 @@ def test_log_names_the_one_worker_that_hangs_while_the_others_go_on():
     assert (finding.brief, finding.hosts) == ("slow stopped finishing", ("slow",))
     assert finding.summary == (
         'Worker slow (slow:4000) has finished nothing for 10 min, with 4 "work" tasks running; '
-        "they used to take 2 s. The other workers go on."
+        "(usual: 2 s). The other workers go on."
     )
 
 
@@ -97,7 +97,7 @@ def test_log_blames_the_category_when_every_worker_hangs():
     finding = stall(read(hanging(holder("a"), holder("b", address=None), last_success=LONG)))
     assert finding.brief == "work has stopped finishing"
     assert finding.summary.startswith("Workers a (a:4000) and b (id-b) have finished nothing")
-    assert finding.summary.endswith("they used to take 2 s.")
+    assert finding.summary.endswith("(usual: 2 s).")
 
 
 @pytest.mark.parametrize(

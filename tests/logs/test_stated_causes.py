@@ -55,3 +55,19 @@ def test_whether_any_worker_will_end(tmp_path, ends, expire):
 )
 def test_whether_library_logs_are_kept(tmp_path, text, kept):
     assert read(tmp_path, LOG.join(1, 1), (1, text)).keeps_library_logs is kept
+
+
+@pytest.mark.parametrize(("size", "cause"), [(171_521, Cause.COMMAND_TOO_LONG), (100_000, Cause.EXIT_CODE)])
+def test_exit_127_is_blamed_on_the_commands_length_only_beyond_the_kernels_limit(tmp_path, size, cause):
+    said = [(1, text) for text in (f"tx to {WORKER}: task 1", f"tx to {WORKER}: cmd {size}", "")]
+    ran = LOG.submit(0, 1) + LOG.join(1, 1) + LOG.run(1, 1, 1) + LOG.finish(2, 1, 1, exit_code=127)
+    (failures,) = read(tmp_path, ran, *said, (1, f"tx to {WORKER}: category fit")).failures.values()
+    assert failures.cause is cause
+
+
+@pytest.mark.parametrize(("file", "cause"), [("task-rnd-a", Cause.MINI_TASK), ("url-rnd-a", Cause.INPUT_FETCH)])
+def test_input_that_a_mini_task_did_not_make_is_no_failed_download(tmp_path, file, cause):
+    handed_back = LOG.finish(2, 1, 1).splitlines(keepends=True)[0] + LOG.submit(2, 1)
+    ran = LOG.submit(0, 1) + LOG.join(1, 1) + LOG.run(1, 1, 1) + handed_back
+    (retries,) = read(tmp_path, ran, (2, f"{WORKER} invalidated {file} with error: no")).retries.values()
+    assert retries.cause is cause

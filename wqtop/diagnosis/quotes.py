@@ -40,6 +40,8 @@ def _speakers(finding: Finding) -> tuple[Speaker, ...]:
     """Those of its place, unless it is no sign of trouble, or is about one speaker's words."""
     if finding.code is Code.TRACEBACK:
         return (Speaker.THREAD, Speaker.TRACEBACK)
+    if finding.code is Code.MANAGER_ERRORS:
+        return (Speaker.MANAGER,)
     if finding.code is Code.RULES_LEFT or finding.cause == "input-not-produced":  # a failed task is to blame
         return _SPEAKERS["results"]
     if finding.code is Code.STALE and finding.state < State.PENDING:
@@ -109,7 +111,7 @@ def of_finding(run: Run, finding: Finding) -> tuple[Quote, ...]:
     if Speaker.TASK not in speakers:  # a log may repeat what tasks have raised
         of_tasks = {quote.text for quote in run.quotes if quote.speaker is Speaker.TASK}
         found = [one for one in found if one.speaker in (Speaker.EXIT, Speaker.THREAD) or one.text not in of_tasks]
-    nearer = speakers[:-1] if finding.place == "application" else (Speaker.TASK,)
+    nearer = _SPEAKERS["application"][:-1] if finding.place == "application" else (Speaker.TASK,)
     if any(quote.speaker in nearer for quote in found) or finding.cause is Cause.INPUT_MISSING:
         # The application's other lines would only repeat them, or stumble over a task that never ran.
         found = [quote for quote in found if quote.speaker is not Speaker.APPLICATION]

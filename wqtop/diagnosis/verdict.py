@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.diagnosis import quotes, standstill
-from wqtop.diagnosis.application import contact, ended, makeflow, manager
+from wqtop.diagnosis.application import contact, ended, makeflow, manager, tracebacks
 from wqtop.diagnosis.files import lost, transferring
 from wqtop.diagnosis.queue import held_back, not_sent, whole_worker
 from wqtop.diagnosis.results import bad_workers, failing, retrying, unseen
@@ -82,6 +82,7 @@ RULES = (
     ),
     Rule(Code.NOT_ANSWERING, "application", contact.not_answering, (Code.TRANSFERRING,), "never", weighs_grace=True),
     Rule(Code.LOCAL_RULE, "application", makeflow.local_rules, after_the_end="never"),
+    Rule(Code.TRACEBACK, "application", tracebacks.traceback, after_the_end="always"),
     Rule(Code.FEW_FAILURES, "results", failing.few_failures, after_the_end="always"),
     Rule(Code.FAST_WORKER, "results", unseen.fast_worker),
     Rule(Code.SLOWED_DOWN, "tasks", stalled.slowed_down),
@@ -147,6 +148,8 @@ def judge(run: Run, before: Verdict | None = None) -> Verdict:
         if finding.command:
             finding = replace(finding, command=words.pastable(finding.command))
         findings.append(finding)
+    if any(finding.place == "application" and finding.state >= State.WARNING for finding in findings):
+        findings = [finding for finding in findings if finding.code is not Code.TRACEBACK]  # that one quotes it
     findings.sort(key=lambda finding: -finding.state)
     worst = findings[0].state if findings else State.NOTE
     tells_all = run.ending or (findings and findings[0].code is Code.LOCAL_RULE)

@@ -404,8 +404,9 @@ def _unused_line(unused: Unused | None) -> Iterator[str]:
 
 def _use(category: LoggedCategory, account: Account) -> str:
     advised = account.advised[category.name]
-    used = category.measured.most.only(("memory", "disk")).spelled() if category.measured else ""
+    used = category.measured.most.only(("memory", "disk")) if category.measured else Resources()
+    asked, most, ask = (size.spelled(words.megabytes) for size in (category.request, used, advised.size))
     return (
-        f"Tasks of {_tasks(category.name)} asked for {category.request.spelled()}, and used up to {used}. "
-        f"Ask for {'at least ' if advised.is_least else ''}{advised.size.spelled()}."
+        f"Tasks of {_tasks(category.name)} asked for {asked}, and used up to {most}. "
+        f"Ask for {'at least ' if advised.is_least else ''}{ask}."
     )

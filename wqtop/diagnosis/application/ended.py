@@ -13,7 +13,7 @@ _SIGNS: dict[EndSign, str] = {
     "log closed": "",
     "log cut short": "its log is cut short, and does not show how the run went on",
     "log left open": "its log has no closing line, so it may have returned or been killed",
-    "log left open with tasks": "it was killed, crashed or quit without closing its log",
+    "log left open with tasks": "its log breaks off",
     "log quiet": "its log has no closing line, and nothing for {quiet}",
     "workers released": "its last record shows the workers released",
     "process gone": "its process is gone",
@@ -46,7 +46,7 @@ def stale(run: Run) -> Iterator[Finding]:
     else:
         brief, outcome = verb, "No task was unfinished at the last reading."
 
-    advice = "The application's own output tells why." if left else ""
+    advice = "To see why, read the application's output." if left else ""
     if not ending.counts_are_final:
         advice = "The application's output and exit status tell how it ended."
     if run.ends_in_traceback:

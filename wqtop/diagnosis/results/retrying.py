@@ -78,7 +78,7 @@ def retrying(run: Run) -> Iterator[Finding]:
     )
     if loop.cause:
         yield causes.with_cure(finding, _as_failures(loop), run)
-    elif loop.common_age is None and quotes.state_the_cause(run, finding):
+    elif quotes.state_the_cause(run, finding):
         yield replace(finding, advice="")
     elif run.knows_why_attempts_end:
         yield finding
@@ -87,7 +87,7 @@ def retrying(run: Run) -> Iterator[Finding]:
 
 
 def _place(loop: Loop) -> Place:
-    if loop.cause in (Cause.INPUT_FETCH, Cause.MANAGER_DISK):
+    if loop.cause in (Cause.INPUT_FETCH, Cause.MINI_TASK, Cause.MANAGER_DISK):
         return "files"
     if loop.cause in (*_SIZES, Cause.LIBRARY) or loop.workers_left == 0:
         return "results"
@@ -124,15 +124,13 @@ def _unexplained(loop: Loop, run: Run) -> tuple[str, str, str]:
     unknown = "Look near a task's id in the debug log." if run.knows_why_attempts_end else "Nothing shows why."
     if loop.manager_removes_workers:
         return "the manager keeps removing workers", "The manager itself removed their workers.", unknown
-    if loop.common_age is not None:
+    if loop.common_age is not None or loop.workers_left is None or loop.workers_left >= 2:
+        age = "" if loop.common_age is None else f"Every worker leaves after {words.duration(loop.common_age)}."
         return (
             "tasks keep losing workers",
-            f"Every worker leaves after {words.duration(loop.common_age)}.",
-            "If the workers or their jobs have a time limit, raise it above a task's run time. "
-            "If they have none, run one task by hand, to see whether it kills its worker.",
+            age,
+            "Nothing shows why the workers leave. A worker's own output would tell.",
         )
-    if loop.workers_left is None or loop.workers_left >= 2:
-        return "tasks keep losing workers", "", "Nothing shows why the workers leave. A worker's own output would tell."
     return "tasks are resent in a loop", "", unknown
 
 

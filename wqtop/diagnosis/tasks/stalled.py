@@ -68,8 +68,7 @@ def _hung_workers(pace: Pace, hung: list[BusyWorker], run: Run) -> Finding:
         State.WARNING,
         f"{subject} stopped finishing" if others_go_on else phrases.brief(pace.category, "has stopped finishing"),
         f"{_named(hung)} {verb(run, 'have', len(hung))} finished nothing for "
-        f"{words.duration(quiet)}, with {words.tasks(tasks, pace.category)} running; they used to take "
-        f"{words.number(round(pace.usual, 2))} s."
+        f"{words.duration(quiet)}, with {words.tasks(tasks, pace.category)} running {_usual(pace)}."
         + (f" The other workers {verb(run, 'go', 2)} on." if others_go_on else ""),
         "",
         hosts=_hosts(hung),
@@ -89,8 +88,8 @@ def _stopped_category(pace: Pace, workers: list[BusyWorker], run: Run) -> Findin
         Code.STALLED,
         State.WARNING,
         phrases.brief(pace.category, "has stopped finishing"),
-        f"Of {words.tasks(pace.running, pace.category)} running, none {verb(run, 'have')} finished for "
-        f"{words.duration(pace.since_success)}; they used to take {words.number(round(pace.usual, 2))} s."
+        f"{words.tasks(pace.running, pace.category)} {verb(run, 'run', pace.running)}, and none {verb(run, 'have')} "
+        f"finished for {words.duration(pace.since_success)} {_usual(pace)}."
         + (f" {_named(named)} {verb(run, 'have')} the oldest." if named else ""),
         "",
         hosts=_hosts(named),
@@ -133,14 +132,17 @@ def _unstarted(workers: list[BusyWorker]) -> Finding:
         f"{words.tasks(tasks)} sent but not started",
         f"{_named(workers)} got {words.tasks(tasks)} that had not started at the last report, and finished "
         f"nothing for {words.duration(quiet)}.",
-        "A worker starts a task once its inputs have arrived and there is disk for them. "
-        "Check the inputs' sources, and that its --disk holds its cache as well.",
+        "A worker starts a task once it has the inputs, and disk for them. Its own log (-d all) tells which it lacks.",
         place="files",
         hosts=_hosts(workers),
         categories=tuple(sorted({worker.category for worker in workers if worker.category})),
         tasks=tasks,
         phase="running",
     )
+
+
+def _usual(pace: Pace) -> str:
+    return f"(usual: {words.duration(pace.usual) if pace.usual >= 1 else 'under 1 s'})"
 
 
 def _named(workers: list[BusyWorker]) -> str:
