@@ -50,13 +50,12 @@ def _runs_with_notes(folder, count):
 def runs():
     """CPU of a `--json` report on 50 runs in one log, with 2,000 failures each in one file of notes. Median of 3.
 
-    Peer: 5 such runs. Both are beyond a report on a single run, so that linear growth is 49 / 4, or 12.25x.
+    Peer: 5 such runs.
     """
 
     def cpu(count):
         with tempfile.TemporaryDirectory() as folder:
             _runs_with_notes(folder, count)
-            return median(cost(wqtop(folder, "--json"))[0] for _ in range(3))
+            return median(cost(wqtop(folder, "--json", local=True))[0] for _ in range(3))
 
-    one = cpu(1)
-    yield Figure(f"{_RUNS} runs that share their notes", cpu(_RUNS) - one, "s", cpu(5) - one, times=15)
+    yield Figure(f"{_RUNS} runs that share their notes", cpu(_RUNS), "s", cpu(5), times=10)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
@@ -21,6 +22,7 @@ _WORDS = {_SUCCEEDED: "succeeded", _UNKNOWN: "unknown", _FAILED: "failed", _STUC
 """The worst last."""
 _PATIENCE_SECONDS = 10  # for a manager of which there is no sign
 _STARTING_SECONDS = 120  # for a program to create its manager: imports from a shared disk can take a minute
+_RECORD_SECONDS = 15  # the ledger gives a refusing manager 10 s before it has ended
 _SETTLE_SECONDS = 3.5  # for the last of an ended run's logs and output, which are read every 2 and 3 s
 
 
@@ -49,7 +51,9 @@ def _wait(settings: Settings, open_feed: OpenFeed) -> tuple[int, str]:
         is_starting = any(one.began > last_end for one in programs.values())
         is_found = bool(managers) and not any(map(is_absent, managers))
         waited = time.time() - began
-        if has_watched or waited > (_STARTING_SECONDS if is_starting else 0 if is_found else _PATIENCE_SECONDS):
+        if has_watched or (is_found and not is_starting):
+            break
+        if waited > (_STARTING_SECONDS if is_starting else _PATIENCE_SECONDS):
             break
         time.sleep(0.5 + waited / 10)
     if not managers:
@@ -72,17 +76,18 @@ def _last_sign(status: Status) -> float:
 
 async def _until_none_runs(feed: Feed, settings: Settings) -> tuple[Snapshot, Sequence[Status], bool]:
     """Follow the feed until no chosen manager runs, or one is stuck. Also returns whether any was seen to run."""
-    latest = [feed.first]
-    following = asyncio.create_task(feed.follow(lambda snapshot: latest.__setitem__(0, snapshot)))
-    watched, busy_at = set[str](), time.monotonic()
+    latest, watched = deque([feed.first], maxlen=1), set[str]()
+    following = asyncio.create_task(feed.follow(latest.append))
+    began = busy_at = time.monotonic()
     try:
         while True:
             await asyncio.wait([following], timeout=0.25)
             (snapshot,) = latest
             managers = _current(snapshot, settings, watched)
-            running = {one.key for one in managers if _runs(one)}
-            watched |= {one.key for one in managers if _runs(one) and (one.run.process or one.run.at)}
-            if running or not (snapshot.answered or snapshot.errors) or settings.files:
+            running = [one for one in managers if _runs(one)]
+            watched |= {one.key for one in running if _surely_runs(one, time.monotonic() - began)}
+            is_reading = bool(settings.files) or not (snapshot.answered or snapshot.errors)
+            if running or is_reading:
                 busy_at = time.monotonic()
             is_quiet = time.monotonic() - busy_at > (1 if all(map(is_absent, managers)) else _SETTLE_SECONDS)
             if following.done():
@@ -101,7 +106,8 @@ def _current(snapshot: Snapshot, settings: Settings, watched: set[str]) -> Seque
     if settings.saved:
         return managers
     if not watched:
-        return list({one.name: one for one in sorted(managers, key=lambda one: (_runs(one), one.run.at))}.values())
+        oldest_first = sorted(managers, key=lambda one: one.run.manager.started or 0)
+        return list({one.key if one.run.named or one.run.process else one.name: one for one in oldest_first}.values())
     lost_its_port = [one for one in snapshot.managers if one.run.observed.former_key in watched]
     return [*lost_its_port, *(one for one in managers if one.key in watched or one.run.named or _runs(one))]
 
@@ -114,12 +120,20 @@ def _runs(status: Status) -> bool:
     return run.ending.provisional or (run.log is not None and run.log.progress is not None)
 
 
+def _surely_runs(status: Status, seconds_seen: float) -> bool:
+    """A catalog's record may be of a run that died before the wait began, which takes a while to show."""
+    observed = status.run.observed
+    is_there = observed.process is not None or observed.answered or observed.opened
+    return not status.ended and (is_there or (observed.listing is not None and seconds_seen > _RECORD_SECONDS))
+
+
 def _worst(managers: Sequence[Status]) -> tuple[int, str]:
     status, line = max(map(_outcome, managers), key=lambda outcome: list(_WORDS).index(outcome[0]))
     return status, line if len(managers) == 1 else f"{line} (the worst of {len(managers):,} runs)"
 
 
 def _outcome(status: Status) -> tuple[int, str]:
+    """A script that has run no task may have crashed, whereas Makeflow may have had nothing left to do."""
     name, run, outcome = words.name(status.name), status.run, status.outcome
     finding = next((one for one in status.findings if one is not status.end and one.state >= State.WARNING), None)
     why = f" {finding.summary}" if finding else ""

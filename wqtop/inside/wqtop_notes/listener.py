@@ -79,7 +79,7 @@ class Listener:
             (self.forgot_file, "undeclare_file"),
             (self.reads, "task_add_input"),
             (self.writes, "task_add_output"),
-            (self.has_file, "task_specify_file task_specify_url"),
+            (self.has_file, "task_specify_file task_specify_directory task_specify_url"),
             (self.submitted, "submit"),
             (self.returned, "wait wait_for_tag wait_for_task_id"),
             (self.result_was_read, "file_contents_as_bytes"),
@@ -201,9 +201,9 @@ class Listener:
 
     def has_file(self, _: int, pointer: Any, path: str, name: str, way: int, *_rest: Any) -> None:
         before = self.inputs.get(address(pointer), "")
-        if way == _INPUT and before is not None:
+        if way == _INPUT and path and before is not None:
             self.inputs[address(pointer)] = f"{before}\0{path}" if len(before) < _LONGEST_INPUTS else None
-        if name.startswith("out_") and "wq-py-staging" in path:
+        if name.startswith("out_") and "wq-py-staging" in (path or ""):
             self.task(pointer).result = path
 
     def submitted(self, number: int, manager: Any, pointer: Any) -> None:

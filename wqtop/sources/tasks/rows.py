@@ -26,6 +26,7 @@ from wqtop.sources.quotes.picking import Collector
 from wqtop.sources.tasks import makeflow, parsl, script, sent
 
 _OUTCOMES: dict[str, TaskOutcome] = {"SUCCESS": "succeeded", "CANCELLED": "cancelled", "": "unfinished"}
+_LACKS = (Cause.INPUT_MISSING, Cause.OUTPUT_MISSING, Cause.LIBRARY)
 _NOT_MEASURED = Resources()
 _OF_AN_EXCEPTION = (Cause.EXIT_CODE, Cause.OUTPUT_MISSING)
 """How TaskVine logs a Python task that has raised."""
@@ -129,8 +130,8 @@ class TaskRows:
             command,
         )
         if why:
-            cause, error = why.cause or result.lower().replace("_", "-"), why.name and f"missing: {why.name}"
-            row = replace(row, cause=cause, error=error, inputs=inputs)
+            error = f"missing: {why.name}" if why.name and why.cause in _LACKS else None
+            row = replace(row, cause=why.cause or result.lower().replace("_", "-"), error=error, inputs=inputs)
         self._rows.append(self._with_told(replace(row, inputs=inputs), told) if told else row)
 
     @cached_property

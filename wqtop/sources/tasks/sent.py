@@ -26,8 +26,9 @@ _NAMES = (
 )
 _GRAPH_TASK = re.compile(rb'^TASK T(\d+) .*" INPUTS (.*)OUTPUTS', re.MULTILINE)
 _GRAPH_FILE = re.compile(rb'^FILE ((?:file|url)-\S+) "(.+)" \d+$', re.MULTILINE)
-_STAGED = re.compile(r"T\d{6}/staging/|/staging/.*[\da-f]{8}-[\da-f]{4}-|/wq-py-staging")
-"""The files in which CCTools passes a Python function and its arguments."""
+_STAGED = re.compile(r"T\d{6}/staging/|/staging/.*[\da-f]{8}-[\da-f]{4}-|/wq-py-staging|/resource_monitor$")
+"""The files in which CCTools passes a Python function and its arguments, and its monitor."""
+_MONITORED = re.compile(r'\./cctools-monitor .*? --sh "(.*)"\s*', re.DOTALL)
 
 
 class SentTasks:
@@ -70,9 +71,12 @@ class SentTasks:
 
 
 def _command(lines: bytes, length: int) -> str:
-    """The command with which the lines begin, without the values of the task's environment."""
+    """The command with which the lines begin, without the monitor and the values of the task's environment."""
     values = [value.decode(errors="replace") for value in _VARIABLE.findall(lines)]
-    return masking.without_values(lines[:length].decode(errors="replace"), sorted(values, key=len, reverse=True))
+    command = lines[:length].decode(errors="replace")
+    if monitored := _MONITORED.fullmatch(command):
+        command = re.sub(r"\\(.)", r"\1", monitored[1])
+    return masking.without_values(command, sorted(values, key=len, reverse=True))
 
 
 def inputs_in_graph(path: Path, tasks: Container[int]) -> dict[int, Inputs]:
