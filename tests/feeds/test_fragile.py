@@ -49,7 +49,7 @@ def test_library_of_a_local_process_tells(tmp_path, code, is_fragile):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script, library], **pipes) as process:
         listener = local_listener(Target(LOOPBACK, int(process.stdout.readline())))
-        assert fragile.runs_fragile_code(listener, None) is is_fragile
+        assert bool(fragile.fragile_queue(listener, None)) is is_fragile
 
 
 async def test_listed_manager_is_judged_by_its_lists_alone_and_that_is_said(manager):

@@ -329,7 +329,7 @@ class Watcher:
         """A round without the summary, which is counted from the lists instead. They then set the pace."""
         workers, tasks = await self._client.workers_first(record), await self._client.tasks()
         lists = await self._parse(with_tasks, await self._parse(with_workers, Lists(), workers), tasks)
-        manager, now = counted_summary(lists, known), self._clock.now()
+        manager, now = counted_summary(lists, known, await self._client.counters()), self._clock.now()
         self._budget.asked_lists(workers, tasks, manager.tasks.unfinished, now)
         period = self._budget.lists.period(now)
         self._budget.summary.spend(period, now)

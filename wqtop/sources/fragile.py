@@ -1,7 +1,8 @@
 """Work Queue after 7.17.1 can die of a request for its summary: how to know such a manager, and do without one.
 
 It keeps a waiting task that was cancelled in its queue after freeing it, and aborts when it next counts its
-categories. A cancel can come at any time, so the version alone decides. Its lists are safe to ask for.
+categories. A cancel can come at any time, so the version alone decides. Its lists are safe to ask for, and
+on this machine its memory is safe to read.
 """
 
 import json
@@ -11,12 +12,13 @@ import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from wqtop.model import RESOURCES, Lists, Manager, TaskCounts
 from wqtop.model.manager import COUNTED_KEY
+from wqtop.sources.processes.counters import read_counters
 from wqtop.sources.processes.proc import PROC, Listener, Process, pids
-from wqtop.sources.processes.queues import is_a_queues
+from wqtop.sources.processes.queues import find_queue
 from wqtop.sources.summary import read_manager, release
 
 _LAST_SAFE_RELEASE = (7, 17, 1)
@@ -36,20 +38,33 @@ def is_fragile(manager: Manager) -> bool:
     return isinstance(protocol, int) and protocol >= _FIRST_FRAGILE_PROTOCOL
 
 
-def runs_fragile_code(listener: Listener, likely_pid: int | None) -> bool:
-    """Whether the program that listens there is fragile. It reads that program's file, whose disk may hang."""
+class FragileQueue(NamedTuple):
+    """One on this machine."""
+
+    process: Process
+    address: int | None
+    """In the memory of that process. None where the system forbids the look."""
+    port: int
+
+    def counters(self) -> dict[str, Any] | None:
+        return read_counters(self.process, self.address, self.port) if self.address else None
+
+
+def fragile_queue(listener: Listener, likely_pid: int | None) -> FragileQueue | None:
+    """None unless the program that listens there is fragile. It reads that program's file, whose disk may hang."""
     for pid in sorted(pids(PROC), key=lambda pid: (pid == likely_pid, pid), reverse=True):
         process = Process(PROC, pid)
         descriptors = process.descriptors() if process.belongs_to(listener.uid) else {}
         number = next((fd for fd, target in descriptors.items() if target == f"socket:[{listener.inode}]"), None)
         if number is None:
             continue
-        has_taskvine = any("/vine-logs/" in target for target in descriptors.values())
-        if has_taskvine and not is_a_queues(process, number, listener.port):
-            return False
         library = _LIBRARY.search(process.read("maps"))
-        return _holds_fragile_code(f"{PROC}/{pid}/root{os.fsdecode(library[0])}" if library else f"{PROC}/{pid}/exe")
-    return False
+        if not _holds_fragile_code(f"{PROC}/{pid}/root{os.fsdecode(library[0])}" if library else f"{PROC}/{pid}/exe"):
+            return None
+        address = find_queue(process, number, listener.port)
+        has_taskvine = any("/vine-logs/" in target for target in descriptors.values())
+        return None if has_taskvine and not address else FragileQueue(process, address, listener.port)
+    return None
 
 
 def _holds_fragile_code(path: str) -> bool:
@@ -58,7 +73,7 @@ def _holds_fragile_code(path: str) -> bool:
     return False
 
 
-def counted_summary(lists: Lists, known: Manager) -> Manager:
+def counted_summary(lists: Lists, known: Manager, counters: dict[str, Any] | None) -> Manager:
     """A summary that is counted from the lists. `known`, a record or an earlier reply, says whose run it is."""
     workers, earlier = lists.workers or (), json.loads(known.record)
     counts: Counter[tuple[str, str]] = Counter()
@@ -84,6 +99,9 @@ def counted_summary(lists: Lists, known: Manager) -> Manager:
         record[f"{resource}_total"] = sum(worker.size[index] or 0 for worker in workers)
         record[f"{resource}_inuse"] = sum(worker.used[index] or 0 for worker in workers)
         record[f"{resource}_largest"] = max(((one.largest or one.size)[index] or 0 for one in workers), default=0)
+    if counters:  # from its memory, so nothing is missing
+        del record[COUNTED_KEY]
+        return read_manager(record | counters)
     if known.reported is None:  # only a catalog's record is ever renewed
         return read_manager(record)
     record["workers_blocked"] = list(known.blocked_hosts)

@@ -10,7 +10,7 @@ import ssl
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wqtop import words
 from wqtop.model import Manager, Target, Value
@@ -105,8 +105,8 @@ class ManagerClient:
         self._always_tls = tls
         self._server_name = server_name
         self._dialect: _Dialect | None = None
-        self._examined: tuple[int, bool] | None = None
-        """The last local socket whose program was looked at, and whether that is fragile."""
+        self._examined: tuple[int, fragile.FragileQueue | None] | None = None
+        """The last local socket whose program was looked at, and its queue if that is fragile."""
         self.patience: float | None = None
         """Seconds of silence left before giving up after all, as a report must."""
         self.last_in_wait = 0.0
@@ -119,12 +119,17 @@ class ManagerClient:
         listener = self._listener() if may_read_processes else None
         if listener and may_be_a_managers(listener):
             if self._examined is None or self._examined[0] != listener.inode:
-                self._examined = listener.inode, await asyncio.to_thread(fragile.runs_fragile_code, listener, pid)
+                self._examined = listener.inode, await asyncio.to_thread(fragile.fragile_queue, listener, pid)
             if self._examined[1]:
                 return True
         if known and known.version:
             return fragile.is_fragile(known)
         return listen_queue.was_noted_as_fragile(listen_queue.name_of(self._target, self._listener()))
+
+    async def counters(self) -> dict[str, Any] | None:
+        """Those of a fragile manager on this machine, from its memory."""
+        queue = self._examined and self._examined[1]
+        return await asyncio.to_thread(queue.counters) if queue else None
 
     async def summary(self, record: Manager | None) -> tuple[Manager, Answer]:
         answer = await self._ask_in_any_dialect(record, None, jx.MAX_RECORD_BYTES)

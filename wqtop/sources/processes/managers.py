@@ -17,7 +17,7 @@ from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import debug, lines, runs
 from wqtop.sources.processes.launch import launch_of
 from wqtop.sources.processes.proc import Listener, Process
-from wqtop.sources.processes.queues import is_a_queues
+from wqtop.sources.processes.queues import find_queue
 
 _BACKLOG = 5
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -90,7 +90,7 @@ def managers_in(
     if may_have_a_queue and listens_only_as_a_manager:
         signs.append(("wq", queue))
     elif may_have_a_queue and process.maps(_WORK_QUEUE_LIBRARY):
-        ports = tuple(one.port for number, one in listening.items() if is_a_queues(process, number, one.port))
+        ports = tuple(one.port for number, one in listening.items() if find_queue(process, number, one.port))
         signs.append(("wq", replace(queue, ports=ports)))
         is_only_an_import = not ports
 
