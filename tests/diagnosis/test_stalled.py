@@ -88,7 +88,7 @@ def test_log_names_the_one_worker_that_hangs_while_the_others_go_on():
     finding = stall(read(hanging(holder("slow"), holder("quick", oldest=NOW - 1))))
     assert (finding.brief, finding.hosts) == ("slow stopped finishing", ("slow",))
     assert finding.summary == (
-        'Worker slow (slow:4000) has finished nothing for 10 min, with 4 "work" tasks running; '
+        'Worker slow (slow:4000) has finished nothing for 10 min, with 4 "work" tasks running '
         "(usual: 2 s). The other workers go on."
     )
 
