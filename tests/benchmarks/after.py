@@ -15,7 +15,7 @@ _RUNS, _FAILURES = 50, 2000
 
 
 def tables():
-    """`-T` and `--failed` on a generated log of 300,000 tasks with their transfers, of which 6,000 fail. Median of 3.
+    """`-T` and `--failed` on a generated log of 300,000 tasks with their transfers, of which 6,000 fail.
 
     TaskVine's has a debug log with each task's command and input. Peer: a `--json` report on the same logs.
     """
@@ -27,8 +27,7 @@ def tables():
                 with Path(folder, "debug").open("w") as file:
                     file.writelines(sending(task, f"./fit {task}.dat", f"{task}.dat") for task in range(1, _TASKS + 1))
             calls = ("--json", "-T", "-T --csv", "-T --json", "--failed")
-            rounds = [[cost(wqtop(folder, *call.split())) for call in calls] for _ in range(3)]
-        peer, *ours = ([median(figure) for figure in zip(*costs, strict=True)] for costs in zip(*rounds, strict=True))
+            peer, *ours = (cost(wqtop(folder, *call.split())) for call in calls)
         for call, (cpu, memory) in zip(calls[1:], ours, strict=True):
             yield Figure(f"{engine}, {call}: CPU", cpu, "s", peer[0], times=2)
             yield Figure(f"{engine}, {call}: memory", memory, "MB", peer[1], times=2)

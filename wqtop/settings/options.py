@@ -122,7 +122,7 @@ def read_options(
         live="all" if given.live == "auto" and needs_lists else given.live,
         lists=_lists(given, output),
         keep_records=output in ("workers", "tasks"),
-        newest_only=output in ("wait", "failed"),
+        newest_only=output in ("check", "wait", "failed"),
         interval=seconds("interval", 0.1),
         timeout=seconds("timeout", 0.1),
         grace=_DEMO_GRACE if given.demo and given.grace is None else seconds("grace", 0),

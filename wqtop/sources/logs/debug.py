@@ -375,7 +375,9 @@ def _started(facts: DebugFacts, found: Found) -> None:
 
 def _sent(facts: DebugFacts, found: Found) -> None:
     command = masking.cut(found.match["rest"][: found.number()].decode(errors="replace").strip(), _LONGEST_COMMAND)
-    sent = Sent(command, found.text("category"), b"): needs_library " in found.match["rest"], found.number())
+    # A function that raises is logged as a success: in a library, and in Work Queue's PythonTask.
+    is_call = b"): needs_library " in found.match["rest"] or " pytask_wrapper_" in command
+    sent = Sent(command, found.text("category"), is_call, found.number())
     facts.sent.keep(found.number("task"), sent, _MOST_COMMANDS)
     if sent.is_call:
         facts.call_categories.keep(sent.category, None)

@@ -239,6 +239,9 @@ class Finder:
             raise SourceError("the search ran out of time")
         if journals := journals_in(path, self._allow_other_owners):
             return journals
+        self._caps, self._unreadable = [], []  # the deeper search meets them again
+        if logs := self.logs_under(path, levels=_DEPTH):
+            return logs
         if passed_over := self.passed_over():
             raise SourceError(f"no transactions log in what was searched: {'; '.join(passed_over)}")
         if parsl_logs := _parsl_logs(path / "runinfo"):
@@ -247,8 +250,8 @@ class Finder:
                 f"shows in its output, or in {max(parsl_logs)[1]}"
             )
         raise SourceError(
-            "no transactions log here. TaskVine writes one under vine-run-info, Parsl under runinfo, "
-            'and Work Queue only under wqtop --run, or when given transactions_log="transactions"'
+            f"no transactions log here, down to {_DEPTH} levels. TaskVine writes one under vine-run-info, Parsl under "
+            'runinfo, and Work Queue only under wqtop --run, or when given transactions_log="transactions"'
         )
 
     def _is_out_of_time(self) -> bool:
@@ -349,7 +352,7 @@ class Finder:
         """A transactions log with the logs that go with it. Whether they are of its run is checked as they are read."""
         if _is_journal(log, self._allow_other_owners):
             return LogFiles(log, application="makeflow", allow_other_owners=self._allow_other_owners, is_journal=True)
-        runinfo = next((parent for parent in log.absolute().parents[:5] if parent.name == "runinfo"), None)
+        runinfo = next(filter(_is_parsls, log.absolute().parents[:5]), None)
         application: Application | None = None
         application_log = None
         if ".wqlog.tr" in log.name:
@@ -378,6 +381,11 @@ class Finder:
             return own
         written = _modified(log)
         return min(self._parsl_logs(runinfo), key=lambda one: abs(one[0] - written), default=(0, None))[1]
+
+
+def _is_parsls(folder: Path) -> bool:
+    """Whether Parsl keeps its runs in it. `run_dir` can give it any name."""
+    return folder.name == "runinfo" or bool(_modified(folder / "000" / "parsl.log"))
 
 
 def _parsl_logs(runinfo: Path) -> list[tuple[float, Path]]:
