@@ -35,7 +35,7 @@ def test_order_fits_the_backlog_and_is_modest(backlog, task, size, count):
     assert (order.size[:2], order.count) == (size, count)
 
 
-SIZES = st.builds(Resources, st.none() | st.integers(1, 32), st.none() | st.integers(1, 128_000), st.none())
+SIZES = st.builds(Resources, st.none() | st.integers(1, 32), st.none() | st.integers(1, 128_000), st.none(), st.none())
 
 
 @given(SIZES, st.integers(1, 32), st.integers(100, 128_000), st.integers(1, 10**6))

@@ -137,7 +137,7 @@ def test_untied_job_is_shown_and_excuses_nothing():
     watch.jobs(stray := job(destination=Destination("wq", "other")))
     assert said(watch.ask(BARE)) == ("stuck", "no-workers", None)
     assert watch.snapshot.untied_jobs == (stray,)
-    assert list(untied_lines(watch.snapshot.untied_jobs))[-1] == "  1 queued in Slurm, for -M other"
+    assert list(untied_lines(watch.snapshot.untied_jobs))[-1] == '  1 worker queued in Slurm. Job 11 looks for "other".'
 
 
 def test_small_factory_is_cured_by_its_own_command():

@@ -68,7 +68,12 @@ def test_rejected_workers_are_not_excused_by_more_of_them_in_the_queue():
         (BARE, [job(starts=NOW - 99)], "1 worker waits in Slurm", "1 worker waits in Slurm."),
         (BARE, [job(starts=NOW + 108_003)], "1 worker waits in Slurm", "expected in 30 hours."),
         (BARE, [job(offers=Resources(), size=TINY), job("held")], "1 worker waits in Slurm", "in Slurm."),
-        (FULL, [job(offers=Resources(), size=TINY)], "all 8 cores reserved", "cores reserved. 1 worker waits in Slurm."),
+        (
+            FULL,
+            [job(offers=Resources(), size=TINY)],
+            "all 8 cores reserved",
+            "cores reserved. 1 worker waits in Slurm.",
+        ),
         (BARE, [replace(DEAD, exit_code=0)], "workers die at once", "within a minute of starting."),
         (queue([SMALL], counts={"joined": 1}), [DEAD], "workers die at once", "the last with exit code 127."),
         (

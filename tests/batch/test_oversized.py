@@ -127,7 +127,7 @@ def test_account_gives_the_saving_and_what_was_not_used():
     (change,) = told.changes
     assert (change.kind, change.seconds, change.advice) == ("oversized", 1800, "Ask for less: task.set_memory(2000)")
     (use,) = (section.lines for section in sections(told) if section.title == "Measured use")
-    assert "Ask for 1 core, 2 GB of memory" in use[0]
+    assert "Ask for 1 core, 2,000 MB of memory" in use[0]
     assert use[1] == "Reserved and not used: 20.0 core-hours, and 7.88 GB-hours of memory."
 
 

@@ -9,7 +9,7 @@ from wqtop.advice.route import Route
 from wqtop.model import Manager, Resources, WaitingGroup
 
 MOST_KEPT_WORKERS = 10
-_LEAST_MEMORY = 1000  # a tiny request is often a first guess, after which a task is retried with more
+LEAST_MEMORY = 1000  # a tiny request is often a first guess, after which a task is retried with more
 _SMALL_DISK = 500  # half of 1 GB: a machine with less free is rare
 _FIRST_RELEASE_THAT_HOLDS_DISK_BACK = (7, 7)
 
@@ -54,7 +54,7 @@ def environment(manager: Manager, route: Route) -> list[str]:
 def worker_size(sizes: Iterable[Resources]) -> Resources:
     """With no disk: see `disk_flags`."""
     size = Resources.most(sizes)
-    return size._replace(memory=size.memory and max(size.memory, _LEAST_MEMORY), disk=None)
+    return size._replace(memory=size.memory and max(size.memory, LEAST_MEMORY), disk=None)
 
 
 def disk_flags(manager: Manager, groups: Iterable[WaitingGroup], *, for_factory: bool = False) -> list[str]:

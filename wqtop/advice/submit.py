@@ -199,6 +199,7 @@ def _worker_size(task: Resources, backlog: int, node: Resources) -> tuple[Resour
     if node.cores and node.memory:
         memory_per_core = int(min(memory_per_core, node.memory // node.cores))
     memory = math.ceil(task.memory * tasks) if task.memory else cores * memory_per_core
+    memory = max(memory, int(min(commands.LEAST_MEMORY, node.memory or commands.LEAST_MEMORY)))  # as the worker is told
     disk = math.ceil(2 * (task.disk or 0) * tasks) + _CACHE_MB
     return Resources(cores, memory, disk, math.ceil(task.gpus) if task.gpus else None), tasks
 

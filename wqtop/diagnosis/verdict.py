@@ -13,7 +13,7 @@ from wqtop.diagnosis.files import lost, transferring
 from wqtop.diagnosis.queue import held_back, not_sent, whole_worker
 from wqtop.diagnosis.results import bad_workers, failing, retrying, unseen
 from wqtop.diagnosis.tasks import blocked, look, oversubscribed, stalled, use
-from wqtop.diagnosis.workers import batch_queue, full, missing, silent, unfit
+from wqtop.diagnosis.workers import batch_queue, full, job_ends, missing, silent, unfit
 from wqtop.model import Code, Depth, Finding, GroupKey, State, Value
 from wqtop.model.flow import Place
 from wqtop.run.run import Run
@@ -178,6 +178,7 @@ def _findings(run: Run) -> list[Finding]:
             found += _placed(rule.find(run), rule)
         elif all(finding.categories and not concerns_every_task(finding) for finding in better):
             found += _placed(_find_in_the_rest(rule, better, run), rule)
+    found = [job_ends.explained(finding, run) for finding in found]
     if not run.ending:
         return [look.with_offer(finding, run) for finding in (*found, *standstill.last_word(run, found))]
     return [_in_retrospect(finding) for finding in found if finding.state not in (State.BUSY, State.PENDING)]

@@ -5,6 +5,9 @@ from typing import Literal
 from wqtop.model.causes import Cause
 from wqtop.model.value import Value
 
+KILLED = (9, 15, 137, 143)
+"""The exit codes of a task that SIGKILL or SIGTERM has ended, as a worker and as a shell report them."""
+
 
 class Excess(Value, frozen=True):
     """A limit that was broken. Amounts are in MB, cores or seconds."""

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import PurePath
 from typing import Literal
 
+from wqtop.model.batch import JobEnd
 from wqtop.model.reading import Reading
 from wqtop.model.value import Value
 
@@ -102,5 +103,6 @@ class OutputReading(Reading, frozen=True):
 
     quotes: tuple[Quote, ...] = ()
     ends_in_traceback: bool = False
+    job_ends: tuple[JobEnd, ...] = ()
     traceback: Literal["thread", "printed"] | None = None
     """Whether the application has printed one of its own, and whether a thread died of it."""

@@ -10,6 +10,7 @@ from wqtop.advice import applications
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.tasks.pace import paces, task_seconds
 from wqtop.model import Cause, Code, Finding, Resources, State
+from wqtop.model.failures import KILLED
 from wqtop.model.lists import by_category
 from wqtop.run.run import Run
 
@@ -21,7 +22,6 @@ _SPARE_CORES = 0.25  # what a task of one thread may be measured to use beyond i
 _LEAST_GAIN = 1.25  # less is not worth a restart
 _TIMES_THE_LONGEST = 2  # a task that has run longer is unlike those that have ended
 _MB_STEP = 50  # for a round figure
-_KILLED = (9, 137)
 _SOURCES = {"monitor": "the resource monitor", "view": "their processes", "slurm": "Slurm's figure for whole jobs"}
 
 
@@ -149,7 +149,7 @@ def _may_need_more(run: Run, category: str) -> bool:
         return bool(run.manager.exhausted or run.manager.final_failures)
     failures = [one for one in log.failures.values() if one.category == category]
     retries = [one for one in log.retries.values() if one.category == category]
-    was_killed = any(one.exit_code in _KILLED for one in failures)
+    was_killed = any(one.exit_code in KILLED for one in failures)
     ran_out = Cause.MEMORY in [one.cause for one in failures] + [one.cause for one in retries]
     return was_killed or ran_out or (category in log.categories and log.categories[category].requests_differ)
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from wqtop.model.causes import Cause
+from wqtop.model.failures import KILLED
 from wqtop.model.log import Departure, LoggedTask, Measured, Phases, Slice, Standstill, Stretch
 from wqtop.model.manager import Engine
 from wqtop.model.resources import Resources
@@ -53,7 +54,6 @@ _WALL_TIME = re.compile(rb'"wall_time":\[(\d{1,10}\.?\d{0,6})\d*,').search
 _BRIEF_WAIT = 50_000  # five ticks: a shorter wait cannot be told from rounding
 _MOST_LAST = 20
 _CORES_BYTES = 27  # a RUNNING line ends with its cores, so these last bytes serve as their key
-_KILLED = (9, 15, 137, 143)  # by SIGKILL or SIGTERM, as a worker and as a shell report it
 _SIGNAL_TO_DEPARTURE = 10 * SECOND  # a worker leaves in milliseconds, but a manager notices only inside wait()
 _MOST_SIGNALLED = 512  # more than a worker has cores
 _MONITOR_SECONDS = 5  # the resource monitor's default interval
@@ -514,7 +514,7 @@ class TaskTracker:
             worker.failures[failed.failure] += 1
             worker.last_finish, worker.last_failed = now, failed
             self.timeline.activity[worker.row] |= FAILED
-            if why.cause is Cause.EXIT_CODE and exit_code in _KILLED:
+            if why.cause is Cause.EXIT_CODE and exit_code in KILLED:
                 worker.signalled = [*_ended_lately(worker, attempt.end or now)[-_MOST_SIGNALLED:], (attempt, failed)]
                 self.lose_signalled(worker)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wqtop.model.quotes import OutputReading, Speaker
+from wqtop.sources.batch.job_ends import job_ends_in
 from wqtop.sources.quotes import files
 from wqtop.sources.quotes.picking import Collector, Piece, last_traceback
 
@@ -38,11 +39,13 @@ MAKEFLOWS_OWN = re.compile(
 
 def read_outputs(outputs: Iterable[tuple[Path, Speaker]], since: float, *, is_makeflow: bool) -> OutputReading:
     """The quotes from the ends of the files written `since` the run began. The caller sets `at` and `source`."""
-    collector, ends_in_traceback = Collector(), False
+    collector, ends_in_traceback, job_ends = Collector(), False, []
     for path, speaker in outputs:
         piece = files.tail(path, speaker)
         if piece is None or (piece.at or 0) < since:
             continue
+        if speaker is Speaker.WORKER or "_worker: " in piece.text:
+            job_ends += job_ends_in(piece.text)
         if speaker is Speaker.APPLICATION:
             piece = replace(piece, text=ROUTINE.sub("", piece.text))
             piece = _without_rules(piece, collector) if is_makeflow else _without_tasks(piece, collector)
@@ -54,7 +57,7 @@ def read_outputs(outputs: Iterable[tuple[Path, Speaker]], since: float, *, is_ma
             before, connected, since_then = piece.text.rpartition("connected to manager ")
             piece = replace(piece, text=_OVERCOME.sub("", before) + connected + since_then)
         collector.add_output(piece)
-    return OutputReading(0, "", collector.quotes(), ends_in_traceback)
+    return OutputReading(0, "", collector.quotes(), ends_in_traceback, job_ends=tuple(job_ends))
 
 
 def _without_tasks(piece: Piece, collector: Collector) -> Piece:
