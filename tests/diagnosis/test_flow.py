@@ -179,3 +179,23 @@ def test_worker_that_is_counted_as_busy_and_runs_nothing_is_out_of_touch(views, 
 def test_script_that_is_halted_is_not_idle_though_its_manager_has_no_task(doing, wait, expected):
     assert verdict(seen(process("script", doing, wait), state=queue(succeeded=9))) == expected
     assert verdict(seen(process("script", doing, wait, seconds=100), state=queue(succeeded=9))) == "idle"
+
+
+@pytest.mark.parametrize(("left", "expected"), [(4, "idle stale"), (16, "warning stale")])
+def test_run_that_ends_with_more_tasks_than_its_pace_could_finish_is_a_warning(left, expected):
+    def after(seconds, done):
+        groups = [waiting(left + 8 - done, cores=1), running(4)]
+        return queue(groups, [worker(4, tasks=4)], succeeded=done, started=NOW, time=(("waiting", seconds),))
+
+    watch = Watch()
+    for seconds, done in ((2, 0), (4, 4), (6, 8)):
+        watch.ask(after(seconds, done))
+    assert verdict(watch.fail("refused")) == expected
+
+
+def test_application_that_gives_up_over_failed_tasks_has_stopped_at_the_results():
+    def ended(failed):
+        log = run(category(waiting=5, failed=failed), failed=[failures(failed)] * bool(failed), exited=True)
+        return found(read(log, alive=False), "stale").place
+
+    assert (ended(failed=1), ended(failed=0)) == ("results", "application")

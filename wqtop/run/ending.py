@@ -7,7 +7,8 @@ from wqtop.model.log import CLOSING_SECONDS, RunLog
 from wqtop.run.observations import FRESH_SECONDS
 from wqtop.run.run import Ending, Run
 
-_LAST_TASKS_SECONDS = 10  # the usual gap between our last reading and an exit
+_LAST_TASKS_SECONDS = 10.0  # the usual gap between our last reading and an exit
+_TIMES_THE_PACE = 2  # the last tasks may go faster
 _FEW_TASKS = 100  # a manager can finish so many within a second
 _LAST_RECORD_SECONDS = 3  # for a last record to reach the catalog
 _PATIENCE_SECONDS = 10  # for the log and the catalog to be read once more
@@ -106,12 +107,16 @@ def _could_have_finished(run: Run) -> bool:
     """An application exits within moments of its last result, so the last reading rarely shows an empty queue."""
     if run.source is not Source.LIVE:
         return False
+    has_a_pace = run.history.overall.longest_gap > 0  # two readings have shown successes
     has_only_begun = run.uptime is not None and run.uptime < _LAST_TASKS_SECONDS
-    if has_only_begun and run.tasks.unfinished <= _FEW_TASKS:
+    if has_only_begun and not has_a_pace and run.tasks.unfinished <= _FEW_TASKS:
         return True
     lately = run.history.time_use
     rate = lately.succeeded / lately.seconds if lately.seconds else 0
-    return (run.tasks.waiting or 0) <= rate * _LAST_TASKS_SECONDS
+    unseen = _LAST_TASKS_SECONDS
+    if has_a_pace and run.observed.gone_at:
+        unseen = min(unseen, _TIMES_THE_PACE * max(run.observed.gone_at - run.at, 1))
+    return (run.tasks.waiting or 0) <= rate * unseen
 
 
 def _is_settled(run: Run) -> bool:

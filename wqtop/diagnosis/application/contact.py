@@ -47,7 +47,7 @@ def not_answering(run: Run) -> Iterator[Finding]:
     if run.is_spared:
         sentences.append("wqtop adds no connection, since six that wait would keep workers out.")
     finding = Finding(Code.NOT_ANSWERING, State.WARNING, brief, " ".join(sentences), "")
-    if run.application is None:  # Parsl and Makeflow call it themselves
+    if run.is_script:  # Parsl and Makeflow call it themselves
         how = "that sooner" if view and view.wait else "wait(1) often, since wait(0) accepts no connection"
         advice = f"Tasks move only inside wait(). Have the application call {how}."
         finding = replace(finding, advice=advice)

@@ -61,6 +61,7 @@ def stale(run: Run) -> Iterator[Finding]:
     summary = f"The manager has {verb}{sign and ': '}{sign}. {outcome.strip()}".strip()
     if brief == verb and ending.counts_are_final and ending.certain and outcome and ending.sign != "aborted":
         summary = "Finished." if ending.cause else "Ended, with no task left."
+    gave_up = run.failed_for_good and (run.ends_in_traceback or (left and ending.cause == "exited"))
     yield Finding(
         Code.STALE,
         State.WARNING if run.ends_in_traceback or apps or (left and not ending.may_have_finished) else State.IDLE,
@@ -68,6 +69,7 @@ def stale(run: Run) -> Iterator[Finding]:
         summary,
         advice,
         cause=ending.cause,
+        place="results" if gave_up else None,
         tasks=left or apps,
         certain=ending.how != "unknown",
         provisional=ending.provisional,
