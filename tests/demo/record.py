@@ -16,10 +16,11 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from wqtop.model import CatalogReading, SummaryReading
+from wqtop.model import CatalogReading, ListsReading, SummaryReading
 from wqtop.model.local import ProcessesReading
 from wqtop.model.log import LogReading
 from wqtop.model.quotes import OutputReading
+from wqtop.model.views import ViewsReading
 from wqtop.settings import DEMO
 from wqtop.sources.recording import Recorder, Recording
 from wqtop.sources.summary import read_record
@@ -29,6 +30,7 @@ HERE = Path(__file__).parent
 CATALOG = "127.0.0.1:9097"
 USER = "user1"
 OTHERS = {"skim": "user2", "model-search": "user3"}
+WITH_LOCAL_WORKERS = ("climate", "variants")
 KEEPING_QUOTES = """
 import runpy
 from wqtop.sources.recording import Recorder
@@ -48,13 +50,24 @@ def anonymous(found):
 def scrubbed(reading):
     if isinstance(reading, SummaryReading):
         return replace(reading, manager=anonymous(reading.manager))
-    if isinstance(reading, LogReading | OutputReading):
+    if isinstance(reading, ListsReading | LogReading | OutputReading | ViewsReading):
         text = re.sub(r"/[^\s\"]*/lab-\w+/(vine|wq)-", "~/", msgspec.json.encode(reading).decode())
         return msgspec.json.decode(text.replace(os.environ["CCTOOLS_PREFIX"], "~/env"), type=type(reading))
     if isinstance(reading, CatalogReading):
         managers, factories = tuple(map(anonymous, reading.managers)), tuple(map(anonymous, reading.factories))
         return replace(reading, managers=managers, factories=factories)
     return reading
+
+
+def as_on_a_cluster(readings):
+    """In the lab every process is ours and on this machine, even other users' managers and the nodes' workers."""
+    projects = {}
+    for reading in readings:
+        if isinstance(reading, SummaryReading):
+            projects[reading.source] = reading.manager.project
+        is_far = isinstance(reading, ViewsReading) and projects.get(reading.source) not in WITH_LOCAL_WORKERS
+        if not (is_far or isinstance(reading, ProcessesReading)):
+            yield reading
 
 
 def main():
@@ -79,9 +92,8 @@ def main():
         with closing(Recording(raw)) as recording:
             DEMO.unlink(missing_ok=True)
             with closing(Recorder(DEMO, USER, recording.start)) as recorder:
-                for reading in recording.readings():
-                    if not isinstance(reading, ProcessesReading):  # in the lab, the other users' are ours too
-                        recorder.add(scrubbed(reading))
+                for reading in as_on_a_cluster(recording.readings()):
+                    recorder.add(scrubbed(reading))
     DEMO.chmod(0o644)
     print(f"{DEMO.name}: {DEMO.stat().st_size:,} bytes")
 

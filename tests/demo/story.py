@@ -1,6 +1,7 @@
 """The demo's managers: work flows, one is stuck throughout, one becomes stuck, one recovers and one finishes.
 
 One more has a node that fails every task, and in a Parsl run some apps raise. Only their files show that.
+In one the tasks hang on a lock, and in another they reserve far more than they use. Only their processes show that.
 """
 
 import itertools
@@ -142,6 +143,33 @@ def spectra(q: Queue):
     hire(q, 1, 4, 8000)
 
 
+BACKUP = """
+import fcntl, time
+fcntl.flock(results := open("results.db", "a"), fcntl.LOCK_EX)
+time.sleep(3600)
+"""
+
+
+def climate(q: Queue):
+    rename(q, "climate")
+    q.submit(240, f"sleep 3 && flock {Path('results.db').resolve()} true", "regrid", **SMALL)
+    hire(q, 1, 4, 8000)
+
+
+def backup_keeps_the_lock(q: Queue):
+    serve_for(q, 20)
+    Path("backup.py").write_text(BACKUP)
+    subprocess.Popen([sys.executable, "backup.py"])
+    q.serve()
+
+
+def variants(q: Queue):
+    rename(q, "variants")
+    holds_100_mb = f"""{sys.executable} -S -c 'import time; genotypes = b"x" * 10**8; time.sleep(18)'"""
+    q.submit(300, holds_100_mb, "call", cores=1, memory=4000, disk=500)
+    hire(q, 3, 8, 16000)
+
+
 STAGES = {
     name: Stage(setup, "", workers=(), engines=(engine,), run=run)
     for name, setup, engine, run in (
@@ -152,6 +180,8 @@ STAGES = {
         ("model-search", model_search, "wq", Queue.serve),
         ("docking", docking, "vine", print_failures),
         ("spectra", spectra, "vine", lambda q: q.serve()),
+        ("climate", climate, "vine", backup_keeps_the_lock),
+        ("variants", variants, "vine", Queue.serve),
         ("render", render, "vine", finish),
     )
 }
