@@ -34,12 +34,12 @@ def test_tasks_of_a_run_that_ended_are_left_in_the_totals_and_in_its_row(wqtop, 
     assert first_row(lines).items() >= {"DONE": "1", "FAILED": "2", "LEFT": "4"}.items()
     explained = wqtop(tmp_path, "--explain").out
     assert "Tasks were left waiting at 1 that ended." in explained
-    assert "As things stood at its end:" in explained
+    assert "When it ended:" in explained
 
 
 def test_manager_that_runs_has_nothing_left_and_is_counted_while_pending():
     lines = list(text.once(asked(queue(failed=1), queue([waiting(5)], failed=1)).snapshot))
-    assert lines[0] == "1 manager, 0 stuck, 0 warning, 1 pending; waiting 5, running 0, workers 0"
+    assert lines[0] == "1 manager, 0 stuck, 0 warning, 1 too early; waiting 5, running 0, workers 0"
     assert first_row(lines).items() >= {"WAITING": "5", "FAILED": "1"}.items()
     assert not any("LEFT" in line for line in lines)
 
@@ -77,7 +77,7 @@ def test_command_for_another_runs_account_gives_it(wqtop, tmp_path, monkeypatch)
     command = wqtop(".", "--once").out.splitlines()[-1].partition(": wqtop ")[2]
     other = wqtop(*shlex.split(command)).out
     assert "Log: old one/log" in other
-    assert "whole account" not in other
+    assert "The details above" not in other
 
 
 @pytest.mark.parametrize(

@@ -127,10 +127,10 @@ def flow(monkeypatch, place, quiet, width=100, stuck=None, **amounts):
     ("place", "amounts", "line"),
     [
         (None, {"queue": 2}, "waiting 220 → running 4 → done 164, failed 0"),
-        ("application", {"application": 101}, "[app 101, no step for 12m] → waiting 218 → running 4"),
-        ("application", {}, "[app, no step for 12m] → waiting 218"),
+        ("application", {"application": 101}, "[app 101, no progress for 12m] → waiting 218 → running 4"),
+        ("application", {}, "[app, no progress for 12m] → waiting 218"),
         ("workers", {}, "[218 waiting for workers, none sent for 12m] → running 4"),
-        ("queue", {"queue": 9}, "waiting 218 → [not sent 9, none sent for 12m] → running 4"),
+        ("queue", {"queue": 9}, "waiting 218 → [to send 9, none sent for 12m] → running 4"),
         ("files", {"files": 3}, "waiting 218 → [in transfer 3, none arrived for 12m] → running 4"),
         ("tasks", {"application": 101}, "app 101 → waiting 218 → [running 4, none ended for 12m] → done 164, failed 0"),
         ("results", {}, "waiting 218 → running 4 → [done 164, failed 0, none ended for 12m]"),

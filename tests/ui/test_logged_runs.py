@@ -168,9 +168,7 @@ async def test_batch_workers_are_counted_and_listed_and_untied_ones_marked():
         assert "3 queued · 1 held" in user.text
         assert 'Job 90 looks for "other".' in user.text
         await user.press("enter", "4")
-        assert re.search(
-            r"72 +held .*\[b\]\\x1b.*\n.*71 +queued +3 .*Resources.*\n.*90 .*tied to no manager", user.text
-        )
+        assert re.search(r"72 +held .*\[b\]\\x1b.*\n.*71 +queued +3 .*Resources.*\n.*90 .*may be another", user.text)
 
 
 async def test_random_keys_clicks_and_resizes_on_a_logged_run():

@@ -108,7 +108,7 @@ async def test_filters_combine_show_in_the_title_and_are_cleared_by_escape():
         await user.press("u")
         assert "Managers 4 of 8 · problems · mine" in user.text
         await user.press("/", *"q[", "enter")
-        assert "Nothing passes the filter" in user.text
+        assert "No row matches" in user.text
         await user.press("escape")
         assert "Managers 8 " in user.text
 

@@ -1,6 +1,7 @@
 """The reports that a person reads: --once, --explain and --follow."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from wqtop import words
 from wqtop.explain.account import Account, account, sections
-from wqtop.explain.standing import category_name, finished_well, how_long_it_took, when_it_began
+from wqtop.explain.standing import category_name, finished_well, how_long_it_took, state_word, when_it_began
 from wqtop.explain.untied import looks_for
 from wqtop.explain.waiting import Explainer, Explanation, worker_sizes
 from wqtop.ledger.snapshot import Event, Snapshot, Status
@@ -47,8 +48,8 @@ def once(snapshot: Snapshot) -> Iterator[str]:
 def _first_line(snapshot: Snapshot) -> str:
     managers, totals = snapshot.managers, snapshot.totals
     states = f"{words.count(len(managers), 'manager')}, {totals.stuck:,} stuck, {totals.warning:,} warning"
-    if totals.pending:
-        states += f", {totals.pending:,} pending"
+    pending = Counter(state_word(status) for status in managers if status.state is State.PENDING)
+    states += "".join(f", {count:,} {word}" for word, count in sorted(pending.items()))
     figures = {}
     if not all(status.ended for status in managers):
         figures = {"waiting": totals.waiting, "running": totals.running, "workers": totals.workers}
@@ -87,7 +88,7 @@ def _other_runs(told: Status, others: Sequence[Status]) -> Iterator[str]:
     if not others or told.run.log is None:
         return
     yield ""
-    yield f"Only {words.name(told.name)} has its whole account above. The screen and --json have that of every run."
+    yield f"The details above are of {words.name(told.name)}. The screen and --json have those of every run."
     if path := next(
         (one.run.log.path for one in others if one.run.log and one.run.log.path != told.run.log.path), None
     ):
@@ -146,7 +147,7 @@ def _row(status: Status, snapshot: Snapshot) -> _Row:
 
 def _verdict(status: Status) -> Iterator[str]:
     yield ""
-    yield words.printable(f"{status.name} ({status.place}): {status.state.word}" if status.place else status.name)
+    yield words.printable(f"{status.name} ({status.place}): {state_word(status)}" if status.place else status.name)
     for finding in status.findings:
         if finding is status.end and (finished := finished_well(status)):
             yield f"  {finished}"
@@ -188,7 +189,7 @@ def _against_workers(status: Status) -> Iterator[str]:
     """Its workers by size, and why each group waits. Groups that the same commands would serve stand together."""
     yield ""
     if status.ended and (status.run.waiting or status.run.lists.workers):
-        yield "  As things stood at its end:"
+        yield "  When it ended:"
     for size, count in worker_sizes(status.run):
         yield f"  {words.count(count, 'worker')} of {size.spelled()}"
     by_commands: dict[tuple[str | None, str | None], list[Explanation]] = {}
@@ -207,9 +208,9 @@ def _commands(alike: Sequence[Explanation], status: Status) -> Iterator[str]:
         return
     them = "them" if len(alike) == 1 else f"these {len(alike):,} groups"
     if any(finding.command == why.worker_command for finding in status.findings):
-        yield f"    The worker that is advised above would serve {them}."
+        yield f"    The worker above would fit {them}."
     else:
-        yield f"    A worker that would serve {them}:\n      {words.advised(why.worker_command)}"
+        yield f"    A worker that would fit {them}:\n      {words.advised(why.worker_command)}"
     yield f"    {why.factory_hint}"
     if why.factory_command:
         yield f"      {words.advised(why.factory_command)}"

@@ -204,7 +204,7 @@ class Wqtop(SteadyApp):
         self._set_controls(selected=self._under_cursor, task_fetches=self.controls.task_fetches + 1)
         status = self.snapshot.find(self._under_cursor)
         if status and not (status.ended or status.run.source is Source.FILE or self.snapshot.playback):
-            self.notify("The task list will be read as soon as the manager can spare the time.")
+            self.notify("The task list will be fetched as soon as the manager has time.")
 
     def action_pace(self, direction: int) -> None:
         """Steps the interval up or down or, in a recording, the speed."""
@@ -229,12 +229,12 @@ class Wqtop(SteadyApp):
             self.clear_notifications()
             await self.push_screen(Copied(command))
         else:
-            self.notify("No command is advised here.")
+            self.notify("There is no command to copy here.")
 
     def action_page(self) -> None:
         place = self.screen.place() if isinstance(self.screen, View) else None
         if place is None or self.snapshot.playback:  # a recording could name any file
-            self.notify("A replay opens no file." if place else "No file is named here.")
+            self.notify("A replay opens no file." if place else "There is no file to open here.")
             return
         try:
             command = pager_command(place)

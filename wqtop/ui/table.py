@@ -326,7 +326,7 @@ class Table(Scroller, Generic[Row]):
 
     def draw(self, width: int, height: int) -> list[Line]:
         if not self.rows:
-            reasons = ["Nothing passes the filter; esc clears it."] if self._all and self.narrowed else self.if_empty
+            reasons = ["No row matches. esc clears the filter."] if self._all and self.narrowed else self.if_empty
             return [line for reason in reasons for line in wrapped(reason, width, "dim", MARGIN)]
         gap = 1 if width < _WIDE else 2
         if self._layout_width != width:

@@ -52,7 +52,7 @@ class Categories(Table[CategoryStatus]):
         ]
         super().__init__("Categories", columns, key=lambda category: category.name, id="categories")
         self._uses: dict[str, Use] = {}
-        self.if_empty = ["None is known."]
+        self.if_empty = ["No category is known."]
 
     def show_status(self, status: Status | None) -> None:
         self.status, self._uses = status, used(status.run) if status else {}

@@ -86,7 +86,7 @@ def _workers(status: Status) -> Line:
         parts += [plain(f"factory: {_factory_text(factory)}", "dim") for factory in run.factories[:2]]
     elif run.batch.factories:
         pid = run.batch.factories[0].pid
-        parts.append(plain(f"factory: process {pid} here" if pid else "a factory", "dim"))
+        parts.append(plain(f"a factory (pid {pid})" if pid else "a factory", "dim"))
     return joined(parts)
 
 
@@ -111,7 +111,7 @@ def _background(status: Status, width: int) -> dict[str, Line]:
     time = (f"{words.percent(share)} {what.replace('waiting', 'idle')}" for what, share in shares if share >= 0.01)
     moved = {"sent": manager.bytes_sent, "received": manager.bytes_received}
     return {
-        "its time": joined(map(plain, time)),
+        "manager": joined(map(plain, time)),
         "data": joined(plain(f"{words.size(amount)} {way}") for way, amount in moved.items() if amount),
         "folder": plain(shortened(manager.working_dir, width)) if manager.working_dir else (),
         "log": plain(shortened(run.log.path, width)) if run.log else (),

@@ -35,7 +35,7 @@ class FailuresPage(Page):
     def show(self, status: Status, snapshot: Snapshot) -> None:
         run = status.run
         if run.log is None:
-            counted = f"The manager counts {words.number(run.failed)} failed, without those that exited non-zero."
+            counted = f"{words.number(run.failed)} failed. The manager does not count tasks that exit non-zero."
             self.kinds.if_empty = [counted if run.failed else "Failures are unknown.", NO_LOG]
         elif run.failed is None:
             self.kinds.if_empty = ["Failures are unknown.", *status.limits]
@@ -68,7 +68,7 @@ def last_lines(quote: Quote, width: int) -> list[Line]:
     for text, _repeats in groupby(quote.lines or (quote.text,)):
         if text.strip(" ^~"):  # Python's carets would point amiss once a line is wrapped
             lines += wrapped(text, width, "strong" if quote.text in text else "", MARGIN)
-    if quote.file:
+    if quote.readable_file:
         lines += wrapped(quote.file, width, "accent", plain(" in ", "dim"))
     return lines
 
@@ -93,7 +93,7 @@ class Kinds(Table[FailureKind]):
 
         def what_cell(kind: FailureKind, width: int) -> Line:
             if kind.quote is None:
-                return plain(kind.cause) + plain("" if kind.without is None else " (the rest, without a quote)", "dim")
+                return plain(kind.cause) + plain("" if kind.without is None else " (no message found)", "dim")
             quote = plain(gist(kind.quote.text, width), "strong")
             has_room = kind.cause and len(kind.what) + len(kind.cause) + 3 <= width
             return joined([quote, plain(kind.cause, "dim")]) if has_room else quote

@@ -17,12 +17,12 @@ _Number = Callable[[float | None], str]
 _LABELS: dict[Place, str] = {
     "application": "app",
     "workers": "waiting",
-    "queue": "not sent",
+    "queue": "to send",
     "files": "in transfer",
     "tasks": "running",
 }
 _STANDSTILLS: dict[Place, str] = {
-    "application": "no step",
+    "application": "no progress",
     "workers": "none sent",
     "queue": "none sent",
     "files": "none arrived",

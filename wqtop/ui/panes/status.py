@@ -37,6 +37,7 @@ NO_LOG = (
 _OUTCOMES = {"done": ("✓", "running"), "failed": ("✗", "stuck"), "died": ("✗", "stuck"), "unknown": ("?", "dim")}
 _SHORTEST_BAR, _LONGEST_BAR = 8, 40
 _MOST_FINDINGS = 6
+_WORTH_ADVICE = (Code.OVERSIZED, Code.LONG_TASKS)  # they are no faults, but their advice is their point
 _NOTABLE_LAG_SECONDS = 5  # more than two intervals
 
 
@@ -152,7 +153,7 @@ def verdict_lines(status: Status, width: int, height: int) -> list[Line]:
         if finding is status.end and (finished := finished_well(status)):
             lines += wrapped(finished, width, "", ((" ✓ ", "running"),))
             continue
-        is_problem = finding.state >= State.PENDING or finding is status.end
+        is_problem = finding.state >= State.PENDING or finding is status.end or finding.code in _WORTH_ADVICE
         lines += finding_lines(finding, status, width, height, advise=is_problem)
     if (hidden := len(findings) - _MOST_FINDINGS) > 0:
         lines += wrapped(f"and {hidden:,} more: enter lists them", width, "dim", INDENT)

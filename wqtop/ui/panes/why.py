@@ -38,7 +38,7 @@ class WhyPage(Page):
 
     def show(self, status: Status, snapshot: Snapshot) -> None:
         self.findings.show_if_any(status.findings)
-        note = "as at its end" if status.ended else list_note(status, sum(fit.count for fit in status.run.waiting))
+        note = "when the run ended" if status.ended else list_note(status, sum(fit.count for fit in status.run.waiting))
         rules_out = any(any(fit.ruled_out or ()) for fit in status.run.waiting)
         self.groups.set_notes("-MEM etc.: workers that are too small" if rules_out else None, note)
         self.groups.show_if_any(status.run.waiting)

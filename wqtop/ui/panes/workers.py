@@ -29,7 +29,7 @@ _STATES = {
 _DEPARTURES = {
     None: ("unknown", "dim"),
     Departure.LOST: ("its connection was lost", "warning"),
-    Departure.IDLE: ("it idled out", "dim"),
+    Departure.IDLE: ("it had nothing to do", "dim"),
     Departure.RELEASED: ("the manager released it", "dim"),
     Departure.WALL_TIME: ("it reached its wall time", "warning"),
     Departure.DISK: ("its disk was full", "warning"),
@@ -118,7 +118,11 @@ class Workers(Table[Worker]):
         self._on_host = Counter(worker.host for worker in workers)
         note = list_note(status) if workers else None
         any_failed = any(worker.failed for worker in self._logged.values())
-        self.set_notes(note, "FAILED is newer, from the log" if note and any_failed else None)
+        self.set_notes(
+            "reserved/total" if workers else None,
+            note,
+            "FAILED is newer, from the log" if note and any_failed else None,
+        )
         if status.ended:
             self.show([replace(worker, used=Resources(0, 0, 0, 0), running=0) for worker in workers])
         else:
@@ -143,7 +147,7 @@ class Workers(Table[Worker]):
     def _state_and_role(self, worker: Worker) -> tuple[str, str]:
         logged = self._logged.get(worker.address)
         if logged and fails_everything(logged) and not self._status.ended:
-            return f"failed its last {logged.failed_in_a_row:,}", "stuck"
+            return f"last {logged.failed_in_a_row:,} tasks failed", "stuck"
         text, role = _STATES[state_of(worker, self._status.run)]
         return text.format(behind=words.count(worker.machines, "worker")), role
 
@@ -156,7 +160,7 @@ class JobRow(NamedTuple):
     @property
     def remark(self) -> str:
         job = self.job
-        parts = [] if self.tied else [f"tied to no manager ({job.destination})"]
+        parts = [] if self.tied else [f"may be another manager's: it looks for {job.destination}"]
         if job.reason:
             parts.append(job.reason)
         if job.state == "queued" and job.starts:
@@ -209,7 +213,7 @@ class Departed(Table[LoggedWorker]):
             text_column("LEFT AT", 8, lambda worker: words.time_of_day(worker.left), "dim", rank=4),
             text_column("WHY", 24, why, lambda worker: _DEPARTURES[worker.why_left][1], widens=True, sort=why),
         ]
-        super().__init__("Left", columns, key=lambda worker: worker.id, id="departed")
+        super().__init__("Workers that left", columns, key=lambda worker: worker.id, id="departed")
 
     def natural_order(self, rows: Sequence[LoggedWorker]) -> Sequence[LoggedWorker]:
         return sorted(rows, key=lambda worker: (-worker.failed, -(worker.left or 0)))

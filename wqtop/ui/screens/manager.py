@@ -107,7 +107,7 @@ class ManagerScreen(ManagerView):
         elif logged := self._logged_tasks_of(row):
             self._lead_to_attempts(*logged)
         elif isinstance(row, Worker) and self.status.run.lists.tasks is None:
-            self.notify("Its tasks are known only by category and size, not by worker.")
+            self.notify("It is not known which tasks this worker runs.")
         elif isinstance(row, Finding | WaitingGroup | Worker):
             self._tasks.clear_filters()
             if (page := self._page_for(row)) is self._tasks:
@@ -117,7 +117,7 @@ class ManagerScreen(ManagerView):
     def _lead_to_attempts(self, title: str, is_wanted: Callable[[LoggedTask], bool]) -> None:
         log = self.status.run.log
         if not (log and any(map(is_wanted, log.examples.values()))):
-            self.notify("The log's sample of tasks has none that is known to belong here.")
+            self.notify("wqtop keeps a sample of the log's tasks, and none of these is in it.")
             return
         self._tasks.clear_filters()
         self._tasks.only_attempts = True

@@ -78,7 +78,7 @@ def _view_lines(view: View, width: int) -> list[Line]:
     used = f"{view.memory:,} of {words.megabytes(memory)}" if memory else words.megabytes(view.memory)
     lasted = f", for {words.duration(view.seconds)}" if view.wait else ""
     return [
-        *_fact("it", doing(view) + lasted, width, "warning" if view.doing in ("blocked", "suspended") else ""),
+        *_fact("now", doing(view) + lasted, width, "warning" if view.doing in ("blocked", "suspended") else ""),
         *_fact("CPU", cpu, width),
         *_fact("memory", f"{used}; peak {words.megabytes(view.peak)}", width),
         *_fact("process", f"{view.program} (pid {view.pid}){f' in job {view.job}' if view.job else ''}", width),
@@ -122,9 +122,7 @@ def _task_lines(status: Status, task: Task | LoggedTask, quote: Quote | None, wi
         lines += _view_lines(view, width)
 
     if quote:
-        is_its_own = task.id in quote.tasks and quote.count == 1
-        note = "" if is_its_own else "of the latest such failure"
-        return [*lines, BLANK, MARGIN + heading("Last lines", width - 1, note), *last_lines(quote, width)]
+        return [*lines, BLANK, MARGIN + heading("Last lines", width - 1), *last_lines(quote, width)]
     if logged and logged.failure:
-        lines += _fact("output", "not in any file that wqtop reads", width, "dim")
+        lines += _fact("output", "not found", width, "dim")
     return lines + (_fact("log", log.path, width, "accent") if log else [])
