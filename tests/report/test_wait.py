@@ -12,6 +12,7 @@ import pytest
 from tests.logs.written import START, Lines
 from tests.report.test_task_tables import write_run
 from tests.servers import FakeManager, closed_port
+from wqtop.sources.processes.starting import programs_in
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +50,13 @@ def test_no_error_of_wqtop_reads_as_an_outcome(wqtop, line):
 def test_a_manager_without_a_log_has_an_unknown_outcome(wqtop):
     with FakeManager() as manager:
         manager.report(tasks_waiting=0, tasks_running=0, tasks_on_workers=0, tasks_failed=0)
-        threading.Timer(3, manager.close).start()
+
+        def close_once_it_has_answered():
+            while manager.requests.count("resources_status") < 3:
+                time.sleep(0.05)
+            manager.close()
+
+        threading.Thread(target=close_once_it_has_answered, daemon=True).start()
         outcome = wqtop("--wait", manager.port, "-n", "0.2")
     assert (outcome.status, "only a log would show" in outcome.out) == (3, True)
 
@@ -90,9 +97,16 @@ def test_a_closed_port_is_answered_only_by_the_run_that_had_it(wqtop, here):
     assert (wqtop("--wait", port).status, wqtop("--wait", closed_port()).status) == (0, 3)
 
 
-def test_the_last_run_does_not_answer_for_an_application_that_is_starting(wqtop, here):
+def test_the_last_run_does_not_answer_for_an_application_that_is_starting(wqtop, here, monkeypatch):
     write_run(here, [0], time.time() - 100)
-    with subprocess.Popen([sys.executable, "-c", "import time; time.sleep(2)"], stdin=subprocess.DEVNULL):
+    with subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"], stdin=subprocess.DEVNULL) as app:
+
+        def crash_once_it_is_seen(folders):
+            programs = programs_in(folders)
+            app.kill()
+            return programs
+
+        monkeypatch.setattr("wqtop.report.wait.programs_in", crash_once_it_is_seen)
         assert wqtop("--wait", ".").status == 3
 
 
