@@ -52,9 +52,9 @@ def test_recovery_tasks_are_not_the_users(tmp_path):
     assert "3 tasks had to run again" in told(log)
 
 
-def cached(folder, *later, end=""):
+def cached(folder, *later, end="", greeting="TaskVine version 7.16.4 FINAL"):
     """Files of 3,900 MB on a worker of 4,000 MB, and from the second 2 on a task that needs 500 MB."""
-    said = [(1, f"tx to {WORKER}: puturl http://data/genome.fa url-rnd-a 1 0 0644 X")]
+    said = [(0, greeting), (1, f"tx to {WORKER}: puturl http://data/genome.fa url-rnd-a 1 0 0644 X")]
     sizes = {"url-rnd-a": 3000, "temp-rnd-a": 400, "temp-rnd-b": 500}
     said += [(1, f"rx from {WORKER}: cache-update {name} 1 1 {size * MB} 0 5 6 X") for name, size in sizes.items()]
     return read_logs(folder, LOG.join(1, 1) + LOG.submit(2, 1) + (end or LOG.end(90)), *said, *later)
@@ -68,6 +68,12 @@ def test_ended_run_keeps_the_full_cache_as_its_cause(tmp_path, is_closed_down):
     assert finding.cause == "cache-full"
     assert '3.9 GB, most of all "genome.fa" (3 GB) and temporary files (900 MB)' in finding.summary
     assert "for 88 s: the workers' caches left too little disk" in told(log)
+
+
+def test_cache_is_not_blamed_in_a_version_that_ignores_it(tmp_path):
+    log = cached(tmp_path, greeting="no version")
+    assert "caches" not in told(log)
+    assert not found(judged(log, 100), "too-big")
 
 
 def test_file_that_was_removed_takes_no_room(tmp_path):

@@ -149,6 +149,8 @@ class DebugFacts(Struct):
     def caches(self, at: float) -> dict[str, Counter[str]]:
         """What each worker's cache held at that moment: bytes, by the files' own names."""
         caches = defaultdict[str, Counter[str]](Counter)
+        if self.version is None:  # 7.10 names no version, and does not count a cache against the disk
+            return caches
         for (address, file), held in self.cached.items():
             if held.since <= at < held.until:
                 name = TEMPORARY_FILES if file.startswith(b"temp-") else self.file_names.get(file)

@@ -1,4 +1,4 @@
-"""Reads the notes that `wqtop --run` keeps beside a transactions log. `docs/run.md` describes their format."""
+"""Reads the notes that `wqtop --run` keeps beside a transactions log. `docs/notes.md` describes their format."""
 
 import re
 from collections import Counter
