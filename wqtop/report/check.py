@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec.structs import asdict
 
 from wqtop import words
-from wqtop.explain.standing import state_word
 from wqtop.ledger import roster
 from wqtop.ledger.snapshot import Fault, Status
 from wqtop.model import Depth, State
@@ -33,7 +32,7 @@ def _is_known(status: Status) -> bool:
 
 
 def _text(worst: Status, managers: Sequence[Status]) -> str:
-    lead = f"{words.name(worst.name)} {state_word(worst)}"
+    lead = f"{words.name(worst.name)} {worst.state.word}"
     if worst.state in _LEVELS:
         others = sum(one.state in _LEVELS for one in managers) - 1
         more = f" ({others:,} more with problems)" if others else ""
