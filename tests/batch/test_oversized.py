@@ -71,6 +71,7 @@ def test_advised_size(workers, peak, advised):
         pytest.param(state(workers=[(2, 8000)]), {}, id="the cores are full anyway"),
         pytest.param(state(more=[waiting(3, cores=1, memory=500)]), {}, id="each task has a request of its own"),
         pytest.param(state(since=NOW - 600), {}, id="a running task is unlike those that ended"),
+        pytest.param(state(), {"others": [job("ended", destination=VINE, ended_by="memory")]}, id="a job has run out"),
         pytest.param(state(exhausted=1), {}, id="one has run out"),
     ],
 )

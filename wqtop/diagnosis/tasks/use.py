@@ -96,42 +96,36 @@ def _sampled_by_slurm(run: Run) -> Iterator[tuple[str, Use]]:
         yield name, Use("slurm", tasks, max(job.peak or 0 for job in jobs), None, is_enough, every)
 
 
-def smaller_request(run: Run, category: str, asked: Resources, workers: Counter[Resources]) -> Smaller | None:
+def _smaller(run: Run, category: str, asked: Resources, use: Use | None, workers: Counter[Resources]) -> Smaller | None:
     """The largest request with which the workers would hold as many tasks as is safe.
 
     A still smaller one would run no more of them, and only leave each less room.
     """
-    use = used(run).get(category)
-    if use is None or not use.is_enough or not (asked.cores or asked.memory) or _may_need_more(run, category):
+    able = [size for size in workers if size.cores and size.memory and _slots(asked, size)]
+    if use is None or not use.is_enough or not able:
         return None
     cores = asked.cores if use.cores is None else math.ceil(use.cores - _SPARE_CORES)
-    least = asked._replace(cores=max(cores or 1, 1), memory=_MB_STEP * math.ceil(_MARGIN * use.memory / _MB_STEP))
-    able = [size for size in workers if size.cores and size.memory and _slots(asked, size)]
-    if not able:
-        return None
+    least = asked._replace(cores=cores or 1, memory=_MB_STEP * math.ceil(_MARGIN * use.memory / _MB_STEP))
     shares = [(size, max(_slots(least, size), 1)) for size in able]
-    roomiest = Resources(
+    share = Resources(
         cores=min((size.cores or 0) // slots for size, slots in shares),
         memory=min((size.memory or 0) / slots // _MB_STEP * _MB_STEP for size, slots in shares),
     )
-    lowered = asked.over(Resources.most((roomiest, least)))
-    advised = Resources.most((roomiest, least)).only(lowered)
-    before, after = (
-        sum(_slots(one, size) * workers[size] for size in able) for one in (asked, advised.otherwise(asked))
-    )
-    return (
-        Smaller(category, asked.only(lowered), advised, use, after / before) if after >= _LEAST_GAIN * before else None
-    )
+    enough = Resources.most((share, least))
+    lowered = asked.over(enough)
+    before = sum(_slots(asked, size) * workers[size] for size in able)
+    after = sum(_slots(enough.only(lowered).otherwise(asked), size) * workers[size] for size in able)
+    if after < _LEAST_GAIN * before or _may_need_more(run, category):
+        return None
+    return Smaller(category, asked.only(lowered), enough.only(lowered), use, after / before)
 
 
 def smaller_requests_of_log(run: Run) -> dict[str, Smaller]:
     """By category, for all the workers that the run has had."""
-    if run.log is None:
+    if (log := run.log) is None or not (uses := used(run)):
         return {}
-    workers, categories = Counter(worker.size for worker in run.log.workers.values()), run.log.categories
-    found = (
-        smaller_request(run, name, categories[name].request, workers) for name in used(run).keys() & categories.keys()
-    )
+    workers = Counter(worker.size for worker in log.workers.values())
+    found = (_smaller(run, name, one.request, uses.get(name), workers) for name, one in log.categories.items())
     return {smaller.category: smaller for smaller in found if smaller}
 
 
@@ -145,6 +139,8 @@ def _may_need_more(run: Run, category: str) -> bool:
     for pace in paces(run):
         if pace.category == category and (pace.oldest or 0) > _TIMES_THE_LONGEST * max(pace.longest, pace.usual):
             return True
+    if any(job.ended_by == "memory" for job in run.batch.jobs):
+        return True
     if (log := run.log) is None:
         return bool(run.manager.exhausted or run.manager.final_failures)
     failures = [one for one in log.failures.values() if one.category == category]
@@ -157,9 +153,7 @@ def _may_need_more(run: Run, category: str) -> bool:
 def evidence(smaller: Smaller, run: Run) -> str:
     """The sentence on what a category reserves and what it uses."""
     use = smaller.use
-    peak = Resources(use.cores and round(use.cores, 1), math.ceil(use.memory)).only(
-        ["memory", *smaller.asked.over(smaller.advised)]
-    )
+    peak = Resources(round(use.cores or 0, 1) if smaller.advised.cores else None, math.ceil(use.memory))
     reserves, has_used = ("reserved", "used") if run.ending else ("reserves", "has used")
     return (
         f'Each "{words.name(smaller.category)}" task {reserves} {smaller.asked.brief()}, and {has_used} at most '
@@ -176,14 +170,14 @@ def setting(smaller: Smaller, run: Run) -> str:
 
 def oversized(run: Run) -> Iterator[Finding]:
     """Tasks wait for room that others of their category reserve and do not use."""
-    if not run.lists.workers:
+    if not run.lists.workers or not run.waiting or not (uses := used(run)):
         return
+    workers = Counter(worker.size for worker in run.lists.workers if worker.largest is None)
     for category, groups in by_category(run.waiting).items():
         group, running = groups[0], run.running[category]
         if len(groups) > 1 or not group.key or group.library or not running:
             continue
-        workers = Counter(worker.size for worker in run.lists.workers if worker.largest is None)
-        smaller = smaller_request(run, category, group.size, workers)
+        smaller = _smaller(run, category, group.size, uses.get(category), workers)
         if smaller is None:
             continue
         more = min(max(round(running * (smaller.gain - 1)), 1), group.count)

@@ -158,7 +158,12 @@ def _dying(wait: _Wait) -> Finding | None:
     manager = wait.run.manager
 
     def died_at_once(job: Job) -> bool:
-        if job.ended_by == "cancel" or job.starts is None or job.ends is None or job.ends < (manager.started or 0):
+        if (
+            job.ended_by not in (None, "memory")
+            or job.starts is None
+            or job.ends is None
+            or job.ends < (manager.started or 0)
+        ):
             return False
         # A worker that exits in order may have done its work, if any has ever joined.
         has_failed = bool(job.exit_code) or manager.workers.joined == 0

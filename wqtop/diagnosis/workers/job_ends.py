@@ -101,23 +101,9 @@ def explained(finding: Finding, run: Run) -> Finding:
         lost = replace(killed[0], cause=Cause.WORKER_ENDED, exit_code=None)
         summary = f"{words.tasks(finding.tasks or 0, finding.category, what_fails(run))} {causes.sentence(lost, run)}"
         finding = replace(finding, summary=summary, advice=causes.cure(lost, run), command=None, cause=lost.cause)
-    last, is_one = loss.last, loss.jobs == 1
-    label, sentence = _HOW[last.by]
-    news = sentence.format(
-        system=SYSTEM_NAMES[last.system],
-        jobs=f"their worker's job {words.name(last.id)}" if is_one else f"{loss.jobs:,} of their workers' jobs",
-        its="its" if is_one else "their",
-        was="was" if is_one else "were",
-    )
-    if last.time_limit:
-        news += f" of {words.span(last.time_limit)}"
-    elif loss.lasted and last.by == "time-limit":
-        news += f", after {words.span(loss.lasted)}"
-    finding = replace(
-        finding, brief=f"lost: {label}", summary=f"{finding.summary} {news[0].upper()}{news[1:]}.", certain=True
-    )
-    has_failed_tasks = finding.cause is Cause.WORKER_ENDED
-    finding = replace(finding, cause=_CAUSES.get(last.by, Cause.WORKER_ENDED))
+    last, has_failed_tasks = loss.last, finding.cause is Cause.WORKER_ENDED
+    finding = replace(finding, brief=f"lost: {_HOW[last.by][0]}", summary=f"{finding.summary} {_sentence(loss)}")
+    finding = replace(finding, cause=_CAUSES.get(last.by, Cause.WORKER_ENDED), certain=True)
     if has_failed_tasks and run.waiting and not run.machines and not run.ending:
         return finding  # `no-workers` has the command, which must not be pasted twice
     if last.by == "memory":
@@ -127,6 +113,21 @@ def explained(finding: Finding, run: Run) -> Finding:
     else:
         return replace(finding, advice="") if finding.code is Code.RETRYING else finding
     return replace(finding, advice=f"{finding.advice} {advice}" if has_failed_tasks else advice, command=command)
+
+
+def _sentence(loss: Loss) -> str:
+    last, is_one = loss.last, loss.jobs == 1
+    text = _HOW[last.by][1].format(
+        system=SYSTEM_NAMES[last.system],
+        jobs=f"their worker's job {words.name(last.id)}" if is_one else f"{loss.jobs:,} of their workers' jobs",
+        its="its" if is_one else "their",
+        was="was" if is_one else "were",
+    )
+    if last.time_limit:
+        text += f" of {words.span(last.time_limit)}"
+    elif loss.lasted and last.by == "time-limit":
+        text += f", after {words.span(loss.lasted)}"
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def _more_time(limit: float, category: str, loss: Loss, run: Run) -> tuple[str, str | None]:
@@ -141,10 +142,7 @@ def _more_time(limit: float, category: str, loss: Loss, run: Run) -> tuple[str, 
     option = f"-t {minutes}" if loss.last.system == "slurm" else f"allowed_execute_duration={60 * minutes}"
     if seconds <= limit:
         leaving = f"--wall-time {submit.wall_time(limit):.0f}"
-        return (
-            f"Give the workers {leaving}: they then leave just before the limit, and their tasks are sent again.",
-            None,
-        )
+        return f"Give the workers {leaving}: they then leave in time, and their tasks are sent again.", None
     if run.application == "parsl":
         return f'Give the jobs more time: walltime="{minutes // 60:02}:{minutes % 60:02}:00" in its provider.', None
     if run.batch.factories:
