@@ -110,3 +110,17 @@ def test_summary_alone_gives_a_spelling_only_if_it_tells_the_application(record,
 def test_log_alone_shows_dask_by_the_names_of_its_categories():
     log = run(category("subgraph_callable-1f", succeeded=9))
     assert read(log).run.application == "dask"
+
+
+@pytest.mark.parametrize(
+    ("engine", "other", "cure"),
+    [
+        ("wq", "preprocessing", "cores=1 in WorkQueueExecutor"),
+        ("vine", "accumulating", "cores=1 in TaskVineExecutor"),
+        ("wq", "plotting", "1 core for each task"),
+    ],
+)
+def test_coffea_is_known_by_its_categories(engine, other, cure):
+    groups = [waiting(8, "processing"), running(1, "processing"), waiting(1, other, cores=1)]
+    state = queue(groups, [worker(tasks=1, each=(8, 16_000, 50_000, 0))], engine)
+    assert found(report(state), "whole-worker").advice.endswith(cure)

@@ -98,7 +98,8 @@ def test_more_workers_are_offered_only_where_work_flows(ran, succeeded, is_offer
 def test_library_with_fewer_slots_than_cores_is_told_to_have_more(calls, ran, is_advised):
     library = replace(running(1, library="lib", is_library=True), size=Resources(4))
     groups = [waiting(10, library="lib"), running(calls, since=NOW - ran, library="lib"), library]
-    finding = first(report(queue(groups, [worker(4, tasks=calls + 1, libraries=1)], "vine", succeeded=9)))
+    workers = [worker(4, tasks=calls + 1, libraries=1)]
+    finding = first(report(queue(groups, workers, "vine", succeeded=9, release=(7, 16, 4))))
     assert (finding.advice.endswith("library.set_function_slots(4)"), finding.command is None) == (is_advised,) * 2
 
 

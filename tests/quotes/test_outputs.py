@@ -159,3 +159,13 @@ def test_worker_that_has_connected_since_is_not_quoted_as_refused(tmp_path):
     refused = "couldn't connect to login:9123: Connection refused\n"
     assert read(refused, tmp_path, Speaker.WORKER).quotes
     assert not read(f"{refused}connected to manager login:9123\n", tmp_path, Speaker.WORKER).quotes
+
+
+def test_traceback_of_a_task_is_quoted_though_the_application_wrapped_its_lines(tmp_path):
+    (tmp_path / "out").write_text(
+        'Traceback (most recent call last):\n  File "/w/worker-0-41/t.2/fn_wrapper", \nline 17, in <module>\n'
+        '    run()\n  File \n"/lib/coffea/processor/executor.py", \nline 1874, in _work_function\n'
+        "    raise Exception(\nException: Failed processing file\n"
+    )
+    quotes = read_outputs([(tmp_path / "out", Speaker.APPLICATION)], 0, is_makeflow=False).quotes
+    assert [(quote.speaker, quote.text) for quote in quotes] == [(Speaker.TASK, "Exception: Failed processing file")]

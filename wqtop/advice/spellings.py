@@ -1,4 +1,4 @@
-"""How each application spells each setting. `tests/lab/spellings.py` applies the cells to the real applications."""
+"""How each application spells each setting. `tests/lab/spelled.py` applies the cells to the real applications."""
 
 import re
 from collections.abc import Callable
@@ -9,8 +9,8 @@ _JX_WORKFLOW = re.compile(r"\.(jx|json)( \(|\.wqlog)")
 """In the name of a process, "blast.jx (genome)", or of a log, "blast.jx.wqlog.tr"."""
 
 _RESOURCES = ("cores", "memory", "disk")
-_TUNED = ("wait-for-workers", "keepalive-timeout", "attempt-schedule-depth")
-_TUNED_IN_TASKVINE = (*_TUNED, "max-workers", "temp-replica-count")
+_TUNED_IN_WORK_QUEUE = ("wait-for-workers", "keepalive-timeout", "attempt-schedule-depth")
+_TUNED_IN_TASKVINE = ("wait-for-workers", "keepalive-timeout", "max-workers")
 
 
 def _each(settings: tuple[str, ...], spell: Callable[[str], str]) -> dict[str, str]:
@@ -18,8 +18,8 @@ def _each(settings: tuple[str, ...], spell: Callable[[str], str]) -> dict[str, s
 
 
 _MANAGER = {"block-host": "manager.block_host(VALUE)", "factory-limit": "factory.max_workers"}
-_WORK_QUEUE = _MANAGER | _each(_TUNED, lambda name: f'manager.tune("{name}", VALUE)')
-_TASKVINE = _MANAGER | _each(_TUNED_IN_TASKVINE, lambda name: f'manager.tune("{name}", VALUE)')
+_WORK_QUEUE = _MANAGER | _each(_TUNED_IN_WORK_QUEUE, lambda name: f'manager.tune("{name}", VALUE)')
+_TASKVINE = _MANAGER | _each((*_TUNED_IN_TASKVINE, "temp-replica-count"), lambda name: f'manager.tune("{name}", VALUE)')
 _MAKEFLOW = {"keepalive-timeout": "makeflow --keepalive-timeout=VALUE"}
 
 SPELLINGS: dict[str, dict[str, str]] = {
@@ -47,6 +47,8 @@ SPELLINGS: dict[str, dict[str, str]] = {
         "function-slots": "library_config={'num_slots': VALUE} in TaskVineManagerConfig",
         "factory-limit": "max_workers in TaskVineFactoryConfig",
     },
+    "coffea-wq": _each(_RESOURCES, lambda name: f"{name}=VALUE in WorkQueueExecutor"),
+    "coffea-vine": _each(_RESOURCES, lambda name: f"{name}=VALUE in TaskVineExecutor"),
     # At the top of a file, a request would yield to the category's own.
     "makeflow": _MAKEFLOW | _each(_RESOURCES, lambda name: f"{name.upper()}=VALUE directly above their rules"),
     "jx": _MAKEFLOW | _each(_RESOURCES, lambda name: f'"{name}": VALUE in the "resources" of their rules'),
@@ -64,6 +66,6 @@ def _row(run: Run) -> str:
     if run.application == "makeflow":
         names = (run.process.name if run.process else "", run.log.path if run.log else "")
         return "jx" if any(map(_JX_WORKFLOW.search, names)) else "makeflow"
-    if run.application == "parsl":
-        return f"parsl-{run.manager.engine}"
+    if run.application in ("parsl", "coffea"):
+        return f"{run.application}-{run.manager.engine}"
     return f"script-{run.manager.engine}" if run.is_script else run.application or ""

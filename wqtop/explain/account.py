@@ -205,7 +205,8 @@ def sections(account: Account) -> tuple[Section, ...]:
     failures = sorted(log.failures.values(), key=lambda one: -one.tasks)
     retries = sorted(log.retries.values(), key=lambda one: -one.attempts)
     core_labels = _CORES | {"succeeded": f"tasks that {_exited_well(log)}"}
-    awaited = [one.evidence for one in savings.awaited_workers(log) if one.seconds >= 1 and one not in account.changes]
+    waits = savings.awaited_workers(account.run, log)
+    awaited = [one.evidence for one in waits if one.seconds >= 1 and one not in account.changes]
     uses = [_use(log.categories[name], account) for name in account.advised]
     every = (
         Section("What would shorten it", tuple(_change(one, account) for one in account.changes)),

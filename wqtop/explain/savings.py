@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from wqtop import words
 from wqtop.advice import applications
+from wqtop.advice.spellings import spelling
 from wqtop.diagnosis.tasks import use
 from wqtop.model.log import Attempt, Departure, LoggedCategory, MovedFile, RunLog, Standstill, Way
 from wqtop.model.value import Value
@@ -49,7 +50,7 @@ def changes(run: Run, log: RunLog) -> list[Change]:
     if not log.whole or not log.tasks.succeeded:
         return []
     found = [*_transfers(run, log), *_downloads(run, log), *_slow_tasks(run, log), *_whole_workers(run, log)]
-    found += [*_oversized(run, log), _application(log), *_late_workers(log), *awaited_workers(log)]
+    found += [*_oversized(run, log), _application(log), *_late_workers(log), *awaited_workers(run, log)]
     found = [change for change in found if _is_worth_it(change.seconds, log)]
     return sorted(found, key=lambda change: -change.seconds)[:_MOST_CHANGES]
 
@@ -225,6 +226,8 @@ def _whole_workers(run: Run, log: RunLog) -> Iterator[Change]:
         cores, used = category.cores_given or 0, category.measured.most.cores if category.measured else None
         if not category.name or any(category.request) or cores < 2 or not category.run_times or (used or 0) > 1.5:
             continue
+        if category.tasks.succeeded < 2:  # a lone task often comes before all others, as coffea's first does
+            continue
         evidence = (
             f'Tasks of "{words.name(category.name)}" requested nothing, so each took a whole worker of '
             f"{words.count(cores, 'core')} while others waited."
@@ -241,7 +244,7 @@ def _late_workers(log: RunLog) -> Iterator[Change]:
     yield Change("workers", seconds, evidence, "Start the workers earlier, and keep them until the end.")
 
 
-def awaited_workers(log: RunLog) -> Iterator[Change]:
+def awaited_workers(run: Run, log: RunLog) -> Iterator[Change]:
     """The wait that the setting wait-for-workers caused. It ends, and the first task is sent, as one more joins."""
     first_sent = min((task.attempts[0].start or 0 for task in log.examples.values() if task.attempts), default=0)
     stretch = next((one for one in log.stretches if one.why is Standstill.NOT_DISPATCHED), None)
@@ -259,4 +262,5 @@ def awaited_workers(log: RunLog) -> Iterator[Change]:
     else:
         return
     evidence = f"Workers were idle for {words.span(seconds)}, until {why}."
-    yield Change("wait-for-workers", seconds, evidence, 'Take out manager.tune("wait-for-workers", ...).')
+    setting = spelling(run, "wait-for-workers") or "that setting"
+    yield Change("wait-for-workers", seconds, evidence, f"Take out {setting}.")

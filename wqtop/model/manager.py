@@ -6,7 +6,7 @@ from wqtop.model.resources import Resources
 from wqtop.model.value import Value
 
 Engine = Literal["wq", "vine"]
-Application = Literal["parsl", "makeflow", "dask"]
+Application = Literal["parsl", "makeflow", "dask", "coffea"]
 
 COUNTED_KEY = "counted_by_wqtop"
 """Marks a summary record that was worked out from a manager's lists."""

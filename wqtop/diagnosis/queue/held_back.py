@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from wqtop import words
+from wqtop.advice.spellings import spelling
 from wqtop.advice.submit import supply, usable_nodes
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.phrases import verb
@@ -99,13 +100,15 @@ def _stuck_if_lasting(finding: Finding, run: Run) -> State:
 def _awaits_workers(finding: Finding, groups: list[WaitingGroup], run: Run, wanted: int) -> Finding:
     missing = wanted - (run.machines or 0)
     command = supply(groups, run, count=missing).command
+    setting = spelling(run, "wait-for-workers", run.machines or 0)
+    lower = f"Lower it ({setting})" if setting else "Lower it"
     return replace(
         finding,
         cause="wait-for-workers",
         brief=f"waits for {words.count(missing, 'more worker')}",
         summary=f"{_they(finding, 'wait', run)} because the manager's wait-for-workers {verb(run, 'be')} {wanted:,}, "
         f"and it {verb(run, 'have')} {run.machines or 0:,}.",
-        advice=phrases.lead_in(f"Lower it, or add {words.count(missing, 'more worker')}", command),
+        advice=phrases.lead_in(f"{lower}, or add {words.count(missing, 'more worker')}", command),
         command=command,
     )
 

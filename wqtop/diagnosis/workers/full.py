@@ -112,8 +112,8 @@ def _too_few_slots(groups: list[WaitingGroup], run: Run) -> str | None:
         if seconds >= _LASTING_CALL_SECONDS and 2 * running <= cores and running % libraries == 0:
             return (
                 f'The library "{words.name(name)}" runs {words.count(running, "call")} on '
-                f"{words.count(cores, 'core')}. If a call needs one core, give it a slot for each: "
-                f"library.set_function_slots({copies[0].size.cores:.0f})"
+                f"{words.count(cores, 'core')}. If a call needs one core, give it a slot for each"
+                + applications.tuning(run, "function-slots", copies[0].size.cores or 0)
             )
     return None
 

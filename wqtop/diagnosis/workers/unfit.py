@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.advice import applications
+from wqtop.advice.spellings import spelling
 from wqtop.advice.submit import supply
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.files.caches import with_full_cache
@@ -120,7 +121,8 @@ def workers_blocked(run: Run) -> Iterator[Finding]:
     for groups in by_category(one for one in run.waiting if one.blocked and one.blocked == one.if_empty).values():
         hosts = sorted({words.name(workers[index].host or "") for one in groups for index in one.blocked})
         more = supply(groups, run)
-        advice = f"Call unblock_host() in the application, or {more.action} on another host"
+        unblock = "Call unblock_host()" if spelling(run, "block-host") else "Unblock the host"
+        advice = f"{unblock} in the application, or {more.action} on another host"
         if run.ending:
             advice = "Next time, start workers on hosts that the application does not block"
         command = None if run.ending else more.command

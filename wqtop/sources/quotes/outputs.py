@@ -24,8 +24,10 @@ ROUTINE = re.compile(
     re.MULTILINE,
 )
 """Lines that CCTools adds to an application's output, also after its end if it has started workers itself."""
-_OF_A_TASK = re.compile(r'^Traceback .*\n  File ".*/(?:t|task|libr)\.\d+/.*\n(?: .*\n)*.*', re.MULTILINE)
-"""A traceback that begins in a worker's sandbox. The application has only printed it."""
+_OF_A_TASK = re.compile(
+    r'^Traceback .*\n  File \n?".*/(?:t|task|libr)\.\d+/.*\n(?:(?: |"|line \d|in \w).*\n)*.*', re.MULTILINE
+)
+"""A traceback that begins in a worker's sandbox. The application has only printed it, and coffea wraps its lines."""
 _SIGNED = r"\b{}_(worker|factory)(\[\d+\]|: )"
 _ITS_PORT = re.compile(r"(?:manager|connect to) \S+:(\d+)")
 _OVERCOME = re.compile(r"^couldn't connect to .*\n", re.MULTILINE)
