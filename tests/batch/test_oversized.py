@@ -100,6 +100,12 @@ def test_views_of_few_brief_large_or_threaded_tasks_give_no_advice(fields):
     assert found(viewed(state(), **fields), "oversized") is None
 
 
+def test_one_late_look_does_not_withdraw_the_advice():
+    use = Used(15, 60, 1, seconds=270, gap=3).plus(Used(1, 60, 1, seconds=18, gap=17))
+    assert found(viewed(state(), tasks=use.tasks, seconds=use.seconds, gap=use.gap), "oversized")
+    assert use.gap < 4
+
+
 def test_running_task_that_has_grown_withdraws_the_advice():
     grown = View("task", 9, "fit", "computes", NOW, NOW, peak=3000, task=1, category="work", worker="10.1.0.0:4000")
     assert found(viewed(state(), grown), "oversized") is None

@@ -104,10 +104,8 @@ class Used(Value, frozen=True):
     cpu_seconds: float = 0
     seconds: float = 0
     """Both are sums, up to each task's last look."""
-    unseen: float = 0
-    """The largest share of a task's life that may lie after its last look. A later peak would have been missed."""
     gap: float = 0
-    """The most seconds without a look. The kernel keeps a process's peak, but not once the process has ended."""
+    """A task's most seconds without a look, on average. The kernel keeps a process's peak only until that ends."""
 
     def plus(self, other: "Used") -> "Used":
         return Used(
@@ -116,8 +114,7 @@ class Used(Value, frozen=True):
             cores=max(self.cores, other.cores),
             cpu_seconds=round(self.cpu_seconds + other.cpu_seconds, 1),
             seconds=round(self.seconds + other.seconds, 1),
-            unseen=max(self.unseen, other.unseen),
-            gap=max(self.gap, other.gap),
+            gap=round((self.gap * self.tasks + other.gap * other.tasks) / max(self.tasks + other.tasks, 1), 2),
         )
 
 

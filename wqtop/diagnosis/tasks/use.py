@@ -79,7 +79,7 @@ def _monitored(run: Run) -> Iterator[tuple[str, Use]]:
 def _viewed(run: Run) -> Iterator[tuple[str, Use]]:
     for name, one in run.views.used.items():
         # Tasks of a few seconds are seen once each, and mostly as they start.
-        is_enough = one.tasks >= _FEWEST_VIEWED and one.seconds >= max(one.tasks, _FEWEST_SAMPLES) * one.gap
+        is_enough = one.tasks >= _FEWEST_VIEWED and one.seconds >= one.tasks * one.gap
         yield name, Use("view", one.tasks, one.memory, one.cores, is_enough, one.gap)
 
 

@@ -66,8 +66,7 @@ class Viewer:
 
     def used_by(self, task: View) -> Used:
         """What a task has used that the look before still saw, and the last one did not."""
-        watch, now = self._earlier[task.role, task.pid, task.task], self._look.now if self._look else 0
-        return replace(watch.used, unseen=round(1 - watch.used.seconds / max(now - task.started, 0.1), 2))
+        return self._earlier[task.role, task.pid, task.task].used
 
     def _worker(self, look: Look, worker: Stat) -> SeenWorker:
         tasks: list[View] = []
