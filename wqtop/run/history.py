@@ -127,6 +127,7 @@ class Lifetimes(Value, frozen=True):
         if len(self.ended) < _ENOUGH_AGES:
             return None
         least, most = max(low for low, _ in self.ended), min(high for _, high in self.ended)
+        # Wide bounds would agree with any age, so only narrow ones count.
         sharp = sum(high - low <= max(_LEAST_AGE, low / 2) for low, high in self.ended)
         agree = least <= most + max(1, _AGE_SPREAD * most)
         return (least + most) / 2 if sharp >= _ENOUGH_AGES and agree and least >= _LEAST_AGE else None

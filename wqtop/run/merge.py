@@ -167,4 +167,5 @@ def _by_address(log: RunLog) -> dict[str, LoggedWorker]:
 
 
 def _shows_most_results(log: RunLog | None) -> bool:
+    """Half will do, since a fault that hits many tasks would show among those."""
     return log is not None and log.whole and 2 * log.unseen_results <= log.tasks.outcomes

@@ -51,7 +51,7 @@ def resends(before: Resends, earlier: Manager | None, manager: Manager, at: floa
     resent = rise(earlier.resent, manager.resent)
     succeeded = rise(earlier.tasks.succeeded, manager.tasks.succeeded)
     between_rounds = before.looping and at - before.last < _LULL_SECONDS
-    is_an_odd_success = between_rounds and 2 * succeeded < before.peak
+    is_an_odd_success = between_rounds and 2 * succeeded < before.peak  # most of a round still came back
     has_calmed = running > 0 and not resent and at - before.last > CALM_SECONDS
     if has_calmed or (succeeded > resent and not is_an_odd_success):
         return Resends(peak=running, last=at)
@@ -90,4 +90,5 @@ def _totals_show_loop(manager: Manager) -> bool:
         return True
     came_back = max((tasks.done or 0) - manager.resized, tasks.failed or 0)
     left_the_queue = rise(tasks.unfinished, manager.submitted)
+    # Every running task has come back, and too many for chance. A lost worker explains a few more.
     return min(resent, came_back - left_the_queue) >= max(5 if workers.lost else 3, running)

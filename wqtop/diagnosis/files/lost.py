@@ -78,6 +78,7 @@ def _rounds(run: Run) -> int:
         times = run.log.recoveries.rounds
         if len(times) < _ROUNDS:
             return len(times)
+        # After twice the last interval, the next loss is overdue.
         return len(times) if run.clock - times[-1] < max(CALM_SECONDS, 2 * (times[-1] - times[-2])) else 0
     # Each recovery repeats a task that has succeeded, so the totals show how often one was repeated at least.
     youngest = min((run.lists.age(group.newest) or 0 for group in run.running_groups), default=0)

@@ -34,7 +34,7 @@ def _unused_room(run: Run, group: WaitingGroup, by_age: Ranking) -> Room | None:
     if run.ending and run.source is Source.LOG:
         return _room_at_the_end(run, group, by_age)
     room = run.history.room_of(group, run.lists)
-    if room is None or room.readings < 2:
+    if room is None or room.readings < 2:  # one reading may meet the gap between two tasks
         return None
     lasted = run.at - room.since
     is_contested = not room.steady and len(run.waiting) > 1

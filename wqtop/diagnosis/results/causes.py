@@ -238,4 +238,5 @@ def megabytes_to_ask(run: Run, category: str, resource: str, excess: Excess | No
     if (most := max((amount for amount in used if amount is not None), default=None)) is None:
         return None
     limit = max((one.limit or 0 for one in broken), default=0)
+    # A task that was stopped at its limit shows only that it needs more, so the limit is at least doubled.
     return _MB_STEP * max(math.ceil(max(most * _HEADROOM, 2 * limit) / _MB_STEP), 1)

@@ -124,7 +124,7 @@ def _unexplained(loop: Loop, run: Run) -> tuple[str, str, str]:
     unknown = "Look near a task's id in the debug log." if run.knows_why_attempts_end else "Nothing shows why."
     if loop.manager_removes_workers:
         return "the manager keeps removing workers", "The manager itself removed their workers.", unknown
-    if loop.common_age is not None or loop.workers_left is None or loop.workers_left >= 2:
+    if loop.common_age is not None or loop.workers_left is None or loop.workers_left >= _DEPARTURES:
         age = "" if loop.common_age is None else f"Every worker leaves after {words.duration(loop.common_age)}."
         return (
             "tasks keep losing workers",
@@ -203,7 +203,7 @@ def _common_age(log: RunLog) -> float | None:
         return None
     ages = [age for _, age in lives[-_AGES_COMPARED:]]
     usual = median(ages)
-    took_turns = lives[-1][0] - lives[0][0] > usual / 2
+    took_turns = lives[-1][0] - lives[0][0] > usual / 2  # one eviction ends all at nearly the same moment
     return usual if took_turns and max(ages) - min(ages) <= max(1, _AGE_SPREAD * usual) else None
 
 

@@ -16,7 +16,7 @@ from wqtop.run.run import Run
 _SECONDS = 30  # a shorter wait is usual for a server's answer or a busy disk
 _UNSURE_SECONDS = 600  # a time limit is seldom longer
 _TIMES_THE_LONGEST = 2  # a task that succeeded may have waited for all of its time
-_IDLE_THREADS = 0.1
+_IDLE_THREADS = 0.1  # waking to try again and print a line takes less
 _MOST_IDS = 4  # as many as fit in a sentence
 
 _WAITS_FOR: dict[WaitKind, tuple[str, str]] = {

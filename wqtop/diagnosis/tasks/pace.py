@@ -10,6 +10,8 @@ _OVERLONG_TIMES = 5  # well beyond the spread of ordinary tasks
 _OVERLONG_SECONDS = 30  # short tasks vary by more than five times
 _SLOW_TRANSFER_SECONDS = 5  # a quicker one is over before anyone reads of it
 _ENOUGH_TO_COMPARE = 5  # one odd task would decide a smaller average
+_ENOUGH_FOR_A_MEDIAN = 3  # of two, the odd one would move it
+_LEAST_UNCERTAINTY_SECONDS = 5  # over two readings, since a success shows only at the next one
 
 
 class Pace(Value, frozen=True):
@@ -102,7 +104,7 @@ def _watched_pace(name: str, waiting: int | None, run: Run) -> Pace | None:
         usual=usual,
         longest=progress.longest_gap,
         since_success=since_success,
-        uncertainty_seconds=max(5, 2 * usual),
+        uncertainty_seconds=max(_LEAST_UNCERTAINTY_SECONDS, 2 * usual),  # tasks that began together end apart
         oldest=None if oldest is None else oldest + run.observed.lists_lag,
     )
 
@@ -183,7 +185,7 @@ def overlong_after(run: Run) -> dict[str, float]:
     for task in run.lists.tasks or ():
         if task.phase == "running" and not task.is_library and (age := run.lists.age(task.since)) is not None:
             ages.setdefault(task.category, []).append(age)
-    usual = {name: median(running) for name, running in ages.items() if len(running) >= 3}
+    usual = {name: median(running) for name, running in ages.items() if len(running) >= _ENOUGH_FOR_A_MEDIAN}
     for category in run.manager.categories:
         succeeded = category.tasks.succeeded or 0
         if run.manager.task_seconds and succeeded >= _ENOUGH_TO_COMPARE:

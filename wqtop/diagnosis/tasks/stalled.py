@@ -61,7 +61,7 @@ def _went_on(worker: BusyWorker, pace: Pace) -> bool:
 
 def _hung_workers(pace: Pace, hung: list[BusyWorker], run: Run) -> Finding:
     tasks, quiet = sum(worker.tasks for worker in hung), min(worker.quiet or 0 for worker in hung)
-    others_go_on = pace.since_success < quiet / 2
+    others_go_on = pace.since_success < quiet / 2  # a success well after these fell quiet
     subject = words.name(hung[0].host or hung[0].address) if len(hung) == 1 else words.count(len(hung), "worker")
     finding = Finding(
         Code.STALLED,

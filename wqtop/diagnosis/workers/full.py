@@ -84,6 +84,7 @@ def is_used(share: float, resource: str, manager: Manager) -> bool:
 
 
 def is_underused(manager: Manager) -> bool:
+    """Whether at most half of the cores are reserved, so that twice the tasks would have cores."""
     used, total = manager.used.cores, manager.total.cores
     return used is not None and total is not None and 2 * used <= total
 
@@ -108,7 +109,7 @@ def _too_few_slots(groups: list[WaitingGroup], run: Run) -> str | None:
         cores = sum(one.count * (one.size.cores or 0) for one in copies)
         # Calls that end at once leave slots empty for want of the manager's time.
         seconds = max((task_seconds(run, one.category) or run.lists.age(one.oldest) or 0 for one in calls), default=0)
-        # Once the slots are full, each copy runs as many calls as the others.
+        # Once the slots are full, each copy runs as many calls as the others. Half the cores idle is no rounding.
         if seconds >= _LASTING_CALL_SECONDS and 2 * running <= cores and running % libraries == 0:
             return (
                 f'The library "{words.name(name)}" runs {words.count(running, "call")} on '
@@ -128,7 +129,7 @@ def _reason_against_more_workers(groups: list[WaitingGroup], run: Run) -> str | 
         return "A worker has room at this moment, so another may not help."
 
     blocked = sum(view.doing in ("blocked", "suspended") for view in run.views.tasks)
-    if 2 * blocked > len(run.views.tasks):
+    if 2 * blocked > len(run.views.tasks):  # most of them, as a few are always waiting for something
         return f"{blocked:,} of {words.tasks(len(run.views.tasks))} that run are blocked, so more may not go faster."
     # Later tasks that are no smaller may keep starting, while these never have. Full workers hide why.
     latest = max(run.running_groups, key=lambda group: group.first_id or 0, default=None)

@@ -17,7 +17,7 @@ from wqtop.model.failures import KILLED, Failures
 from wqtop.model.log import Departure
 from wqtop.run.run import Run
 
-_CLOCKS_APART_SECONDS = 5
+_CLOCKS_APART_SECONDS = 5  # a job's end is in whole seconds, and by another machine's clock
 _NOTICED_WITHIN_SECONDS = 120  # a manager notices only inside wait(), and HTCondor checks its limits once a minute
 _HOW: dict[EndedBy, tuple[str, str]] = {
     "time-limit": ("job's time limit", "{system} ended {jobs} at {its} time limit"),

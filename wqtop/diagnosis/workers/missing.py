@@ -120,6 +120,7 @@ def _is_first_record(run: Run) -> bool:
     """All that is known is the record sent on first entering wait(), which cannot show a worker yet."""
     spent = dict(run.manager.time)
     has_waited = spent.get("waiting", 1) >= 1
+    # Before the first wait(), most of the time is the application's. The start is told in whole seconds.
     was_starting_up = spent.get("application", 0) >= (run.uptime or 0) / 2 - 1
     return run.source.is_record and was_starting_up and not has_waited
 
@@ -162,7 +163,7 @@ def rejections_of(run: Run) -> Rejections | None:
 def worker_churn(run: Run) -> Iterator[Finding]:
     workers = run.manager.workers
     joined, idled_out, lost = workers.joined or 0, workers.idled_out or 0, workers.lost or 0
-    if joined < _CHURN_JOINED or 2 * (idled_out + lost) <= joined:
+    if joined < _CHURN_JOINED or 2 * (idled_out + lost) <= joined:  # in any pool some leave, but not most
         return
     if run.log and run.log.max_workers:  # each one that is turned away counts as joined and lost
         return
