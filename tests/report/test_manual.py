@@ -1,9 +1,10 @@
 """The manual lists all that is public."""
 
+import ast
 import json
 import re
 from pathlib import Path
-from typing import get_args
+from typing import get_args, get_type_hints
 
 import pytest
 from msgspec import structs
@@ -18,6 +19,7 @@ from wqtop.model.causes import Cause
 from wqtop.model.finding import Code
 from wqtop.model.log import Departure, Standstill
 from wqtop.report import document
+from wqtop.run.run import Ending
 from wqtop.settings.options import Preferences
 from wqtop.ui.screens.manual import PAGES
 
@@ -58,6 +60,28 @@ def test_every_setting_is_listed(setting):
 def test_every_finding_cause_and_event_is_listed():
     verdicts = (DOCS / "verdicts.md").read_text()
     assert [word for word in (*Code, *Cause, *get_args(EventKind)) if f"`{word}`" not in verdicts] == []
+
+
+def causes_of_rules():
+    """They are plain strings: given as `cause=`, or returned by a function whose docstring begins "The cause"."""
+    for path in (DOCS.parent / "diagnosis").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.keyword) and node.arg == "cause":
+                yield from strings_in(node.value)
+            elif isinstance(node, ast.FunctionDef) and (ast.get_docstring(node) or "").startswith("The cause "):
+                yield from (text for one in ast.walk(node) if isinstance(one, ast.Return) for text in strings_in(one))
+
+
+def strings_in(node):
+    return [one.value for one in ast.walk(node) if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+
+
+def test_every_cause_that_only_a_rule_gives_is_listed():
+    of_an_end, _ = get_args(get_type_hints(Ending)["cause"])
+    causes = {*causes_of_rules(), *get_args(of_an_end)}
+    assert {"cache-full", "time-left", "died"} <= causes
+    verdicts = (DOCS / "verdicts.md").read_text()
+    assert [cause for cause in causes if f"`{cause}`" not in verdicts] == []
 
 
 def test_readme_lists_the_pages_as_the_screen_does_and_then_all_others():
