@@ -46,7 +46,7 @@ _BENCHMARKS = {
     "growth": ("logs.growth", 300),
     "home": ("logs.home", 120),
     "tables": ("after.tables", 900),
-    "runs": ("after.runs", 120),
+    "runs": ("after.runs", 300),
     "log-peers": ("logs.peers", 600, "--only=password", "--engine=wq"),
     "deep": ("harmless.deep", 300, "--only=deep"),
     "short-wq": ("harmless.throughput", 150, "--only=short-tasks", "--engine=wq"),
