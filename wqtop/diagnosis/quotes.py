@@ -44,8 +44,8 @@ def _speakers(finding: Finding) -> tuple[Speaker, ...]:
         return (Speaker.MANAGER,)
     if finding.code is Code.RULES_LEFT or finding.cause == "input-not-produced":  # a failed task is to blame
         return _SPEAKERS["results"]
-    if finding.code is Code.STALE and finding.state < State.PENDING:
-        return (Speaker.TASK,)
+    if finding.code is Code.STALE:  # wherever the work stopped, the application's last words tell of its end
+        return (Speaker.TASK,) if finding.state < State.PENDING else _SPEAKERS["application"]
     return _SPEAKERS[finding.place] if finding.state >= State.PENDING or finding.code in _OF_FAILED_TASKS else ()
 
 
@@ -111,7 +111,7 @@ def of_finding(run: Run, finding: Finding) -> tuple[Quote, ...]:
     if Speaker.TASK not in speakers:  # a log may repeat what tasks have raised
         of_tasks = {quote.text for quote in run.quotes if quote.speaker is Speaker.TASK}
         found = [one for one in found if one.speaker in (Speaker.EXIT, Speaker.THREAD) or one.text not in of_tasks]
-    nearer = _SPEAKERS["application"][:-1] if finding.place == "application" else (Speaker.TASK,)
+    nearer = speakers[:-1] if speakers == _SPEAKERS["application"] else (Speaker.TASK,)
     if any(quote.speaker in nearer for quote in found) or finding.cause is Cause.INPUT_MISSING:
         # The application's other lines would only repeat them, or stumble over a task that never ran.
         found = [quote for quote in found if quote.speaker is not Speaker.APPLICATION]
