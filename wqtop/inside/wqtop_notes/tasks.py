@@ -75,7 +75,7 @@ class Files:
         self._readers.pop(file, None)
 
     def follows_readers_of(self, file: int) -> bool:
-        return file in self.consumers or self._inputs < _MOST_INPUTS
+        return file in self.consumers or (len(self.consumers) < _MOST_FILES and self._inputs < _MOST_INPUTS)
 
     def forget_reader(self, task: Task) -> None:
         for file in task.inputs:
