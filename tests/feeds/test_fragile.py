@@ -57,6 +57,7 @@ async def test_listed_manager_is_judged_by_its_lists_alone_and_that_is_said(mana
         [status] = (await monitor(catalogs=(catalog.target,)).read_once()).managers
     assert set(manager.requests) == {"worker_status", "task_status"}
     assert (status.name, status.run.tasks.waiting, status.findings[0].code) == ("genome", 1, Code.TOO_BIG)
+    assert status.run.manager.allocation == "shares"
     assert any("can crash Work Queue" in limit for limit in status.limits)
 
 

@@ -101,9 +101,9 @@ def counted_summary(lists: Lists, known: Manager, counters: dict[str, Any] | Non
         record[f"{resource}_largest"] = max(((one.largest or one.size)[index] or 0 for one in workers), default=0)
     if counters:  # from its memory, so nothing is missing
         del record[COUNTED_KEY]
-        return read_manager(record | counters)
+        return _read(record | counters)
     if known.reported is None:  # only a catalog's record is ever renewed
-        return read_manager(record)
+        return _read(record)
     record["workers_blocked"] = list(known.blocked_hosts)
     # Counts that move once a minute would make a healthy run look stalled, so they serve only where most tasks fail.
     if (known.tasks.failed or 0) > (known.tasks.succeeded or 0):
@@ -111,6 +111,12 @@ def counted_summary(lists: Lists, known: Manager, counters: dict[str, Any] | Non
         for category in known.categories:
             categories.setdefault(category.name, {"category": category.name}).update(_outcomes(category.tasks))
         record["categories"] = list(categories.values())
+    return _read(record)
+
+
+def _read(record: dict[str, Any]) -> Manager:
+    for category in record["categories"]:
+        category["first_allocation"] = {}  # or it would pass for a manager of 2021, which divides workers otherwise
     return read_manager(record)
 
 
