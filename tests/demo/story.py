@@ -165,8 +165,8 @@ def backup_keeps_the_lock(q: Queue):
 
 def variants(q: Queue):
     rename(q, "variants")
-    holds_100_mb = f"""{sys.executable} -S -c 'import time; genotypes = b"x" * 10**8; time.sleep(18)'"""
-    q.submit(300, holds_100_mb, "call", cores=1, memory=4000, disk=500)
+    holds_100_mb = f"""{sys.executable} -S -c 'import time; genotypes = b"x" * 10**8; time.sleep(40)'"""
+    q.submit(200, holds_100_mb, "call", cores=1, memory=4000, disk=500)
     hire(q, 3, 8, 16000)
 
 

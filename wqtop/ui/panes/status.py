@@ -77,12 +77,12 @@ def standing(status: Status, state_width: int = 0) -> Line:
         mark, role = _OUTCOMES[outcome.kind]
         return plain(f"{mark} {outcome.brief}", role)
     state = badge(status.state, state_word(status))
-    if status.progress is None:
+    if status.progress is None or 0 < state_width < width_of(state):  # a long word takes the place of the share
         return state
+    if not state_width:
+        return state + plain(f" {status.progress.brief}")
     percent, _, left = status.progress.brief.partition(" ")
-    return fitted(state, max(state_width, width_of(state))) + plain(
-        f" {percent.rjust(3 if state_width else 0)} {left}".rstrip()
-    )
+    return fitted(state, state_width) + plain(f" {percent:>3} {left}".rstrip())
 
 
 def progress_line(status: Status, width: int) -> Line:

@@ -174,7 +174,7 @@ def _summary_line(counts: list[tuple[int, Line]], snapshot: Snapshot, controls: 
     ranks = sorted({rank for rank, _ in counts}, reverse=True)
     ways = (joined((part for rank, part in counts if rank <= most), "  ") for most in ranks)
     ways_with_margin = (way if way[0][1] == "brand" else MARGIN + way for way in ways)
-    return spread(first_that_fits(ways_with_margin, width - width_of(right) - 1), right, width)
+    return spread(first_that_fits(ways_with_margin, width - width_of(right) - 2), right, width)
 
 
 def _source(snapshot: Snapshot, controls: Controls) -> list[Line]:
