@@ -20,19 +20,21 @@ WIDTH, HEIGHT = 12, 24
 FONTS = {False: "DejaVuSansMono.ttf", True: "DejaVuSansMono-Bold.ttf"}
 BLOCKS = "▁▂▃▄▅▆▇█"
 DOCKING = ["/", *"docking", "enter", "enter"]
-SPECTRA = ["/", *"spectra", "enter", "k", "escape"]
+CLIMATE, SPECTRA, VARIANTS = (["/", *name, "enter", "k", "escape"] for name in ("climate", "spectra", "variants"))
 # Name, size, flags and keys.
 SHOTS = (
-    ("overview", (120, 34), ["--theme=dark"], SPECTRA),
-    ("overview-80x24", (80, 24), ["--theme=dark"], SPECTRA),
+    ("overview", (120, 31), ["--theme=dark"], []),
+    ("overview-80x24", (80, 24), ["--theme=dark"], []),
+    ("hung", (120, 26), ["--theme=dark"], CLIMATE),
+    ("oversized", (120, 26), ["--theme=dark"], VARIANTS),
     ("overview-200x60", (200, 60), ["--theme=dark"], []),
     ("why", (120, 28), ["--theme=dark"], ["enter", "tab"]),
     ("failures", (120, 24), ["--theme=dark"], [*DOCKING, "2"]),
-    ("task", (100, 15), ["--theme=dark"], [*DOCKING, "2", "enter", "enter"]),
+    ("task", (100, 20), ["--theme=dark"], [*SPECTRA, "enter", "2", "enter", "enter"]),
     ("tasks", (120, 22), ["--theme=dark"], ["enter", "3"]),
     ("workers", (120, 16), ["--theme=dark"], ["enter", "4"]),
     ("time", (132, 37), ["--theme=dark"], [*DOCKING, "5"]),
-    ("light", (120, 36), ["--theme=light"], ["G", "k"]),
+    ("light", (120, 36), ["--theme=light"], SPECTRA),
     ("ascii", (80, 24), ["--theme=dark", "--ascii"], []),
 )
 

@@ -14,7 +14,7 @@ if __name__ == "__main__":
     subprocess.run([sys.argv[1], "--run", sys.executable, "-c", is_hooked], check=True)
     with Terminal(sys.argv[1], "--demo", environment={"LC_ALL": "C.UTF-8", "TERM": "xterm"}) as terminal:
         terminal.sees("vine_worker -M genome")
-        terminal.sees("╭─ Managers")  # the stylesheet draws the border
+        terminal.sees("─ Managers")  # the stylesheet draws the border
         terminal.type("?")
         terminal.sees("From stuck to running")
         terminal.type("q")

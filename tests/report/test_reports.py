@@ -124,6 +124,7 @@ def test_demo_tells_its_story_and_reports_its_end(wqtop):
         ("force-fit", "recovered"),
         ("classifier", "stuck"),
         ("render", "finished"),
+        ("climate", "warning"),
         ("docking", "warning"),
         ("spectra", "warning"),
         ("model-search", "warning"),

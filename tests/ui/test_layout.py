@@ -154,6 +154,22 @@ async def test_flow_reads_in_ascii():
         assert re.search(r"\[\d+ waiting for workers, 20 stuck\] > running \d+ > done \d+, failed 0", user.text)
 
 
+async def test_demo_has_a_hung_task_and_an_oversized_request():
+    async with running("--demo", feed=demo_at(110)) as user:
+        await user.press("/", *"climate", "enter")
+        assert re.search(r"\[running 4, none ended for \w+\]", user.text)
+        assert "lock on results.db" in " ".join(user.text.replace("│", "").split())
+        await user.press("escape", "/", *"variants", "enter")
+        assert "Ask for less" in user.text
+        assert re.search(r"call .* 4,000 MB +1\d\d MB", user.text)
+
+
+async def test_short_screen_still_lists_a_cause_of_failure():
+    async with running("--demo", feed=listing(demo_manager("spectra")), size=(100, 17)) as user:
+        await user.press("enter", "2")
+        assert re.search("failed +fit .*KeyError", user.cursor)
+
+
 async def test_run_that_ended_well_gets_one_line():
     feed = opened(real.run_log("7.16.4/wq-finishes"))
     assert sum(line.startswith("  Finished: 6 tasks done in ") for line in text.once(feed.first)) == 1

@@ -87,10 +87,10 @@ async def test_cursor_stays_on_top_until_moved_and_then_follows_its_manager():
         (["j", "j", "k"], "classifier"),
         (["G"], "render"),
         (["pagedown", "g"], "genome"),
-        (["n"] * 4, "model-search"),
-        (["n"] * 5, "genome"),
+        (["n"] * 5, "model-search"),
+        (["n"] * 6, "genome"),
         (["s", "s"], "classifier"),
-        (["s", "s", "S"], "spectra"),
+        (["s", "s", "S"], "variants"),
         (["/", *"keyerror", "enter"], "spectra"),
     ],
 )
@@ -104,13 +104,13 @@ async def test_keys_move_the_cursor(keys, project):
 async def test_filters_combine_show_in_the_title_and_are_cleared_by_escape():
     async with demo() as user:
         await user.press("!")
-        assert "Managers 5 of 8 · problems" in user.text
+        assert "Managers 6 of 10 · problems" in user.text
         await user.press("u")
-        assert "Managers 4 of 8 · problems · mine" in user.text
+        assert "Managers 5 of 10 · problems · mine" in user.text
         await user.press("/", *"q[", "enter")
         assert "No row matches" in user.text
         await user.press("escape")
-        assert "Managers 8 " in user.text
+        assert "Managers 10 " in user.text
 
 
 async def test_mouse_selects_and_scrolls():
@@ -118,7 +118,7 @@ async def test_mouse_selects_and_scrolls():
         await user.pilot.click("#managers", offset=(10, 3))
         assert "classifier" in user.cursor
         await user.pilot._post_mouse_events([MouseScrollDown], "#managers")
-        assert "force-fit" in user.cursor
+        assert "spectra" in user.cursor
 
 
 async def test_y_copies_the_command_and_shows_it_whole():

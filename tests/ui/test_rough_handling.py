@@ -64,7 +64,7 @@ async def test_clicks_on_the_manual_while_its_page_turns():
             click(user.app, line.index("Move in"), y)
             await asyncio.sleep(0)
         await user.press("escape")
-        assert "Managers 8" in user.text
+        assert "Managers 10" in user.text
 
 
 async def test_manual_and_events_do_not_stack():
@@ -72,7 +72,7 @@ async def test_manual_and_events_do_not_stack():
         await user.press("e", "?", "e", "?", "e")
         assert "Events" in user.text
         await user.press("escape")
-        assert "Managers 8" in user.text
+        assert "Managers 10" in user.text
 
 
 async def test_toasts_replace_each_other_and_go_on_a_click_or_in_time():
