@@ -54,9 +54,8 @@ def flow_of(run: Run) -> Flow:
 
 def stop_of(run: Run) -> Stop | None:
     """None while work moves, while it is too early to tell, and for running tasks that cannot be seen into."""
-    if run.ending or (standstill := _standstill(run)) is None:
-        return None
-    return standstill if standstill.seconds >= patience(run) else None
+    standstill = _standstill(run)
+    return standstill if standstill and standstill.seconds >= patience(run) else None
 
 
 def patience(run: Run) -> float:
@@ -67,11 +66,10 @@ def _standstill(run: Run) -> Stop | None:
     """The place that the work waits for, and for how long nothing has moved."""
     if halted := halted_application(run):
         return Stop("application", halted.seconds)
-    if run.is_silent and run.tasks.unfinished:
-        only_runs = not run.tasks.waiting and are_seen_to_move(run.views.tasks)
-        return None if only_runs else Stop("application", since_tasks_moved(run))
     if run.tasks.running:
-        return None  # the views of tasks and workers have rules of their own
+        return None  # the views of tasks and workers have rules of their own, and so has a silent manager
+    if run.tasks.waiting and run.is_silent:
+        return Stop("application", since_tasks_moved(run))
     if run.tasks.waiting:
         has_room = any(group.room for group in run.waiting)
         return Stop("queue" if has_room else "workers", min(since_tasks_moved(run), _since_waiting(run)))

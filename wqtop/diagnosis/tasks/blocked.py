@@ -52,8 +52,8 @@ def doing(view: View) -> str:
     """What follows "it": 'computes', 'is suspended', 'waits for a pipe'."""
     if view.doing == "blocked" and view.wait:
         return f"waits for {waits_for(view.wait)}"
-    phrase = {"awake": "is awake, and uses little CPU", "sleeps": "sleeps by the clock"}.get(view.doing)
-    return phrase or ("computes" if view.doing == "computes" else f"is {view.doing}")
+    moves = {"computes": "computes", "awake": "is awake, and uses little CPU", "sleeps": "sleeps by the clock"}
+    return moves.get(view.doing, f"is {view.doing}")
 
 
 def hung_tasks(run: Run) -> list[View]:
