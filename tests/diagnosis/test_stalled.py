@@ -154,3 +154,22 @@ def test_category_that_appears_with_successes_has_had_them_just_now():
 def test_no_worker_of_several_is_named_without_the_task_list():
     state = without_tasks(queue([waiting(9), running(8)], [worker(tasks=4)] * 2, **DONE))
     assert stall(watched(state, state, after=100)).hosts == ()
+
+
+def test_workers_that_hang_are_told_with_the_time_that_holds_for_all_of_them():
+    later = NOW - 300
+    assert "nothing for 5 min" in stall(read(hanging(holder("a"), holder("b", oldest=later)))).summary
+    finding = stall(read(hanging(holder("a", unstarted=1), holder("b", oldest=later, unstarted=1))))
+    assert (finding.state.word, "nothing for 5 min" in finding.summary) == ("warning", True)
+
+
+@pytest.mark.parametrize(
+    ("usual", "head_start", "hangs"), [(1, 4, False), (1, 6, True), (10, 15, False), (10, 25, True)]
+)
+def test_task_that_began_about_when_the_others_ended_may_be_a_merge(usual, head_start, hangs):
+    def state(succeeded):
+        groups = [running(1, since=NOW + 4 - head_start)]
+        return queue(groups, [worker(tasks=1)], succeeded=succeeded, task_seconds=usual * succeeded)
+
+    watch = asked(state(80), state(81))
+    assert bool(stall(watch.ask(state(81), after=600))) == hangs
