@@ -205,3 +205,22 @@ def test_idle_library_may_run_a_call_itself_until_that_is_long_overdue(library, 
     state = queue([waiting(5, cores=1), running(4, since=NOW - 900)], HOSTS[:2], succeeded=5, task_seconds=5 * usual)
     view = replace(process("library", "awake", worker=WORKER), **library)
     assert is_out_of_touch(seen(IDLE, view, state=state)) == expected
+
+
+def test_worker_has_not_lost_touch_within_the_grace():
+    def after(seconds):
+        return is_out_of_touch(seen(IDLE, task(1, "gone", seconds=seconds)))
+
+    assert (after(100), after(130)) == (False, True)
+
+
+def test_workers_that_have_lost_touch_are_told_with_the_time_that_holds_for_all():
+    finding = stall(IDLE, replace(IDLE, pid=8, worker=OTHER), task(1, "gone"))
+    assert finding.summary.endswith("No result has come from there for 3 min.")
+
+
+def test_idle_worker_is_not_blamed_while_the_manager_collects_no_results():
+    watch = Watch()
+    watch.ask(POOL, times=2)
+    assert is_out_of_touch(watch.read(reading(IDLE)))
+    assert not is_out_of_touch(watch.fail("silent"))

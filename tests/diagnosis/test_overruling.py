@@ -4,7 +4,8 @@ import pytest
 
 from tests.diagnosis.logged import category, failures, node, read, run
 from tests.diagnosis.scene import NOW, Watch, first, found, queue, report, running, verdict, waiting, worker
-from tests.diagnosis.test_flow import makeflow, parsl
+from tests.diagnosis.test_flow import makeflow, parsl, process
+from tests.diagnosis.test_views import seen
 from tests.quotes.test_findings import with_traceback
 from wqtop.model import State
 
@@ -73,3 +74,8 @@ def test_problem_of_a_run_that_has_ended_is_told_in_the_past_and_starts_no_worke
     assert (finding.state, finding.command) == (State.WARNING, None)
     assert finding.summary.startswith("At its end, 5 ")
     assert finding.advice.startswith("Next time, ")
+
+
+def test_every_category_with_tasks_left_shares_the_state_of_a_stopped_application():
+    status = seen(process("script", "suspended", "signal"), state=queue([running(2)], [worker(tasks=2)]))
+    assert [(row.name, row.state) for row in status.categories] == [("work", State.STUCK)]

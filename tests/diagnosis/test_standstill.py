@@ -8,10 +8,12 @@ from tests.diagnosis.scene import KEY, NOW, Watch, asked, first, found, queue, r
 from tests.diagnosis.test_flow import amounts, makeflow, parsl, process
 from tests.diagnosis.test_views import FULL, reading, seen, task
 from wqtop.diagnosis import flow, standstill
-from wqtop.model import State, Trouble
+from wqtop.model import Code, Finding, State, Trouble
 from wqtop.model.failures import Rules, SystemErrors
 from wqtop.model.log import Arriving
 from wqtop.model.quotes import OutputReading
+
+ONLY_RUNS = queue([running(2, since=NOW - 900)], [worker(tasks=2)])
 
 
 def quiet(status, place):
@@ -119,6 +121,33 @@ def test_work_has_not_stopped_while_the_only_workers_are_new():
     assert (stop(10), stop(10, 300)) == (None, flow.Stop("queue", 304))
 
 
+def test_tasks_that_wait_behind_long_ones_have_not_stopped():
+    assert verdict(Watch().ask(FULL, after=60, times=5)) == "busy workers-full"
+
+
+def test_tasks_that_wait_for_their_start_time_or_a_file_have_not_stopped():
+    idle = report(queue([waiting(3, cores=1, since=NOW - 600)], [worker()])).run
+    by_design = (
+        Finding(Code.NOT_DISPATCHED, State.BUSY, "", "", "", cause="start-time"),
+        Finding(Code.TRANSFERRING, State.BUSY, "", "", ""),
+    )
+    assert [list(standstill.last_word(idle, [finding])) for finding in by_design] == [[], []]
+
+
+def test_tasks_of_unknown_age_have_stood_still_for_as_long_as_they_were_watched():
+    status = Watch().ask(queue([waiting(3, cores=1)], [worker()]), after=60, times=4)
+    assert flow.stop_of(status.run) == flow.Stop("queue", 180)
+
+
+def test_long_task_that_is_seen_into_is_left_to_its_view():
+    assert verdict(seen(task(1, "blocked", seconds=5), state=ONLY_RUNS)) == "running"
+
+
+def test_long_task_after_failures_alone_is_not_said_to_be_the_first():
+    log = run(category(running=1, failed=1, last_dispatch=NOW - 600), workers=[node()], failed=[failures(1)])
+    assert found(read(log), "long-tasks").summary == "1 task has run for 10 min; none has succeeded yet."
+
+
 # The application
 
 
@@ -147,7 +176,7 @@ BLOCKED_RULE = process("rule", "blocked", "fifo", seconds=600)
 
 
 def test_local_rule_that_is_blocked_is_a_warning():
-    status = with_views(makeflow(900, running_rules=1), replace(BLOCKED_RULE, pid=6, doing="gone"), BLOCKED_RULE)
+    status = with_views(makeflow(900, running_rules=1), replace(process("rule", "gone"), pid=6), BLOCKED_RULE)
     assert verdict(status) == "warning no-progress local-rule"
     assert first(status).summary.startswith("A LOCAL rule (pid 7) has used no CPU for 10 min. It waits for a named")
 
@@ -164,6 +193,12 @@ def test_local_rule_that_is_blocked_is_a_warning():
 def test_blocked_local_rule_is_no_stop_while_another_may_go_on(other):
     status = with_views(makeflow(900, running_rules=2), BLOCKED_RULE, replace(other, pid=8))
     assert verdict(status) == "running local-rule"
+
+
+def test_local_rules_are_counted_and_timed_by_their_processes_where_those_are_seen():
+    old = process("rule", "computes")
+    status = with_views(makeflow(900, running_rules=3), old, replace(old, pid=8, started=NOW - 300))
+    assert first(status).summary == "2 LOCAL rules have run for 5 min, on Makeflow's machine."
 
 
 def with_rules(seconds=300, runs=0, failed=1, complete=8, **fields):
@@ -257,9 +292,6 @@ def test_silent_manager_is_told_with_what_its_process_waits_for(wait, told):
     )
 
 
-ONLY_RUNS = queue([running(2, since=NOW - 900)], [worker(tasks=2)])
-
-
 @pytest.mark.parametrize(
     ("view", "state", "expected"),
     [
@@ -299,3 +331,12 @@ def test_silent_manager_that_runs_none_of_its_tasks_has_stopped_however_fresh_it
         watch.catalog(queue([waiting(5, cores=1)], [worker()], succeeded=5))
     stop = flow.stop_of(watch.fail("silent").run)
     assert stop == flow.Stop("application", 542)
+
+
+def test_silence_is_a_note_for_a_grace_after_the_last_record():
+    def after(seconds):
+        watch = Watch()
+        watch.catalog(FULL, age=seconds)
+        return found(watch.fail("silent"), "not-answering").state
+
+    assert (after(110), after(130)) == (State.NOTE, State.WARNING)

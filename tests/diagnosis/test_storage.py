@@ -107,7 +107,7 @@ def test_failure_that_the_newest_taskvine_counts_twice_is_one():
 def test_successes_of_a_manager_that_is_not_asked_for_its_summary_are_kept():
     tidy = {"category": "tidy", "tasks_done": 6, "tasks_failed": 0}
     record = {"type": "wq_master", "lastheardfrom": 1, "tasks_done": 14, "tasks_failed": 8, "categories": [tidy]}
-    assert counted_summary(Lists((), ()), read_manager(record)).tasks.succeeded == 6
+    assert counted_summary(Lists((), ()), read_manager(record), None).tasks.succeeded == 6
 
 
 def test_monitor_that_leaves_no_report_is_the_cause_and_the_exit_code_is_kept(tmp_path):
