@@ -19,8 +19,8 @@ from pathlib import Path
 
 REQUESTS = {"cores": 2, "memory": 1234, "disk": 567}
 VALUES = REQUESTS | {
-    "wait-for-workers": 2,
-    "max-workers": 2,
+    "wait-for-workers": 3,  # our own request counts as a worker while it lasts
+    "max-workers": 3,
     "keepalive-timeout": 10,  # it is 30 s or more by default
     "attempt-schedule-depth": 5000,
     "temp-replica-count": 2,
@@ -61,7 +61,8 @@ def nap(_number=0):
 
 
 def start_factory(api, port, cells):
-    os.environ["TCP_HIGH_PORT"] = "32767"  # the manager has narrowed it to its own port, and a worker needs one too
+    # A worker needs a port too, and the manager has narrowed the range to its own.
+    os.environ.update(TCP_LOW_PORT="30000", TCP_HIGH_PORT="32767")
     factory = api.Factory("local", manager_host_port=f"127.0.0.1:{port}")
     factory.cores, factory.scratch_dir = 1, str(Path.cwd())
     exec(f"{cells['factory-limit']} = {VALUES['factory-limit']}")
@@ -234,17 +235,17 @@ def effects(trial, cells):
     workers = [trial.add_worker()]
     soon(lambda: trial.count("cores_total"))
     is_held = not soon(lambda: trial.count("tasks_dispatched"), 3)
-    workers.append(trial.add_worker())
+    workers += [trial.add_worker(), trial.add_worker()]
     is_sent = soon(lambda: trial.count("tasks_dispatched"))
     yield "wait-for-workers", is_held and is_sent
     if "max-workers" in cells:
-        soon(lambda: trial.count("workers_connected") == 2)
-        third = trial.add_worker()
-        yield "max-workers", soon(lambda: third.poll() is not None, 30) and trial.count("workers_connected") == 2
+        soon(lambda: trial.count("workers_connected") == 3)
+        extra = trial.add_worker()
+        yield "max-workers", soon(lambda: extra.poll() is not None, 30) and trial.count("workers_connected") == 3
     if "keepalive-timeout" in cells:
-        soon(lambda: trial.count("workers_connected") == 2)
+        soon(lambda: trial.count("workers_connected") == 3)
         workers[0].send_signal(signal.SIGSTOP)
-        yield "keepalive-timeout", soon(lambda: trial.count("workers_connected") == 1, 28)
+        yield "keepalive-timeout", soon(lambda: trial.count("workers_connected") == 2, 28)
 
 
 if __name__ == "__main__":
