@@ -39,3 +39,8 @@ def test_counters_alone_show_that_files_were_lost_twice(recoveries, state):
 def test_replicas_are_advised_only_where_they_help(version, workers, helps):
     state = queue([running(1)], [worker(tasks=1)] * workers, "vine", succeeded=9, recoveries=1, release=version)
     assert ("temp-replica-count" in found(report(state), "files-lost").advice) is helps
+
+
+def test_workers_that_all_stayed_are_not_blamed_for_what_a_failed_task_did_not_make():
+    counted = queue([running(4)], [worker(tasks=4)], "vine", failed=1, recoveries=16)
+    assert found(report(counted), "files-lost").summary.endswith("that a failed task did not make.")

@@ -19,6 +19,11 @@ def files_lost(run: Run) -> Iterator[Finding]:
     if not (summary := done_again(run)):
         return
     rounds = _rounds(run)
+    if _were_never_made(run):
+        state = State.STUCK if rounds >= _ROUNDS_TO_BE_STUCK and not run.tasks.succeeded else State.WARNING
+        advice = "Fix what failed and run it again."
+        yield Finding(Code.FILES_LOST, state, "a failed task is run again", summary, advice, tasks=run.tasks.unfinished)
+        return
     in_vain = _workers_in_vain(run) if rounds else 0
     if rounds >= _ROUNDS:
         summary += f" One file was lost at least {rounds:,} times"
@@ -51,7 +56,15 @@ def done_again(run: Run) -> str:
     cost = (
         f", in {words.count(round(logged.core_seconds), 'core-second')}" if logged and logged.core_seconds >= 1 else ""
     )
+    if _were_never_made(run):
+        return f"{words.tasks(tasks)} had to run again{cost}, for temporary files that a failed task did not make."
     return f"{words.tasks(tasks)} had to run again{cost}, to replace temporary files that were lost with their workers."
+
+
+def _were_never_made(run: Run) -> bool:
+    """After 7.17.1, TaskVine takes the output of a failed task for lost, and tries without end to make it."""
+    has_all_its_workers = bool(run.machines) and run.manager.workers.joined == run.machines
+    return has_all_its_workers and bool(run.failed)
 
 
 def _replicas(run: Run) -> str:
