@@ -121,6 +121,13 @@ async def test_mouse_selects_and_scrolls():
         assert "spectra" in user.cursor
 
 
+async def test_double_click_opens_a_manager():
+    async with demo() as user:
+        await user.pilot.double_click("#managers", offset=(10, 3))
+        await user.sees("Findings")
+        assert "classifier" in user.lines[1]
+
+
 async def test_y_copies_the_command_and_shows_it_whole():
     async with demo() as user:
         await user.press("y")

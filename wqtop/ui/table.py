@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 from textual import events
+from textual.geometry import Offset
 from textual.message import Message
 
 from wqtop import words
@@ -188,6 +189,7 @@ class Table(Scroller, Generic[Row]):
         self._followed: Hashable = None
         self._layout: list[tuple[Column[Row], int]] = []
         self._layout_width = 0
+        self._last_click: Offset | None = None
         self._short_names: dict[Name, str] = {}
 
     def searched_text(self, row: Row) -> str:
@@ -315,8 +317,9 @@ class Table(Scroller, Generic[Row]):
         spot = event.get_content_offset(self)
         if not (spot and 0 < spot.y <= len(self.rows) - self.top):
             return
-        if event.chain == 2:  # the first click chose the row, and the table may have scrolled since
-            self.app.simulate_key("enter")
+        first_click, self._last_click = self._last_click, event.screen_offset
+        if event.chain == 2 and first_click == event.screen_offset:  # the first may have hit a notification instead
+            self.app.simulate_key("enter")  # on the row that it chose, though the table may have scrolled since
         else:
             self.go_to(self.top + spot.y - 1)
 
