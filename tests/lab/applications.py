@@ -118,9 +118,16 @@ def threaded(engine, command):
 def outside_wait(engine, command):
     """Calls wait() only once there is a file `go`."""
     manager = create(engine)
+    manager.submit(bindings(engine).Task(command))
     Path("port").write_text(str(manager.port))
     while not Path("go").exists():
         time.sleep(0.1)
+    serve(engine, command, manager)
+
+
+def awaits_workers(engine, command):
+    manager = create(engine)
+    manager.tune("wait-for-workers", 2)
     serve(engine, command, manager)
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 
 REQUESTS = {"cores": 2, "memory": 1234, "disk": 567}
 VALUES = REQUESTS | {
-    "wait-for-workers": 3,  # our own request counts as a worker while it lasts
+    "wait-for-workers": 3,  # the trial's own request counts as a worker while it lasts
     "max-workers": 3,
     "keepalive-timeout": 10,  # it is 30 s or more by default
     "attempt-schedule-depth": 5000,

@@ -109,6 +109,16 @@ def test_checks_leave_one_connection_at_a_manager_outside_wait_and_a_worker_gets
     assert eventually(lambda: [] if "workers=1" in (out := lab.run(check).out) else [out], 20) == []
 
 
+def test_request_is_not_taken_for_the_last_worker_that_a_manager_waits_for(lab):
+    engine = engines(lab)[-1]
+    folder = start(lab, "awaits-workers", engine)
+    port, worker = port_of(folder), "vine_worker" if engine == "vine" else "work_queue_worker"
+    lab.paste(f"cd {folder}; exec {worker} --cores=1 --workdir={folder} 127.0.0.1 {port}")
+    assert eventually(lambda: [] if "workers=1" in (out := lab.run(f"{BARE} --check {port}").out) else [out]) == []
+    lab.run(f"{BARE} --json {port}")
+    assert [one["tasks"]["running"] for one in seen(lab, folder)] == [0]
+
+
 def test_queue_that_has_cancelled_a_waiting_task_outlives_being_watched(lab):
     folder = start(lab, "cancels", "wq")
     for wqtop in (BARE, f"{BARE} {port_of(folder)}") * 2:

@@ -9,7 +9,7 @@ import socket
 import ssl
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from typing import Any, NamedTuple
 
 from wqtop import words
@@ -182,12 +182,12 @@ class ManagerClient:
 
     async def _ask(self, request: str, tls: bool, limit: int) -> Answer:
         now = asyncio.get_running_loop().time  # the clock by which the time-outs go too
-        began, outcome, writer = now(), "cancelled", None
+        began, outcome, writer, line = now(), "cancelled", None, f"{request}\n".encode()
         try:
-            reader, writer, unanswered = await self._connect_in_turn()
+            reader, writer, unanswered = await self._connect_in_turn(b"" if tls else line)
             connected = now()
             try:
-                first = await self._request(reader, writer, request, tls)
+                first = await self._first_bytes(reader, writer, line, tls)
             except _HungUp:
                 unanswered.clear()
                 raise
@@ -207,15 +207,17 @@ class ManagerClient:
             asked = f"{request} (TLS)" if tls else request
             log.debug("%s %s: %s in %.3f s", self._target, asked, outcome, now() - began)
 
-    async def _request(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, line: str, tls: bool) -> bytes:
-        """Sends the request, and returns the reply's first bytes."""
+    async def _first_bytes(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, line: bytes, tls: bool
+    ) -> bytes:
+        """The start of the reply. A plain request has gone with the connection, and one over TLS is sent here."""
         reminder = asyncio.create_task(self._remind())
         try:
             async with asyncio.timeout(self.patience) as silence:
                 if tls:
                     context, name = _tls_context(), self._server_name
                     await writer.start_tls(context, server_hostname=name, ssl_handshake_timeout=_FOR_EVER)
-                writer.write(f"{line}\n".encode())
+                    writer.write(line)
                 first = await reader.read(_CHUNK)
         except (OSError, UnicodeError) as error:
             if silence.expired():
@@ -227,13 +229,13 @@ class ManagerClient:
             raise _HungUp("closed the connection without a reply")
         return first
 
-    async def _connect_in_turn(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, Unanswered]:
+    async def _connect_in_turn(self, line: bytes) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, Unanswered]:
         """Connects once that cannot crowd workers out of the listen queue."""
         now = asyncio.get_running_loop().time
         deadline = now() + (self.patience or _TURN_SECONDS)
         while True:
             try:
-                return await self._connect_if_room()
+                return await self._connect_if_room(line)
             except HeldBack:
                 if now() >= deadline:
                     raise
@@ -243,13 +245,13 @@ class ManagerClient:
             if self.patience is not None:
                 self.patience = max(deadline - now(), _LEAST_PATIENCE)
 
-    async def _connect_if_room(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, Unanswered]:
+    async def _connect_if_room(self, line: bytes) -> tuple[asyncio.StreamReader, asyncio.StreamWriter, Unanswered]:
         with empty_queue(self._target) if self._can_see_queue else nullcontext() as listener:
             unanswered = Unanswered(listen_queue.name_of(self._target, listener))
             if listener is None or not may_be_a_managers(listener):  # a tunnel accepts at once, and passes it on
                 self._count(unanswered)
             try:
-                return *await self._connect(), unanswered
+                return *await self._connect(line), unanswered
             except SourceError as error:
                 if error.cause == "refused":
                     unanswered.clear()
@@ -270,11 +272,11 @@ class ManagerClient:
                     "not asked, as wqtop cannot write in /tmp or $TMPDIR to count its requests"
                 ) from error
 
-    async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    async def _connect(self, line: bytes) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         limit = self._timeout if self.patience is None else self.patience
         try:
             async with asyncio.timeout(limit):
-                reader, writer = await asyncio.open_connection(self._target.host, self._target.port, limit=_CHUNK)
+                reader, writer = await asyncio.open_connection(sock=await _connected(self._target, line), limit=_CHUNK)
         except TimeoutError:
             raise SourceError(f"no connection in {words.duration(limit)}", "unreachable") from None
         except OSError as error:
@@ -345,3 +347,31 @@ def _tls_context() -> ssl.SSLContext:
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
     return context
+
+
+async def _connected(target: Target, line: bytes) -> socket.socket:
+    """A socket on which the line, if any, has been sent. The connection reaches the manager only together with it.
+
+    A manager counts a connection as a worker until it has read the request. One that came a moment early would
+    start a run that still waits for its last worker (wait-for-workers).
+    """
+    loop, failure = asyncio.get_running_loop(), OSError("no address")
+    try:  # an address needs no look-up, and so no thread
+        addresses = socket.getaddrinfo(target.host, target.port, type=socket.SOCK_STREAM, flags=socket.AI_NUMERICHOST)
+    except socket.gaierror:
+        addresses = await loop.getaddrinfo(target.host, target.port, type=socket.SOCK_STREAM)
+    for family, kind, protocol, _, address in addresses:
+        with ExitStack() as unless_connected:
+            try:
+                connection = unless_connected.enter_context(socket.socket(family, kind, protocol))
+                connection.setblocking(False)
+                if line and hasattr(socket, "TCP_DEFER_ACCEPT"):  # Linux then holds back the handshake's last step
+                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, 1)
+                await loop.sock_connect(connection, address)
+                await loop.sock_sendall(connection, line)
+            except OSError as error:
+                failure = failure if isinstance(failure, ConnectionRefusedError) else error
+                continue
+            unless_connected.pop_all()
+            return connection
+    raise failure
