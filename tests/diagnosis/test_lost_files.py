@@ -14,6 +14,11 @@ def test_file_that_is_lost_time_after_time_is_an_alarm(tmp_path, times, state):
     assert f"run again, in {2 * times} core-seconds" in finding.summary
 
 
+@pytest.mark.parametrize(("reason", "cure"), [("FAILURE", "Keep the workers"), ("XFER_ERRORS", "reach each other")])
+def test_cure_follows_from_why_the_workers_left(tmp_path, reason, cure):
+    assert cure in found(judged(evicted(tmp_path, 3, reason=reason), 65), "files-lost").advice
+
+
 @pytest.mark.parametrize(("then", "at"), [(lambda at: LOG.finish(at + 9, 2, 3), 70), (lambda at: "", 400)])
 def test_alarm_ends_with_a_success_or_once_the_losses_have_stopped(tmp_path, then, at):
     assert found(judged(evicted(tmp_path, 3, then), at), "files-lost").state is State.NOTE

@@ -34,13 +34,14 @@ def judged(log, at, state=None):
     return read(log, watch)
 
 
-def evicted(folder, times, then=lambda at: ""):
+def evicted(folder, times, then=lambda at: "", reason="FAILURE"):
     """Task 1 makes a file for task 2, whose worker is lost so many times, every 20 s."""
     lines = LOG.submit(0, 1, "make") + LOG.submit(0, 2, "use") + LOG.join(1, 0) + LOG.run(1, 1, 0) + LOG.finish(2, 1, 0)
     lines, said = lines + LOG.run(3, 2, 0), []
     for turn in range(1, times + 1):
         at, task = 20 * turn, 2 + turn
-        lines += LOG.leave(at, turn - 1) + LOG.submit(at, 2, "use") + LOG.join(at, turn) + LOG.submit(at, task, "make")
+        lines += LOG.leave(at, turn - 1, reason)
+        lines += LOG.submit(at, 2, "use") + LOG.join(at, turn) + LOG.submit(at, task, "make")
         lines += LOG.run(at, task, turn) + LOG.finish(at + 2, task, turn, 2) + LOG.run(at + 3, 2, turn)
         said.append((at, f"Submitted recovery task {task} (a\nb) to re-create lost temporary file temp-rnd-a."))
     return read_logs(folder, lines + then(20 * times), *said)

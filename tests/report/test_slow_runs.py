@@ -69,6 +69,22 @@ def test_workers_that_the_manager_dropped_are_not_told_to_start_earlier(report, 
     assert (run["time"]["no-workers"] > 40, run["changes"]) == (True, [])
 
 
+@pytest.mark.parametrize(("reason", "kinds"), [("FAILURE", ["workers"]), ("XFER_ERRORS", [])])
+def test_workers_whose_transfers_failed_are_not_told_to_stay(report, tmp_path, reason, kinds):
+    log = Lines()
+    text = log.start() + log.submit(0, 1) + log.join(0, 0) + log.leave(1, 0, reason) + log.join(60, 1)
+    read(tmp_path, text + log.run(60, 1, 1) + log.finish(61, 1, 1) + log.end(61))
+    assert [change["kind"] for change in report(tmp_path)["run"]["changes"]] == kinds
+
+
+@pytest.mark.parametrize("has_library", [False, True])
+def test_wait_for_a_library_is_not_put_down_to_inputs(report, tmp_path, has_library):
+    log = Lines()
+    text = log.start() + log.submit(0, 1) + log.join(0, 0) + log.run(0, 1, 0)
+    read(tmp_path, text + log.line(1, "LIBRARY 9 STARTED w") * has_library + log.finish(21, 1, 0) + log.end(21))
+    assert [change["kind"] for change in report(tmp_path)["run"]["changes"]] == ["downloads"] * (not has_library)
+
+
 def test_file_that_workers_already_share_is_not_told_to_be_shared(report):
     (change,) = report("7.10.0/vine-unshared-cured")["run"]["changes"]
     assert "cache=True" not in change["advice"]

@@ -163,6 +163,8 @@ def _downloads(run: Run, log: RunLog) -> Iterator[Change]:
     # The time to unpack a file can include the wait for its download.
     files, unpacked = _main_files(log, "fetched"), _main_files(log, "unpacked")
     advice = "Make the inputs smaller, or fetch them before the run, to where workers or the manager can read them."
+    if log.libraries.started and not (files or unpacked):
+        return  # a call's wait for its library to start looks the same
     if unpacked and unpacked[0].seconds > 2 * sum(file.seconds for file in files):
         files, advice = unpacked, "Each worker unpacks it. Make it smaller, or quicker to unpack."
     elif files and files[0].copies > 1 and not files[0].shared and run.is_script:
@@ -237,7 +239,7 @@ def _whole_workers(run: Run, log: RunLog) -> Iterator[Change]:
 
 
 def _late_workers(log: RunLog) -> Iterator[Change]:
-    if Departure.SLOW in log.departures or Departure.MANAGER_DISK in log.departures:
+    if log.departures.keys() & {Departure.SLOW, Departure.MANAGER_DISK, Departure.TRANSFERS}:
         return  # the manager dropped them itself, and a finding says why
     seconds = sum(log.standstill.get(why, 0) for why in (Standstill.NO_WORKERS, Standstill.TOO_BIG))
     evidence = f"For {words.span(seconds)}, tasks waited and no worker that could take them was connected."

@@ -41,10 +41,20 @@ def files_lost(run: Run) -> Iterator[Finding]:
         State.STUCK if is_stuck else State.WARNING,
         "temporary files get lost",
         summary,
-        "Keep the workers until the tasks that read those files have finished.",
+        _cure(run),
         tasks=run.tasks.unfinished,
         at_least=quiet,
     )
+
+
+def _cure(run: Run) -> str:
+    """Keeping the workers is no cure where it is the manager that removes them."""
+    if run.log and run.log.departures.get(Departure.TRANSFERS, 0) > run.log.departures.get(Departure.LOST, 0):
+        return (
+            "The manager removes workers whose transfers fail. Let the workers reach each other, "
+            "or pass the files through the manager: declare_file() in place of declare_temp()."
+        )
+    return "Keep the workers until the tasks that read those files have finished."
 
 
 def done_again(run: Run) -> str:
