@@ -46,7 +46,7 @@ def test_blocked_tasks_are_stalled_though_none_has_finished():
     "views",
     [
         [task(1, "blocked", LOCK, seconds=100)],
-        [task(1, "sleeps", CLOCK)],
+        [task(1, "sleeps", CLOCK, written=NOW - 500)],
         [task(1, "computes", threads=2)],
         [task(1, "blocked", LOCK), task(2, "sleeps", CLOCK, pids=(4127,))],
         [task(1, "blocked", Wait("poll", 1, "curl", may_time_out=True))],
@@ -57,6 +57,17 @@ def test_blocked_tasks_are_stalled_though_none_has_finished():
 )
 def test_look_alike_is_well(views):
     assert verdict(seen(*views)) == "busy workers-full"
+
+
+@pytest.mark.parametrize("cores", [1, None], ids=["full", "whole worker"])
+def test_tasks_that_have_long_only_slept_get_no_advice_to_run_more_of_them(cores):
+    state = queue([running(1, since=NOW - 900), waiting(5, cores=cores)], [worker(cores=2, tasks=2)])
+    status = seen(task(1, "sleeps", CLOCK), state=state)
+    full, note = status.findings
+    assert full.full_advice.endswith("So nothing shows that more workers would help.")
+    assert (note.code, note.place) == ("long-tasks", "tasks")
+    assert note.summary == "1 task has run for 15 min; none has finished yet. Task 1 sleeps by the clock."
+    assert "long-tasks" not in verdict(seen(task(1, "awake", threads=0.5), state=state))
 
 
 def test_tasks_that_wait_for_each_others_locks_are_stalled():

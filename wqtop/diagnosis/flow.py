@@ -3,6 +3,7 @@
 A time here is how long something has stood still at least, so that what wqtop cannot see raises no alarm.
 """
 
+from wqtop.diagnosis.tasks.blocked import IDLE_THREADS
 from wqtop.diagnosis.tasks.pace import busy_workers, task_seconds
 from wqtop.model import Source, Value
 from wqtop.model.flow import Place, Stage
@@ -12,6 +13,7 @@ from wqtop.run.run import Run
 _LEAST_PATIENCE = 10  # five readings: however short the grace, a pause between two tasks is no stop
 _FLOWING_SECONDS = 90  # a catalog's record comes once a minute
 _TIMES_THE_USUAL = 3  # tasks that start together also end together, with a lull between
+_RESTING_SECONDS = 600  # a task that works seldom sleeps for longer, with nothing to show
 _HALTS = ("signal", "fifo", "lock", "disk")  # unlike a thread, a child, a server or the keyboard
 _MOVING = ("computes", "awake", "sleeps")
 
@@ -184,11 +186,20 @@ def _since_waiting(run: Run) -> float:
 
 def is_flowing(run: Run) -> bool:
     """Whether the running tasks are seen to move, or tasks have been succeeding at their usual pace."""
-    if are_seen_to_move(run.views.tasks):
+    if are_seen_to_move(run.views.tasks) and not tasks_only_rest(run):
         return True
     usual = max((task_seconds(run, category) or 0 for category in run.running), default=0)
     lull = max(run.grace, _FLOWING_SECONDS, _TIMES_THE_USUAL * usual)
     return bool(run.tasks.succeeded) and since_tasks_moved(run) < lull
+
+
+def tasks_only_rest(run: Run) -> bool:
+    """Whether all tasks doze, and for long none has written, begun or ended. Sleep alone is no sign of progress."""
+    views, limit = run.views.tasks, max(run.grace, _RESTING_SECONDS)
+    if not views or any(view.doing not in ("sleeps", "awake") or view.threads > IDLE_THREADS for view in views):
+        return False
+    silences = [view.seen - view.written for view in views if view.written]
+    return min([since_tasks_moved(run), *silences]) >= limit
 
 
 def are_seen_to_move(views: tuple[View, ...]) -> bool:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.diagnosis import flow
-from wqtop.diagnosis.tasks.blocked import doing
+from wqtop.diagnosis.tasks.blocked import doing, next_look
 from wqtop.model import Code, Finding, State
 from wqtop.run.run import Run
 
@@ -19,6 +19,8 @@ def last_word(run: Run, found: Sequence[Finding]) -> Iterator[Finding]:
     stop = flow.stop_of(run)
     if stop and not any(_accounts_for(stop, finding) for finding in found):
         yield replace(_in_words(stop, run), place=stop.place, at_least=stop.seconds)
+    elif flow.tasks_only_rest(run) and all(finding.state < State.PENDING for finding in found):
+        yield from _resting_tasks(run)
     elif all(finding.state is State.NOTE for finding in found):
         yield from _long_tasks(run)
 
@@ -66,6 +68,17 @@ def _of_application(lasted: str, run: Run) -> Finding:
 
 def _finding(state: State, brief: str, summary: str) -> Finding:
     return Finding(Code.NO_PROGRESS, state, brief, summary, advice="")
+
+
+def _resting_tasks(run: Run) -> Iterator[Finding]:
+    """A task may rightly wait for long, as for a job of its own. So this is no alarm."""
+    if not flow.is_flowing(run):
+        view = max(run.views.tasks, key=lambda view: view.age)
+        brief = f"none finished in {words.duration(flow.since_tasks_moved(run))}"
+        summary = f"{how_long_tasks_have_run(run)} Task {view.task} {doing(view)}."
+        yield Finding(
+            Code.LONG_TASKS, State.NOTE, brief, summary, next_look(view), place="tasks", tasks=len(run.views.tasks)
+        )
 
 
 def _long_tasks(run: Run) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wqtop import words
 from wqtop.advice import applications
-from wqtop.diagnosis import phrases
+from wqtop.diagnosis import flow, phrases
 from wqtop.model import Code, Finding, State, WaitingGroup
 from wqtop.model.lists import by_category
 from wqtop.run.pool import capacity
@@ -13,6 +13,8 @@ from wqtop.run.run import Run
 
 def whole_worker(run: Run) -> Iterator[Finding]:
     """Tasks wait because each of them, having requested nothing, takes a whole worker."""
+    if flow.tasks_only_rest(run) and not flow.is_flowing(run):
+        return  # nothing shows that more of them at once would end sooner
     unsized = [group for group in run.waiting if not (any(group.size) or group.library or group.hidden)]
     for category, groups in by_category(unsized).items():
         group, certain = groups[0], phrases.are_listed(groups)

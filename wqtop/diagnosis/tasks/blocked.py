@@ -16,7 +16,7 @@ from wqtop.run.run import Run
 _SECONDS = 30  # a shorter wait is usual for a server's answer or a busy disk
 _UNSURE_SECONDS = 600  # a time limit is seldom longer
 _TIMES_THE_LONGEST = 2  # a task that succeeded may have waited for all of its time
-_IDLE_THREADS = 0.1  # waking to try again and print a line takes less
+IDLE_THREADS = 0.1  # waking to try again and print a line takes less
 _MOST_IDS = 4  # as many as fit in a sentence
 
 _WAITS_FOR: dict[WaitKind, tuple[str, str]] = {
@@ -80,7 +80,7 @@ def _is_blocked(view: View) -> bool:
 
 def _only_complains(view: View) -> bool:
     still_writes = view.written is not None and view.seen - view.written < _UNSURE_SECONDS
-    return view.repeats_complaint and still_writes and view.doing != "computes" and view.threads <= _IDLE_THREADS
+    return view.repeats_complaint and still_writes and view.doing != "computes" and view.threads <= IDLE_THREADS
 
 
 def blocked(run: Run) -> Iterator[Finding]:
@@ -107,7 +107,7 @@ def _blocked(views: list[View], run: Run) -> Finding:
         who = "It waits" if count == 1 else "They wait" if is_one_wait else f"Task {views[0].task} waits"
         brief = "is blocked" if waits[0].kind in _TOO_LONG_FOR_A_BRIEF else f"waits for {_WAITS_FOR[waits[0].kind][0]}"
         summary = f"{subject} used no CPU for {lasted}. {who} for {waits_for(waits[0])}."
-        advice, command = _next_look(views[0]), None
+        advice, command = next_look(views[0]), None
         if holder := waits[0].holder:
             command = _command("ps -f -p", [holder], views)
             advice = "The lock is free once that process lets go of it, or ends." + " To see it:" * bool(command)
@@ -124,7 +124,7 @@ def _complaining(views: list[View], run: Run) -> Finding:
         phrases.brief(views[0].category or "a task", "repeats an error"),
         f"{words.tasks(count, views[0].category)} {phrases.verb(run, 'print', count)} one error over and over, and "
         f"{phrases.verb(run, 'use', count)} almost no CPU, after {words.duration(min(view.age for view in views))}.",
-        _next_look(views[0]),
+        next_look(views[0]),
     )
 
 
@@ -175,12 +175,12 @@ def with_views(finding: Finding, run: Run) -> Finding:
     if all(view.doing == "computes" for view in views):
         summary = f"{finding.summary} {'It still computes' if len(views) == 1 else 'They still compute'}."
         brief = phrases.brief(finding.category or "", "takes longer")
-        advice = _next_look(views[0])
+        advice = next_look(views[0])
         return replace(finding, code=Code.SLOWED_DOWN, state=State.NOTE, brief=brief, summary=summary, advice=advice)
     view = next(view for view in views if view.doing != "computes")
     if view.doing == "gone":
         return replace(finding, summary=f"{finding.summary} Task {view.task} has ended, and its worker has not told.")
-    return replace(finding, summary=f"{finding.summary} Task {view.task} {doing(view)}.", advice=_next_look(view))
+    return replace(finding, summary=f"{finding.summary} Task {view.task} {doing(view)}.", advice=next_look(view))
 
 
 def _about(views: list[View], finding: Finding, run: Run) -> Finding:
@@ -191,7 +191,7 @@ def _about(views: list[View], finding: Finding, run: Run) -> Finding:
     )
 
 
-def _next_look(view: View) -> str:
+def next_look(view: View) -> str:
     where = f" in batch job {words.name(view.job)}" if view.job else ""
     process = _process(view.wait.program, view.wait.pid) if view.wait else _process(view.program, view.pid)
     return f"Look at {process}{where}, of task {view.task}. Its files are in {words.printable(view.sandbox or '')}."
