@@ -200,3 +200,9 @@ def test_application_that_gives_up_over_failed_tasks_has_stopped_at_the_results(
         return found(read(log, alive=False), "stale").place
 
     assert (ended(failed=1), ended(failed=0)) == ("results", "application")
+
+
+def test_no_worker_is_offered_to_a_manager_that_has_stopped_answering():
+    watch = Watch()
+    watch.ask(queue([waiting(10, cores=1), running(8)], [worker(tasks=8)], succeeded=9), times=2)
+    assert verdict(watch.fail("silent", after=30)) == "warning not-answering"

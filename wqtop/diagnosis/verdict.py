@@ -43,7 +43,7 @@ class Rule:
 _WORKERS_ARE_LOST = (Code.MANAGER_ERRORS, Code.FILES_LOST, Code.RETRYING)
 _NOTHING_MOVES = (Code.NO_WORKERS, *_WORKERS_ARE_LOST)
 _CANNOT_BE_SENT = (*_NOTHING_MOVES, Code.TRANSFERRING, Code.MANAGER_BOUND, Code.TOO_BIG, Code.WORKERS_BLOCKED)
-_NOT_THEIR_TURN = (*_CANNOT_BE_SENT, Code.STALLED, Code.NOT_DISPATCHED)
+_NOT_THEIR_TURN = (*_CANNOT_BE_SENT, Code.STALLED, Code.NOT_DISPATCHED, Code.NOT_ANSWERING)
 _MORE_WOULD_NOT_HELP = (Code.FAILING, Code.BAD_WORKER, Code.WORKERS_EXPIRING, Code.WHOLE_WORKER, Code.OVERSIZED)
 
 RULES = (
@@ -75,12 +75,12 @@ RULES = (
         (*_CANNOT_BE_SENT, Code.NOT_DISPATCHED),
         weighs_grace=True,
     ),
+    Rule(Code.NOT_ANSWERING, "application", contact.not_answering, (Code.TRANSFERRING,), "never", weighs_grace=True),
     Rule(Code.WHOLE_WORKER, "queue", whole_worker.whole_worker, _NOT_THEIR_TURN, after_the_end="never"),
     Rule(Code.OVERSIZED, "queue", use.oversized, (*_NOT_THEIR_TURN, Code.FAILING, Code.OVERSUBSCRIBED), "never"),
     Rule(
         Code.WORKERS_FULL, "workers", full.workers_full, _NOT_THEIR_TURN + _MORE_WOULD_NOT_HELP, after_the_end="never"
     ),
-    Rule(Code.NOT_ANSWERING, "application", contact.not_answering, (Code.TRANSFERRING,), "never", weighs_grace=True),
     Rule(Code.LOCAL_RULE, "application", makeflow.local_rules, after_the_end="never"),
     Rule(Code.TRACEBACK, "application", tracebacks.traceback, after_the_end="always"),
     Rule(Code.FEW_FAILURES, "results", failing.few_failures, after_the_end="always"),
