@@ -50,7 +50,7 @@ class CopiedFiles(ProcFiles):
             parts = path.removesuffix("@").split("/")
             for depth, name in enumerate(parts):
                 self._names["/".join(parts[:depth])].add(name)
-        self.architecture, ticks, page, clock = self.read("node").decode().split()
+        self.architecture, ticks, page, clock = self.text("node").split()
         self.ticks_per_second, self.page_bytes = int(ticks), int(page)
         self._tails = {
             self.link(link): Tail(self.read(f"{link}/tail"), float(self.read(path)) + now - float(clock))
@@ -95,9 +95,7 @@ def workers_in(copy: str, now: float) -> list[SeenWorker]:
         raise SchedulerError("srun printed something unexpected") from error
     marked = []
     for worker in workers:
-        variables = dict(
-            one.partition("=")[::2] for one in files.read(f"{worker.view.pid}/environ").decode().split("\0")
-        )
-        view, *tasks = (replace(one, job=variables.get("SLURM_JOB_ID")) for one in (worker.view, *worker.tasks))
+        job = files.variables(f"{worker.view.pid}/environ").get("SLURM_JOB_ID")
+        view, *tasks = (replace(one, job=job) for one in (worker.view, *worker.tasks))
         marked.append(replace(worker, view=view, tasks=tuple(tasks)))
     return marked

@@ -1,8 +1,5 @@
 """The files of /proc from which views are made. A copy of them from another machine can stand in."""
 
-# For thousands of processes, pathlib would cost more than the system calls.
-# ruff: noqa: PTH115, PTH116, PTH208
-
 import os
 import re
 import stat
@@ -12,10 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wqtop.sources.disks import Disks
-from wqtop.sources.processes.proc import PROC, pids
+from wqtop.sources.processes.proc import PROC, Process, ProcFolder, pids
 
 TAIL_BYTES = 4096
-_CHUNK_BYTES = 2**16
 _PATIENCE_SECONDS = 2
 _LAST_RAN = re.compile(rb"se\.exec_start\s*:\s*([\d.]+)")
 
@@ -33,44 +29,25 @@ def last_ran(sched: bytes) -> float | None:
     return float(found[1]) / 1000 if found else None
 
 
-class ProcFiles:
-    """This machine's. Paths are relative to /proc, and what is gone or forbidden reads as empty."""
+class ProcFiles(ProcFolder):
+    """This machine's."""
 
     def __init__(self, proc: Path = PROC) -> None:
+        super().__init__(proc)
         self.architecture = os.uname().machine
         self.ticks_per_second = os.sysconf("SC_CLK_TCK")
         self.page_bytes = os.sysconf("SC_PAGE_SIZE")
         self.disks = Disks(_PATIENCE_SECONDS)
-        self._proc = str(proc)
+        self._proc = proc
         self._pids: set[int] = set()
         self._is_own: dict[int, bool] = {}
 
     def pids(self) -> list[int]:
         """Of the user's own processes. A new one may still change its owner, as a batch job does when it starts."""
-        running = pids(Path(self._proc)) if self.read("uptime") else set()  # macOS has no /proc
+        running = pids(self._proc) if self.read("uptime") else set()  # macOS has no /proc
         is_own = {pid: self._is_own[pid] if pid in self._is_own else self._owns(pid) for pid in running}
         self._is_own, self._pids = {pid: is_own[pid] for pid in running & self._pids}, running
         return [pid for pid in running if is_own[pid]]
-
-    def read(self, path: str) -> bytes:
-        try:
-            file = os.open(f"{self._proc}/{path}", os.O_RDONLY)
-            try:
-                return b"".join(iter(partial(os.read, file, _CHUNK_BYTES), b""))
-            finally:
-                os.close(file)
-        except OSError:
-            return b""
-
-    def link(self, path: str) -> str:
-        with suppress(OSError):
-            return os.readlink(f"{self._proc}/{path}")
-        return ""
-
-    def names(self, path: str) -> list[str]:
-        with suppress(OSError):
-            return os.listdir(f"{self._proc}/{path}")
-        return []
 
     def tail(self, path: str) -> Tail | None:
         """The end of an open file, such as "7/fd/1". None if it is no regular one, or if its disk hangs."""
@@ -88,15 +65,13 @@ class ProcFiles:
             os.sched_setaffinity(0, allowed)
 
     def _owns(self, pid: int) -> bool:
-        with suppress(OSError):
-            return os.stat(f"{self._proc}/{pid}").st_uid == os.geteuid()
-        return False
+        return Process(self._proc, pid).belongs_to(os.geteuid())
 
 
 def _tail(path: str) -> Tail | None:
     with suppress(OSError):
         # To open a pipe would wake a writer that waits for a reader, and to read it would take its data away.
-        if stat.S_ISREG((status := os.stat(path)).st_mode):
+        if stat.S_ISREG((status := Path(path).stat()).st_mode):
             with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:  # noqa: PTH123
                 return Tail(os.pread(file.fileno(), TAIL_BYTES, max(status.st_size - TAIL_BYTES, 0)), status.st_mtime)
     return None

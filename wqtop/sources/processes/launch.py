@@ -8,15 +8,20 @@ from wqtop.model.local import Launch
 from wqtop.sources.processes.proc import Process
 
 
+def is_started_by_a_script(process: Process) -> bool:
+    """Whether Parsl or `multiprocessing` has started it, so that the application is its parent."""
+    arguments = process.arguments()
+    return arguments[0].startswith("parsl: ") or "--multiprocessing-fork" in arguments
+
+
 def launch_of(process: Process) -> Launch:
     """How it was started. This touches the disk of its folder, which may hang."""
-    arguments = process.arguments()
-    if arguments[0].startswith("parsl: ") or "--multiprocessing-fork" in arguments:
+    if is_started_by_a_script(process):
         process = process.parent()
-        arguments = process.arguments()
+    arguments = process.arguments()
     if not would_load_us(arguments):
         return Launch(could_be_noted=False)
-    if f"\0{VARIABLE}=".encode() in b"\0" + process.read("environ"):
+    if VARIABLE in process.variables("environ"):
         return Launch(is_through_wqtop=True)
 
     # It may have changed its folder since, but $PWD is out of date if no shell started it.

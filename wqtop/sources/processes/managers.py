@@ -15,7 +15,7 @@ from wqtop.model.local import Launch, LocalManager
 from wqtop.model.manager import Application
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs import debug, lines, runs
-from wqtop.sources.processes.launch import launch_of
+from wqtop.sources.processes.launch import is_started_by_a_script, launch_of
 from wqtop.sources.processes.proc import Listener, Process
 from wqtop.sources.processes.queues import find_queue
 
@@ -132,7 +132,7 @@ def _owner_of(process: Process, descriptors: dict[int, str]) -> Owner:
     if title == "work_queue_work":  # a plain worker listens on no port
         return Owner("foreman", is_foreman=True)
     arguments = process.arguments()
-    if arguments[0].startswith("parsl: ") or "--multiprocessing-fork" in arguments:
+    if is_started_by_a_script(process):
         parent = process.parent()
         parsl_log = _file_ending(parent.descriptors(), "/parsl.log")
         is_parsl = parsl_log is not None or arguments[0].startswith("parsl: ")

@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
 from typing import BinaryIO
@@ -20,6 +21,7 @@ from wqtop.model import Value
 
 PROC = Path("/proc")
 
+_CHUNK_BYTES = 2**16
 _DEVICES = ("/dev/null", "/dev/pts/", "/dev/tty")
 _FLAGS = re.compile(rb"^flags:\s*([0-7]+)", re.MULTILINE)
 
@@ -37,13 +39,50 @@ _DONE = 3
 _LOCAL_ROUTE = re.compile(r"-- ([\d.]+)\n(?: +/.*\n)*? +/32 host LOCAL")
 
 
-class Process:
+class ProcFolder:
+    """/proc, or a folder in it. Paths are relative to that, and what is gone or forbidden reads as empty."""
+
+    def __init__(self, home: Path | str) -> None:
+        self._home = str(home)
+
+    def read(self, path: str) -> bytes:
+        try:
+            file = os.open(f"{self._home}/{path}", os.O_RDONLY)
+            try:
+                return b"".join(iter(partial(os.read, file, _CHUNK_BYTES), b""))
+            finally:
+                os.close(file)
+        except OSError:
+            return b""
+
+    def text(self, path: str) -> str:
+        return self.read(path).decode(errors="replace")
+
+    def strings(self, path: str) -> list[str]:
+        """Those in a `cmdline` or an `environ`."""
+        return os.fsdecode(self.read(path)).rstrip("\0").split("\0")
+
+    def variables(self, path: str) -> dict[str, str]:
+        return dict(one.partition("=")[::2] for one in self.strings(path))
+
+    def link(self, path: str) -> str:
+        with suppress(OSError):
+            return os.readlink(f"{self._home}/{path}")
+        return ""
+
+    def names(self, path: str) -> list[str]:
+        with suppress(OSError):
+            return os.listdir(f"{self._home}/{path}")
+        return []
+
+
+class Process(ProcFolder):
     """One process. It may end at any moment: from then on it has no name, no arguments and no files."""
 
     def __init__(self, proc: Path, pid: int) -> None:
+        super().__init__(f"{proc}/{pid}")
         self.pid = pid
         self._proc = proc
-        self._home = f"{proc}/{pid}"
 
     def belongs_to(self, uid: int) -> bool:
         with suppress(OSError):
@@ -52,20 +91,17 @@ class Process:
 
     def title(self) -> str:
         """The kernel's name for it, which is cut at 15 characters."""
-        return self.read("comm").decode(errors="replace").rstrip("\n")
+        return self.text("comm").rstrip("\n")
 
     def arguments(self) -> list[str]:
-        return os.fsdecode(self.read("cmdline")).rstrip("\0").split("\0")
+        return self.strings("cmdline")
 
     def folder(self) -> str:
-        return self._link("cwd")
+        return self.link("cwd")
 
     def starting_folder(self) -> str | None:
         """The folder in which it was started, by its shell's $PWD."""
-        for variable in self.read("environ").split(b"\0"):
-            if variable.startswith(b"PWD="):
-                return os.fsdecode(variable.removeprefix(b"PWD="))
-        return None
+        return self.variables("environ").get("PWD")
 
     def parent(self) -> "Process":
         return Process(self._proc, self._status_field(4))
@@ -81,12 +117,10 @@ class Process:
 
     def descriptors(self) -> dict[int, str]:
         """What each open descriptor leads to: a path, or a text such as "socket:[1234]"."""
-        with suppress(OSError):
-            return {number: self.target(number) for number in sorted(map(int, os.listdir(f"{self._home}/fd")))}
-        return {}
+        return {number: self.target(number) for number in sorted(map(int, self.names("fd")))}
 
     def target(self, descriptor: int) -> str:
-        return self._link(f"fd/{descriptor}")
+        return self.link(f"fd/{descriptor}")
 
     def link_of(self, descriptor: int) -> str:
         """A path that leads to the open file while the process runs, even if the file has been deleted."""
@@ -138,16 +172,6 @@ class Process:
         """A field of `stat`, numbered as in proc(5). The second is the title, which may hold spaces and brackets."""
         fields = self.read("stat").rpartition(b")")[2].split()
         return int(fields[number - 3]) if fields else 0
-
-    def _link(self, name: str) -> str:
-        with suppress(OSError):
-            return os.readlink(f"{self._home}/{name}")
-        return ""
-
-    def read(self, name: str) -> bytes:
-        with suppress(OSError), open(f"{self._home}/{name}", "rb", buffering=0) as file:
-            return file.read()
-        return b""
 
 
 def pids(proc: Path) -> set[int]:
@@ -206,8 +230,8 @@ def _from_netlink(family: int, only_port: int) -> Iterator[Listener]:
 
 def from_tables(proc: Path) -> list[Listener]:
     found = []
-    for table in ("tcp", "tcp6"):
-        for line in _text(proc / "net" / table).splitlines()[1:]:
+    for table in ("tcp", "tcp6"):  # a machine without IPv6 has no tables for it
+        for line in ProcFolder(proc).text(f"net/{table}").splitlines()[1:]:
             fields = line.split()
             if int(fields[3], 16) == _LISTENING:
                 address, port = address_in_table(fields[1])
@@ -226,12 +250,7 @@ def address_in_table(field: str) -> tuple[str, int]:
 
 def own_addresses(proc: Path = PROC) -> tuple[str, ...]:
     """The addresses of every interface, loopback included."""
-    ipv4 = _LOCAL_ROUTE.findall(_text(proc / "net/fib_trie"))
-    ipv6 = [str(ip_address(bytes.fromhex(line[:32]))) for line in _text(proc / "net/if_inet6").splitlines()]
+    net = ProcFolder(proc / "net")
+    ipv4 = _LOCAL_ROUTE.findall(net.text("fib_trie"))
+    ipv6 = [str(ip_address(bytes.fromhex(line[:32]))) for line in net.text("if_inet6").splitlines()]
     return tuple(sorted({*ipv4, *ipv6}))
-
-
-def _text(path: Path) -> str:
-    with suppress(OSError):  # a machine without IPv6 has no tables for it
-        return path.read_text(errors="replace")
-    return ""

@@ -1,6 +1,5 @@
 """Finds the user's workers, their tasks and libraries, and the processes of an application, and gives their views."""
 
-import os
 import re
 from collections.abc import Container, Iterator
 from typing import NamedTuple
@@ -76,7 +75,7 @@ class Viewer:
                 tasks += self._tasks(look, child, sandbox)
             else:
                 helpers += _family(look, child)
-        arguments = os.fsdecode(self._files.read(f"{worker.pid}/cmdline")).rstrip("\0").split("\0")
+        arguments = self._files.strings(f"{worker.pid}/cmdline")
         seeks = read_arguments(_WORKERS[worker.program], arguments[1:]).destination
         view = self._view(look, "worker", [worker, *helpers])
         connections = {one.peer: one.local for one in look.tables.connections_of(worker.pid)}
@@ -108,14 +107,14 @@ class Viewer:
         watch = self._watches[key] = self._earlier.get(key) or Watch(role, family[0])
         if sandbox and watch.seen is None:
             self._sandboxes.setdefault(family[0].pid, sandbox)
-            variables = dict(one.partition("=")[::2] for one in self._environment(family[0].pid).split("\0"))
+            variables = self._files.variables(f"{family[0].pid}/environ")
             amounts = (variables.get(name.upper(), "") for name in RESOURCES)
             reserved = Resources(*(int(amount) if amount.isdecimal() else None for amount in amounts))
             watch.view = replace(watch.view, task=sandbox.task, sandbox=sandbox.path, reserved=reserved)
         return watch.update(look, family)
 
     def _environment(self, pid: int) -> str:
-        return os.fsdecode(self._files.read(f"{pid}/environ"))
+        return "\0".join(self._files.strings(f"{pid}/environ"))
 
 
 def _sandbox_in(text: str) -> _Sandbox | None:
