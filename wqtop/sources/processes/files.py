@@ -2,13 +2,14 @@
 
 import os
 import re
-import stat
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from wqtop.sources.disks import Disks
+from wqtop.sources.failure import SourceError
+from wqtop.sources.logs.lines import LogFile
 from wqtop.sources.processes.proc import PROC, Process, ProcFolder, pids
 
 TAIL_BYTES = 4096
@@ -69,9 +70,8 @@ class ProcFiles(ProcFolder):
 
 
 def _tail(path: str) -> Tail | None:
-    with suppress(OSError):
-        # To open a pipe would wake a writer that waits for a reader, and to read it would take its data away.
-        if stat.S_ISREG((status := Path(path).stat()).st_mode):
-            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as file:  # noqa: PTH123
-                return Tail(os.pread(file.fileno(), TAIL_BYTES, max(status.st_size - TAIL_BYTES, 0)), status.st_mtime)
+    """LogFile opens no pipe. That would wake a writer that waits for a reader, and a read would take its data away."""
+    with suppress(SourceError), LogFile(Path(path), allow_other_owners=True) as file:
+        status = file.status()
+        return Tail(file.read_at(max(status.st_size - TAIL_BYTES, 0), TAIL_BYTES), status.st_mtime)
     return None
