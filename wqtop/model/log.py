@@ -30,6 +30,7 @@ TEMPORARY_FILES = "temp-*"
 
 Moment = Annotated[float, Meta(ge=0, le=2**35)]
 Seconds = Annotated[float, Meta(ge=0)]
+AttemptOutcome = Literal["running", "succeeded", "failed", "lost"]
 Way = Literal["sent", "received", "fetched", "unpacked"]
 """How a file was moved: the first two by the manager, the others by a worker."""
 
@@ -194,7 +195,7 @@ class Attempt(Value, frozen=True):
     start: float | None
     end: float | None
     """None while it runs."""
-    outcome: Literal["running", "succeeded", "failed", "lost"]
+    outcome: AttemptOutcome
     cause: Cause | None = None
     exit_code: int | None = None
     phases: Phases | None = None

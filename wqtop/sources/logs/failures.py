@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict, deque
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from wqtop.model.causes import Cause
 from wqtop.model.failures import Excess, Failures, Retries
-from wqtop.model.log import Attempt, LoggedTask
+from wqtop.model.log import Attempt, AttemptOutcome, LoggedTask
 from wqtop.sources.logs import fields
 from wqtop.sources.logs.debug import BoundedDict, DebugFacts, Sent, Why
 from wqtop.sources.logs.fields import SECOND, seconds
@@ -25,7 +25,6 @@ MOST_HOSTS = 20
 _MOST_EXAMPLES = 20
 _MOST_ATTEMPTS = 5
 _MOST_RETRIED_TASKS = 50_000
-_Outcome = Literal["running", "succeeded", "failed", "lost"]
 
 
 def why_it_failed(now: int, task: int, attempt: TrackedAttempt, result: str, exit_code: int, debug: DebugFacts) -> Why:
@@ -117,7 +116,7 @@ class FailureIndex:
         """For each group of retries: its category, and that category's successes at the group's last attempt."""
 
     def as_task(
-        self, task: int, attempt: TrackedAttempt, outcome: _Outcome, end: int | None, cause: Cause | None = None
+        self, task: int, attempt: TrackedAttempt, outcome: AttemptOutcome, end: int | None, cause: Cause | None = None
     ) -> LoggedTask:
         """The task with its earlier lost attempts, and this one after them."""
         worker, host = (attempt.worker.id, attempt.worker.host) if attempt.worker else (None, None)
