@@ -95,3 +95,12 @@ def test_the_rows_of_every_real_log_add_up_to_its_report(wqtop):
         listed = Counter(succeeded=counts.succeeded, failed=counts.failed, cancelled=counts.cancelled)
         assert Counter(row["outcome"] for row in rows) == listed + Counter(unfinished=counts.left), name
         assert len(wqtop("--failed", real.folder(name), "--json").json) == counts.failed, name
+
+
+def test_a_damaged_record_in_parsls_log_costs_only_that_record(wqtop, tmp_path):
+    write_run(tmp_path / "runinfo/000/Ours", [0], name="transaction_log", engine="wq")
+    records = (
+        f"{START - 1}.0 INFO: Task {task} failed after 0 retry attempts\nValueError: no" for task in ("9" * 5000, 7)
+    )
+    (tmp_path / "runinfo/000/parsl.log").write_text("\n".join(records) + "\n")
+    assert [row["error"] for row in wqtop("--failed", tmp_path, "--json").json] == ["ValueError: no"]

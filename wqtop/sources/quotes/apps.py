@@ -12,6 +12,12 @@ _CHANGE = re.compile(
 _STAMP = re.compile(rb"\d{10}\.\d+(?= )")
 
 
+def time_of_record(block: bytes, position: int) -> float | None:
+    """The time with which the line at that position begins."""
+    stamp = _STAMP.match(block, block.rfind(b"\n", 0, position) + 1)
+    return float(stamp[0]) if stamp else None
+
+
 class OpenApps:
     """Follows the apps of one executor, which is known by the names of the folders in which its logs lie."""
 
@@ -39,8 +45,8 @@ class OpenApps:
                 self._held.add(task)
             elif change["executor"] in self._folders:
                 self._launched.add(task)
-        if last and (stamp := _STAMP.match(block, block.rfind(b"\n", 0, last.start()) + 1)):
-            self._at = float(stamp[0])
+        if last:
+            self._at = time_of_record(block, last.start()) or self._at
 
     def forget(self) -> None:
         """A part of the log is skipped, in which any of them may have ended."""

@@ -1,5 +1,6 @@
 """Follows parsl.log, which alone shows that an app has raised."""
 
+import math
 import os
 import re
 from collections import Counter, deque
@@ -11,7 +12,7 @@ from wqtop.model.quotes import Speaker
 from wqtop.sources.logs.debug import BoundedDict
 from wqtop.sources.logs.lines import LogFile
 from wqtop.sources.quotes import files
-from wqtop.sources.quotes.apps import OpenApps
+from wqtop.sources.quotes.apps import OpenApps, time_of_record
 from wqtop.sources.quotes.exceptions import Raised
 from wqtop.sources.quotes.picking import Collector, Piece
 
@@ -20,7 +21,6 @@ _BLOCK_BYTES = 2**20
 _RECORD_BYTES = 2**16
 _STREAMS_BYTES = 2048
 _MOST_QUOTED = 200
-_STAMP = re.compile(rb"\d{10}\.\d+(?= )")
 _EVENT = re.compile(
     rb": Task (?P<task>\d{1,12}) (?:submitted for App (?P<app>[^\s,]+)|will be sent to executor (?P<executor>.+)"
     rb"|try \d+ failed(?P<type>.*)|failed after \d+ retry attempts\n(?P<trace>(?:(?!\d{10}\.).*\n)*))"
@@ -30,6 +30,11 @@ NEVER_SUBMITTED = re.compile(rb"task could not be (?:created|submit)")
 _STREAM = re.compile(rb"Standard \w+ for task (\d+) will be redirected to (.+?)(?: with mode \w+)?\n")
 _NOT_THE_APPS = re.compile(rb"TaskFailure|DependencyError|BadStateException")
 """Failures that are not counted here: the manager has logged such a task as failed, or never had it."""
+
+
+def is_of_run(file: LogFile, started: float) -> bool:
+    """Parsl starts before its manager, so a log that begins later is another run's."""
+    return (time_of_record(file.read_at(0, 32), 0) or math.inf) <= started
 
 
 class ParslLog:
@@ -53,9 +58,8 @@ class ParslLog:
     def read(self, started: float) -> None:
         """Read what is new. Raises SourceError."""
         with LogFile(self._path) as file:
-            first = _STAMP.match(file.read_at(0, 32))
-            if first is None or float(first[0]) > started:
-                return  # it is another run's: Parsl starts before its manager
+            if not is_of_run(file, started):
+                return
             self.is_read, size = True, file.size
             if size - self._offset > _NEWEST_BYTES:
                 self._offset, self.skipped_start = size - _NEWEST_BYTES, True
@@ -87,13 +91,13 @@ class ParslLog:
             self._executors.keep(task, event["executor"])
             self._knows_its_executor |= event["executor"] in self._folders
             return None
-        stamp = _STAMP.match(block, block.rfind(b"\n", 0, event.start()) + 1)
+        at = time_of_record(block, event.start())
         is_anothers = (
             self._knows_its_executor and task in self._executors and self._executors[task] not in self._folders
         )
-        if stamp is None or float(stamp[0]) < started or is_anothers:
+        if at is None or at < started or is_anothers:
             return None
-        app, at, trace = self._apps.get(task), float(stamp[0]), event["trace"]
+        app, trace = self._apps.get(task), event["trace"]
         if trace is None:
             self._raised.tries[app] += not _NOT_THE_APPS.search(event["type"])
             return None

@@ -14,16 +14,15 @@ from wqtop.sources.failure import SourceError
 from wqtop.sources.logs.lines import LogFile
 from wqtop.sources.logs.runs import FoundRun
 from wqtop.sources.quotes import files
-from wqtop.sources.quotes.parsl import NEVER_SUBMITTED
+from wqtop.sources.quotes.parsl import NEVER_SUBMITTED, is_of_run
 from wqtop.sources.quotes.picking import Collector
 
-_STAMP = re.compile(rb"\d{10}\.\d+")
 _RECORD = re.compile(rb"\n(?=\d{10}\.\d+ )")
 _EVENT = re.compile(
-    rb": (?:Task (?P<task>\d+) (?:submitted for App (?P<app>[^\s,]+)|try \d+ fail(?P<try>ed)"
+    rb": (?:Task (?P<task>\d{1,12}) (?:submitted for App (?P<app>[^\s,]+)|try \d+ fail(?P<try>ed)"
     rb"|will be sent to executor (?P<executor>.+)|changing state from \w+ to (?P<done>exec_done|memo_done|dep_fail)"
-    rb"|failed after (?P<retries>\d+) retry attempts\n(?P<trace>(?s:.*)))"
-    rb"|Parsl task (?P<launched>\d+) try \d+ launched on executor .+ with executor id (?P<id>\d+)"
+    rb"|failed after (?P<retries>\d{1,12}) retry attempts\n(?P<trace>(?s:.*)))"
+    rb"|Parsl task (?P<launched>\d+) try \d+ launched on executor .+ with executor id (?P<id>\d{1,12})\b"
     rb"|Standard error for task (?P<writer>\d+) will be redirected to (?P<stderr>.+?)(?: with mode \w+)?$"
     rb"|NoOpFileStaging checking file <File at \w+ url=(?P<input>.+) scheme=)"
 )
@@ -74,9 +73,8 @@ def failed_apps(run: FoundRun, path: Path, quoter: Collector, *, ids_match: bool
 def _records(path: Path, run: FoundRun) -> Iterator[bytes]:
     last = b""
     with LogFile(path, run.files.allow_other_owners) as file:
-        first = _STAMP.match(file.read_at(0, 32))
-        if first is None or float(first[0]) > (run.started or 0):
-            raise SourceError("it is another run's: Parsl starts before its manager")
+        if not is_of_run(file, run.started or 0):
+            raise SourceError("it is another run's")
         while (block := file.block()) is not None:
             *records, last = _RECORD.split(last[-(2**20) :] + block)
             yield from records
