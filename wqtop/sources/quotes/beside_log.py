@@ -5,7 +5,6 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from wqtop.model.failures import SystemErrors
@@ -27,11 +26,7 @@ from wqtop.sources.quotes.picking import SYSTEM_ERROR, SYSTEM_ERRORS, Collector,
 _OF_THE_NETWORK = re.compile(r"ECONN|EHOST|ENET|EPIPE|ETIMEDOUT|ENOTCONN|EAGAIN|EINTR|EINPROGRESS")
 """Errors that do not count: a manager meets them whenever a worker or a catalog goes away."""
 _PYTHON_WRAPPER = re.compile(r" w\w*_[\da-f]{8}-")
-_FAILED_RULE = re.compile(rb"\d{16} (?P<rule>\d+) 3 (?P<task>\d{1,12}) ")
-
-
-class _Rule(Value, frozen=True):
-    command: str
+_FAILED_RULE = re.compile(rb"\d{16} (?P<rule>\d{1,12}) 3 (?P<task>\d{1,12}) ")
 
 
 class Spoken(Value, frozen=True):
@@ -96,7 +91,7 @@ class BesideLog:
             quotes=self.collector.quotes(),
             commands=self._commands,
             system_errors=dict(self._errors),
-            port=self._inside.port,
+            port=inside.port,
             inside=inside.inside,
             raised=self.raised,
             tracebacks=inside.tracebacks(),
@@ -116,13 +111,12 @@ class BesideLog:
 
     def _read_results(self, debug: DebugFacts) -> None:
         """Look into the newest results of function calls. An orderly exit deletes them."""
-        folder = self._folder / "staging" / "outputs"
         while debug.results:
             at, task, host, name = debug.results.popleft()
             if (sent := debug.sent.get(task)) is None or not sent.is_call or self._inside.inside or self._parsl:
                 continue
             with suppress(SourceError):
-                piece = files.exception_of_call(folder / name)
+                piece = files.exception_of_call(self._logs.transactions, name)
                 self._results_read += 1
                 if piece and self.raised.add(task, sent.category, at):
                     self.collector.add_failure(replace(piece, task=task, category=sent.category, host=host, at=at))
@@ -153,8 +147,7 @@ def _commands_of_failed_rules(journal: Path) -> dict[int, tuple[str, Path]]:
     commands = {}
     with suppress(SourceError):
         for failed in list(filter(None, map(_FAILED_RULE.match, lines.tail(journal, False))))[-10:]:
-            path = journal.with_name(f"makeflow.failed.{int(failed['rule'])}") / "INFO.json"
-            with suppress(SourceError, msgspec.MsgspecError, ValueError, RecursionError), lines.LogFile(path) as file:
-                rule = msgspec.json.decode(file.read_at(0, lines.BLOCK_BYTES), type=_Rule)
+            rule, path = files.failed_rule(journal, int(failed["rule"]))
+            if rule:
                 commands[int(failed["task"])] = rule.command, path
     return commands

@@ -1,9 +1,13 @@
 """Bounded reads of the user's own regular files. A file that cannot be read gives no quote."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from wqtop.model.quotes import Speaker
+from wqtop.model.value import Value
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs.lines import LogFile
 from wqtop.sources.quotes.picking import Piece
@@ -12,6 +16,28 @@ _TAIL_BYTES = 2**15
 _RAISED = re.compile(rb"Result\x94N\x8c\x07Success\x94\x89\x8c\x06Reason\x94(?:\x8c.|X.{4})", re.DOTALL)
 """How the pickle of {'Result': None, 'Success': False, 'Reason': 'Traceback...'} begins."""
 _HEAD_BYTES = 64
+_LONGEST_RULE = 2**24
+
+
+class _File(Value, frozen=True):
+    dag_name: str
+
+
+class FailedRule(Value, frozen=True):
+    """What Makeflow keeps of a rule, in makeflow.failed.N/INFO.json."""
+
+    command: str
+    exit_code: int | None = None
+    inputs: tuple[_File, ...] = ()
+    outputs: tuple[_File, ...] = ()
+
+
+def failed_rule(journal: Path, rule: int) -> tuple[FailedRule | None, Path]:
+    """The rule, if its file can be read, and that file."""
+    path = journal.with_name(f"makeflow.failed.{rule}") / "INFO.json"
+    with suppress(SourceError, msgspec.MsgspecError, ValueError, RecursionError), LogFile(path) as file:
+        return msgspec.json.decode(file.read_at(0, min(file.size, _LONGEST_RULE)), type=FailedRule), path
+    return None, path
 
 
 def tail(path: Path, speaker: Speaker) -> Piece | None:
@@ -28,8 +54,9 @@ def tail(path: Path, speaker: Speaker) -> Piece | None:
     return Piece(text, str(path), speaker, offset, at=status.st_mtime) if text.strip() else None
 
 
-def exception_of_call(result: Path) -> Piece | None:
+def exception_of_call(transactions: Path, name: str) -> Piece | None:
     """The traceback in a function call's result, if it raised. Unpickling would run code, so bytes are matched."""
+    result = transactions.absolute().parent.parent / "staging" / "outputs" / name
     with LogFile(result) as file:
         raised = _RAISED.search(file.read_at(0, _HEAD_BYTES))
         if raised is None:

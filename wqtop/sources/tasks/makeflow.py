@@ -7,17 +7,15 @@ from contextlib import suppress
 from math import inf
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from wqtop.model.causes import Cause
 from wqtop.model.tasks import TaskRow, Told
-from wqtop.model.value import Value
 from wqtop.sources.failure import SourceError
 from wqtop.sources.logs.fields import SECOND
 from wqtop.sources.logs.journal import Workflow
 from wqtop.sources.logs.lines import LogFile
-from wqtop.sources.quotes import outputs
+from wqtop.sources.quotes import files, outputs
 from wqtop.sources.quotes.picking import Collector
 
 _LINE = re.compile(
@@ -27,17 +25,6 @@ _LINE = re.compile(
 )
 """A rule's targets are expected, in state 1, just before the rule itself is running, also in state 1."""
 _RUNNING, _FAILED = b"1", b"3"
-
-
-class _File(Value, frozen=True):
-    dag_name: str
-
-
-class _Info(Value, frozen=True):
-    command: str
-    exit_code: int | None = None
-    inputs: tuple[_File, ...] = ()
-    outputs: tuple[_File, ...] = ()
 
 
 def failed_rules(workflow: Workflow, quoter: Collector) -> Told:
@@ -64,22 +51,21 @@ def failed_rules(workflow: Workflow, quoter: Collector) -> Told:
                 tries[rule] += 1
                 last_failed[rule], told[task] = task, TaskRow(name=name, number=rule, tries=tries[rule])
     for rule, task in last_failed.items():
-        told[task] = _with_info(told[task], workflow.path.with_name(f"makeflow.failed.{rule}") / "INFO.json")
+        told[task] = _with_info(told[task], workflow.path, rule)
     printed = outputs.written_between(workflow.path.parent, workflow.started, inf)
-    for path in sorted(printed, key=os.path.getmtime, reverse=True):  # the one nearest to the run has the last word
+    for path in reversed(printed):  # the one nearest to the run has the last word
         with suppress(SourceError):
             _add_errors(told, path, quoter)
     return told
 
 
-def _with_info(row: TaskRow, path: Path) -> TaskRow:
+def _with_info(row: TaskRow, journal: Path, rule: int) -> TaskRow:
     """The row with what Makeflow has kept of the rule, unless a later run has put another rule's there."""
-    with suppress(SourceError, msgspec.MsgspecError, ValueError, RecursionError), LogFile(path) as file:
-        info = msgspec.json.decode(file.read_at(0, 2**24), type=_Info)
-        if " ".join(sorted(output.dag_name for output in info.outputs)) == row.name:
-            inputs, cause = tuple(one.dag_name for one in info.inputs), Cause.EXIT_CODE if info.exit_code else None
-            return replace(row, command=info.command, inputs=inputs, exit_code=info.exit_code, cause=cause)
-    return row
+    info, _ = files.failed_rule(journal, rule)
+    if info is None or " ".join(sorted(output.dag_name for output in info.outputs)) != row.name:
+        return row
+    inputs, cause = tuple(one.dag_name for one in info.inputs), Cause.EXIT_CODE if info.exit_code else None
+    return replace(row, command=info.command, inputs=inputs, exit_code=info.exit_code, cause=cause)
 
 
 def _add_errors(told: Told, path: Path, quoter: Collector) -> None:

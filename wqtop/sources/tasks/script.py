@@ -27,9 +27,11 @@ def failed_tasks(noted: dict[int, Description], quoter: Collector) -> Told:
 
 def raised_calls(transactions: Path, debug: DebugFacts, quoter: Collector) -> Told:
     """The newest function calls that raised. Their results are deleted at an orderly exit."""
-    told, folder = {}, transactions.absolute().parent.parent / "staging" / "outputs"
+    told = {}
     for _, task, _, name in debug.results:
+        if (sent := debug.sent.get(task)) is None or not sent.is_call:
+            continue
         with suppress(SourceError):
-            if (sent := debug.sent.get(task)) and sent.is_call and (piece := files.exception_of_call(folder / name)):
+            if piece := files.exception_of_call(transactions, name):
                 told[task] = TaskRow(cause=Cause.EXCEPTION, error=quoter.error_line(piece.text))
     return told
