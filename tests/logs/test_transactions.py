@@ -176,6 +176,14 @@ def test_a_task_that_a_signal_ended_has_failed_by_its_exit_code(tmp_path, engine
     ]
 
 
+@pytest.mark.parametrize(("logged", "exit_code"), [(768, 3), (256, 1), (65280, 255), (255, 255), (9, 9)])
+def test_a_function_calls_wait_status_is_read_as_its_exit_code(tmp_path, logged, exit_code):
+    log = Lines()
+    failed = log.finish(5, 1, 1, exit_code=logged)
+    result = read(tmp_path, log.start() + log.submit(0, 1) + log.join(0, 1) + log.run(1, 1, 1) + failed)
+    assert [one.exit_code for one in result.failures.values()] == [exit_code]
+
+
 def test_a_library_that_a_signal_ended_has_exited_and_is_no_failed_task(tmp_path):
     log = Lines()
     killed = log.finish(5, 1, 1, exit_code=11).replace("SUCCESS", "SIGNAL")

@@ -72,7 +72,12 @@ def outcome(line: bytes) -> tuple[str, int]:
     word, code, *_ = [*line.split(), b"0"]  # early in 2023, a DONE line had no exit code
     if not re.fullmatch(rb"[A-Z_]{1,40}", word):
         raise ValueError("not a result")
-    return _WORK_QUEUE_RESULTS.get(word.decode(), word.decode()), int(code[:11])
+    return _WORK_QUEUE_RESULTS.get(word.decode(), word.decode()), _exit_code(int(code[:11]))
+
+
+def _exit_code(logged: int) -> int:
+    """For a function call, TaskVine logs the raw wait status, which has the code in its high byte."""
+    return logged >> 8 if 0 < logged <= 0xFF00 and logged % 256 == 0 else logged
 
 
 def amounts(raw: bytes) -> dict[str, float]:
