@@ -8,8 +8,8 @@ from tests.diagnosis.scene import KEY, NOW, Watch, asked, first, found, queue, r
 from tests.diagnosis.test_flow import amounts, makeflow, parsl, process
 from tests.diagnosis.test_views import FULL, reading, seen, task
 from wqtop.diagnosis import flow, standstill
-from wqtop.model import Code, Finding, State, Trouble
-from wqtop.model.failures import Rules, SystemErrors
+from wqtop.model import Cause, Code, Finding, State, Trouble
+from wqtop.model.failures import Rejections, Rules, SystemErrors
 from wqtop.model.log import Arriving
 from wqtop.model.quotes import OutputReading
 
@@ -259,6 +259,14 @@ def test_end_is_put_down_to_failed_tasks_only_if_the_application_gave_up(failed,
     watch.read(OutputReading(NOW, KEY, ends_in_traceback=raised))
     finding = found(read(log, watch, alive=False), "stale")
     assert (finding.place, "tasks that failed" in finding.advice) == (place, place == "results")
+
+
+@pytest.mark.parametrize(("exited", "place"), [(True, "workers"), (False, "application")])
+def test_application_that_gives_up_as_no_worker_can_join_has_ended_at_that_place(exited, place):
+    rejected = Rejections(cause=Cause.PROTOCOL, count=9, first=NOW - 60, last=NOW)
+    status = read(run(category(waiting=5), rejected=[rejected], exited=exited), alive=False)
+    assert found(status, "no-workers").cause is Cause.PROTOCOL
+    assert (first(status).code, first(status).place) == ("stale", place)
 
 
 def test_error_of_the_managers_machine_is_told_in_the_systems_words():

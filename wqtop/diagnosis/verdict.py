@@ -181,7 +181,8 @@ def _findings(run: Run) -> list[Finding]:
     found = [job_ends.explained(finding, run) for finding in found]
     if not run.ending:
         return [look.with_offer(finding, run) for finding in (*found, *standstill.last_word(run, found))]
-    return [_in_retrospect(finding) for finding in found if finding.state not in (State.BUSY, State.PENDING)]
+    found = [_in_retrospect(finding) for finding in found if finding.state not in (State.BUSY, State.PENDING)]
+    return [ended.with_reason(finding, found, run) for finding in found]
 
 
 def _placed(findings: Iterable[Finding], rule: Rule) -> list[Finding]:

@@ -1,9 +1,11 @@
 """A manager that has ended."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from wqtop import words
-from wqtop.diagnosis import flow, phrases
+from wqtop.diagnosis import flow, phrases, quotes
 from wqtop.diagnosis.results.failing import what_fails
 from wqtop.model import Code, Finding, State
 from wqtop.run.run import EndSign, Run
@@ -61,7 +63,6 @@ def stale(run: Run) -> Iterator[Finding]:
     summary = f"The manager has {verb}{sign and ': '}{sign}. {outcome.strip()}".strip()
     if brief == verb and ending.counts_are_final and ending.certain and outcome and ending.sign != "aborted":
         summary = "Finished." if ending.cause else "Ended, with no task left."
-    gave_up = run.failed_for_good and (run.ends_in_traceback or (left and ending.cause == "exited"))
     yield Finding(
         Code.STALE,
         State.WARNING if run.ends_in_traceback or apps or (left and not ending.may_have_finished) else State.IDLE,
@@ -69,9 +70,20 @@ def stale(run: Run) -> Iterator[Finding]:
         summary,
         advice,
         cause=ending.cause,
-        place="results" if gave_up else None,
         tasks=left or apps,
         certain=ending.how != "unknown",
         provisional=ending.provisional,
         label="ended",
     )
+
+
+def with_reason(finding: Finding, found: Sequence[Finding], run: Run) -> Finding:
+    """The finding of an end that the application chose, at the place of failed tasks or of a warning with a cause."""
+    if finding.code is not Code.STALE or run.ending is None:
+        return finding
+    left_tasks = run.ending.left and run.ending.cause == "exited"
+    if run.failed_for_good and (left_tasks or run.ends_in_traceback):  # one is enough, though that is no warning
+        return replace(finding, place="results")
+    warnings = (one for one in found if one is not finding and one.state >= State.WARNING)
+    reason = next((one for one in warnings if one.cause or quotes.state_the_cause(run, one)), None)
+    return replace(finding, place=reason.place) if left_tasks and reason else finding
