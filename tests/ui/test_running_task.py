@@ -2,11 +2,14 @@
 
 from msgspec.structs import replace
 
+from tests.diagnosis.logged import category, node, read, run
 from tests.diagnosis.scene import NOW, Watch
 from tests.diagnosis.test_views import CLOCK, FULL, LOCK, reading, task
 from tests.ui.driving import running
 from wqtop.feeds.feed import Feed
 from wqtop.model import Resources, Task
+from wqtop.model.log import Attempt, LoggedTask
+from wqtop.ui.panes.failures import attempt_rows
 
 SIZE = Resources(1, 4000)
 
@@ -18,6 +21,16 @@ def snapshot(*lines):
     details = {"memory": 62, "peak": 70, "reserved": SIZE, "sandbox": "/w/task.2", "outputs": ("/w/task.2/out",)}
     watch.read(reading(task(1, "sleeps", CLOCK), task(2, "blocked", LOCK, lines=lines, **details)))
     return watch.snapshot
+
+
+def test_task_has_run_for_no_less_than_it_is_seen_to_wait():
+    hung = LoggedTask(2, "work", (Attempt(None, None, NOW - 72, None, "running"),), attempt_count=1)
+    log, watch = run(category(running=1), workers=[node()], examples={2: hung}), Watch()
+    read(log, watch)
+    view = replace(task(2, "blocked", LOCK), started=NOW - 72, since=NOW - 69, worker=node().address)
+    status = watch.read(replace(reading(view), at=NOW + 12))
+    (row,) = attempt_rows(hung, log, status)
+    assert (row.seconds, status.run.views.of_task(2).seconds) == (84, 81)
 
 
 async def test_stalled_task_comes_first_and_its_page_follows_its_output():

@@ -164,6 +164,8 @@ def attempt_rows(task: LoggedTask, log: RunLog, status: Status) -> Iterator[Atte
             outcome += f": {causes.label_of(attempt.cause, attempt.exit_code)}"
         end = attempt.end or (log.last if status.ended else status.run.clock)
         seconds = None if end is None or attempt.start is None else end - attempt.start
+        if seconds is not None and outcome == "running" and (view := status.run.views.of_task(task.id)):
+            seconds = max(seconds, view.age)  # its process may have been seen since the log was read
         yield AttemptRow(task, number, attempt, outcome, seconds)
 
 
