@@ -14,7 +14,7 @@ from wqtop.model.log import RECENT_SECONDS, LoggedWorker, RunLog
 from wqtop.run.history import Outcomes
 from wqtop.run.run import Run
 
-_LEAST_FAILURES = 5  # as for `failing`
+MANY_FAILURES = 5  # a few bad inputs are common, and are only noted
 _LEAST_SUCCESSES = 2  # to show that the tasks can succeed
 _BAD_SHARE = 0.5  # most of its tasks
 _NEARLY_ALL = 0.9  # leaves room for a stray failure elsewhere
@@ -94,7 +94,7 @@ def bad_worker(run: Run) -> Iterator[Finding]:
 
 def bad_workers_of(run: Run) -> BadWorkers | None:
     log = run.log
-    if log is None or log.tasks.failed < _LEAST_FAILURES:
+    if log is None or log.tasks.failed < MANY_FAILURES:
         return None
     # A bad host's workers may each last for only a task or two, so whole hosts are weighed too.
     by_host: dict[str, Workers] = {}
@@ -120,7 +120,7 @@ def _failing_alike(log: RunLog) -> list[Workers]:
 
 
 def fails_everything(worker: LoggedWorker) -> bool:
-    return worker.failed_in_a_row >= _LEAST_FAILURES
+    return worker.failed_in_a_row >= MANY_FAILURES
 
 
 def _is_good(worker: LoggedWorker) -> bool:
@@ -129,9 +129,9 @@ def _is_good(worker: LoggedWorker) -> bool:
 
 def _looks_bad(unit: Workers) -> bool:
     outcomes = _outcomes(unit)
-    if outcomes.failed < _LEAST_FAILURES:
+    if outcomes.failed < MANY_FAILURES:
         return False
-    return outcomes.failed >= _BAD_SHARE * outcomes.total or _in_a_row(unit) >= _LEAST_FAILURES
+    return outcomes.failed >= _BAD_SHARE * outcomes.total or _in_a_row(unit) >= MANY_FAILURES
 
 
 def _beside_successes(units: list[Workers], log: RunLog, since: float) -> BadWorkers | None:

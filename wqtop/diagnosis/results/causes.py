@@ -14,7 +14,7 @@ from wqtop.run.run import Run
 
 _KEEPALIVE_SECONDS = 900  # outlasts a pause of a quarter of an hour
 _HEADROOM = 1.25  # the monitor samples, and may miss the peak
-_MB_STEP = 50  # for a round figure
+MB_STEP = 50  # for a round figure
 
 
 class Wording(NamedTuple):
@@ -238,5 +238,4 @@ def megabytes_to_ask(run: Run, category: str, resource: str, excess: Excess | No
     if (most := max((amount for amount in used if amount is not None), default=None)) is None:
         return None
     limit = max((one.limit or 0 for one in broken), default=0)
-    # A task that was stopped at its limit shows only that it needs more, so the limit is at least doubled.
-    return _MB_STEP * max(math.ceil(max(most * _HEADROOM, 2 * limit) / _MB_STEP), 1)
+    return MB_STEP * max(math.ceil(max(most * _HEADROOM, 2 * limit) / MB_STEP), 1)

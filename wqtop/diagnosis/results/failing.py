@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from wqtop import words
 from wqtop.advice import applications
 from wqtop.diagnosis.results import causes
-from wqtop.diagnosis.results.bad_workers import bad_workers_of
+from wqtop.diagnosis.results.bad_workers import MANY_FAILURES, bad_workers_of
 from wqtop.diagnosis.results.retrying import counters_show_loop
 from wqtop.model import Cause, Code, Finding, Resources, State, Value
 from wqtop.model.failures import Excess, Failures
@@ -17,8 +17,7 @@ from wqtop.run.counts import in_rules
 from wqtop.run.history import Outcomes
 from wqtop.run.run import Run
 
-MANY_FAILURES = 5  # a few bad inputs are common, and are only noted
-LARGE_SHARE = 0.2  # the same, in a large run
+LARGE_SHARE = 0.2  # in a large run, even many failures may be a few bad inputs
 _MOSTLY = 0.8  # enough to be the story, with room for stray failures
 _ENOUGH_IF_ALL_FAIL = 3  # with no success, there is no need to wait for five
 

@@ -13,11 +13,11 @@ from wqtop.model import Code, Finding, State
 from wqtop.model.views import View, Wait, WaitKind
 from wqtop.run.run import Run
 
-_SECONDS = 30  # a shorter wait is usual for a server's answer or a busy disk
+BLOCKED_SECONDS = 30  # a shorter wait is usual for a server's answer or a busy disk
 _UNSURE_SECONDS = 600  # a time limit is seldom longer
 _TIMES_THE_LONGEST = 2  # a task that succeeded may have waited for all of its time
 IDLE_THREADS = 0.1  # waking to try again and print a line takes less
-_MOST_IDS = 4  # as many as fit in a sentence
+MOST_IDS = 4  # as many as fit in a sentence
 
 _WAITS_FOR: dict[WaitKind, tuple[str, str]] = {
     "signal": ("a signal to go on", ""),
@@ -62,7 +62,7 @@ def hung_tasks(run: Run) -> list[View]:
     moving = {pid for view in run.views.tasks if not _is_blocked(view) for pid in (view.pid, *view.pids)}
     hung = []
     for view in run.views.tasks:
-        limit = max(run.grace, _SECONDS, _TIMES_THE_LONGEST * longest.get(view.category or "", 0))
+        limit = max(run.grace, BLOCKED_SECONDS, _TIMES_THE_LONGEST * longest.get(view.category or "", 0))
         if view.wait is None or not _is_blocked(view):
             is_hung = _only_complains(view) and view.age >= limit
         elif view.wait.holder in moving or view.wait.holder in (view.pid, *view.pids):
@@ -162,7 +162,7 @@ def _stopped_hosts(run: Run) -> list[View]:
     hosts = [
         view
         for view in (*run.views.workers, *run.views.libraries)
-        if view.wait and view.wait.kind in ("signal", "disk") and view.seconds >= max(run.grace, _SECONDS)
+        if view.wait and view.wait.kind in ("signal", "disk") and view.seconds >= max(run.grace, BLOCKED_SECONDS)
     ]
     return [view for view in hosts if any(one.address == view.worker and one.tasks for one in run.lists.workers or ())]
 
@@ -184,7 +184,7 @@ def with_views(finding: Finding, run: Run) -> Finding:
 
 
 def _about(views: list[View], finding: Finding, run: Run) -> Finding:
-    ids = tuple(view.task for view in views[:_MOST_IDS] if view.task is not None)
+    ids = tuple(view.task for view in views[:MOST_IDS] if view.task is not None)
     categories = (views[0].category,) if views[0].category else ()
     return replace(
         finding, hosts=_hosts(views, run), categories=categories, tasks=len(views), phase="running", task_ids=ids

@@ -7,16 +7,15 @@ from msgspec.structs import replace
 from wqtop import words
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.phrases import verb
-from wqtop.diagnosis.tasks.blocked import with_views
+from wqtop.diagnosis.tasks.blocked import MOST_IDS, with_views
 from wqtop.diagnosis.tasks.pace import BusyWorker, Pace, busy_workers, paces, running_ids, sending
 from wqtop.model import Code, Finding, State
 from wqtop.run.run import Run
 
 _SUCCESSES = 10  # fewer give no usual time to trust
 _SECONDS = 30  # a worker reports as seldom as this
-_TIMES_THE_USUAL = 10  # uneven tasks differ by several times, and are well
+TIMES_THE_USUAL = 10  # uneven tasks differ by several times, and are well
 _TIMES_THE_LONGEST = 3  # so that a long tail of run times is no alarm
-_MOST_IDS = 4  # as many as fit in a sentence
 _SLOWER_TASKS = 40  # so that the first 20 and the last 20 are different tasks
 _TIMES_SLOWER = 5  # a busy machine alone can double a run time
 _SLOW_SECONDS = 2  # below this, the cost of starting a task decides
@@ -35,7 +34,7 @@ def stalled(run: Run) -> Iterator[Finding]:
     for pace in paces(run):
         if pace.succeeded < _SUCCESSES or not pace.running:
             continue
-        limit = max(_SECONDS, _TIMES_THE_USUAL * pace.usual, _TIMES_THE_LONGEST * pace.longest)
+        limit = max(_SECONDS, TIMES_THE_USUAL * pace.usual, _TIMES_THE_LONGEST * pace.longest)
         if pace.oldest is not None and pace.oldest < limit:
             continue
         # A task that began only when the others had ended, such as a merge, is another kind of work.
@@ -105,7 +104,7 @@ def _stopped_category(pace: Pace, workers: list[BusyWorker], run: Run) -> Findin
 
 def _with_tasks(finding: Finding, pace: Pace, workers: list[BusyWorker], run: Run) -> Finding:
     """The finding with its tasks' ids, and advice that blames them or their workers only where that shows."""
-    ids, summary, brief = finding.task_ids[:_MOST_IDS], finding.summary, finding.brief
+    ids, summary, brief = finding.task_ids[:MOST_IDS], finding.summary, finding.brief
     which = f"{'task' if len(ids) == 1 else 'tasks'} {words.listing(map(str, ids))}" if ids else "a task"
     if ids:
         summary += (

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from wqtop import words
 from wqtop.advice import applications
 from wqtop.diagnosis import phrases
+from wqtop.diagnosis.results.causes import MB_STEP
 from wqtop.diagnosis.tasks.pace import paces, task_seconds
 from wqtop.model import Cause, Code, Finding, Resources, State
 from wqtop.model.failures import KILLED
@@ -21,7 +22,6 @@ _MARGIN = 2  # times the highest peak, for tasks that differ and peaks that were
 _SPARE_CORES = 0.25  # what a task of one thread may be measured to use beyond its core
 _LEAST_GAIN = 1.25  # less is not worth a restart
 _TIMES_THE_LONGEST = 2  # a task that has run longer is unlike those that have ended
-_MB_STEP = 50  # for a round figure
 _SOURCES = {"monitor": "the resource monitor", "view": "their processes", "slurm": "Slurm's figure for whole jobs"}
 
 
@@ -105,11 +105,11 @@ def _smaller(run: Run, category: str, asked: Resources, use: Use | None, workers
     if use is None or not use.is_enough or not able:
         return None
     cores = asked.cores if use.cores is None else math.ceil(use.cores - _SPARE_CORES)
-    least = asked._replace(cores=cores or 1, memory=_MB_STEP * math.ceil(_MARGIN * use.memory / _MB_STEP))
+    least = asked._replace(cores=cores or 1, memory=MB_STEP * math.ceil(_MARGIN * use.memory / MB_STEP))
     shares = [(size, max(_slots(least, size), 1)) for size in able]
     share = Resources(
         cores=min((size.cores or 0) // slots for size, slots in shares),
-        memory=min((size.memory or 0) / slots // _MB_STEP * _MB_STEP for size, slots in shares),
+        memory=min((size.memory or 0) / slots // MB_STEP * MB_STEP for size, slots in shares),
     )
     enough = Resources.most((share, least))
     lowered = asked.over(enough)

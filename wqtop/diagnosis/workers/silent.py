@@ -4,14 +4,12 @@ from collections.abc import Iterator
 
 from wqtop import words
 from wqtop.diagnosis import flow
+from wqtop.diagnosis.tasks.blocked import BLOCKED_SECONDS, IDLE_THREADS
 from wqtop.diagnosis.tasks.pace import BusyWorker, busy_workers, task_seconds
+from wqtop.diagnosis.tasks.stalled import TIMES_THE_USUAL
 from wqtop.model import Code, Finding, State
 from wqtop.model.views import View
 from wqtop.run.run import Run
-
-_LEAST_SECONDS = 30  # as for a blocked task
-_TIMES_THE_USUAL = 10  # as for tasks that are out of sight
-_IDLE_THREADS = 0.1  # what waking to look for messages takes
 
 
 def out_of_touch(run: Run) -> Iterator[Finding]:
@@ -55,7 +53,7 @@ def _runs_no_task(worker: BusyWorker, view: View, run: Run) -> bool:
     if any(task.doing != "gone" for task in run.views.tasks if task.worker == worker.address):
         return False
     libraries = [one for one in run.views.libraries if one.worker == worker.address and one.doing != "gone"]
-    return all(one.doing == "awake" and one.threads < _IDLE_THREADS for one in libraries)
+    return all(one.doing == "awake" and one.threads < IDLE_THREADS for one in libraries)
 
 
 def _idle_seconds(worker: BusyWorker, run: Run) -> float:
@@ -66,8 +64,8 @@ def _idle_seconds(worker: BusyWorker, run: Run) -> float:
 
 def _patience(worker: BusyWorker, run: Run) -> float:
     """A call may run inside its library's own process, where only its time tells it from none."""
-    patience = max(run.grace, _LEAST_SECONDS)
+    patience = max(run.grace, BLOCKED_SECONDS)
     if not any(one.worker == worker.address and one.doing != "gone" for one in run.views.libraries):
         return patience
     usual = task_seconds(run, worker.category or next(iter(run.running), ""))
-    return max(patience, _TIMES_THE_USUAL * usual) if usual else float("inf")
+    return max(patience, TIMES_THE_USUAL * usual) if usual else float("inf")
