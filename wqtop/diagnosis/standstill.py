@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.diagnosis import flow
+from wqtop.diagnosis.phrases import verb
 from wqtop.diagnosis.tasks.blocked import doing, next_look
 from wqtop.model import Code, Finding, State
 from wqtop.run.run import Run
@@ -62,7 +63,7 @@ def _of_application(lasted: str, run: Run) -> Finding:
         return _finding(State.STUCK, f"no result for {words.count(apps, 'app')}", summary)
     left = run.tasks.unfinished or (run.makeflow_rules.left if run.makeflow_rules else 0)
     what = words.count(left, "task" if run.tasks.unfinished else "rule")
-    summary = f"{what} {'is' if left == 1 else 'are'} left, and the application has moved none for {lasted}."
+    summary = f"{what} {verb(run, 'be', left)} left, and the application has moved none for {lasted}."
     return _finding(State.WARNING, "the application has stopped", summary)
 
 
@@ -100,5 +101,5 @@ def how_long_tasks_have_run(run: Run) -> str:
         none = f"has finished for {words.duration(flow.since_tasks_moved(run))}"
     if not running or seconds < 1:
         return f"No task {none}."
-    have_run = f"{words.tasks(running)} {'has' if running == 1 else 'have'} run for {words.duration(seconds)}"
+    have_run = f"{words.tasks(running)} {verb(run, 'have', running)} run for {words.duration(seconds)}"
     return f"{have_run}." if run.tasks.succeeded else f"{have_run}; none {none}."

@@ -30,7 +30,7 @@ def stale(run: Run) -> Iterator[Finding]:
         return
     verb, left = phrases.likely(ending.cause or "ended", ending.certain), ending.left
     apps = flow.uncollected_apps(run) if run.log and not run.log.exited else 0
-    seen = f"{words.tasks(left)} {'was' if left == 1 else 'were'} unfinished at the last reading"
+    seen = f"{words.tasks(left)} {phrases.verb(run, 'be', left)} unfinished at the last reading"
     if ending.counts_are_final and left:
         brief, outcome = f"{verb} with {words.tasks(left)} left", f"It left {words.tasks(left)} unfinished."
     elif ending.counts_are_final and apps:

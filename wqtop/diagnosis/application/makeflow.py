@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from wqtop import words
 from wqtop.diagnosis import flow
+from wqtop.diagnosis.phrases import verb
 from wqtop.model import Code, Finding, State
 from wqtop.run.run import Run
 
@@ -40,5 +41,5 @@ def local_rules(run: Run) -> Iterator[Finding]:
         return
     ages = [view.age for view in run.views.rules] or [flow.flow_of(run).application.quiet or 0]
     rules = words.count(count, "LOCAL rule")
-    summary = f"{rules} {'has' if count == 1 else 'have'} run for {words.duration(min(ages))}, on Makeflow's machine."
+    summary = f"{rules} {verb(run, 'have', count)} run for {words.duration(min(ages))}, on Makeflow's machine."
     yield Finding(Code.LOCAL_RULE, State.RUNNING, f"{rules} {words.agree(count, 'run')}", summary, "")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from wqtop import words
 from wqtop.diagnosis.phrases import verb
-from wqtop.diagnosis.tasks.pace import busy_workers, sending
+from wqtop.diagnosis.tasks.pace import busy_workers, hosts_of, sending
 from wqtop.model import Code, Finding, State
 from wqtop.run.run import Run
 
@@ -31,7 +31,6 @@ def transferring(run: Run) -> Iterator[Finding]:
     names = [words.name(name) for name, _ in Counter(file.name for file in files).most_common()]
     tasks = sum(worker.unstarted or worker.tasks for worker in workers)
     seconds = run.clock - min(file.since for file in files)
-    hosts = tuple(sorted({worker.host for worker in workers if worker.host}))
     wait = f"{words.tasks(tasks)} {words.agree(tasks, 'wait')} for"
     quoted = words.listing((f'"{name}"' for name in names), 3)
     summary = (
@@ -41,7 +40,7 @@ def transferring(run: Run) -> Iterator[Finding]:
     categories = tuple(sorted({worker.category for worker in workers if worker.category}))
     finding = _finding(f"{wait} {names[0]}", summary, seconds, run)
     code = Code.STALLED if finding.state is State.WARNING else finding.code
-    yield replace(finding, code=code, hosts=hosts, categories=categories, tasks=tasks, phase="running")
+    yield replace(finding, code=code, hosts=hosts_of(workers), categories=categories, tasks=tasks, phase="running")
 
 
 def _finding(brief: str, summary: str, seconds: float, run: Run) -> Finding:

@@ -13,6 +13,7 @@ _INSTANT_TASKS = 20  # fewer may be a trial
 _INSTANT_SECONDS = 0.05  # about what a shell takes to find no command
 _FAST_TASKS = 30  # fewer may be luck with short tasks
 _TIMES_AS_FAST = 10  # processors differ by far less
+_MAY_HAVE_FAILED = "They may have failed: the manager counts any exit code as a success."
 
 
 def instant_tasks(run: Run) -> Iterator[Finding]:
@@ -33,7 +34,7 @@ def instant_tasks(run: Run) -> Iterator[Finding]:
         State.NOTE,
         f"tasks end within {milliseconds} ms",
         f'{succeeded:,} tasks "succeeded" in {milliseconds} ms each on average.',
-        "They may have failed: the manager counts any exit code as a success.",
+        _MAY_HAVE_FAILED,
         categories=tuple(finished) if len(finished) == 1 else (),
         tasks=succeeded,
     )
@@ -69,7 +70,7 @@ def fast_worker(run: Run) -> Iterator[Finding]:
         f"{words.name(fastest.host or fastest.address)} finishes tasks very fast",
         f"Worker {words.name(fastest.address)} on {words.name(fastest.host or words.UNKNOWN)} has finished "
         f"{words.count(fastest.done or 0, 'task')}, {times:.0f} times as fast as the others.",
-        "They may have failed: the manager counts any exit code as a success.",
+        _MAY_HAVE_FAILED,
         hosts=(fastest.host,) if fastest.host else (),
     )
     yield applications.with_rerun(finding, run, "their exit codes")

@@ -1,5 +1,6 @@
 """How running tasks have been finishing, by category and by worker."""
 
+from collections.abc import Iterable
 from statistics import median
 
 from wqtop.model import Lists, Task, TaskGroup, Value
@@ -138,6 +139,10 @@ def busy_workers(run: Run) -> list[BusyWorker]:
         else:
             busy.append(BusyWorker(one.address, one.host, tasks))
     return busy
+
+
+def hosts_of(workers: Iterable[BusyWorker]) -> tuple[str, ...]:
+    return tuple(sorted({worker.host for worker in workers if worker.host}))
 
 
 def running_ids(run: Run, category: str, addresses: set[str]) -> tuple[int, ...]:

@@ -8,7 +8,7 @@ from wqtop import words
 from wqtop.diagnosis import phrases
 from wqtop.diagnosis.phrases import verb
 from wqtop.diagnosis.tasks.blocked import MOST_IDS, with_views
-from wqtop.diagnosis.tasks.pace import BusyWorker, Pace, busy_workers, paces, running_ids, sending
+from wqtop.diagnosis.tasks.pace import BusyWorker, Pace, busy_workers, hosts_of, paces, running_ids, sending
 from wqtop.model import Code, Finding, State
 from wqtop.run.run import Run
 
@@ -60,51 +60,41 @@ def _went_on(worker: BusyWorker, pace: Pace) -> bool:
 
 def _hung_workers(pace: Pace, hung: list[BusyWorker], run: Run) -> Finding:
     tasks, quiet = sum(worker.tasks for worker in hung), min(worker.quiet or 0 for worker in hung)
-    others_go_on = pace.since_success < quiet / 2  # a success well after these fell quiet
-    subject = words.name(hung[0].host or hung[0].address) if len(hung) == 1 else words.count(len(hung), "worker")
-    finding = Finding(
-        Code.STALLED,
-        State.WARNING,
-        f"{subject} stopped finishing" if others_go_on else phrases.brief(pace.category, "has stopped finishing"),
-        f"{_named(hung)} {verb(run, 'have', len(hung))} finished nothing for "
-        f"{words.duration(quiet)}, with {words.tasks(tasks, pace.category)} running {_usual(pace)}."
-        + (f" The other workers {verb(run, 'go', 2)} on." if others_go_on else ""),
-        "",
-        hosts=_hosts(hung),
-        categories=(pace.category,),
-        tasks=tasks,
-        phase="running",
-        task_ids=running_ids(run, pace.category, {worker.address for worker in hung}),
+    summary = (
+        f"{_named(hung)} {verb(run, 'have', len(hung))} finished nothing for {words.duration(quiet)}, "
+        f"with {words.tasks(tasks, pace.category)} running {_usual(pace)}."
     )
-    return _with_tasks(finding, pace, hung, run)
+    finding = _stopped(pace, summary, tasks, hung)
+    if pace.since_success < quiet / 2:  # a success well after these fell quiet
+        subject = words.name(hung[0].host or hung[0].address) if len(hung) == 1 else words.count(len(hung), "worker")
+        summary += f" The other workers {verb(run, 'go', 2)} on."
+        finding = replace(finding, brief=f"{subject} stopped finishing", summary=summary)
+    return _with_tasks(finding, running_ids(run, pace.category, {one.address for one in hung}), pace, hung, run)
 
 
 def _stopped_category(pace: Pace, workers: list[BusyWorker], run: Run) -> Finding:
     """It names the worker of the oldest task, if that holds half of those that hang."""
     oldest = max(workers, key=lambda one: one.oldest or 0, default=None)
     named = [oldest] if oldest and 2 * oldest.tasks >= pace.running else []
-    finding = Finding(
-        Code.STALLED,
-        State.WARNING,
-        phrases.brief(pace.category, "has stopped finishing"),
+    summary = (
         f"{words.tasks(pace.running, pace.category)} {verb(run, 'run', pace.running)}, and none {verb(run, 'have')} "
         f"finished for {words.duration(pace.since_success)} {_usual(pace)}."
-        + (f" {_named(named)} {verb(run, 'have')} the oldest." if named else ""),
-        "",
-        hosts=_hosts(named),
-        categories=(pace.category,),
-        tasks=pace.running,
-        certain=pace.oldest is not None,
-        phase="running",
-        groups=tuple(group.key for group in run.running_tasks if group.category == pace.category),
-        task_ids=running_ids(run, pace.category, set()),
     )
-    return _with_tasks(finding, pace, workers, run)
+    if named:
+        summary += f" {_named(named)} {verb(run, 'have')} the oldest."
+    groups = tuple(group.key for group in run.running_tasks if group.category == pace.category)
+    finding = replace(_stopped(pace, summary, pace.running, named), certain=pace.oldest is not None, groups=groups)
+    return _with_tasks(finding, running_ids(run, pace.category, set()), pace, workers, run)
 
 
-def _with_tasks(finding: Finding, pace: Pace, workers: list[BusyWorker], run: Run) -> Finding:
-    """The finding with its tasks' ids, and advice that blames them or their workers only where that shows."""
-    ids, summary, brief = finding.task_ids[:MOST_IDS], finding.summary, finding.brief
+def _stopped(pace: Pace, summary: str, tasks: int, named: list[BusyWorker]) -> Finding:
+    finding = Finding(Code.STALLED, State.WARNING, phrases.brief(pace.category, "has stopped finishing"), summary, "")
+    return replace(finding, hosts=hosts_of(named), categories=(pace.category,), tasks=tasks, phase="running")
+
+
+def _with_tasks(finding: Finding, known: tuple[int, ...], pace: Pace, workers: list[BusyWorker], run: Run) -> Finding:
+    """The finding with the `known` ids, and advice that blames the tasks or their workers only where that shows."""
+    ids, summary, brief = known[:MOST_IDS], finding.summary, finding.brief
     which = f"{'task' if len(ids) == 1 else 'tasks'} {words.listing(map(str, ids))}" if ids else "a task"
     if ids:
         summary += (
@@ -133,7 +123,7 @@ def _unstarted(workers: list[BusyWorker]) -> Finding:
         f"nothing for {words.duration(quiet)}.",
         "A worker starts a task once it has the inputs, and disk for them. Its own log (-d all) tells which it lacks.",
         place="files",
-        hosts=_hosts(workers),
+        hosts=hosts_of(workers),
         categories=tuple(sorted({worker.category for worker in workers if worker.category})),
         tasks=tasks,
         phase="running",
@@ -147,10 +137,6 @@ def _usual(pace: Pace) -> str:
 def _named(workers: list[BusyWorker]) -> str:
     names = (f"{words.name(worker.host or '')} ({words.name(worker.address)})" for worker in workers)
     return f"{'Worker' if len(workers) == 1 else 'Workers'} {words.listing(names, 3)}"
-
-
-def _hosts(workers: list[BusyWorker]) -> tuple[str, ...]:
-    return tuple(sorted({worker.host for worker in workers if worker.host}))
 
 
 def slowed_down(run: Run) -> Iterator[Finding]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from wqtop import words
-from wqtop.diagnosis import flow
+from wqtop.diagnosis import flow, phrases
 from wqtop.diagnosis.tasks.blocked import BLOCKED_SECONDS, IDLE_THREADS
-from wqtop.diagnosis.tasks.pace import BusyWorker, busy_workers, task_seconds
+from wqtop.diagnosis.tasks.pace import BusyWorker, busy_workers, hosts_of, task_seconds
 from wqtop.diagnosis.tasks.stalled import TIMES_THE_USUAL
 from wqtop.model import Code, Finding, State
 from wqtop.model.views import View
@@ -27,7 +27,7 @@ def out_of_touch(run: Run) -> Iterator[Finding]:
     tasks, workers = sum(worker.tasks for worker in idle), words.count(len(idle), "worker")
     pids = words.listing((f"pid {views[worker.address].pid}" for worker in idle), 3)
     if all(views[worker.address].doing == "gone" for worker in idle):
-        seen = f"{'has' if len(idle) == 1 else 'have'} ended"
+        seen = f"{phrases.verb(run, 'have', len(idle))} ended"
     else:
         seen = f"{words.agree(len(idle), 'run')} no task"
     yield Finding(
@@ -37,7 +37,7 @@ def out_of_touch(run: Run) -> Iterator[Finding]:
         f"The manager counts {words.tasks(tasks)} as running on {workers} ({pids}), which {seen}. "
         f"No result has come from there for {words.duration(min(idle.values()))}.",
         advice="",
-        hosts=tuple(sorted({worker.host for worker in idle if worker.host})),
+        hosts=hosts_of(idle),
         tasks=tasks,
         phase="running",
         provisional=True,  # a task may have ended just now
