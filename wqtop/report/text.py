@@ -119,14 +119,7 @@ def _categories(status: Status) -> Iterator[str]:
     rows: list[_Row] = []
     for one in status.categories:
         counts = _counts(one.tasks, status.run.failed_in(one.name, one.tasks), ended=status.ended)
-        rows.append(
-            {
-                "CATEGORY": category_name(one),
-                "STATE": one.state.word,
-                **counts,
-                "NEEDS": one.asks,
-            }
-        )
+        rows.append({"CATEGORY": category_name(one), "STATE": one.state.word, **counts, "NEEDS": one.asks})
     if rows:
         yield from _table(_CATEGORIES, rows, [status])
 

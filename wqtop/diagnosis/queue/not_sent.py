@@ -11,15 +11,9 @@ from wqtop.diagnosis.application.manager import TELLING_SECONDS
 from wqtop.diagnosis.phrases import verb
 from wqtop.diagnosis.queue import held_back
 from wqtop.diagnosis.queue.room import CONTESTED_SECONDS, Room, unused_rooms
-from wqtop.diagnosis.results import causes as why_attempts_end
-from wqtop.diagnosis.results.causes import has_crashed
+from wqtop.diagnosis.results.causes import has_crashed, label_of
 from wqtop.diagnosis.workers.full import is_underused, is_used
-from wqtop.model import (
-    Code,
-    Finding,
-    State,
-    WaitingGroup,
-)
+from wqtop.model import Code, Finding, State, WaitingGroup
 from wqtop.model.failures import Retries
 from wqtop.model.lists import by_category, task_count
 from wqtop.run.run import Run
@@ -76,14 +70,15 @@ def not_dispatched(run: Run) -> Iterator[Finding]:
 def _explained(finding: Finding, groups: list[WaitingGroup], run: Run) -> Finding | None:
     """The finding with the reason for which these tasks are not sent, if the log or the queue shows one."""
     category, wait = groups[0].category, phrases.waiting(run, groups)
-    earliest, latest = _start_times(run, category) or (0, 0)
+    logged = run.log.categories.get(category) if run.log and run.log.whole else None
+    earliest, latest = (logged and logged.start_times) or (0, 0)
     if earliest > run.clock and run.manager.engine == "vine":  # Work Queue ignores a start time
         summary = f"{wait} for a start time, the last of which is {words.duration(latest - run.clock)} ahead."
         advice = "Wait, or submit them with an earlier start time."
         finding = replace(finding, state=State.BUSY, brief="tasks wait for their start time", cause="start-time")
         return replace(finding, summary=summary, advice=advice)
     if retries := just_handed_back(run, category):
-        why = f" ({why_attempts_end.label_of(retries.cause)})" if retries.cause else ""
+        why = f" ({label_of(retries.cause)})" if retries.cause else ""
         summary = f"{wait} to be sent again, after {words.count(retries.attempts, 'lost attempt')}{why}."
         advice = "TaskVine pauses for 15 s before it tries again." if run.manager.engine == "vine" else ""
         return replace(finding, brief=f"to be sent again{why}", summary=summary, advice=advice)
@@ -116,12 +111,6 @@ def _is_passed_over(group: WaitingGroup, room: Room, run: Run) -> bool:
 def _fit_nowhere(run: Run) -> int:
     """How many waiting tasks no worker could take, those that another finding explains included."""
     return task_count(group for group in run.observed.waiting if group.ruled_out and group.if_empty == group.blocked)
-
-
-def _start_times(run: Run, category: str) -> tuple[float, float] | None:
-    """See `LoggedCategory.start_times`. None where no log tells."""
-    logged = run.log.categories.get(category) if run.log and run.log.whole else None
-    return logged.start_times if logged else None
 
 
 def _likely_held_back(run: Run) -> Iterator[Finding]:

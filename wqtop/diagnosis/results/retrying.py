@@ -110,7 +110,7 @@ def _as_failures(loop: Loop) -> Failures:
 
 def _explained(loop: Loop, cause: Cause, run: Run) -> tuple[str, str, str]:
     """The brief and the reason of a loop whose cause is known, and no advice yet."""
-    tasks_limit = loop.excess if cause in (Cause.MEMORY, Cause.DISK) else None  # any other is the worker's
+    tasks_limit = loop.excess if cause in _SIZES else None  # any other is the worker's
     why = f"Tasks {phrases.likely(causes.sentence(replace(_as_failures(loop), excess=tasks_limit), run), loop.certain)}"
     if loop.common_age is not None:
         why += f" Every worker leaves after {words.duration(loop.common_age)}, near its job's time limit."
@@ -126,11 +126,8 @@ def _unexplained(loop: Loop, run: Run) -> tuple[str, str, str]:
         return "the manager keeps removing workers", "The manager itself removed their workers.", unknown
     if loop.common_age is not None or loop.workers_left is None or loop.workers_left >= _DEPARTURES:
         age = "" if loop.common_age is None else f"Every worker leaves after {words.duration(loop.common_age)}."
-        return (
-            "tasks keep losing workers",
-            age,
-            "Nothing shows why the workers leave. A worker's own output would tell.",
-        )
+        advice = "Nothing shows why the workers leave. A worker's own output would tell."
+        return "tasks keep losing workers", age, advice
     return "tasks are resent in a loop", "", unknown
 
 

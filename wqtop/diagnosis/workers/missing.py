@@ -72,7 +72,7 @@ def no_workers(run: Run) -> Iterator[Finding]:
 
 
 def _story(run: Run, is_quoted: bool) -> _Story:
-    workers, has = run.manager.workers, verb(run, "have")
+    workers = run.manager.workers
     if workers.connected and run.lists.workers != ():
         return _Story("its foreman has no workers", f"only foremen without any worker {verb(run, 'be', 2)} connected")
     if rejected := rejections_of(run):
@@ -83,15 +83,12 @@ def _story(run: Run, is_quoted: bool) -> _Story:
         ways = {"when idle": workers.idled_out, "lost": workers.lost, "released": workers.released}
         ways["removed by the manager"] = (workers.dismissed or 0) + (workers.slow or 0)
         how = ", ".join(f"{amount:,} {way}" for way, amount in ways.items() if amount)
-        who = (
-            f"its only worker {has}"
-            if workers.joined == 1
-            else f"its {workers.joined:,} workers {verb(run, 'have', 2)}"
-        )
-        return _Story("all workers have left", f"{who} left ({how})" if how else f"{who} left")
+        who = "only worker" if workers.joined == 1 else f"{workers.joined:,} workers"
+        left = f"its {who} {verb(run, 'have', workers.joined)} left"
+        return _Story("all workers have left", f"{left} ({how})" if how else left)
 
     how_long = f" in {words.duration(run.uptime)}" if run.uptime else ""
-    never = f"no worker {has} joined{how_long}"
+    never = f"no worker {verb(run, 'have')} joined{how_long}"
     brief = f"no worker has joined{how_long if (run.uptime or 0) >= _YOUNG_SECONDS else ' yet'}"
     if (workers.never_joined or 0) < _STRANGERS:
         return _Story(brief, never)

@@ -13,19 +13,7 @@ from wqtop.model import Code, Finding, Source, State
 from wqtop.model.quotes import Quote, Speaker
 from wqtop.ui.charts import bar
 from wqtop.ui.pager import Place
-from wqtop.ui.spans import (
-    GLYPHS,
-    INDENT,
-    Line,
-    badge,
-    commented,
-    fitted,
-    plain,
-    shortened,
-    tone,
-    width_of,
-    wrapped,
-)
+from wqtop.ui.spans import GLYPHS, INDENT, Line, badge, commented, fitted, plain, shortened, tone, width_of, wrapped
 from wqtop.ui.widgets import Age, Hints
 
 ENGINES = {"wq": "Work Queue", "vine": "TaskVine", None: ""}
