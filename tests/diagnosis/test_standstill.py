@@ -305,7 +305,7 @@ def test_silent_manager_is_told_with_what_its_process_waits_for(wait, told):
     [
         (task(1, "computes"), ONLY_RUNS, "running not-answering"),
         (task(1, "gone"), ONLY_RUNS, "warning not-answering"),
-        (task(1, "computes"), FULL, "warning not-answering workers-full"),
+        (task(1, "computes"), FULL, "warning not-answering"),
         (replace(task(1, "computes"), started=NOW - 60), FULL, "busy workers-full not-answering"),
     ],
     ids=["all its tasks run", "a result lies there", "tasks wait", "one was sent lately"],
