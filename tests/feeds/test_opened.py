@@ -147,7 +147,7 @@ def test_row_of_a_dead_run_names_what_went_wrong_before(tmp_path, capfd):
     lines += [log.run(task, task, 1) + log.finish(task + 0.5, task, 1, exit_code=3) for task in range(1, 10)]
     (tmp_path / "log").write_text("".join(lines))
     main([str(tmp_path), "--once"])
-    assert capfd.readouterr().out.splitlines()[3].endswith("died; 100% failed: exit 3")
+    assert "  died; 100% failed: exit 3  " in capfd.readouterr().out.splitlines()[3]
 
 
 def test_reading_an_old_log_bit_by_bit_makes_no_events():
