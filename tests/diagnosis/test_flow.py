@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from tests.diagnosis.logged import category, failures, node, read, run
 from tests.diagnosis.scene import NOW, Watch, first, found, queue, report, running, verdict, waiting, worker
-from tests.diagnosis.test_views import WORKER, seen, task
+from tests.diagnosis.test_views import WORKER, reading, seen, task
 from wqtop.model import Resources, State
 from wqtop.model.failures import Rules
 from wqtop.model.flow import Apps
+from wqtop.model.inside import Inside
 from wqtop.model.views import View, Wait
 from wqtop.sources.quotes.apps import OpenApps
 
@@ -206,3 +207,16 @@ def test_no_worker_is_offered_to_a_manager_that_has_stopped_answering():
     watch = Watch()
     watch.ask(queue([waiting(10, cores=1), running(8)], [worker(tasks=8)], succeeded=9), times=2)
     assert verdict(watch.fail("silent", after=30)) == "warning not-answering"
+
+
+def test_parsl_whose_manager_was_killed_has_stopped_at_the_application_whatever_then_fails():
+    log = replace(parsl(5, 1, waiting=5, failed=1), failures={"0": failures(1)}, inside=Inside(has_raised=True))
+    assert found(read(log, alive=False), "stale").place == "application"
+
+
+def test_halted_script_is_not_announced_as_finished_once_its_queue_has_drained():
+    watch = Watch()
+    watch.ask(queue([running(2)], [worker(tasks=2)]), times=2)
+    watch.read(reading(process("script", "blocked", "fifo")))
+    watch.ask(queue(workers=[worker()], succeeded=2), after=20, times=4)
+    assert watch.told == ["warning"]

@@ -107,6 +107,8 @@ def events(
 
 def _has_work(status: Status) -> bool:
     """Whether work is left. The queue is also empty while the application holds it all."""
+    if any(finding.code is Code.NO_PROGRESS for finding in status.findings):
+        return True
     return bool(status.tasks.unfinished or flow.held_by_application(status.run) or flow.local_rules(status.run))
 
 

@@ -114,8 +114,8 @@ def _could_have_finished(run: Run) -> bool:
     lately = run.history.time_use
     rate = lately.succeeded / lately.seconds if lately.seconds else 0
     unseen = _LAST_TASKS_SECONDS
-    if has_a_pace and run.observed.gone_at:
-        unseen = min(unseen, _TIMES_THE_PACE * max(run.observed.gone_at - run.at, 1))
+    if has_a_pace and (signs := [at for at in (run.observed.closed_at, run.observed.process_ended) if at]):
+        unseen = min(unseen, _TIMES_THE_PACE * max(min(signs) - run.at, 1))
     return (run.tasks.waiting or 0) <= rate * unseen
 
 

@@ -81,6 +81,8 @@ def with_reason(finding: Finding, found: Sequence[Finding], run: Run) -> Finding
     """The finding of an end that the application chose, at the place of failed tasks or of a warning with a cause."""
     if finding.code is not Code.STALE or run.ending is None:
         return finding
+    if run.application == "parsl" and run.ending.cause == "died":  # it always closes its manager, unless that is killed
+        return finding
     left_tasks = run.ending.left and run.ending.cause == "exited"
     if run.failed_for_good and (left_tasks or run.ends_in_traceback):  # one is enough, though that is no warning
         return replace(finding, place="results")

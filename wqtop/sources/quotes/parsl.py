@@ -28,7 +28,7 @@ _EVENT = re.compile(
 _LAUNCH = re.compile(rb"Parsl task (\d{1,12}) try \d+ launched on executor (.+) with executor id (\d{1,12})\n")
 NEVER_SUBMITTED = re.compile(rb"task could not be (?:created|submit)")
 _STREAM = re.compile(rb"Standard \w+ for task (\d+) will be redirected to (.+?)(?: with mode \w+)?\n")
-_NOT_THE_APPS = re.compile(rb"TaskFailure|DependencyError|BadStateException")
+_NOT_THE_APPS = re.compile(rb"TaskFailure|WorkQueueFailure|ManagerFailure|DependencyError|BadStateException")
 """Failures that are not counted here: the manager has logged such a task as failed, or never had it."""
 
 
