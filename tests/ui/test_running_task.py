@@ -37,7 +37,7 @@ async def test_stalled_task_comes_first_and_its_page_follows_its_output():
     async with running(feed=Feed(snapshot("step 1"))) as user:
         await user.sees("Managers 1")
         await user.press("enter", "3")
-        assert user.cursor.split()[1:3] == ["2", "stalled"]
+        assert user.cursor.split()[1:4] == ["2", "stalled", "15m"]  # by its process, which was seen after the list
         assert "62/4,000" in user.cursor
         assert "sleeps" in user.text
         await user.press("enter")

@@ -162,7 +162,10 @@ class Tasks(Table[Task]):
         return view.doing.replace("suspended", "stopped") if view and state == "running" else state
 
     def _age_cell(self, task: Task, _width: int) -> Line:
-        return plain(words.age(self._lists.age(task.since)), "warning" if self._state(task) == "overlong" else "dim")
+        seconds = self._lists.age(task.since)
+        if (view := self._view(task)) and view.doing != "gone":  # a quiet manager's list is read far less often
+            seconds = max(seconds or 0, view.age)
+        return plain(words.age(seconds), "warning" if self._state(task) == "overlong" else "dim")
 
 
 def _none_listed(status: Status) -> str:
