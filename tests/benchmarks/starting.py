@@ -62,7 +62,7 @@ def once():
     with apart(Catalog, 200) as catalog:
         report = [*browsing(catalog), "--once"]
         ours, client = _medians(_whole_run, (report, [sys.executable, "-c", "import httpx; httpx.Client()"]), 7)
-        traced = [sys.executable, "-X", "importtime", *report]
+        traced = [sys.executable, "-X", "importtime", "-m", "wqtop", *report[1:]]
         imports = subprocess.run(traced, env=ENVIRONMENT, check=True, capture_output=True, text=True).stderr
     yield Figure("`--once`", 1000 * ours, "ms", 1000 * client, times=2)
     yield Figure("`--once`, Textual imports", imports.count(" textual"), "", most=0)
