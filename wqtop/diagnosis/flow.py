@@ -18,19 +18,6 @@ _HALTS = ("signal", "fifo", "lock", "disk")  # unlike a thread, a child, a serve
 _MOVING = ("computes", "awake", "sleeps")
 
 
-class Flow(Value, frozen=True):
-    application: Stage
-    workers: Stage
-    queue: Stage
-    files: Stage
-    tasks: Stage
-    results: Stage
-
-    @property
-    def stages(self) -> tuple[Stage, ...]:
-        return self.application, self.workers, self.queue, self.files, self.tasks, self.results
-
-
 class Stop(Value, frozen=True):
     """Work is left, and none of it has moved for longer than the grace."""
 
@@ -38,19 +25,20 @@ class Stop(Value, frozen=True):
     seconds: float
 
 
-def flow_of(run: Run) -> Flow:
+def flow_of(run: Run) -> tuple[Stage, ...]:
+    """The work at each of the six places, in their order."""
     waiting, sent = run.tasks.waiting or 0, _since_sent(run)
     with_room = min(sum(group.count for group in run.waiting if group.room), waiting)
     fetching = [worker for worker in busy_workers(run) if worker.fetching] if run.log else []
     unstarted = min(sum(worker.unstarted or worker.tasks for worker in fetching), run.tasks.running or 0)
     fetch_began = min((worker.fetching.since for worker in fetching if worker.fetching), default=None)
-    return Flow(
-        application=Stage("application", held_by_application(run), _since_application_moved(run)),
-        workers=Stage("workers", waiting - with_room, sent),
-        queue=Stage("queue", with_room, sent),
-        files=Stage("files", unstarted, None if fetch_began is None else run.clock - fetch_began),
-        tasks=Stage("tasks", (run.tasks.running or 0) - unstarted + local_rules(run), since_tasks_moved(run)),
-        results=Stage("results", (run.tasks.succeeded or 0) + (run.failed or 0), _since_ended(run)),
+    return (
+        Stage("application", held_by_application(run), since_application_moved(run)),
+        Stage("workers", waiting - with_room, sent),
+        Stage("queue", with_room, sent),
+        Stage("files", unstarted, None if fetch_began is None else run.clock - fetch_began),
+        Stage("tasks", (run.tasks.running or 0) - unstarted + local_rules(run), since_tasks_moved(run)),
+        Stage("results", (run.tasks.succeeded or 0) + (run.failed or 0), _since_ended(run)),
     )
 
 
@@ -75,12 +63,12 @@ def _standstill(run: Run) -> Stop | None:
     if run.tasks.waiting:
         has_room = any(group.room for group in run.waiting)
         return Stop("queue" if has_room else "workers", min(since_tasks_moved(run), _since_waiting(run)))
-    if local_rules(run):
-        blocked = [view.seconds for view in run.views.rules if view.doing in ("blocked", "suspended")]
+    if rules := local_rules(run):
+        blocked = [view.seconds for view in run.views.rules if view.is_blocked]
         may_go_on = any(view.wait and view.wait.may_time_out for view in run.views.rules)
-        return Stop("application", min(blocked)) if len(blocked) == local_rules(run) and not may_go_on else None
+        return Stop("application", min(blocked)) if len(blocked) == rules and not may_go_on else None
     if uncollected_apps(run) or (run.makeflow_rules and run.makeflow_rules.left):
-        return Stop("application", min(_since_application_moved(run) or 0, _since_ended(run)))
+        return Stop("application", min(since_application_moved(run) or 0, _since_ended(run)))
     return None
 
 
@@ -116,7 +104,7 @@ def local_rules(run: Run) -> int:
     return run.makeflow_rules.running if run.makeflow_rules and not run.tasks.unfinished else 0
 
 
-def _since_application_moved(run: Run) -> float | None:
+def since_application_moved(run: Run) -> float | None:
     work = run.makeflow_rules or (run.log and run.log.apps)
     return max(run.clock - work.at, 0) if work else None
 
@@ -136,8 +124,11 @@ def since_tasks_moved(run: Run) -> float:
 
 def since_newest_started(run: Run) -> float:
     """Seconds for which every running task has run."""
-    ages = [run.lists.age(group.newest) for group in run.running_tasks]
-    return max(min((age or 0 for age in ages), default=0), _since_sent(run))
+    return max(_age_of_newest_listed(run), _since_sent(run))
+
+
+def _age_of_newest_listed(run: Run) -> float:
+    return min((run.lists.age(group.newest) or 0 for group in run.running_tasks), default=0)
 
 
 def _since_sent(run: Run) -> float:
@@ -147,7 +138,7 @@ def _since_sent(run: Run) -> float:
         return (run.uptime or 0) + _unheard(run)
     watched = run.at - (run.history.last_sent or run.history.first_seen or run.at)
     if run.tasks.done == 0 or run.tasks.waiting:  # or a later one may have come and gone
-        watched = max(watched, min((run.lists.age(group.newest) or 0 for group in run.running_tasks), default=0))
+        watched = max(watched, _age_of_newest_listed(run))
     return watched + _unheard(run)
 
 

@@ -126,9 +126,8 @@ def judge(run: Run, before: Verdict | None = None) -> Verdict:
     if run.is_only_its_beginning:
         return Verdict(State.PENDING, (), None, {}, waiting, run.depth, run.at)
     onsets = {}
-    if (
-        before and run.observed.lists_lag
-    ):  # a new summary beside old lists may hide a cause that the next lists show again
+    # A new summary beside old lists may hide a cause that the next lists show again.
+    if before and run.observed.lists_lag:
         onsets = {category: onset for category, onset in before.onsets.items() if category in waiting}
     findings, stuck_since = [], []
     for finding in _findings(run):

@@ -100,7 +100,7 @@ class Status(Value, frozen=True):
         """Its work at each of the six places, in their order."""
         troubles = (one.place for one in self.findings if one.place and one.state >= State.PENDING)
         stopped_at = next(troubles, None)
-        return tuple(replace(stage, stopped=stage.place == stopped_at) for stage in flow_of(self.run).stages)
+        return tuple(replace(stage, stopped=stage.place == stopped_at) for stage in flow_of(self.run))
 
     @property
     def limits(self) -> tuple[str, ...]:

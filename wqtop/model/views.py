@@ -89,6 +89,11 @@ class View(Value, frozen=True):
         return max(self.seen - self.since, 0)
 
     @property
+    def is_blocked(self) -> bool:
+        """It will not go on by itself: it waits for something other than the clock, or is suspended."""
+        return self.doing in ("blocked", "suspended")
+
+    @property
     def age(self) -> float:
         return max(self.seen - self.started, 0)
 

@@ -14,10 +14,10 @@ _STEP_OUTCOMES = 10  # a share of fewer means little
 _GAP_FADING = 0.9  # one pause long ago should not excuse every later one
 _FADING_SECONDS = 60  # a catalog's record comes this often
 _WATCHED_WORKERS = 32  # bounds the memory
-_KEPT_AGES = 5  # only the latest, as the user may have changed the limit
-_ENOUGH_AGES = 3  # two may agree by chance
+KEPT_AGES = 5  # only the latest, as the user may have changed the limit
+ENOUGH_AGES = 3  # two may agree by chance
 _LEAST_AGE = 5  # no batch system gives less, but a task that kills its worker does it at once
-_AGE_SPREAD = 0.1  # jobs with one limit differ by the time that a worker takes to start
+AGE_SPREAD = 0.1  # jobs with one limit differ by the time that a worker takes to start
 
 RoomKey = tuple[str, Resources, str | None]
 
@@ -124,13 +124,13 @@ class Lifetimes(Value, frozen=True):
     @property
     def common_age(self) -> float | None:
         """The age at which they all left, if there is one."""
-        if len(self.ended) < _ENOUGH_AGES:
+        if len(self.ended) < ENOUGH_AGES:
             return None
         least, most = max(low for low, _ in self.ended), min(high for _, high in self.ended)
         # Wide bounds would agree with any age, so only narrow ones count.
         sharp = sum(high - low <= max(_LEAST_AGE, low / 2) for low, high in self.ended)
-        agree = least <= most + max(1, _AGE_SPREAD * most)
-        return (least + most) / 2 if sharp >= _ENOUGH_AGES and agree and least >= _LEAST_AGE else None
+        agree = least <= most + max(1, AGE_SPREAD * most)
+        return (least + most) / 2 if sharp >= ENOUGH_AGES and agree and least >= _LEAST_AGE else None
 
 
 class History(Value, frozen=True):
@@ -307,4 +307,4 @@ def _lifetimes(before: Lifetimes, lists: Lists, at: float) -> Lifetimes:
     if not gone or before.at is None:
         return Lifetimes(now, starts, before.ended)
     # Workers that came together and went together prove nothing, so each list adds one departure at most.
-    return Lifetimes(now, starts, (*before.ended, (before.at - gone[0], now - gone[0]))[-_KEPT_AGES:])
+    return Lifetimes(now, starts, (*before.ended, (before.at - gone[0], now - gone[0]))[-KEPT_AGES:])

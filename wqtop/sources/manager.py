@@ -86,7 +86,7 @@ class ManagerClient:
     """The way to one manager. Its caller makes one request at a time.
 
     A manager that has accepted the connection is waited for without limit, because abandoned connections fill its
-    listen queue; `on_silence` is known the seconds after each `timeout` of that.
+    listen queue; `on_silence` is told the seconds after each `timeout` of that.
     """
 
     def __init__(

@@ -17,7 +17,7 @@ def rules_left(run: Run) -> Iterator[Finding]:
     rules = run.makeflow_rules
     if rules is None or rules.complete == rules.total:
         return
-    total, quiet = words.count(rules.total, "rule"), flow.flow_of(run).application.quiet or 0
+    total, quiet = words.count(rules.total, "rule"), flow.since_application_moved(run) or 0
     counts = f"{rules.complete:,} of {total} complete, {rules.failed:,} failed, {rules.left:,} left."
     if run.ending:
         advice = f"Once the rule is fixed, {_RUN_AGAIN}" if rules.failed else f"To go on, {_RUN_AGAIN}"
@@ -39,7 +39,7 @@ def local_rules(run: Run) -> Iterator[Finding]:
     count = flow.local_rules(run)
     if not count or run.tasks.unfinished:
         return
-    ages = [view.age for view in run.views.rules] or [flow.flow_of(run).application.quiet or 0]
+    ages = [view.age for view in run.views.rules] or [flow.since_application_moved(run) or 0]
     rules = words.count(count, "LOCAL rule")
     summary = f"{rules} {verb(run, 'have', count)} run for {words.duration(min(ages))}, on Makeflow's machine."
     yield Finding(Code.LOCAL_RULE, State.RUNNING, f"{rules} {words.agree(count, 'run')}", summary, "")

@@ -14,6 +14,7 @@ from wqtop.model import Cause, Code, Finding, State
 from wqtop.model.failures import Excess, Failures, Retries
 from wqtop.model.flow import Place
 from wqtop.model.log import Departure, RunLog
+from wqtop.run.history import AGE_SPREAD, ENOUGH_AGES, KEPT_AGES
 from wqtop.run.resends import CALM_SECONDS
 from wqtop.run.run import Run
 
@@ -23,10 +24,7 @@ _ATTEMPTS_BESIDE_SUCCESSES = 5  # more, since the run as a whole gets on
 _LEARNING_ATTEMPTS = 3  # a first size, a larger one, and the whole worker
 _DEPARTURES = 2  # one worker may leave for any reason
 _MOST_OF_A_LIFE = 0.7  # the rest goes to connecting and fetching
-_AGES_COMPARED = 5  # only the latest, as the user may have changed the limit
-_LEAST_AGES = 3  # two may agree by chance
-_AGE_SPREAD = 0.1  # jobs with one limit differ by the time that a worker takes to start
-_LEAST_SHARE_OF_A_JOB = 0.8  # the same, seen from the job
+_LEAST_SHARE_OF_A_JOB = 0.8  # a worker takes a while to start within its job
 _KILL_DELAY_SECONDS = 90  # Slurm looks at limits about once a minute, and then waits 30 s
 _SIZES = (Cause.MEMORY, Cause.DISK)
 _EVICTIONS = (None, Cause.WORKER_WALL_TIME)
@@ -196,12 +194,12 @@ def _common_age(log: RunLog) -> float | None:
     """The age at which the last workers were all lost, unless they came together and went together."""
     lost = [worker for worker in log.workers.values() if worker.lost and worker.why_left is Departure.LOST]
     lives = sorted((worker.left, worker.left - worker.joined) for worker in lost if worker.left and worker.joined)
-    if len(lives) < _LEAST_AGES:
+    if len(lives) < ENOUGH_AGES:
         return None
-    ages = [age for _, age in lives[-_AGES_COMPARED:]]
+    ages = [age for _, age in lives[-KEPT_AGES:]]
     usual = median(ages)
     took_turns = lives[-1][0] - lives[0][0] > usual / 2  # one eviction ends all at nearly the same moment
-    return usual if took_turns and max(ages) - min(ages) <= max(1, _AGE_SPREAD * usual) else None
+    return usual if took_turns and max(ages) - min(ages) <= max(1, AGE_SPREAD * usual) else None
 
 
 def _leaving_at(age: float | None, loop: Loop, run: Run) -> Loop:

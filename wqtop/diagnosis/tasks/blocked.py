@@ -59,11 +59,11 @@ def doing(view: View) -> str:
 def hung_tasks(run: Run) -> list[View]:
     """The running tasks that have been blocked for too long, or do nothing but repeat a complaint."""
     longest = {pace.category: pace.longest for pace in paces(run)} if run.views.tasks else {}
-    moving = {pid for view in run.views.tasks if not _is_blocked(view) for pid in (view.pid, *view.pids)}
+    moving = {pid for view in run.views.tasks if not view.is_blocked for pid in (view.pid, *view.pids)}
     hung = []
     for view in run.views.tasks:
         limit = max(run.grace, BLOCKED_SECONDS, _TIMES_THE_LONGEST * longest.get(view.category or "", 0))
-        if view.wait is None or not _is_blocked(view):
+        if view.wait is None or not view.is_blocked:
             is_hung = _only_complains(view) and view.age >= limit
         elif view.wait.holder in moving or view.wait.holder in (view.pid, *view.pids):
             is_hung = False  # it waits for its turn
@@ -72,10 +72,6 @@ def hung_tasks(run: Run) -> list[View]:
         if is_hung:
             hung.append(view)
     return hung
-
-
-def _is_blocked(view: View) -> bool:
-    return view.doing in ("blocked", "suspended")
 
 
 def _only_complains(view: View) -> bool:
@@ -89,9 +85,9 @@ def blocked(run: Run) -> Iterator[Finding]:
     alike = defaultdict[object, list[View]](list)
     for view in hung_tasks(run):
         if view.worker not in stopped:
-            alike[view.category, view.wait.kind if view.wait and _is_blocked(view) else None].append(view)
+            alike[view.category, view.wait.kind if view.wait and view.is_blocked else None].append(view)
     for views in alike.values():
-        yield _about(views, _blocked(views, run) if _is_blocked(views[0]) else _complaining(views, run), run)
+        yield _about(views, _blocked(views, run) if views[0].is_blocked else _complaining(views, run), run)
 
 
 def _blocked(views: list[View], run: Run) -> Finding:

@@ -128,7 +128,7 @@ def _reason_against_more_workers(groups: list[WaitingGroup], run: Run) -> str | 
     if has_room or (run.lists.workers is None and run.manager.workers.idle):
         return "A worker has room at this moment, so another may not help."
 
-    blocked = sum(view.doing in ("blocked", "suspended") for view in run.views.tasks)
+    blocked = sum(view.is_blocked for view in run.views.tasks)
     if 2 * blocked > len(run.views.tasks):  # most of them, as a few are always waiting for something
         return f"{blocked:,} of {words.tasks(len(run.views.tasks))} that run are blocked, so more may not go faster."
     # Later tasks that are no smaller may keep starting, while these never have. Full workers hide why.

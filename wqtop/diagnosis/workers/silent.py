@@ -16,11 +16,12 @@ def out_of_touch(run: Run) -> Iterator[Finding]:
     if run.is_silent or not run.views.workers or not run.tasks.running:
         return
     views = {view.worker: view for view in run.views.workers if view.worker}
+    since_moved = flow.since_tasks_moved(run)
     idle = {
         worker: seconds
         for worker in busy_workers(run)
         if worker.address in views and _runs_no_task(worker, views[worker.address], run)
-        if (seconds := _idle_seconds(worker, run)) >= _patience(worker, run)
+        if (seconds := _idle_seconds(worker, since_moved, run)) >= _patience(worker, run)
     }
     if not idle:
         return
@@ -56,8 +57,8 @@ def _runs_no_task(worker: BusyWorker, view: View, run: Run) -> bool:
     return all(one.doing == "awake" and one.threads < IDLE_THREADS for one in libraries)
 
 
-def _idle_seconds(worker: BusyWorker, run: Run) -> float:
-    quiet = max(worker.quiet or 0, flow.since_tasks_moved(run))
+def _idle_seconds(worker: BusyWorker, since_moved: float, run: Run) -> float:
+    quiet = max(worker.quiet or 0, since_moved)
     ended = [task.seconds for task in run.views.tasks if task.worker == worker.address]
     return min([quiet, *ended])
 

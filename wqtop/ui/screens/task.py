@@ -78,7 +78,7 @@ def _view_lines(view: View, width: int) -> list[Line]:
     used = f"{view.memory:,} of {words.megabytes(memory)}" if memory else words.megabytes(view.memory)
     lasted = f", for {words.duration(view.seconds)}" if view.wait else ""
     return [
-        *_fact("now", doing(view) + lasted, width, "warning" if view.doing in ("blocked", "suspended") else ""),
+        *_fact("now", doing(view) + lasted, width, "warning" if view.is_blocked else ""),
         *_fact("CPU", cpu, width),
         *_fact("memory", f"{used}; peak {words.megabytes(view.peak)}", width),
         *_fact("process", f"{view.program} (pid {view.pid}){f' in job {view.job}' if view.job else ''}", width),
